@@ -1,0 +1,26 @@
+"""Turn a text corpus into a BPE tokenizer, Parquet token shards and a per-language report."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from tokpipe.errors import TokpipeError
+from tokpipe.settings import Corpus
+from tokpipe.version import __version__ as __version__
+
+if TYPE_CHECKING:
+    from tokpipe.api import encode, report, run, train
+    from tokpipe.dataset.reader import Dataset
+    from tokpipe.tokenizer import Tokenizer
+
+__all__ = ["Corpus", "Dataset", "Tokenizer", "TokpipeError", "encode", "report", "run", "train"]
+
+
+def __getattr__(name: str) -> Any:
+    """Load the heavy libraries on first use, so that `tokpipe --help` needs none of them."""
+    if name not in __all__:
+        raise AttributeError(f"module 'tokpipe' has no attribute {name!r}")
+    return getattr(importlib.import_module("tokpipe.api"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

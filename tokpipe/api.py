@@ -1,0 +1,131 @@
+"""The verbs as Python functions. Their keyword arguments are the command line's flags."""
+
+import dataclasses
+import inspect
+import os
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar, overload
+
+from tokpipe.dataset.manifest import is_dataset
+from tokpipe.dataset.reader import Dataset
+from tokpipe.errors import UsageError, machine_errors
+from tokpipe.job import load_job, run_job
+from tokpipe.settings import Corpus, Encoding, Resources, StrPath, Training, WordCounting
+from tokpipe.settings.fields import Settings, refuse_unknown
+from tokpipe.settings.verbs import Destination, JobOverrides
+from tokpipe.tokenizer import Tokenizer
+
+if TYPE_CHECKING:
+    import polars as pl
+
+F = TypeVar("F", bound=Callable[..., Any])
+CorpusLike: TypeAlias = Corpus | StrPath | Iterable[StrPath]
+TokenizerLike: TypeAlias = Tokenizer | StrPath
+
+
+def _taking(*classes: type[Settings]) -> Callable[[F], F]:
+    """Spell `**settings` out in the signature, for help() and for completion in notebooks."""
+
+    def decorate(function: F) -> F:
+        signature = inspect.signature(function)
+        parameters = {name: value for name, value in signature.parameters.items() if name != "settings"}
+        for field in (field for cls in classes for field in dataclasses.fields(cls) if field.name != "paths"):
+            default = inspect.Parameter.empty if field.default is dataclasses.MISSING else field.default
+            parameters[field.name] = inspect.Parameter(field.name, inspect.Parameter.KEYWORD_ONLY, default=default)
+        function.__signature__ = signature.replace(parameters=list(parameters.values()))  # type: ignore[attr-defined]
+        return function
+
+    return decorate
+
+
+def _corpus(given: CorpusLike, settings: dict[str, Any]) -> Corpus:
+    own = {name: settings[name] for name in Corpus.names() if name in settings}
+    return dataclasses.replace(given, **own) if isinstance(given, Corpus) else Corpus.pick(own | {"paths": given})
+
+
+def _tokenizer(given: TokenizerLike) -> Tokenizer:
+    if not isinstance(given, Tokenizer | str | os.PathLike):
+        raise UsageError(f"A tokenizer must be a tokpipe.Tokenizer or a path, not {type(given).__name__}.")
+    return given if isinstance(given, Tokenizer) else Tokenizer.load(given)
+
+
+def _folder(given: Any) -> Path:
+    return Path(Destination(output=given).output)
+
+
+@_taking(Training, Corpus, Resources)
+def train(corpus: CorpusLike, output: StrPath | None = None, **settings: Any) -> Tokenizer:
+    """Sample a corpus and learn a byte-level BPE tokenizer from it. With `output`, save it there."""
+    from tokpipe.training.verb import TrainRun
+
+    refuse_unknown(settings, Training, Corpus, Resources)
+    folder = None if output is None else _folder(output)
+    with machine_errors():
+        return (
+            TrainRun(_corpus(corpus, settings), folder, Training.pick(settings), Resources.pick(settings))
+            .run()
+            .tokenizer
+        )
+
+
+@overload
+def encode(
+    corpus: CorpusLike, tokenizer: TokenizerLike, output: StrPath, *, dry_run: Literal[True], **settings: Any
+) -> dict[str, Any]: ...
+@overload
+def encode(
+    corpus: CorpusLike, tokenizer: TokenizerLike, output: StrPath, *, dry_run: Literal[False] = False, **settings: Any
+) -> Dataset: ...
+@_taking(Encoding, WordCounting, Corpus, Resources)
+def encode(corpus: CorpusLike, tokenizer: TokenizerLike, output: StrPath, **settings: Any) -> Dataset | dict[str, Any]:
+    """Encode a corpus into Parquet shards, or bring them up to date. A dry run returns what would be done."""
+    from tokpipe.encoding.verb import EncodeRun
+
+    refuse_unknown(settings, Encoding, WordCounting, Corpus, Resources)
+    encoding, counting, resources = Encoding.pick(settings), WordCounting.pick(settings), Resources.pick(settings)
+    with machine_errors():
+        job = EncodeRun(
+            _corpus(corpus, settings), _tokenizer(tokenizer), _folder(output), encoding, counting, resources
+        )
+        summary = job.run().summary
+    return summary if encoding.dry_run else Dataset(output)
+
+
+@_taking(WordCounting, Corpus, Resources)
+def report(
+    corpus: CorpusLike | Dataset,
+    tokenizers: TokenizerLike | Iterable[TokenizerLike] = (),
+    output: StrPath | None = None,
+    **settings: Any,
+) -> "pl.DataFrame":
+    """A row per tokenizer and language, for a corpus or for a dataset. With `output`, also write the files."""
+    from tokpipe.audit.table import as_frame
+
+    return as_frame(make_report(corpus, tokenizers, output, settings))
+
+
+def make_report(corpus: Any, tokenizers: Any, output: StrPath | None, settings: dict[str, Any]) -> dict[str, Any]:
+    from tokpipe.audit.verb import report_corpus, report_dataset
+
+    refuse_unknown(settings, WordCounting, Corpus, Resources)
+    inputs, counting, resources = _corpus(corpus, settings), WordCounting.pick(settings), Resources.pick(settings)
+    chosen = list(tokenizers) if isinstance(tokenizers, Iterable) and not isinstance(tokenizers, str) else [tokenizers]
+    folder = None if output is None else _folder(output)
+    with machine_errors():
+        if len(inputs.paths) == 1 and is_dataset(Path(inputs.paths[0])):
+            if chosen or inputs != Corpus(inputs.paths):
+                raise UsageError(f"{inputs.paths[0]} is a dataset, so it takes no tokenizer and no corpus settings.")
+            return report_dataset(Path(inputs.paths[0]), folder, counting, resources)
+        if not chosen:
+            raise UsageError("The input is not a finished dataset, so the report needs a tokenizer. Give one with -t.")
+        return report_corpus(inputs, [_tokenizer(one) for one in chosen], folder, counting, resources)
+
+
+@_taking(JobOverrides, Resources)
+def run(job: StrPath, **settings: Any) -> dict[str, Any]:
+    """Run a TOML job file. Returns a summary of each step, by section."""
+    refuse_unknown(settings, JobOverrides, Resources)
+    resources = {name: settings[name] for name in Resources.names() if name in settings}
+    with machine_errors():
+        return run_job(load_job(Path(job)), JobOverrides.pick(settings), resources).summary

@@ -1,0 +1,79 @@
+"""The report verb."""
+
+import contextlib
+import tempfile
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from tokpipe.audit.display import FILES
+from tokpipe.audit.files import report_files
+from tokpipe.audit.measure import measure_corpus, measure_dataset
+from tokpipe.audit.table import build_report
+from tokpipe.dataset.manifest import REPORT, Manifest, load_manifest
+from tokpipe.dataset.reader import dataset_tokenizer
+from tokpipe.runtime.limits import worker_count
+from tokpipe.runtime.log import log
+from tokpipe.runtime.output import Output
+from tokpipe.settings import Corpus, Resources, WordCounting
+from tokpipe.tokenizer import Tokenizer
+
+
+def report_corpus(
+    corpus: Corpus, tokenizers: Sequence[Tokenizer], folder: Path | None, settings: WordCounting, resources: Resources
+) -> dict[str, Any]:
+    with _writing(folder) as output, tempfile.TemporaryDirectory(prefix="tokpipe-") as spare:
+        scratch = output.scratch if output else Path(spare)
+        totals, words, books = measure_corpus(corpus, tokenizers, settings, worker_count(resources), scratch)
+        report = build_report(totals, words, tokenizers, settings) | {"records": books.summary()}
+        if output:
+            _save(report, output)
+    return report
+
+
+def report_dataset(dataset: Path, folder: Path | None, settings: WordCounting, resources: Resources) -> dict[str, Any]:
+    manifest = load_manifest(dataset)
+    inside = folder is not None and folder.resolve() == (dataset / REPORT).resolve()
+    prefix = f"{REPORT}/" if inside else ""  # the dataset's own report is under the dataset's lock
+    with _writing(dataset if inside else folder, prefix) as output:
+        tokenizer = dataset_tokenizer(dataset, manifest)
+        report = describe_dataset(dataset, manifest, tokenizer, settings, worker_count(resources))
+        if output:
+            _save(report, output, prefix)
+    return report
+
+
+def describe_dataset(
+    dataset: Path, manifest: Manifest, tokenizer: Tokenizer, settings: WordCounting, workers: int
+) -> dict[str, Any]:
+    totals, words = measure_dataset(dataset, manifest, tokenizer, settings, workers)
+    made_from = {"dataset": manifest.content_digest(), "settings": asdict(settings)}
+    report = build_report(totals, words, [tokenizer], settings)
+    return report | {"records": manifest.books().summary(), "made_from": made_from}
+
+
+def summarize(report: dict[str, Any], folder: object) -> dict[str, Any]:
+    languages = len({row["lang"] for row in report["rows"]})
+    return {
+        "output": folder and str(folder),
+        "languages": languages,
+        **{key: report[key] for key in ("totals", "records")},
+    }
+
+
+@contextlib.contextmanager
+def _writing(folder: Path | None, prefix: str = "") -> Iterator[Output | None]:
+    if folder is None:
+        yield None
+        return
+    output = Output(folder)
+    output.adopt(prefix + "report.json", b'"tokpipe-report"', [prefix + name for name in FILES])
+    output.refuse_foreign(prefix + name for name in FILES)
+    with output.locked():
+        yield output
+
+
+def _save(report: dict[str, Any], output: Output, prefix: str = "") -> None:
+    output.write({prefix + name: content for name, content in report_files(report).items()})
+    log.info("Report: %s", output.root / f"{prefix}report.html")

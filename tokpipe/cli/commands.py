@@ -1,0 +1,159 @@
+"""The commands."""
+
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from tokpipe.cli.options import Command, flags
+from tokpipe.cli.runner import Result, runs
+from tokpipe.errors import UsageError
+from tokpipe.settings import Corpus, Encoding, Resources, Training, WordCounting
+from tokpipe.settings.verbs import Destination, JobOverrides, TokenizerChoice, TokenizerChoices
+from tokpipe.version import __version__
+
+inputs = click.argument("paths", metavar="INPUT...", nargs=-1)
+reading = flags("Reading the corpus", Corpus)
+resources = flags("Resources", Resources)
+dataset = click.argument("dataset", type=Path)
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})
+@click.version_option(__version__, prog_name="tokpipe")
+def main() -> None:
+    """Turn a text corpus into a BPE tokenizer, Parquet token shards and a per-language report.
+
+    Running a command again resumes it. Exit codes: 0 done, 1 a bug, 2 wrong usage or settings, 3 bad input data,
+    4 a failed check, 75 try again.
+    """
+
+
+main.command_class = Command
+
+
+def _printing(*reports: dict[str, Any] | None) -> Callable[[], None]:
+    def show() -> None:
+        from tokpipe.cli.views import print_report
+
+        for report in filter(None, reports):
+            print_report(report)
+
+    return show
+
+
+def _folder(values: dict[str, Any]) -> Path:
+    return Path(Destination.pick(values).output)
+
+
+@main.command()
+@click.argument("job", metavar="JOB.toml", type=Path)
+@flags("Job", JobOverrides)
+@resources
+@runs
+def run(values: dict[str, Any]) -> Result:
+    """Train, encode and report, as a job file says."""
+    from tokpipe.job import load_job, run_job
+
+    chosen = {name: values[name] for name in Resources.names() if name in values}
+    outcome = run_job(load_job(values["job"]), JobOverrides.pick(values), chosen)
+    return Result(outcome.summary, _printing(*outcome.reports))
+
+
+@main.command()
+@inputs
+@flags("Training", Destination, Training)
+@reading
+@resources
+@runs
+def train(values: dict[str, Any]) -> Result:
+    """Sample a corpus and learn a byte-level BPE tokenizer.
+
+    INPUT is a file, a folder or a glob.
+    """
+    settings = Corpus.pick(values), _folder(values), Training.pick(values), Resources.pick(values)
+    from tokpipe.training.verb import TrainRun
+
+    return Result(TrainRun(*settings).run().summary)
+
+
+@main.command()
+@inputs
+@flags("Encoding", TokenizerChoice, Destination, Encoding, required=("tokenizer", "output"))
+@flags("Report", WordCounting)
+@reading
+@resources
+@runs
+def encode(values: dict[str, Any]) -> Result:
+    """Encode a corpus into Parquet shards, with a report.
+
+    INPUT is a file, a folder or a glob. A second run encodes only what is new, changed or unfinished.
+    """
+    corpus = Corpus.pick(values)
+    settings = _folder(values), Encoding.pick(values), WordCounting.pick(values), Resources.pick(values)
+    from tokpipe.encoding.verb import EncodeRun
+    from tokpipe.tokenizer import Tokenizer
+
+    encoded = EncodeRun(corpus, Tokenizer.load(values["tokenizer"]), *settings).run()
+    return Result(encoded.summary, _printing(encoded.report))
+
+
+@main.command()
+@inputs
+@flags("Report", TokenizerChoices, Destination, WordCounting, required=())
+@reading
+@resources
+@runs
+def report(values: dict[str, Any]) -> Result:
+    """Tokens per word and fertility for each language.
+
+    INPUT is a corpus, measured under each -t, or one dataset. A dataset's report goes to its own report folder
+    unless -o is given; a corpus's is only printed unless -o is given.
+    """
+    from tokpipe.api import make_report
+    from tokpipe.audit.verb import summarize
+    from tokpipe.dataset.manifest import REPORT
+
+    paths, tokenizers, output = values.pop("paths", ()), values.pop("tokenizers", ()), values.pop("output", None)
+    if output is None and paths and not tokenizers:
+        output = Path(paths[0], REPORT)
+    made = make_report(paths, tokenizers, output, values)
+    return Result(summarize(made, output), _printing(made))
+
+
+@main.command()
+@click.argument("text")
+@flags("Tokenizer", TokenizerChoice, required=("tokenizer",))
+@click.option("--allow-special", is_flag=True, help="Turn special tokens in the text into their ids.")
+@runs
+def show(values: dict[str, Any]) -> Result:
+    """Print a text's tokens and ids, in colour.
+
+    With - for TEXT, it is read from stdin.
+    """
+    from tokpipe.cli.views import print_tokens, spell
+    from tokpipe.tokenizer import Tokenizer
+
+    tokenizer = Tokenizer.load(values["tokenizer"])
+    piped = values["text"] == "-" and not sys.stdin.isatty()
+    try:
+        text = (sys.stdin.buffer.read() if piped else os.fsencode(values["text"])).decode()
+    except UnicodeDecodeError as error:
+        raise UsageError(f"Byte {error.start + 1} of the text is not valid UTF-8. Convert the text first.") from None
+    ids = tokenizer.encode(text, allow_special=values["allow_special"])
+    tokens = [spell(tokenizer.token_bytes(number)) for number in ids]
+    return Result({"ids": ids, "tokens": tokens}, lambda: print_tokens(tokens, ids))
+
+
+@main.command()
+@dataset
+@runs
+def info(values: dict[str, Any]) -> Result:
+    """Say what a dataset holds and how it was made."""
+    from tokpipe.cli.views import print_facts
+    from tokpipe.dataset.describe import describe, in_words
+
+    summary = describe(values["dataset"])
+    return Result(summary, lambda: print_facts(in_words(summary)))

@@ -1,0 +1,90 @@
+"""What commands print for a person. Users' text goes out as text, never as markup or control codes."""
+
+import errno
+import itertools
+import unicodedata
+from collections.abc import Iterable
+from typing import Any
+
+from rich import box
+from rich.cells import cell_len
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from tokpipe.audit.display import COLUMNS, Column, ranked, visible
+from tokpipe.runtime.log import counted
+
+_BACKGROUNDS = ("light_sky_blue1", "pale_green1", "light_goldenrod1", "light_pink1", "plum2", "pale_turquoise1")
+_BLANKS = {" ": "·", "\n": "↵", "\t": "→", "\r": "␍"}
+_UNLIMITED = 10_000
+
+
+class _Console(Console):
+    def __init__(self) -> None:
+        super().__init__(markup=False, highlight=False, emoji=False)
+
+    def on_broken_pipe(self) -> None:
+        raise BrokenPipeError(errno.EPIPE, "closed")  # rich would exit with 1, the code for a bug
+
+
+def _table(rows: list[tuple[str, dict[str, Any]]], columns: Iterable[Column]) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
+    table.add_column("Language", overflow="fold", max_width=24)
+    columns = list(columns)
+    for column in columns:
+        table.add_column(column.title.replace(" ", "\n", 1), justify="right", no_wrap=True)
+    for label, row in rows:
+        table.add_row(
+            Text(visible(label)), *(column.show(row) for column in columns), style="" if "lang" in row else "bold"
+        )
+    return table
+
+
+def print_report(report: dict[str, Any]) -> None:
+    console = _Console()
+    room, console.width = console.width if console.is_terminal else _UNLIMITED, _UNLIMITED
+    for total in report["totals"]:
+        rows = [*((row["lang"], row) for row in ranked(report, total["tokenizer"])), ("All", total)]
+        tables = [_table(rows, COLUMNS)]
+        if console.measure(tables[0]).maximum > room:  # no digit is ever cut off
+            tables = [_table(rows, COLUMNS[:5]), _table(rows, COLUMNS[5:])]
+        console.print(f"\nTokenizer {visible(total['tokenizer'])}", style="bold")
+        for table in tables:
+            console.print(table, "")
+    for note in report["notes"]:
+        console.print(note, width=min(room, 120))
+
+
+def print_facts(facts: dict[str, str]) -> None:
+    width = max(map(len, facts))
+    for name, value in facts.items():
+        print(f"{name:<{width}}  {visible(value)}")
+
+
+def spell(token: bytes) -> str:
+    """Blanks as signs, and bytes that are no whole character, or an invisible one, as <0xF0>."""
+    parts = []
+    for character in token.decode(errors="surrogateescape"):
+        if character in _BLANKS:
+            parts.append(_BLANKS[character])
+        elif unicodedata.category(character) in ("Cc", "Cf", "Cs", "Zs", "Zl", "Zp"):
+            parts += (f"<0x{byte:02X}>" for byte in character.encode(errors="surrogateescape"))
+        else:
+            parts.append(character)
+    # A mark with no letter would attach itself to the token before.
+    return ("◌" if parts and unicodedata.category(parts[0][0]).startswith("M") else "") + "".join(parts)
+
+
+def print_tokens(tokens: list[str], ids: list[int]) -> None:
+    """Rows of tokens, each above its id."""
+    console = _Console()
+    top, bottom = Text(), Text(style="dim")
+    for token, number, colour in zip(tokens, map(str, ids), itertools.cycle(_BACKGROUNDS)):
+        width = max(cell_len(token), len(number)) + 1
+        if bottom and len(bottom) + width > console.width:
+            console.print(top, bottom, "", sep="\n", soft_wrap=True)
+            top, bottom = Text(), Text(style="dim")
+        top.append(token, f"black on {colour}").append(" " * (width - cell_len(token)))
+        bottom.append(number.ljust(width))
+    console.print(top, bottom, counted(len(ids), "token"), sep="\n", soft_wrap=True)

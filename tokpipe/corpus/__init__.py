@@ -1,0 +1,1 @@
+"""Finding, planning and reading the input."""

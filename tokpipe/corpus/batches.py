@@ -1,0 +1,118 @@
+"""From chunks to batches of documents, with every record entered in the books."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tokpipe.corpus.books import Books, Rejection
+from tokpipe.corpus.chunks import BadRecordError, Chunk, Columns, Record
+from tokpipe.corpus.streams import lines_before
+from tokpipe.errors import InputError
+from tokpipe.kernels.jit import Array
+from tokpipe.settings import Corpus
+
+UNKNOWN_LANGUAGE = "und"
+STRING = pa.large_string()
+_GATHER = 1 << 20  # bytes of small chunks that make one batch
+
+
+class Batch(NamedTuple):
+    """Documents that are not empty. No array has nulls."""
+
+    text: pa.Array
+    id: pa.Array
+    lang: pa.Array
+    source: pa.Array
+    position: Array
+
+
+class _Rows:
+    """Records parsed one by one, gathered across chunks so that tiny files do not each pay for a batch."""
+
+    def __init__(self) -> None:
+        self.rows: list[tuple[str, str, str, str, int]] = []
+        self.size = 0
+
+    def add(self, record: Record, chunk: Chunk, position: int, books: Books) -> None:
+        books.with_id += bool(record.id)
+        books.with_lang += bool(record.lang)
+        books.repaired += record.repaired
+        identifier = record.id or f"{_id_prefix(chunk)}{position}"
+        lang = record.lang or chunk.source.lang or UNKNOWN_LANGUAGE
+        self.rows.append((record.text, identifier, lang, chunk.source.name, position))
+        self.size += len(record.text) + len(identifier)
+
+    def flush(self) -> Iterator[Batch]:
+        if self.rows:
+            *strings, positions = zip(*self.rows, strict=True)
+            self.rows, self.size = [], 0
+            text, identifier, lang, source = (pa.array(column, STRING) for column in strings)
+            yield Batch(text, identifier, lang, source, np.array(positions, np.int64))
+
+
+def parse_chunks(chunks: Iterable[Chunk], corpus: Corpus, books: Books) -> Iterator[Batch]:
+    for batch in _parse(chunks, corpus, books):
+        has_text = pc.binary_length(batch.text).to_numpy() > 0
+        kept = int(has_text.sum())
+        books.written += kept
+        books.empty += len(has_text) - kept
+        if kept == len(has_text):
+            yield batch
+        elif kept:
+            text, identifier, lang, source = (column.filter(has_text) for column in batch[:-1])
+            yield Batch(text, identifier, lang, source, batch.position[has_text])
+
+
+def _parse(chunks: Iterable[Chunk], corpus: Corpus, books: Books) -> Iterator[Batch]:
+    rows = _Rows()
+    for chunk in chunks:
+        count = len(chunk.frames.starts)
+        if not count:
+            continue
+        books.read += count
+        books.longest = max(books.longest, int((chunk.frames.ends - chunk.frames.starts).max()))
+        columns = chunk.parser.columns(chunk) if chunk.is_plain else None
+        if columns is not None:
+            yield from rows.flush()
+            yield _complete(columns, chunk, books)
+            continue
+        for index, position in enumerate(chunk.positions.tolist()):
+            try:
+                chunk.check_limits(index, corpus)
+                rows.add(chunk.parser.record(chunk, index), chunk, position, books)
+            except BadRecordError as error:
+                _reject(error, chunk, position, corpus, books)
+        if rows.size >= _GATHER:
+            yield from rows.flush()
+    yield from rows.flush()
+
+
+def _reject(error: BadRecordError, chunk: Chunk, position: int, corpus: Corpus, books: Books) -> None:
+    if corpus.on_error == "skip" and not error.fatal:
+        books.rejected += 1
+        books.rejections.append(Rejection(chunk.source.name, position, str(error), chunk.start))
+        return
+    number = lines_before(chunk.source.path, chunk.start) + position
+    remedy = "Mend the file: the records after this one cannot be told apart."
+    remedy = remedy if error.fatal else "Mend the record, or give --on-error skip to leave it out."
+    raise InputError(f"{chunk.source.path}, {chunk.parser.noun} {number}: {error}. {remedy}")
+
+
+def _id_prefix(chunk: Chunk) -> str:
+    return f"{chunk.source.name}@{chunk.start}:" if chunk.start else f"{chunk.source.name}:"
+
+
+def _complete(columns: Columns, chunk: Chunk, books: Books) -> Batch:
+    identifier, lang = (pc.if_else(pc.equal(column, ""), None, column) for column in columns[1:])
+    books.with_id += len(identifier) - identifier.null_count
+    books.with_lang += len(lang) - lang.null_count
+    if identifier.null_count:
+        made = pc.utf8_replace_slice(pa.array(chunk.positions).cast(STRING), 0, 0, _id_prefix(chunk))
+        identifier = pc.coalesce(identifier, made)
+    source = pa.repeat(pa.scalar(chunk.source.name, STRING), len(lang))
+    return Batch(
+        columns.text, identifier, lang.fill_null(chunk.source.lang or UNKNOWN_LANGUAGE), source, chunk.positions
+    )

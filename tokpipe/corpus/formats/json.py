@@ -1,0 +1,190 @@
+"""JSON Lines, a JSON array of records, and objects one after another.
+
+Python's json module defines what a record means. Arrow's parser is the fast path, taken only where the two agree.
+"""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.json as arrow_json
+
+from tokpipe.corpus.chunks import (
+    FEW,
+    BadRecordError,
+    Chunk,
+    Columns,
+    Record,
+    decode,
+    is_utf8,
+    is_valid,
+    no_such_field,
+)
+from tokpipe.kernels.framing import (
+    ARRAY,
+    BLANK,
+    CLOSE_OBJECT,
+    COMMA,
+    LF,
+    LINES,
+    SEQUENCE,
+    Frames,
+    count_byte,
+    frame_json,
+    make_frames,
+)
+from tokpipe.runtime.compression import DamagedError
+
+BLANKS = b" \t\r\n"
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_MISSING = object()
+
+
+class _Number(str):
+    """A number as the file spells it, so that an id such as 1.10 stays what it is."""
+
+
+_decoder = json.JSONDecoder(parse_float=_Number, parse_int=lambda digits: _Number("0" if digits == "-0" else digits))
+
+
+def layout_of(head: bytes) -> int:
+    """How a file called .json lays out its records. Many are JSON Lines."""
+    lines = head.lstrip(BLANKS).split(b"\n", 2)
+    if lines[0].startswith(b"["):
+        return ARRAY
+    one_per_line = len(lines) == 1 or lines[0].rstrip(BLANKS).endswith(b"}") or lines[1].startswith(b"{")
+    return LINES if one_per_line else SEQUENCE
+
+
+@dataclass
+class Json:
+    layout: int
+    fields: tuple[str, str, str | None]
+    noun: str = "line"
+    records: int = 0
+    closed: bool = False  # an array's last bracket has been seen
+
+    def frame(self, data: bytearray, final: bool) -> tuple[Frames, int, int]:
+        if self.closed:
+            if data.strip(BLANKS):
+                raise DamagedError("has more after the end of its array. Put each array in its own file", False)
+            return make_frames(0), len(data), 0
+        view = np.frombuffer(data, np.uint8)
+        room = count_byte(view, {LINES: LF, ARRAY: COMMA, SEQUENCE: CLOSE_OBJECT}[self.layout]) + 1
+        frames = make_frames(room)
+        found, used, lines = frame_json(view, self.layout, final, frames)
+        if self.layout == ARRAY:
+            self.closed = found > 0 and used == frames.ends[found - 1]
+            view[frames.ends[:found]] = BLANK  # without its commas, Arrow can read it
+            if self.closed:
+                found -= not self.records and found == 1 and frames.starts[0] == used  # the empty array
+                self.frame(data[used:], final)
+                used = len(data)
+            elif final:
+                raise DamagedError(
+                    f"is cut short or broken: its array never closes after record {self.records + found}"
+                )
+        self.records += found
+        return Frames(*(column[:found] for column in frames)), used, lines
+
+    def resume_after(self, data: bytearray) -> int | None:
+        if self.layout != LINES:
+            raise DamagedError("has a record past --max-document-size, whose end cannot be found. Raise that", False)
+        return data.find(b"\n") + 1 or None
+
+    def columns(self, chunk: Chunk) -> Columns | None:
+        if not FEW <= chunk.size < 1 << 30 or not is_utf8(chunk.data):
+            return None
+        try:
+            schema = pa.schema(self._struct(json.loads(chunk.raw(0))))
+            table = arrow_json.read_json(
+                pa.BufferReader(pa.py_buffer(chunk.data)),
+                arrow_json.ReadOptions(use_threads=False, block_size=chunk.size + 1),
+                arrow_json.ParseOptions(schema, newlines_in_values=True, unexpected_field_behavior="ignore"),
+            )
+        except (ValueError, pa.ArrowException):
+            return None
+        columns = Columns(*(_column(table, name) for name in self.fields))
+        sound = len(table) == len(chunk.frames.starts) and not columns.text.null_count and all(map(is_valid, columns))
+        return columns if sound else None
+
+    def _struct(self, example: dict[str, Any]) -> pa.StructType:
+        """The wanted fields, typed as in one record. Where another record differs, Arrow refuses the chunk."""
+        tree: dict[str, Any] = {}
+        for name in filter(None, self.fields):
+            is_number = name != self.fields[0] and type(_lookup(example, name)) is int
+            for *parents, leaf in ([name], name.split(".")):
+                node = tree
+                for parent in parents:
+                    node = node.setdefault(parent, {})
+                    if not isinstance(node, dict):
+                        raise ValueError("one field lies inside another")
+                if isinstance(node.setdefault(leaf, pa.int64() if is_number else pa.large_string()), dict):
+                    raise ValueError("one field lies inside another")
+        return _struct_of(tree)
+
+    def record(self, chunk: Chunk, index: int) -> Record:
+        line = decode(chunk.raw(index))
+        try:
+            value = _decoder.decode(line.removeprefix("\ufeff"))  # files joined by cat keep their marks
+        except json.JSONDecodeError as error:
+            reason = f"it is not valid JSON: {error.msg.removesuffix(' at')} at character {error.pos + 1:,}"
+            if self.layout == LINES and line.strip() in ("[", "{"):
+                raise BadRecordError(f"{reason} (for JSON that spans lines, give --input-format json)") from None
+            raise BadRecordError(reason, fatal=self.layout != LINES) from None
+        if not isinstance(value, dict):
+            hint = " (for a file that is one array, give --input-format json)" if isinstance(value, list) else ""
+            raise BadRecordError(f"it is {_kind(value)}, not an object{hint}")
+        text, identifier, lang = (_lookup(value, name) for name in self.fields)
+        if text is _MISSING:
+            raise BadRecordError(no_such_field(self.fields[0], _field_names(value)))
+        if type(text) is not str:
+            raise BadRecordError(f"the field {self.fields[0]!r} is {_kind(text)}, not text")
+        text, repaired = _SURROGATE.subn("\ufffd", text) if "\\ud" in line or "\\uD" in line else (text, 0)
+        return Record(text, _label(identifier), _label(lang), repaired)
+
+
+def _struct_of(tree: dict[str, Any]) -> pa.StructType:
+    return pa.struct({name: _struct_of(kind) if isinstance(kind, dict) else kind for name, kind in tree.items()})
+
+
+def _column(table: pa.Table, name: str | None) -> pa.Array:
+    if name is None:
+        return pa.nulls(len(table), pa.large_string())
+    column = table[name]
+    if "." in name:
+        first, *below = name.split(".")
+        column = pc.coalesce(column, pc.struct_field(table[first], below))
+    column = column.cast(pa.large_string())
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
+
+def _lookup(record: dict[str, Any], name: str | None) -> Any:
+    """A key as it is written, dots and all; or else the nested field that it spells."""
+    if name is None or record.get(name) is not None:
+        return record[name] if name else _MISSING
+    value: Any = record
+    for key in name.split("."):
+        value = value.get(key, _MISSING) if isinstance(value, dict) else _MISSING
+    return record.get(name, _MISSING) if value is _MISSING else value
+
+
+def _field_names(record: dict[str, Any]) -> Iterator[str]:
+    for key, value in record.items():
+        yield from (f"{key}.{inner}" for inner in _field_names(value)) if isinstance(value, dict) and value else [key]
+
+
+def _label(value: Any) -> str | None:
+    if value is _MISSING or value is None:
+        return None
+    return _SURROGATE.sub("\ufffd", str(value) if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
+
+
+def _kind(value: Any) -> str:
+    kinds = {type(None): "null", bool: "a boolean", list: "an array", dict: "an object", str: "a string"}
+    return kinds.get(type(value), "a number")

@@ -1,0 +1,209 @@
+"""From the inputs as given to a sorted list of data files."""
+
+import glob
+import os
+import re
+import stat
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from tokpipe.errors import InputChangedError, InputError, UsageError
+from tokpipe.runtime import compression
+from tokpipe.runtime.log import counted, log, some
+from tokpipe.runtime.output import STATE, Output
+from tokpipe.settings import Corpus
+from tokpipe.settings.fields import format_size
+
+FORMATS = {
+    **dict.fromkeys(("jsonl", "ndjson", "jsonlines"), "jsonl"),
+    **dict.fromkeys(("parquet", "pq"), "parquet"),
+    **dict.fromkeys(("arrow", "arrows", "feather", "ipc"), "arrow"),
+    **dict.fromkeys(("txt", "text"), "text"),
+    **dict.fromkeys(("tsv", "tab"), "tsv"),
+    "json": "json",
+    "csv": "csv",
+}
+_NOT_DATA = re.compile(
+    r"[._].*|~\$.*|.*\.(md5|sha\d+|crc|sig|asc)(sums?)?(\.txt)?"
+    r"|(readme|licen[cs]e|copying|notice|changelog|citation|authors)(([-_.][\w-]+)?\.(txt|md|rst)|\.cff)?"
+    r"|((md5|sha\d+)(sums?)?|checksums?|manifest)(\.(txt|json|csv|tsv))?"
+    r"|(dataset_infos?|dataset_dict|state|metadata|tokenizer|tokenizer_config)\.json|cache-[0-9a-f]{16}\w*\.arrow",
+    re.IGNORECASE | re.DOTALL,
+)
+_NOT_DATA_FOLDER = re.compile(r"\..*|_temporary|_delta_log|__pycache__|__MACOSX", re.DOTALL)
+_OUTPUT_NAME = re.compile(r"shards|tokenizer.*|report.*|training\.json|manifest\.json|rejected\.jsonl")
+
+
+class Source(NamedTuple):
+    name: str  # the path below the inputs' common root
+    path: str
+    size: int
+    mtime: int
+    lang: str | None  # from a flag or the path
+
+    def check_unchanged(self) -> None:
+        try:
+            now = os.stat(self.path)
+            if (now.st_size, now.st_mtime_ns) == (self.size, self.mtime):
+                return
+        except FileNotFoundError:
+            pass
+        raise InputChangedError(f"{self.path} changed while it was read. Run the command again once it is written.")
+
+
+@dataclass(frozen=True)
+class Listing:
+    root: str
+    sources: list[Source]
+    passed_over: list[str]
+
+    @property
+    def size(self) -> int:
+        return sum(source.size for source in self.sources)
+
+
+def format_of(path: str) -> str | None:
+    """The format that a file's name states."""
+    name = path.lower()
+    if name.endswith(compression.SUFFIXES):
+        name = name.rpartition(".")[0]
+    return FORMATS.get(name.rpartition(".")[2]) if "." in name else None
+
+
+def list_corpus(corpus: Corpus) -> Listing:
+    files: dict[str, os.stat_result] = {}
+    roots: list[str] = []
+    passed: list[str] = []
+    for given in (*corpus.paths, *_listed_inputs(corpus.input_list)):
+        before = len(passed)
+        root, found = _expand(given, corpus, passed)
+        if not found:
+            others = [os.path.relpath(path, root) for path in passed[before:]]
+            remedy = f"It holds {some(others)}. If those are data, name them or" if others else "If it should,"
+            raise InputError(
+                f"{given} holds no data files. {remedy} "
+                + ("give --input-format." if others else "check that its disk is mounted.")
+            )
+        roots.append(root)
+        files.update((path, _status(path)) for path in found)
+    if corpus.input_list:
+        files.pop(os.path.abspath(corpus.input_list), None)
+    if not files:
+        raise InputError(f"{corpus.input_list} lists no inputs. Put a file, folder or glob on each line.")
+    root = os.path.commonpath(roots)
+    cut = len(root.rstrip(os.sep)) + 1
+    sources = sorted(
+        Source(_printable(path[cut:]), path, status.st_size, status.st_mtime_ns, _language(path, corpus))
+        for path, status in files.items()
+    )
+    listing = Listing(root, sources, sorted({_printable(path[cut:]) for path in passed if path not in files}))
+    _describe(listing, files)
+    return listing
+
+
+def _describe(listing: Listing, files: dict[str, os.stat_result]) -> None:
+    log.info("Input: %s, %s", counted(len(listing.sources), "file"), format_size(listing.size))
+    if listing.passed_over:
+        log.warning("Passed over as not data: %s", some(listing.passed_over, 20), extra={"notice": True})
+    names = Counter((status.st_dev, status.st_ino) for status in files.values() if status.st_ino)
+    if linked := [path for path, status in files.items() if names[status.st_dev, status.st_ino] > 1]:
+        log.warning("Some inputs are links to one file, which is read once for each: %s", some(sorted(linked), 4))
+
+
+def _printable(name: str) -> str:
+    return name if name.isascii() else os.fsencode(name).decode(errors="backslashreplace")
+
+
+def _listed_inputs(list_path: str | None) -> list[str]:
+    if list_path is None:
+        return []
+    try:
+        content = Path(list_path).read_bytes()
+    except FileNotFoundError:
+        raise UsageError(f"The input list {list_path} does not exist. Check the path.") from None
+    if content.startswith((b"\xff\xfe", b"\xfe\xff")):
+        content = content.decode("utf-16", "replace").encode()
+    lines = (os.fsdecode(line).strip() for line in content.removeprefix(b"\xef\xbb\xbf").splitlines())
+    return [os.path.join(os.path.dirname(list_path), line) for line in lines if line and not line.startswith("#")]
+
+
+def _expand(given: str, corpus: Corpus, passed: list[str]) -> tuple[str, list[str]]:
+    """An input's own root, and its data files. A file that is named outright is data, whatever it is called."""
+    if "://" in given or "\0" in given:
+        raise UsageError(f"{given!r} is not a local path. Copy or mount the data, and name it there.")
+    path = os.path.abspath(given)
+    if os.path.isdir(path):
+        return path, list(_walk(path, corpus, passed, ()))
+    if os.path.lexists(path):
+        if _is_output(path):
+            raise UsageError(f"{given} is tokpipe's own output. Name the corpus instead.")
+        return os.path.dirname(path), [path]
+    root = path
+    while not os.path.isdir(root):
+        root = os.path.dirname(root)
+    matches = sorted(glob.glob(os.path.relpath(path, root), root_dir=root, recursive=True))
+    if not matches:
+        raise UsageError(f"Nothing exists at {given}. Check the path, and that its disk is mounted.")
+    found: list[str] = []
+    for match in (os.path.normpath(os.path.join(root, match)) for match in matches):
+        found += _visit(match, os.path.isdir(match), corpus, passed, ())
+    return root, found
+
+
+def _walk(folder: str, corpus: Corpus, passed: list[str], above: tuple[str, ...]) -> Iterator[str]:
+    real = os.path.realpath(folder)
+    if real in above:  # a link back up the tree
+        return
+    try:
+        with os.scandir(folder) as scan:
+            entries = [(entry.path, entry.is_dir()) for entry in scan if entry.name != STATE]
+    except PermissionError:
+        raise InputError(f"{folder} cannot be listed: permission denied. Allow it, or leave it out.") from None
+    for path, is_folder in entries:
+        yield from _visit(path, is_folder, corpus, passed, (*above, real))
+
+
+def _visit(path: str, is_folder: bool, corpus: Corpus, passed: list[str], above: tuple[str, ...]) -> Iterator[str]:
+    name = path.rpartition(os.sep)[2]
+    if _is_output(path):
+        return
+    if is_folder and not _NOT_DATA_FOLDER.fullmatch(name):
+        yield from _walk(path, corpus, passed, above)
+    elif is_folder or _NOT_DATA.fullmatch(name) or not (corpus.input_format or format_of(name)):
+        passed.append(path)
+    else:
+        yield path
+
+
+def _is_output(path: str) -> bool:
+    """Whether tokpipe wrote this, directly in an output folder or one level down."""
+    *folders, parent, name = path.rsplit(os.sep, 2)
+    for root, relative in ((os.sep.join([*folders, parent]), name), (os.sep.join(folders), f"{parent}/{name}")):
+        if _OUTPUT_NAME.fullmatch(first := relative.partition("/")[0]):
+            claimed = Output(Path(root or os.sep)).claimed()
+            if relative in claimed or (first == "shards" and "manifest.json" in claimed):
+                return True
+    return False
+
+
+def _status(path: str) -> os.stat_result:
+    try:
+        status = os.stat(path)
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}. Mend or remove the file or link.") from None
+    if not stat.S_ISREG(status.st_mode):
+        raise UsageError(f"{path} is not a regular file, so it cannot be read twice. Save it to a file first.")
+    return status
+
+
+def _language(path: str, corpus: Corpus) -> str | None:
+    rule = corpus.lang_from_path
+    if rule is None:
+        return corpus.lang
+    match = re.search({"stem": r"/([^/.]+)[^/]*$", "folder": r"([^/]+)/[^/]+$"}.get(rule, rule), _printable(path))
+    if not match or not match[1]:
+        raise UsageError(f"--lang-from-path {rule} finds no language in {path}. Change it, or leave the file out.")
+    return match[1]

@@ -1,0 +1,1 @@
+"""The dataset folder: shards, their manifest, and reading and checking them."""

@@ -1,0 +1,193 @@
+"""The manifest: what was read, with which recipe, into which shards. An unfinished run's plan has the same form."""
+
+import hashlib
+import json
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from tokpipe.corpus.books import Books
+from tokpipe.corpus.listing import Source
+from tokpipe.corpus.plan import Span, Unit
+from tokpipe.errors import InputError, UsageError
+from tokpipe.version import __version__
+
+FORMAT, VERSION = "tokpipe-dataset", 1
+MANIFEST, SHARDS, TOKENIZER, REPORT, REJECTED = "manifest.json", "shards", "tokenizer", "report", "rejected.jsonl"
+SHARD_NAME = re.compile(r"(\d{7,})-\d{6,}\.parquet")
+TOTALS = ("documents", "bytes", "characters", "tokens")
+
+
+def shard_name(unit: int, block: int) -> str:
+    return f"{unit:07d}-{block:06d}.parquet"
+
+
+@dataclass(frozen=True)
+class Shard:
+    """One block's outcome. A block without documents has no file."""
+
+    unit: int
+    block: int
+    file: str | None
+    size: int
+    sha256: str | None
+    token_digest: str | None  # of the ids alone, so it holds across library versions
+    documents: int
+    tokens: int  # with BOS and EOS
+    records: dict[str, int]
+    languages: dict[str, list[int]]  # TOTALS, without BOS and EOS
+
+    @property
+    def name(self) -> str:
+        return shard_name(self.unit, self.block)
+
+
+@dataclass
+class Part:
+    """A unit of the plan, and as much of its outcome as there is."""
+
+    unit: Unit
+    shards: dict[int, Shard] = field(default_factory=dict)
+    blocks: int | None = None  # known, like the next two, once the unit has been read to its end
+    lines: list[int] = field(default_factory=list)
+    digests: list[str] = field(default_factory=list)
+
+    @property
+    def is_done(self) -> bool:
+        return len(self.shards) == self.blocks
+
+
+@dataclass
+class Manifest:
+    recipe: dict[str, Any]
+    tokenizer: dict[str, Any]
+    reader: dict[str, Any]  # what else decides where blocks are cut
+    root: str
+    parts: list[Part]  # in document order
+    next_unit: int  # numbers are never used twice, so a new shard never replaces one that a manifest lists
+
+    def blocks(self) -> Iterator[Shard]:
+        return (part.shards[block] for part in self.parts for block in sorted(part.shards))
+
+    def shards(self) -> list[Shard]:
+        return [shard for shard in self.blocks() if shard.file]
+
+    def books(self) -> Books:
+        books = Books()
+        for shard in self.blocks():
+            books.add(Books(**shard.records))  # type: ignore[arg-type]
+        return books
+
+    def languages(self) -> dict[str, dict[str, int]]:
+        sums: dict[str, dict[str, int]] = {}
+        for shard in self.blocks():
+            for lang, values in shard.languages.items():
+                row = sums.setdefault(lang, dict.fromkeys(TOTALS, 0))
+                for name, value in zip(TOTALS, values, strict=True):
+                    row[name] += value
+        return dict(sorted(sums.items()))
+
+    def totals(self) -> dict[str, int]:
+        shards, languages = self.shards(), self.languages().values()
+        return {
+            "documents": sum(shard.documents for shard in shards),
+            "tokens": sum(shard.tokens for shard in shards),
+            "bytes": sum(row["bytes"] for row in languages),
+            "shards": len(shards),
+            "stored_bytes": sum(shard.size for shard in shards),
+        }
+
+    def token_digest(self) -> str:
+        return _hash([shard.token_digest for shard in self.shards()])
+
+    def content_digest(self) -> str:
+        return _hash([self.recipe, [shard.sha256 for shard in self.shards()]])
+
+    def to_json(self) -> bytes:
+        """Indented at the top, with a line for each shard and unit."""
+        head = {
+            "format": FORMAT,
+            "format_version": VERSION,
+            "tokpipe": __version__,
+            "recipe": self.recipe,
+            "recipe_hash": _hash(self.recipe),
+            "tokenizer": self.tokenizer,
+            "totals": self.totals(),
+            "records": self.books().summary(),
+            "token_digest": self.token_digest(),
+            "reader": self.reader,
+            "root": self.root,
+            "next_unit": self.next_unit,
+        }
+        lists = {
+            "shards": map(asdict, self.shards()),
+            "blocks_without_documents": (asdict(shard) for shard in self.blocks() if not shard.file),
+            "units": map(_unit_json, self.parts),
+        }
+        text = json.dumps(head, indent=2).removesuffix("\n}")
+        for name, rows in lists.items():
+            text += f',\n  "{name}": [' + ",".join(f"\n    {json.dumps(row)}" for row in rows) + "\n  ]"
+        return (text + "\n}\n").encode()
+
+
+def _hash(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+
+
+def _unit_json(part: Part) -> dict[str, Any]:
+    sources, starts, stops, _ = zip(*part.unit.spans, strict=True)
+    names, _, sizes, mtimes, langs = zip(*sources, strict=True)
+    # Columns, since a unit can hold many thousands of files.
+    spans = {"sources": names, "sizes": sizes, "mtimes": mtimes, "langs": langs, "starts": starts, "stops": stops}
+    return {"unit": part.unit.number, "blocks": part.blocks, **spans, "lines": part.lines, "digests": part.digests}
+
+
+def _part(row: dict[str, Any], root: str) -> Part:
+    columns = (row[name] for name in ("sources", "sizes", "mtimes", "langs", "starts", "stops"))
+    spans = tuple(
+        Span(Source(name, f"{root}{os.sep}{name}", size, mtime, lang), start, stop)
+        for name, size, mtime, lang, start, stop in zip(*columns, strict=True)
+    )
+    return Part(Unit(row["unit"], spans), {}, row["blocks"], row["lines"], row["digests"])
+
+
+def is_dataset(folder: Path) -> bool:
+    """Whether a folder has a manifest that tokpipe wrote."""
+    try:
+        with open(folder / MANIFEST, "rb") as file:
+            return f'"{FORMAT}"'.encode() in file.read(200)
+    except OSError:
+        return False
+
+
+def parse_manifest(path: Path) -> tuple[Manifest, dict[str, Any]]:
+    """A manifest, and the JSON that it was read from."""
+    try:
+        stored = json.loads(path.read_bytes())
+        if stored["format"] != FORMAT:
+            raise ValueError("it has another format")
+        if stored["format_version"] > VERSION:
+            raise UsageError(f"{path} has format version {stored['format_version']}. Upgrade tokpipe to read it.")
+        parts = {row["unit"]: _part(row, stored["root"].rstrip(os.sep)) for row in stored["units"]}
+        for shard in (Shard(**row) for row in (*stored["shards"], *stored["blocks_without_documents"])):
+            if shard.file not in (None, f"{SHARDS}/{shard.name}"):
+                raise ValueError(f"it lists {shard.file!r} as a shard")
+            parts[shard.unit].shards[shard.block] = shard
+        recipe, tokenizer, reader, root = (stored[name] for name in ("recipe", "tokenizer", "reader", "root"))
+        return Manifest(recipe, tokenizer, reader, root, list(parts.values()), stored["next_unit"]), stored
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise InputError(
+            f"{path} is damaged, or is not tokpipe's ({error!r}). Restore it, or encode into a new folder."
+        ) from None
+
+
+def load_manifest(folder: Path) -> Manifest:
+    if not (folder / MANIFEST).is_file():
+        raise UsageError(
+            f"{folder} is not a finished dataset: it has no {MANIFEST}. "
+            "Check the path, or run the encode command again to finish it."
+        )
+    return parse_manifest(folder / MANIFEST)[0]

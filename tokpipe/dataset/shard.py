@@ -1,0 +1,86 @@
+"""A shard's schema, and writing one."""
+
+import hashlib
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import xxhash
+from numpy.typing import NDArray
+
+ROW_GROUP_TOKENS = 1 << 20  # what random access must decode for one document
+
+
+def shard_schema(dtype: Any) -> pa.Schema:
+    return pa.schema(
+        {
+            "id": pa.string(),
+            "lang": pa.string(),
+            "input_ids": pa.list_(pa.from_numpy_dtype(dtype)),
+            "source": pa.string(),
+            "position": pa.int64(),
+            "bytes": pa.int64(),
+        }
+    )
+
+
+class TokenDigest:
+    """Of the ids and where documents end, however they are batched."""
+
+    def __init__(self) -> None:
+        self._ids, self._lengths = xxhash.xxh3_128(), xxhash.xxh3_128()
+
+    def add(self, lists: pa.Array) -> None:
+        self._ids.update(flat_ids(lists).data)
+        self._lengths.update(np.diff(lists.offsets.to_numpy()).astype("<i8").data)
+
+    def hex(self) -> str:
+        return xxhash.xxh3_128_hexdigest(self._ids.digest() + self._lengths.digest())
+
+
+def flat_ids(lists: pa.Array) -> NDArray[Any]:
+    ids: NDArray[Any] = lists.flatten().to_numpy()
+    return ids
+
+
+def file_hash(path: Path) -> str:
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+class ShardWriter:
+    def __init__(self, file: Any, schema: pa.Schema) -> None:
+        self.documents = self.tokens = 0
+        self.digest = TokenDigest()
+        self._pending: list[pa.RecordBatch] = []
+        self._flushed = 0
+        self._writer = pq.ParquetWriter(
+            file,
+            schema,
+            compression="zstd",
+            compression_level=1,
+            use_dictionary=["lang", "source"],
+            # Parquet widens ids to 32 bits. Split by byte, the zeros compress to nothing, and quickly.
+            column_encoding={"input_ids.list.element": "BYTE_STREAM_SPLIT"},
+            write_statistics=["lang", "source"],
+            write_page_checksum=True,
+            write_batch_size=1 << 16,
+        )
+
+    def add(self, rows: pa.RecordBatch) -> None:
+        self.digest.add(rows["input_ids"])
+        self.documents += len(rows)
+        self.tokens += len(rows["input_ids"].values)
+        self._pending.append(rows)
+        if self.tokens - self._flushed >= ROW_GROUP_TOKENS:
+            self.flush()
+
+    def flush(self) -> None:
+        if self._pending:
+            self._writer.write_table(pa.Table.from_batches(self._pending))
+        self._pending, self._flushed = [], self.tokens
+
+    def close(self) -> None:
+        self._writer.close()

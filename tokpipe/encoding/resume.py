@@ -1,0 +1,179 @@
+"""Deciding what an earlier run's work is still good for, and planning the rest."""
+
+import contextlib
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from tokpipe.corpus.digest import digest_range
+from tokpipe.corpus.listing import Listing, Source
+from tokpipe.corpus.plan import Span, Unit, plan_units
+from tokpipe.dataset.journal import Journal, is_our_shard
+from tokpipe.dataset.manifest import SHARDS, Manifest, Part, Shard
+from tokpipe.errors import UsageError
+from tokpipe.runtime.pool import Link, run_tasks
+from tokpipe.runtime.progress import stage
+from tokpipe.settings import Corpus
+from tokpipe.settings.fields import flag_name
+
+NEW, CHANGED, REMOVED, SHARED, UNFINISHED, DAMAGED, RECHECKED = (
+    "new",
+    "changed",
+    "removed",
+    "in a shard with a changed or removed file",
+    "unfinished",
+    "in a damaged or missing shard",
+    "to be read again under other limits",
+)
+
+
+@dataclass
+class Plan:
+    manifest: Manifest
+    reasons: dict[str, list[str]] = field(default_factory=dict)  # names of files, by why they matter
+    is_published: bool = False  # the folder's manifest says just this
+
+    def because(self, reason: str, spans: tuple[Span, ...]) -> None:
+        self.reasons.setdefault(reason, []).extend(span.source.name for span in spans)
+
+
+def make_plan(
+    journal: Journal, wanted: Manifest, listing: Listing, corpus: Corpus, overwrite: bool, workers: int
+) -> Plan:
+    """Fill `wanted`, which has a recipe and no parts, with what can be kept and what must be done."""
+    unfinished, finished = journal.unfinished(), journal.finished()
+    earlier = [manifest for manifest in (unfinished, finished) if manifest]
+    next_unit = max((manifest.next_unit for manifest in earlier), default=0)
+    on_disk = journal.shard_files()
+    for name in on_disk:
+        if name.lower().endswith(".parquet") and not is_our_shard(name, next_unit):
+            raise UsageError(
+                f"{journal.output.root / SHARDS / name} was not written by tokpipe, and readers would take it for a "
+                "shard. Move it, or choose another output folder."
+            )
+    base = next((manifest for manifest in earlier if manifest.recipe == wanted.recipe), None)
+    at_stake = finished or (unfinished if unfinished and unfinished.shards() else None)
+    if base is None and at_stake and not overwrite:
+        raise UsageError(
+            f"{journal.output.root} was encoded with other settings: {_differences(at_stake, wanted)}. It is "
+            "unchanged. Choose another output folder, or give --overwrite to replace it."
+        )
+
+    plan = Plan(replace(wanted, root=listing.root, parts=[], next_unit=next_unit))
+    sources = {source.name: source for source in listing.sources}
+    stale = _stale_sources(base, sources, listing.root, workers) if base else set()
+    damaged, restamped = journal.damaged(), False
+
+    def is_intact(shard: Shard) -> bool:
+        if shard.records["rejected"] and not journal.rejections_path(shard).exists():
+            return False
+        return shard.name not in damaged and (not shard.file or on_disk.get(shard.name) == shard.size)
+
+    known: set[str] = set()
+    covered: set[str] = set()
+    for part in base.parts if base else []:
+        names = [span.source.name for span in part.unit.spans]
+        known.update(names)
+        if not stale.isdisjoint(names):
+            for span, name in zip(part.unit.spans, names, strict=True):
+                plan.because(SHARED if name not in stale else CHANGED if name in sources else REMOVED, (span,))
+            continue
+        covered.update(names)
+        spans = tuple(
+            Span(sources[name], span.start, span.stop) for span, name in zip(part.unit.spans, names, strict=True)
+        )
+        restamped |= any(old.source.mtime != new.source.mtime for old, new in zip(part.unit.spans, spans, strict=True))
+        assert base is not None
+        _keep(plan, replace(part, unit=Unit(part.unit.number, spans)), is_intact, base.reader, corpus)
+
+    remaining = [source for source in listing.sources if source.name not in covered]
+    units = plan_units(remaining, corpus, wanted.recipe["shard_size"], plan.manifest.next_unit)
+    if new := [source.name for source in remaining if source.name not in known]:
+        plan.reasons[NEW] = new
+    plan.manifest.parts += map(Part, units)
+    plan.manifest.next_unit += len(units)
+    plan.manifest.parts.sort(key=lambda part: (part.unit.spans[0].source.name, part.unit.spans[0].start))
+    plan.reasons = {reason: list(dict.fromkeys(names)) for reason, names in plan.reasons.items()}
+    if finished and not unfinished and not plan.reasons and not restamped:
+        plan.is_published = (finished.root, finished.tokenizer) == (listing.root, wanted.tokenizer)
+    return plan
+
+
+def _keep(plan: Plan, part: Part, is_intact: Any, old_reader: dict[str, Any], corpus: Corpus) -> None:
+    """Carry over a unit whose files are unchanged, without the blocks that no longer hold."""
+    manifest, was_done = plan.manifest, part.is_done
+    other_limit = old_reader["max_document_size"] != corpus.max_document_size
+    intact = {block: shard for block, shard in part.shards.items() if is_intact(shard)}
+    allowed = {
+        block: shard
+        for block, shard in intact.items()
+        if shard.records["longest"] <= corpus.max_document_size
+        and not (shard.records["rejected"] and (corpus.on_error == "fail" or other_limit))
+    }
+    reason = DAMAGED if len(intact) < len(part.shards) else RECHECKED if len(allowed) < len(intact) else UNFINISHED
+    part = replace(part, shards=allowed)
+    if not (was_done and part.is_done):
+        plan.because(reason, part.unit.spans)
+        if old_reader != manifest.reader or (other_limit and reason == RECHECKED):
+            # Blocks might now be cut elsewhere, so old and new ones must not be mixed.
+            part = Part(Unit(manifest.next_unit, part.unit.spans))
+            manifest.next_unit += 1
+    manifest.parts.append(part)
+
+
+def _stale_sources(base: Manifest, sources: dict[str, Source], root: str, workers: int) -> set[str]:
+    """The files of an earlier run that are gone or changed. Size and time decide, and where they cannot, content."""
+    stale: set[str] = set()
+    checks: list[_Check] = []
+    for part in base.parts:
+        doubtful = []
+        for k, span in enumerate(part.unit.spans):
+            old, now = span.source, sources.get(span.source.name)
+            if now is None or now.size != old.size or now.lang != old.lang:
+                stale.add(old.name)
+            elif now.mtime != old.mtime or root != base.root:  # under another root, it may be another file
+                if part.digests:
+                    doubtful.append((span._replace(source=now), part.digests[k]))
+                else:
+                    stale.add(old.name)
+        if doubtful:
+            checks.append(_Check(doubtful))
+    if checks:
+        with (
+            stage("Comparing content", sum(check.size for check in checks)) as advance,
+            contextlib.closing(run_tasks(_differing, checks, workers, advance)) as differing,
+        ):
+            stale.update(differing)
+    return stale
+
+
+@dataclass(frozen=True)
+class _Check:
+    spans: list[tuple[Span, str]]
+
+    @property
+    def size(self) -> int:
+        return sum(span.size for span, _ in self.spans)
+
+    def __str__(self) -> str:
+        return self.spans[0][0].source.name
+
+
+def _differing(check: _Check, link: Link) -> Iterator[str]:
+    for span, digest in check.spans:
+        if digest_range(span.source, span.start, span.stop) != digest:
+            yield span.source.name
+    link.advance(check.size)
+
+
+def _differences(old: Manifest, new: Manifest) -> str:
+    found = []
+    for name, value in new.recipe.items():
+        was = old.recipe.get(name)
+        if name == "tokenizer" and was != value:
+            found.append(
+                f"the tokenizer was {old.tokenizer['name']} ({was:.12}) and is {new.tokenizer['name']} ({value:.12})"
+            )
+        elif was != value:
+            found.append(f"{flag_name(name.removesuffix('_id'))} was {was!r} and is {value!r}")
+    return "; ".join(found)

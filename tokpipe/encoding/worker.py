@@ -1,0 +1,87 @@
+"""What a worker does with a block: encode it into a shard, and publish that."""
+
+import contextlib
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tokpipe.audit import totals as sums
+from tokpipe.audit.totals import Totals
+from tokpipe.corpus.batches import Batch
+from tokpipe.corpus.scan import Block, BlockDone, Scan
+from tokpipe.dataset.journal import Journal
+from tokpipe.dataset.manifest import SHARDS, Manifest, Shard, shard_name
+from tokpipe.dataset.shard import ShardWriter, file_hash, shard_schema
+from tokpipe.runtime.output import Output, sync
+from tokpipe.settings import Corpus
+from tokpipe.tokenizer import Tokenizer
+from tokpipe.tokenizer.arrays import id_lists, slices
+
+
+@dataclass(frozen=True)
+class EncodeBlock:
+    tokenizer: Tokenizer
+    recipe: dict[str, Any]
+    output: Output
+
+    def __call__(self, block: Block, batches: Iterator[Batch]) -> Shard:
+        first = next(batches, None)
+        if first is None:
+            return Shard(*block, None, 0, None, None, 0, 0, {}, {})
+        totals, private = Totals(), self.output.private_path()
+        with open(private, "wb") as file, contextlib.closing(ShardWriter(file, self._schema)) as writer:
+            for batch in itertools.chain([first], batches):
+                for rows in slices(batch.text):
+                    writer.add(self._encode(Batch(*(column[rows] for column in batch)), totals))
+            writer.flush()
+        sync(private)
+        name, size, sha256 = f"{SHARDS}/{shard_name(*block)}", private.stat().st_size, file_hash(private)
+        self.output.publish(private, name)
+        digest = writer.digest.hex()
+        return Shard(*block, name, size, sha256, digest, writer.documents, writer.tokens, {}, totals.as_lists())
+
+    @property
+    def _schema(self) -> pa.Schema:
+        return shard_schema(self.tokenizer.dtype)
+
+    def _encode(self, batch: Batch, totals: Totals) -> pa.RecordBatch:
+        bos, eos = self.recipe["bos_id"], self.recipe["eos_id"]
+        ids, bounds = self.tokenizer._encode(batch.text, self.recipe["allow_special"], bos, eos)
+        totals.add_documents(batch.lang, batch.text, np.diff(bounds) - (bos is not None) - (eos is not None))
+        identifier, lang, source = (column.cast(pa.string()) for column in (batch.id, batch.lang, batch.source))
+        columns = [identifier, lang, id_lists(ids, bounds), source, batch.position, pc.binary_length(batch.text)]
+        return pa.record_batch(columns, schema=self._schema)
+
+
+def encode_missing(manifest: Manifest, journal: Journal, corpus: Corpus, tokenizer: Tokenizer, workers: int) -> int:
+    """Do the plan's unfinished units, with a receipt for each result. Returns the number of shards written."""
+    parts = {part.unit.number: part for part in manifest.parts if not part.is_done}
+    tokenizer._load_kernels(manifest.recipe["allow_special"])
+    sums.load_kernels()
+    job = EncodeBlock(tokenizer, manifest.recipe, journal.output)
+    scan = Scan(job, corpus, manifest.recipe["shard_size"], journal.output.scratch, digests=True)
+    done = {number: list(part.shards) for number, part in parts.items()}
+    books = manifest.books()
+    written = 0
+    with contextlib.closing(
+        scan.run("Encoding", [part.unit for part in parts.values()], workers, books, done)
+    ) as results:
+        for result in results:
+            if isinstance(result, BlockDone):
+                shard = replace(result.value, records=result.books.counts())
+                journal.note_shard(shard, result.books.rejections)
+                parts[shard.unit].shards[shard.block] = shard
+                written += bool(shard.file)
+            else:
+                part = parts[result.unit]
+                part.blocks, part.digests = result.blocks, result.digests
+                part.lines = [findings.lines for findings in result.findings]
+                journal.note_unit(result.unit, part.blocks, part.lines, part.digests)
+    if unfinished := [str(part.unit) for part in parts.values() if not part.is_done]:
+        raise AssertionError(f"blocks went missing in {unfinished}")
+    return written

@@ -1,0 +1,167 @@
+"""A TOML job: checked whole, then run as calls to the verbs."""
+
+import dataclasses
+import os
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from tokpipe.errors import UsageError
+from tokpipe.runtime.log import log
+from tokpipe.settings import Corpus, Encoding, Resources, Training, WordCounting
+from tokpipe.settings.fields import Settings, refuse_unknown, unknown_name
+from tokpipe.settings.verbs import Destination, JobOverrides, TokenizerChoice, TokenizerChoices
+
+if TYPE_CHECKING:
+    from tokpipe.tokenizer import Tokenizer
+
+SECTIONS: dict[str, tuple[type[Settings], ...]] = {
+    "corpus": (Corpus,),
+    "train": (Destination, Training),
+    "encode": (Destination, TokenizerChoice, Encoding, WordCounting),
+    "report": (Destination, TokenizerChoices, WordCounting),
+}
+
+
+@dataclass(frozen=True)
+class Job:
+    resources: Resources
+    sections: dict[str, tuple[Any, ...]]  # each has an instance of the classes that SECTIONS lists
+
+
+@dataclass
+class Outcome:
+    summary: dict[str, Any] = field(default_factory=dict)
+    reports: list[dict[str, Any]] = field(default_factory=list)
+
+
+def load_job(path: Path) -> Job:
+    try:
+        content = path.read_bytes()
+        text = content.decode("utf-16" if content.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig")
+        return _parse(tomllib.loads(text), path.parent)
+    except FileNotFoundError:
+        raise UsageError(f"The job file {path} does not exist. Check the path.") from None
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise UsageError(f"{path} is not valid TOML: {error}.") from None
+    except UsageError as error:
+        raise UsageError(f"{path}: {error}") from None
+
+
+def _parse(document: dict[str, Any], base: Path) -> Job:
+    for name in document:
+        if name not in SECTIONS and name not in Resources.names():
+            raise UsageError(_misplaced(name) or unknown_name(name, [*SECTIONS, *Resources.names()], "section or key"))
+    sections = {}
+    for name, classes in SECTIONS.items():
+        if name not in document:
+            continue
+        try:
+            if not isinstance(document[name], dict):
+                raise UsageError("It must be a table.")
+            for key in document[name]:
+                if not any(key in cls.names() for cls in classes) and (advice := _misplaced(key)):
+                    raise UsageError(advice)
+            refuse_unknown(document[name], *classes)
+            sections[name] = tuple(_anchored(cls.pick(document[name]), base) for cls in classes)
+        except UsageError as error:
+            raise UsageError(f"in [{name}]: {error}") from None
+    if "corpus" not in sections or len(sections) == 1:
+        raise UsageError("A job needs a [corpus] section, and at least one of [train], [encode] and [report].")
+    for name, key in (("encode", "tokenizer"), ("report", "tokenizers")):
+        if name in sections and "train" not in sections and not getattr(sections[name][1], key):
+            raise UsageError(f"[{name}] needs the key {key}, since the job has no [train].")
+    return Job(Resources.pick(document), sections)
+
+
+def _misplaced(key: str) -> str | None:
+    homes = [f"[{name}]" for name, classes in SECTIONS.items() if any(key in cls.names() for cls in classes)]
+    if key in Resources.names():
+        return f"The key {key!r} belongs at the top, above the first section."
+    return f"The key {key!r} belongs in {' or '.join(homes)}." if homes else None
+
+
+def _anchored(settings: Any, base: Path) -> Any:
+    """With its paths taken from the job file's folder."""
+    changes = {}
+    for item in dataclasses.fields(settings):
+        value, kind = getattr(settings, item.name), item.metadata["kind"]
+        if kind.is_path and value:
+            paths = [
+                os.path.normpath(base / path) if "://" not in path else path
+                for path in (value if kind.many else [value])
+            ]
+            changes[item.name] = paths if kind.many else paths[0]
+    return dataclasses.replace(settings, **changes)
+
+
+def run_job(job: Job, overrides: JobOverrides, resources: Mapping[str, Any]) -> Outcome:
+    from tokpipe.corpus.listing import list_corpus
+    from tokpipe.encoding.verb import EncodeRun
+    from tokpipe.tokenizer import Tokenizer
+    from tokpipe.training.verb import TrainRun
+
+    (corpus,), outcome = job.sections["corpus"], Outcome()
+    using = dataclasses.replace(job.resources, **resources)
+    # Loaded first, so that a wrong path stops the job before hours of training.
+    named = [job.sections["encode"][1].tokenizer] if "encode" in job.sections else []
+    named += job.sections["report"][1].tokenizers if "report" in job.sections else []
+    own = os.path.abspath(job.sections["train"][0].output) if "train" in job.sections else None
+    loaded = {path: Tokenizer.load(path) for path in named if path and os.path.abspath(path) != own}
+    trained: Tokenizer | None = None
+
+    if "train" in job.sections:
+        destination, training = job.sections["train"]
+        if overrides.retrain:
+            training = dataclasses.replace(training, retrain=True)
+        _check_tokens(job, training, loaded)
+        train = TrainRun(corpus, Path(destination.output), training, using, corpus_may_change=True)
+        result = train.kept(list_corpus(corpus)) if overrides.dry_run else train.run()
+        if result is None:
+            log.info("Dry run: would train a tokenizer into %s, and do the rest of the job anew.", destination.output)
+            return Outcome({"train": {"output": destination.output, "dry_run": True}})
+        trained, outcome.summary["train"] = result.tokenizer, result.summary
+
+    def tokenizer(path: str | None) -> "Tokenizer":
+        chosen = loaded.get(path or "", trained)
+        assert chosen is not None
+        return chosen
+
+    if "encode" in job.sections:
+        destination, choice, encoding, counting = job.sections["encode"]
+        overwrite = encoding.overwrite or overrides.overwrite or overrides.retrain
+        encoding = dataclasses.replace(encoding, dry_run=encoding.dry_run or overrides.dry_run, overwrite=overwrite)
+        encoded = EncodeRun(
+            corpus, tokenizer(choice.tokenizer), Path(destination.output), encoding, counting, using
+        ).run()
+        outcome.summary["encode"] = encoded.summary
+        outcome.reports += [encoded.report] if encoded.report and "report" not in job.sections else []
+
+    if "report" in job.sections:
+        destination, choices, counting = job.sections["report"]
+        if overrides.dry_run:
+            log.info("Dry run: would write a report to %s.", destination.output)
+            return outcome
+        from tokpipe.audit.verb import report_corpus, summarize
+
+        tokenizers = [tokenizer(path) for path in choices.tokenizers or [None]]
+        report = report_corpus(corpus, tokenizers, Path(destination.output), counting, using)
+        outcome.summary["report"] = summarize(report, destination.output)
+        outcome.reports.append(report)
+    return outcome
+
+
+def _check_tokens(job: Job, training: Training, loaded: Mapping[str, Any]) -> None:
+    """A job's own tokenizer is yet to be made, but its special tokens are known."""
+    from tokpipe.tokenizer.tokenizer import known_eos
+
+    if "encode" not in job.sections or job.sections["encode"][1].tokenizer in loaded:
+        return
+    encoding = job.sections["encode"][2]
+    if encoding.eos is None and known_eos(training.special) is None:
+        raise UsageError("No special token in [train] is a known EOS. Set eos in [encode] (--eos) to one, or to none.")
+    for key, token in (("eos", encoding.eos), ("bos", encoding.bos)):
+        if token not in (None, "none", *training.special) and len(token.encode()) > 1:
+            raise UsageError(f"{key} in [encode] is {token!r}, which is not among special in [train]. Add it there.")

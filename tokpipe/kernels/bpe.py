@@ -1,0 +1,152 @@
+"""Applying merges to a run of bytes: always the lowest rank first, and of equal ranks the leftmost."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tokpipe.kernels.jit import Array, inline, kernel
+from tokpipe.kernels.simd import at, put, scatter
+
+ID_BITS = 21  # two ids and a rank share one 64-bit word
+NO_RANK = (1 << ID_BITS) - 1
+EMPTY = -1
+SHORT = 32  # up to here, searching every pair for each merge beats keeping a tree
+
+
+class Merges(NamedTuple):
+    byte_ids: Array
+    byte_ranks: Array  # by two bytes: the rank of their merge
+    joinable: Array  # by two bytes: whether any merge has its seam between them
+    pairs: Array  # hash table of left id, right id and rank
+    results: Array  # by rank: the merged id
+    lengths: Array  # by id: bytes
+
+
+def make_merges(byte_ids: Array, merges: Array, spellings: Array, offsets: Array) -> Merges:
+    """Tables for rows of (left, right, result) in rank order. Id `t` spells `spellings[offsets[t]:offsets[t + 1]]`."""
+    left, right, results = (np.ascontiguousarray(column, np.int32) for column in merges.T)
+    lengths = np.diff(offsets).astype(np.int32)
+    seams = spellings[offsets[left + 1] - 1].astype(np.int64) << 8 | spellings[offsets[right]]
+    joinable = np.zeros(1 << 16, np.uint8)
+    joinable[seams] = 1
+    byte_ranks = np.full(1 << 16, NO_RANK, np.int32)
+    of_bytes = np.flatnonzero(lengths[results] == 2)
+    byte_ranks[seams[of_bytes]] = of_bytes
+    pairs = np.full(1 << (3 * len(merges)).bit_length(), EMPTY, np.int64)
+    _fill_pairs(pairs, left, right)
+    return Merges(byte_ids.astype(np.int32), byte_ranks, joinable, pairs, results, lengths)
+
+
+@inline
+def _find_pair(pairs: Array, pair: int) -> int:
+    mask = len(pairs) - 1
+    slot = scatter(pair) & mask
+    while at(pairs, slot) != EMPTY and at(pairs, slot) >> ID_BITS != pair:
+        slot = (slot + 1) & mask
+    return slot
+
+
+@kernel
+def _fill_pairs(pairs: Array, left: Array, right: Array) -> None:
+    for rank in range(len(left)):
+        pair = at(left, rank) << ID_BITS | at(right, rank)
+        put(pairs, _find_pair(pairs, pair), pair << ID_BITS | rank)
+
+
+@inline
+def _rank(pairs: Array, left: int, right: int) -> int:
+    return at(pairs, _find_pair(pairs, left << ID_BITS | right)) & NO_RANK  # EMPTY gives NO_RANK
+
+
+@inline
+def byte_pair(text: Array, i: int) -> int:
+    return at(text, i) << 8 | at(text, i + 1)
+
+
+@inline
+def _start_from_bytes(
+    text: Array, start: int, size: int, out: Array, o: int, merges: Merges, ranks: Array, first: int
+) -> None:
+    for i in range(size):
+        put(out, o + i, at(merges.byte_ids, at(text, start + i)))
+        put(ranks, first + i, at(merges.byte_ranks, byte_pair(text, start + i)))
+    put(ranks, first + size - 1, NO_RANK)
+
+
+@inline
+def _merge_short(text: Array, start: int, size: int, out: Array, o: int, merges: Merges, ranks: Array) -> int:
+    _start_from_bytes(text, start, size, out, o, merges, ranks, 0)
+    while size > 1:
+        best = NO_RANK * SHORT
+        for i in range(size - 1):
+            best = min(best, at(ranks, i) * SHORT + i)
+        if best == NO_RANK * SHORT:
+            break
+        place, token = best & (SHORT - 1), at(merges.results, best // SHORT)
+        size -= 1
+        put(out, o + place, token)
+        for i in range(place + 1, size):
+            put(out, o + i, at(out, o + i + 1))
+            put(ranks, i, at(ranks, i + 1))
+        if place > 0:
+            put(ranks, place - 1, _rank(merges.pairs, at(out, o + place - 1), token))
+        if place + 1 < size:
+            put(ranks, place, _rank(merges.pairs, token, at(out, o + place + 1)))
+    return o + size
+
+
+@inline
+def _set_rank(tree: Array, node: int, rank: int) -> None:
+    while node and at(tree, node) != rank:
+        put(tree, node, rank)
+        rank = min(rank, at(tree, node ^ 1))
+        node >>= 1
+
+
+@inline
+def _leaves(size: int) -> int:
+    leaves = SHORT
+    while leaves < size:
+        leaves *= 2
+    return leaves
+
+
+@inline
+def _merge_long(text: Array, start: int, size: int, out: Array, o: int, merges: Merges, tree: Array) -> int:
+    """O(n log n): a tournament tree holds the rank at each byte. A token's id stands at its first and last byte."""
+    leaves = _leaves(size)
+    _start_from_bytes(text, start, size, out, o, merges, tree, leaves)
+    for node in range(leaves + size, 2 * leaves):
+        put(tree, node, NO_RANK)
+    for node in range(leaves - 1, 0, -1):
+        put(tree, node, min(at(tree, 2 * node), at(tree, 2 * node + 1)))
+    while at(tree, 1) != NO_RANK:
+        rank, node = at(tree, 1), 1
+        while node < leaves:
+            node = 2 * node + (at(tree, 2 * node) != rank)
+        place, token = node - leaves, at(merges.results, rank)
+        past = place + at(merges.lengths, token)
+        _set_rank(tree, node + at(merges.lengths, at(out, o + place)), NO_RANK)
+        put(out, o + place, token)
+        put(out, o + past - 1, token)
+        _set_rank(tree, node, _rank(merges.pairs, token, at(out, o + past)) if past < size else NO_RANK)
+        if place > 0:
+            before = at(out, o + place - 1)
+            _set_rank(tree, node - at(merges.lengths, before), _rank(merges.pairs, before, token))
+    i, done = 0, o
+    while i < size:
+        token = at(out, o + i)
+        put(out, done, token)
+        i, done = i + at(merges.lengths, token), done + 1
+    return done
+
+
+@inline
+def merge_bytes(text: Array, start: int, end: int, out: Array, o: int, merges: Merges, scratch: Array) -> int:
+    """Write the ids at `out[o]` and return their end; or, if `scratch` is too small, minus the size it needs."""
+    size = end - start
+    if size <= SHORT:
+        return _merge_short(text, start, size, out, o, merges, scratch)
+    if 2 * _leaves(size) > len(scratch):
+        return -2 * _leaves(size)
+    return _merge_long(text, start, size, out, o, merges, scratch)

@@ -1,0 +1,117 @@
+"""How kernels are compiled, and where the machine code is kept between runs."""
+
+import contextlib
+import fcntl
+import functools
+import hashlib
+import logging
+import os
+import tempfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, TypeAlias, TypeVar, cast
+
+import numba
+from numba.core import event
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+F = TypeVar("F", bound=Callable[..., Any])
+
+log = logging.getLogger("tokpipe")
+
+# Kernels never allocate, so they need no reference counts, which would cost more than most of them do.
+_OPTIONS = {"nogil": True, "_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def inline(function: F) -> F:
+    """A helper that only kernels call, folded into each caller."""
+    return cast(F, numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
+def kernel(function: F) -> F:
+    """A function that Python calls. It is compiled on first use and cached on disk."""
+    dispatcher = numba.njit(**_OPTIONS)(function)
+    folder = cache_folder()
+    if folder is not None:
+        # Numba takes its folder from a global, which the user's own Numba code must find unchanged.
+        theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
+        try:
+            dispatcher.enable_caching()
+        finally:
+            numba.config.CACHE_DIR = theirs
+    load_or_compile = dispatcher.compile
+
+    def compile_once(signature: Any) -> Any:
+        with _turns.take(folder), event.install_listener("numba:compile", _Announcer()):
+            try:
+                return load_or_compile(signature)
+            except OSError:  # compiled, but the cache's disk is full: the second call finds it in memory
+                return load_or_compile(signature)
+
+    dispatcher.compile = compile_once
+    return cast(F, dispatcher)
+
+
+@functools.cache
+def cache_folder() -> Path | None:
+    """The first usable folder, named after every kernel's source: Numba alone misses edits to a callee's file."""
+    digest = hashlib.sha256(f"{numba.__version__} {numba.config.BOUNDSCHECK}".encode())
+    for source in sorted(Path(__file__).parent.glob("*.py")):
+        digest.update(source.read_bytes())
+    for root in _cache_roots():
+        folder = root / digest.hexdigest()[:16]
+        with contextlib.suppress(OSError):
+            folder.mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=folder).close()
+            return folder
+    return None
+
+
+def _cache_roots() -> Iterator[Path]:
+    for variable, below in (("TOKPIPE_CACHE_DIR", ""), ("NUMBA_CACHE_DIR", "tokpipe"), ("XDG_CACHE_HOME", "tokpipe")):
+        if os.environ.get(variable):
+            yield Path(os.environ[variable], below).absolute()
+    with contextlib.suppress(RuntimeError):
+        yield Path.home() / ".cache" / "tokpipe"
+    with contextlib.suppress(OSError):
+        private = Path(tempfile.gettempdir(), f"tokpipe-{os.getuid()}")
+        private.mkdir(mode=0o700, exist_ok=True)
+        status = private.lstat()
+        if status.st_uid == os.getuid() and not status.st_mode & 0o022:  # code is loaded from here
+            yield private
+
+
+class _Turns:
+    """Lets one process compile while the others wait and then load. Numba's cache index has no lock of its own."""
+
+    def __init__(self) -> None:
+        self.held = False
+
+    @contextlib.contextmanager
+    def take(self, folder: Path | None) -> Iterator[None]:
+        with numba.core.compiler_lock.global_compiler_lock, contextlib.ExitStack() as stack:
+            if folder is not None and not self.held:  # a kernel may call a kernel
+                with contextlib.suppress(OSError):  # some network file systems have no locks
+                    fcntl.lockf(stack.enter_context(open(folder / "lock", "ab")), fcntl.LOCK_EX)
+                self.held = True
+                stack.callback(setattr, self, "held", False)
+            yield
+
+
+_turns = _Turns()
+
+
+class _Announcer(event.Listener):  # type: ignore[misc]
+    def on_start(self, _: Any) -> None:
+        _announce()
+
+    def on_end(self, _: Any) -> None:
+        pass
+
+
+@functools.cache
+def _announce() -> None:
+    folder = cache_folder()
+    kept = f"once; they are cached in {folder}" if folder else "for this run; set TOKPIPE_CACHE_DIR to keep them"
+    log.warning("Compiling kernels %s", kept, extra={"notice": True})

@@ -1,0 +1,200 @@
+"""Machine operations that Numba lacks, as portable LLVM: vectors become whatever SIMD the CPU has.
+
+Every index is in elements of its array. With NUMBA_BOUNDSCHECK=1, each access is checked over its full width.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic as numba_intrinsic
+
+from tokpipe.kernels.jit import Array
+
+BLOCK = 64  # bytes that one mask covers
+KEY = 32  # bytes of a cache key
+PADDING = 2 * BLOCK  # spare bytes that a text buffer needs after its text
+
+I1, I8, I32, I64 = (ir.IntType(bits) for bits in (1, 8, 32, 64))
+ODD = (0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F, 0xD6E8FEB86659FD93, 0xA0761D6478BD642F)
+
+
+def padded(data: Any, reuse: Array | None = None) -> Array:
+    """A copy of some bytes, followed by the room that wide loads need."""
+    size = len(data)
+    if reuse is None or len(reuse) < size + PADDING:
+        reuse = np.zeros(size + PADDING, np.uint8)
+    reuse[:size] = np.frombuffer(data, np.uint8)
+    return reuse
+
+
+class _Call:
+    """One use of an intrinsic, while its code is emitted."""
+
+    def __init__(self, context: Any, builder: Any, signature: Any, values: Any) -> None:
+        self.context, self.builder, self.types, self.values = context, builder, signature.args, values
+
+    def integer(self, argument: int) -> Any:
+        return self.context.cast(self.builder, self.values[argument], self.types[argument], types.int64)
+
+    def pointer(self, argument: int, kind: Any, checked: bool = True) -> Any:
+        """The address of `array[index]`, which are this argument and the next, as a pointer to `kind`."""
+        context, builder = self.context, self.builder
+        array = context.make_array(self.types[argument])(context, builder, self.values[argument])
+        index = self.integer(argument + 1)
+        if checked and context.enable_boundscheck:
+            width = context.get_abi_sizeof(kind) * 8 // self.types[argument].dtype.bitwidth
+            past = builder.icmp_signed(">", builder.add(index, I64(width)), array.nitems)
+            with builder.if_then(builder.or_(past, builder.icmp_signed("<", index, I64(0)))):
+                context.call_conv.return_user_exc(builder, IndexError, ("access is out of bounds",))
+        return builder.bitcast(builder.gep(array.data, [index]), kind.as_pointer())
+
+    def load(self, argument: int, kind: Any) -> Any:
+        return self.builder.load(self.pointer(argument, kind), align=1)
+
+    def splat(self, value: Any, lanes: int) -> Any:
+        one = self.builder.insert_element(_bytes(lanes)(None), self.builder.trunc(value, I8), I32(0))
+        return self.builder.shuffle_vector(one, one, ir.VectorType(I32, lanes)([0] * lanes))
+
+
+def _bytes(lanes: int) -> Any:
+    return ir.VectorType(I8, lanes)
+
+
+def _intrinsic(typer: Callable[..., Any]) -> Callable[..., int]:
+    return numba_intrinsic(typer)  # type: ignore[no-any-return]
+
+
+def _emit(signature: Any, body: Callable[[_Call, Any], Any]) -> Any:
+    return signature, lambda context, builder, sig, values: body(_Call(context, builder, sig, values), builder)
+
+
+@_intrinsic
+def at(_: Any, array: Any, i: Any) -> Any:
+    """`array[i]` as a signed 64-bit number, without the test for a negative index."""
+
+    def body(call: _Call, b: Any) -> Any:
+        value = call.load(0, call.context.get_data_type(array.dtype))
+        return call.context.cast(b, value, array.dtype, types.int64)
+
+    return _emit(types.int64(array, i), body)
+
+
+@_intrinsic
+def put(_: Any, array: Any, i: Any, value: Any) -> Any:
+    """`array[i] = value`, without the test for a negative index."""
+
+    def body(call: _Call, b: Any) -> None:
+        narrow = call.context.cast(b, call.values[2], value, array.dtype)
+        b.store(narrow, call.pointer(0, narrow.type))
+
+    return _emit(types.void(array, i, value), body)
+
+
+@_intrinsic
+def prefetch(_: Any, array: Any, i: Any) -> Any:
+    def body(call: _Call, b: Any) -> None:
+        kind = ir.FunctionType(ir.VoidType(), [I8.as_pointer(), I32, I32, I32])
+        hint = cgutils.get_or_insert_function(b.module, kind, "llvm.prefetch.p0")
+        b.call(hint, [call.pointer(0, I8, checked=False), I32(0), I32(3), I32(1)])
+
+    return _emit(types.void(array, i), body)
+
+
+@_intrinsic
+def between(_: Any, text: Any, i: Any, low: Any, high: Any) -> Any:
+    """A bit for each of the BLOCK bytes from `text[i]`, set where low <= byte <= high."""
+
+    def body(call: _Call, b: Any) -> Any:
+        shifted = b.sub(call.load(0, _bytes(BLOCK)), call.splat(call.integer(2), BLOCK))
+        span = call.splat(b.sub(call.integer(3), call.integer(2)), BLOCK)
+        return b.bitcast(b.icmp_unsigned("<=", shifted, span), I64)
+
+    return _emit(types.int64(text, i, low, high), body)
+
+
+@_intrinsic
+def lowest_bit(_: Any, mask: Any) -> Any:
+    """The position of the lowest set bit, or 64."""
+    return _emit(types.int64(mask), lambda call, b: b.cttz(call.integer(0), I1(0)))
+
+
+@_intrinsic
+def without_lowest_bit(_: Any, mask: Any) -> Any:
+    return _emit(types.int64(mask), lambda call, b: b.and_(call.integer(0), b.sub(call.integer(0), I64(1))))
+
+
+@_intrinsic
+def count_bits(_: Any, mask: Any) -> Any:
+    return _emit(types.int64(mask), lambda call, b: b.ctpop(call.integer(0)))
+
+
+@_intrinsic
+def scatter(_: Any, value: Any) -> Any:
+    """A 32-bit multiplicative hash."""
+    return _emit(types.int64(value), lambda call, b: b.lshr(b.mul(call.integer(0), I64(ODD[0])), I64(32)))
+
+
+@_intrinsic
+def per_key(_: Any, array: Any) -> Any:
+    """How many elements of the array make KEY bytes, as a constant."""
+    return _emit(types.int64(array), lambda call, b: I64(KEY * 8 // array.dtype.bitwidth))
+
+
+@_intrinsic
+def copy_key(_: Any, target: Any, i: Any, source: Any, j: Any) -> Any:
+    """Copy KEY bytes."""
+
+    def body(call: _Call, b: Any) -> None:
+        b.store(call.load(2, _bytes(KEY)), call.pointer(0, _bytes(KEY)), align=1)
+
+    return _emit(types.void(target, i, source, j), body)
+
+
+@_intrinsic
+def differences(_: Any, first: Any, i: Any, second: Any, j: Any) -> Any:
+    """A bit for each of KEY bytes, set where the two arrays differ."""
+
+    def body(call: _Call, b: Any) -> Any:
+        unequal = b.icmp_unsigned("!=", call.load(0, _bytes(KEY)), call.load(2, _bytes(KEY)))
+        return b.zext(b.bitcast(unequal, I32), I64)
+
+    return _emit(types.int64(first, i, second, j), body)
+
+
+def _masked(call: _Call, b: Any, text: int, size: Any) -> Any:
+    inside = b.icmp_signed("<", _bytes(KEY)(list(range(KEY))), call.splat(size, KEY))
+    return b.select(inside, call.load(text, _bytes(KEY)), _bytes(KEY)(None))
+
+
+def _hash(b: Any, key: Any, total: Any) -> Any:
+    words = b.bitcast(key, ir.VectorType(I64, KEY // 8))
+    for lane, odd in enumerate(ODD):
+        total = b.add(total, b.mul(b.extract_element(words, I32(lane)), I64(odd)))
+    return b.mul(b.xor(total, b.lshr(total, I64(32))), I64(ODD[0]))
+
+
+@_intrinsic
+def hash_bytes(_: Any, text: Any, i: Any, size: Any, seed: Any) -> Any:
+    """A 63-bit hash of a seed and up to KEY bytes."""
+
+    def body(call: _Call, b: Any) -> Any:
+        return b.lshr(_hash(b, _masked(call, b, 0, call.integer(2)), call.integer(3)), I64(1))
+
+    return _emit(types.int64(text, i, size, seed), body)
+
+
+@_intrinsic
+def make_key(_: Any, keys: Any, k: Any, text: Any, i: Any, size: Any, tag: Any) -> Any:
+    """Store up to KEY bytes of text, zero-filled, with `tag` in place of the last. Returns a 32-bit hash."""
+
+    def body(call: _Call, b: Any) -> Any:
+        last = ir.VectorType(I1, KEY)([0] * (KEY - 1) + [1])
+        key = b.select(last, call.splat(call.integer(5), KEY), _masked(call, b, 2, call.integer(4)))
+        b.store(key, call.pointer(0, _bytes(KEY)), align=1)
+        return b.lshr(_hash(b, key, I64(0)), I64(32))
+
+    return _emit(types.int64(keys, k, text, i, size, tag), body)

@@ -1,0 +1,118 @@
+"""A table that counts byte strings."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tokpipe.kernels.jit import Array, inline, kernel
+from tokpipe.kernels.simd import KEY, PADDING, at, copy_key, differences, hash_bytes, lowest_bit, prefetch, put
+
+STEP = 1 << 14  # words per call of the kernel
+AHEAD = 16
+INDEX_BITS = 31
+INDEX_MASK = (1 << INDEX_BITS) - 1
+EMPTY = -1
+
+
+class Words(NamedTuple):
+    """Word `w` is `text[bounds[w]:bounds[w + 1]]`. The text is padded."""
+
+    text: Array
+    bounds: Array
+    counts: Array
+
+
+class WordCounter:
+    def __init__(self) -> None:
+        self._size = 0
+        self._words = Words(np.zeros(PADDING, np.uint8), np.zeros(1, np.int64), np.zeros(0, np.int64))
+        self._slots = np.full(1, EMPTY, np.int64)  # each a 32-bit hash and a word's index
+        self._hashes = np.empty(STEP, np.int64)
+
+    def add(self, words: Words) -> None:
+        for first in range(0, len(words.counts), STEP):
+            some = Words(words.text, words.bounds[first : first + STEP + 1], words.counts[first : first + STEP])
+            self._make_room(len(some.counts), int(some.bounds[-1] - some.bounds[0]))
+            self._size = _add(self._words, self._size, self._slots, some, self._hashes)
+
+    def words(self) -> Words:
+        text, bounds, counts = self._words
+        return Words(text[: bounds[self._size] + PADDING], bounds[: self._size + 1], counts[: self._size])
+
+    def _make_room(self, more_words: int, more_bytes: int) -> None:
+        text, bounds, counts = self._words
+        size = self._size + more_words
+        self._words = Words(
+            grown(text, int(bounds[self._size]) + more_bytes + PADDING), grown(bounds, size + 1), grown(counts, size)
+        )
+        if 2 * size > len(self._slots):
+            old, self._slots = self._slots, np.full(1 << (2 * size).bit_length(), EMPTY, np.int64)
+            _rehash(old, self._slots)
+
+
+def grown(array: Array, size: int) -> Array:
+    """The array, or a copy with room for at least `size` elements."""
+    if size <= len(array):
+        return array
+    larger = np.zeros(max(size, 2 * len(array)), array.dtype)
+    larger[: len(array)] = array
+    return larger
+
+
+@kernel
+def _rehash(old: Array, slots: Array) -> None:
+    mask = len(slots) - 1
+    for i in range(len(old)):
+        entry = at(old, i)
+        if entry != EMPTY:
+            slot = entry >> INDEX_BITS & mask
+            while at(slots, slot) != EMPTY:
+                slot = (slot + 1) & mask
+            put(slots, slot, entry)
+
+
+@inline
+def _hash(text: Array, start: int, end: int) -> int:
+    state = end - start
+    for i in range(start, end, KEY):
+        state = hash_bytes(text, i, min(end - i, KEY), state)
+    return state >> INDEX_BITS
+
+
+@inline
+def _is_word(table: Words, index: int, text: Array, start: int, size: int) -> bool:
+    stored = at(table.bounds, index)
+    if at(table.bounds, index + 1) - stored != size:
+        return False
+    for i in range(0, size, KEY):
+        if lowest_bit(differences(table.text, stored + i, text, start + i)) < min(size - i, KEY):
+            return False
+    return True
+
+
+@kernel
+def _add(table: Words, size: int, slots: Array, words: Words, hashes: Array) -> int:
+    mask, count = len(slots) - 1, len(words.counts)
+    for w in range(count):
+        put(hashes, w, _hash(words.text, at(words.bounds, w), at(words.bounds, w + 1)))
+    for w in range(count):
+        prefetch(slots, at(hashes, min(w + AHEAD, count - 1)) & mask)
+        start, hashed = at(words.bounds, w), at(hashes, w)
+        length, slot = at(words.bounds, w + 1) - start, hashed & mask
+        while True:
+            entry = at(slots, slot)
+            if entry == EMPTY:
+                stored = at(table.bounds, size)
+                for i in range(0, length, KEY):
+                    copy_key(table.text, stored + i, words.text, start + i)
+                put(table.bounds, size + 1, stored + length)
+                put(table.counts, size, at(words.counts, w))
+                put(slots, slot, hashed << INDEX_BITS | size)
+                size += 1
+                break
+            index = entry & INDEX_MASK
+            if entry >> INDEX_BITS == hashed and _is_word(table, index, words.text, start, length):
+                put(table.counts, index, at(table.counts, index) + at(words.counts, w))
+                break
+            slot = (slot + 1) & mask
+    return size

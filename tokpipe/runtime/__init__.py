@@ -1,0 +1,1 @@
+"""Storage, workers and limits."""

@@ -1,0 +1,84 @@
+"""Where a corpus is and how to read it."""
+
+import codecs
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from tokpipe.errors import UsageError
+from tokpipe.settings.fields import FLAG, GB, MB, SIZE, Kind, Settings, choice, path, setting, text
+
+LARGEST_DOCUMENT = 2 * GB  # Arrow and Parquet number a value's bytes in 31 bits
+
+
+def _encoding(value: Any) -> str:
+    try:
+        "a".encode(value)
+        return codecs.lookup(value).name
+    except (LookupError, TypeError, UnicodeError):
+        raise ValueError("a text encoding that Python knows, such as cp1252 or shift_jis") from None
+
+
+def _delimiter(value: Any) -> str:
+    value = "\t" if value in ("tab", "\\t") else value
+    if not isinstance(value, str) or len(value) != 1 or not value.isascii() or value in '"\r\n\0':
+        raise ValueError("one ASCII character, or 'tab'")
+    return value
+
+
+def _path_rule(value: Any) -> str:
+    try:
+        if isinstance(value, str) and (value in ("stem", "folder") or re.compile(value).groups == 1):
+            return value
+    except re.error:
+        pass
+    raise ValueError("'stem', 'folder' or a regular expression with one group")
+
+
+def _budget(value: Any) -> str:
+    if not re.fullmatch(r"\d+|(100|\d{1,2}(\.\d+)?)%", str(value)):
+        raise ValueError("a number of records or a share such as 0.5%")
+    return str(value)
+
+
+@dataclass(frozen=True)
+class Corpus(Settings):
+    """Files, folders and globs, and how to read them. Accepted wherever a corpus path is."""
+
+    paths: tuple[str, ...] = setting(path("INPUT", many=True), "Files, folders or globs.", (), positional=True)
+    text_field: str = setting(text("NAME"), "Field that holds the text; a.b for a nested one.", "text", positional=True)
+    id_field: str | None = setting(text("NAME"), "Field that holds the document's id. Default: id, if there.", None)
+    lang_field: str | None = setting(text("NAME"), "Field that holds the language. Default: lang, if there.", None)
+    lang: str | None = setting(text("LABEL"), "Language of all documents, or of those without --lang-field.", None)
+    lang_from_path: str | None = setting(
+        Kind("stem|folder|REGEX", _path_rule), "Take the language from each file's name, folder or path.", None
+    )
+    input_list: str | None = setting(path("FILE"), "File that lists more inputs, one per line.", None)
+    input_format: str | None = setting(
+        choice("jsonl", "json", "parquet", "arrow", "csv", "tsv", "text"), "Default: by each file's extension.", None
+    )
+    text_unit: str = setting(choice("file", "line", "paragraph"), "What a document is in plain text.", "file")
+    separator: str | None = setting(text("TEXT"), r"Split plain text at this instead; \n is a line break.", None)
+    encoding: str | None = setting(Kind("NAME", _encoding), "Of files with no byte-order mark. Default: UTF-8.", None)
+    delimiter: str | None = setting(Kind("CHAR", _delimiter), "Of CSV and TSV. Default: as in the header.", None)
+    quotes: bool = setting(FLAG, "Whether double quotes enclose fields in CSV and TSV.", True)
+    on_error: str = setting(choice("fail", "skip"), "What a bad record does to the run.", "fail")
+    max_rejected: str | None = setting(
+        Kind("N|N%", _budget), "Bad records that may be skipped. Default: 1%, or 100 if that is more.", None
+    )
+    max_document_size: int = setting(SIZE, "Largest record that is read.", 256 * MB)
+
+    def check(self) -> None:
+        if not self.paths and not self.input_list:
+            raise UsageError("No input is given. Name a file, a folder or a glob.")
+        if self.lang and self.lang_from_path:
+            raise UsageError("--lang and --lang-from-path both set the language. Give one of them.")
+        if self.separator and self.text_unit != "file":
+            raise UsageError("--separator and --text-unit both say where documents end. Give one of them.")
+        if self.max_document_size > LARGEST_DOCUMENT:
+            raise UsageError("--max-document-size can be at most 2GB, the largest value that Parquet holds.")
+
+    def recipe(self) -> dict[str, Any]:
+        """The settings that decide what a good record yields."""
+        apart = ("paths", "input_list", "on_error", "max_rejected", "max_document_size")
+        return {name: getattr(self, name) for name in self.names() if name not in apart}

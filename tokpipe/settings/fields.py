@@ -1,0 +1,160 @@
+"""How a setting is declared, so that one definition gives its flag, its job-file key and its Python argument."""
+
+import dataclasses
+import difflib
+import os
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import MISSING, dataclass
+from decimal import Decimal
+from numbers import Integral
+from typing import Any, Self
+
+from tokpipe.errors import UsageError
+
+KB, MB, GB = 10**3, 10**6, 10**9
+ALL = 1 << 62  # the size that "all" stands for
+
+
+@dataclass(frozen=True)
+class Kind:
+    """A type of value. `parse` takes it as typed or as Python has it, and raises ValueError with what it wants."""
+
+    metavar: str
+    parse: Callable[[Any], Any]
+    many: bool = False
+    is_path: bool = False
+
+
+def setting(kind: Kind, help: str, default: Any = MISSING, *, short: str = "", positional: bool = False) -> Any:
+    metadata = {"kind": kind, "help": help, "short": short}
+    return dataclasses.field(default=default, metadata=metadata, kw_only=not positional)
+
+
+def flag_name(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def unknown_name(name: str, valid: Iterable[str], noun: str = "setting") -> str:
+    names = sorted(valid)
+    nearest = difflib.get_close_matches(name.lower().replace("-", "_"), names, n=1, cutoff=0.5)
+    advice = f"Did you mean {nearest[0]!r}?" if nearest else f"The valid ones are {', '.join(names)}."
+    return f"There is no {noun} {name!r}. {advice}"
+
+
+@dataclass(frozen=True)
+class Settings:
+    def __post_init__(self) -> None:
+        for field in dataclasses.fields(self):
+            value, kind = getattr(self, field.name), field.metadata["kind"]
+            if value is None and field.default is None:
+                continue
+            try:
+                if kind.many:
+                    single = isinstance(value, str | bytes | Mapping) or not isinstance(value, Iterable)
+                    parsed = tuple(map(kind.parse, [value] if single else value))
+                else:
+                    parsed = kind.parse(value)
+            except ValueError as wanted:
+                raise UsageError(f"{field.name} ({flag_name(field.name)}) must be {wanted}, not {value!r}.") from None
+            object.__setattr__(self, field.name, parsed)
+        self.check()
+
+    def check(self) -> None:
+        """Refuse settings that do not go together."""
+
+    @classmethod
+    def names(cls) -> list[str]:
+        return [field.name for field in dataclasses.fields(cls)]
+
+    @classmethod
+    def pick(cls, values: Mapping[str, Any]) -> Self:
+        """Build from those of the values that belong to this class."""
+        for field in dataclasses.fields(cls):
+            if field.default is MISSING and field.name not in values:
+                raise UsageError(f"{field.name} ({flag_name(field.name)}) is required: {field.metadata['help']}")
+        return cls(**{name: values[name] for name in cls.names() if name in values})
+
+
+def refuse_unknown(values: Iterable[str], *classes: type[Settings]) -> None:
+    valid = {name for cls in classes for name in cls.names()}
+    for name in values:
+        if name not in valid:
+            raise UsageError(unknown_name(name, valid))
+
+
+def _text(value: Any) -> str:
+    if not isinstance(value, str) or not value or re.search("[\ud800-\udfff]", value):
+        raise ValueError("some text")
+    return value
+
+
+def _path(value: Any) -> str:
+    path = os.fspath(value) if isinstance(value, os.PathLike) else value
+    if not isinstance(path, str) or not path or "\0" in path:
+        raise ValueError("a path")
+    return os.path.expanduser(path)
+
+
+def _flag(value: Any) -> bool:
+    if not isinstance(value, bool):
+        raise ValueError("true or false")
+    return value
+
+
+def _size(value: Any) -> int:
+    match = re.fullmatch(r"(\d+(?:\.\d+)?) ?(?:([kmgt])(i?))?b?", str(value).lower().removesuffix(".0"))
+    if match:
+        number, prefix, binary = match.groups()
+        size = int(Decimal(number) * (1024 if binary else 1000) ** " kmgt".index(prefix or " "))
+        if size > 0:
+            return min(size, ALL)
+    raise ValueError("a size such as 500KB, 64MB or 2GiB")
+
+
+def _size_or_all(value: Any) -> int:
+    try:
+        return ALL if str(value).lower() == "all" else _size(value)
+    except ValueError as wanted:
+        raise ValueError(f"'all' or {wanted}") from None
+
+
+def text(metavar: str, many: bool = False) -> Kind:
+    return Kind(metavar, _text, many)
+
+
+def path(metavar: str, many: bool = False) -> Kind:
+    return Kind(metavar, _path, many, is_path=True)
+
+
+def integer(low: int, high: int) -> Kind:
+    def parse(value: Any) -> int:
+        typed = isinstance(value, str) and re.fullmatch(r"\d{1,20}", value)
+        if not (typed or isinstance(value, Integral)) or isinstance(value, bool) or not low <= int(value) <= high:
+            raise ValueError(f"a whole number from {low:,} to {high:,}")
+        return int(value)
+
+    return Kind("N", parse)
+
+
+def choice(*options: str) -> Kind:
+    def parse(value: Any) -> str:
+        if value not in options:
+            raise ValueError("one of " + ", ".join(options))
+        return str(value)
+
+    return Kind("|".join(options), parse)
+
+
+FLAG = Kind("", _flag)
+SIZE = Kind("SIZE", _size)
+SIZE_OR_ALL = Kind("SIZE|all", _size_or_all)
+
+
+def format_size(size: float) -> str:
+    if size >= ALL:
+        return "all"
+    for unit, name in ((1000 * GB, "TB"), (GB, "GB"), (MB, "MB"), (KB, "KB")):
+        if size >= unit:
+            return f"{size / unit:.1f}".removesuffix(".0") + f" {name}"
+    return f"{size:.0f} B"

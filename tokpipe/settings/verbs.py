@@ -1,0 +1,87 @@
+"""The settings of each verb."""
+
+import os
+from dataclasses import dataclass
+
+from tokpipe.errors import UsageError
+from tokpipe.settings.fields import FLAG, GB, MB, SIZE, SIZE_OR_ALL, Settings, choice, integer, path, setting, text
+
+BYTE_TOKENS = 256
+LARGEST_VOCABULARY = 2_000_000
+SEED = integer(0, 2**63 - 1)
+
+
+@dataclass(frozen=True)
+class Resources(Settings):
+    """What a run may use. None of it changes the output."""
+
+    workers: int | None = setting(
+        integer(1, 4096), "Processes to use. Default: what CPU and memory limits allow.", None
+    )
+    executor: str = setting(choice("local"), "Where the workers run.", "local")
+
+
+@dataclass(frozen=True)
+class Destination(Settings):
+    output: str = setting(path("DIR"), "Folder to write to.", short="-o")
+
+
+@dataclass(frozen=True)
+class TokenizerChoice(Settings):
+    tokenizer: str | None = setting(path("TOKENIZER"), "A tokenizer.json, or its folder.", None, short="-t")
+
+
+@dataclass(frozen=True)
+class TokenizerChoices(Settings):
+    tokenizers: tuple[str, ...] = setting(path("TOKENIZER", many=True), "A tokenizer; repeatable.", (), short="-t")
+
+
+@dataclass(frozen=True)
+class JobOverrides(Settings):
+    dry_run: bool = setting(FLAG, "Say what would be done and why, and write nothing.", False)
+    retrain: bool = setting(FLAG, "Train the tokenizer anew, and replace the dataset if its ids change.", False)
+    overwrite: bool = setting(FLAG, "Replace the dataset if the tokenizer or a setting has changed.", False)
+
+
+@dataclass(frozen=True)
+class Training(Settings):
+    vocab_size: int = setting(integer(BYTE_TOKENS, LARGEST_VOCABULARY), "Entries in all, special tokens included.")
+    classic: bool = setting(FLAG, "Textbook BPE, with every document weighted alike.", False)
+    split: str = setting(choice("gpt2", "cl100k", "o200k"), "Pattern that cuts text into words.", "o200k")
+    sample: int = setting(SIZE_OR_ALL, "Bytes of text to train on.", 2 * GB)
+    read_budget: int | None = setting(
+        SIZE_OR_ALL, "Bytes of files to draw the sample from. Default: four times --sample, at least 1GB.", None
+    )
+    seed: int = setting(SEED, "Seed of the sample.", 0)
+    special: tuple[str, ...] = setting(text("TOKEN", many=True), "Special token; repeatable.", ("<|endoftext|>",))
+    retrain: bool = setting(FLAG, "Replace the tokenizer in the output folder. Its ids will change.", False)
+
+    def check(self) -> None:
+        if len(set(self.special)) < len(self.special):
+            raise UsageError("A special token is given twice. Give each once.")
+        least = BYTE_TOKENS + len(self.special)
+        if self.vocab_size < least:
+            raise UsageError(f"--vocab-size must be at least {least}: it counts the 256 bytes and the special tokens.")
+
+
+@dataclass(frozen=True)
+class WordCounting(Settings):
+    words: str = setting(choice("icu", "whitespace"), "How the report finds words.", "icu")
+    word_sample: int | None = setting(
+        SIZE_OR_ALL, "Text per language for word metrics. Default: 20MB shared out, at least 1MB each.", None
+    )
+    seed: int = setting(SEED, "Seed of the word sample.", 0)
+
+
+@dataclass(frozen=True)
+class Encoding(Settings):
+    eos: str | None = setting(text("TOKEN|none"), "Token after each document. Default: the tokenizer's EOS.", None)
+    bos: str | None = setting(text("TOKEN"), "Token before each document.", None)
+    allow_special: bool = setting(FLAG, "Turn special tokens that documents spell out into their ids.", False)
+    shard_size: int = setting(SIZE, "Bytes of input per shard, after decompression.", 64 * MB)
+    report: bool = setting(FLAG, "Whether to write the report.", True)
+    dry_run: bool = setting(FLAG, "Say what would be done and why, and write nothing.", False)
+    overwrite: bool = setting(FLAG, "Replace the dataset if the tokenizer or a setting has changed.", False)
+
+
+StrPath = str | os.PathLike[str]

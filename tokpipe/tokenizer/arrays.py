@@ -1,0 +1,66 @@
+"""Arrow strings as the flat buffers that kernels take, and lists of ids as Arrow."""
+
+import itertools
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from tokpipe.errors import UsageError
+
+SLICE = 1 << 21  # bytes of text per call of a kernel
+_ROWS = 512
+
+
+def buffers(texts: pa.Array) -> tuple[NDArray[np.uint8], NDArray[np.int64]]:
+    """The bytes of some large strings, and their offsets in those bytes."""
+    _, bounds, data = texts.buffers()
+    if not len(texts):
+        return np.zeros(0, np.uint8), np.zeros(1, np.int64)
+    offsets = np.frombuffer(bounds, np.int64, len(texts) + 1, 8 * texts.offset)
+    return np.frombuffer(data or b"", np.uint8)[offsets[0] : offsets[-1]], offsets - offsets[0]
+
+
+def slices(texts: pa.Array) -> Iterator[slice]:
+    """Runs of about SLICE bytes. A larger text is a run alone."""
+    offsets = buffers(texts)[1]
+    low = 0
+    while low < len(texts):
+        high = max(low + 1, int(np.searchsorted(offsets, offsets[low] + SLICE, "right")) - 1)
+        yield slice(low, high)
+        low = high
+
+
+def as_arrays(texts: Any) -> Iterator[pa.Array]:
+    """Python or Arrow strings as arrays of large strings, a few at a time so that no second copy of all is made."""
+    if hasattr(texts, "__arrow_c_stream__") and type(texts).__module__.startswith(("polars.series", "pyarrow")):
+        texts = pa.chunked_array(texts)
+    if isinstance(texts, pa.Array | pa.ChunkedArray):
+        kind = texts.type.value_type if pa.types.is_dictionary(texts.type) else texts.type
+        if len(texts) and kind not in (pa.string(), pa.large_string(), pa.string_view()):
+            raise UsageError(f"Texts must be strings, not {texts.type}.")
+        for chunk in texts.chunks if isinstance(texts, pa.ChunkedArray) else [texts]:
+            chunk = chunk.cast(pa.large_string())
+            if chunk.null_count:
+                raise UsageError("A text is null. Drop or fill the nulls first.")
+            yield chunk
+        return
+    if isinstance(texts, str | bytes) or not isinstance(texts, Iterable):
+        raise UsageError(f"Give a list of strings or an Arrow array, not {type(texts).__name__}.")
+    remaining = iter(texts)
+    while some := list(itertools.islice(remaining, _ROWS)):
+        try:
+            # Lone surrogates pass through as three bytes each, so that every Python string decodes to itself.
+            encoded = [str.encode(text, "utf-8", "surrogatepass") for text in some]
+        except TypeError:
+            wrong = next(text for text in some if not isinstance(text, str))
+            raise UsageError(f"A text must be a string, not {type(wrong).__name__}.") from None
+        yield pa.array(encoded, pa.large_binary()).view(pa.large_string())
+
+
+def id_lists(ids: NDArray[Any], bounds: NDArray[np.int64]) -> pa.Array:
+    if len(ids) >= 1 << 31:
+        return pa.LargeListArray.from_arrays(bounds, ids)
+    return pa.ListArray.from_arrays(bounds.astype(np.int32), ids)
