@@ -8,8 +8,9 @@ import numpy as np
 import pyarrow as pa
 
 from tokpipe.corpus.listing import Source
-from tokpipe.kernels.framing import MAX_DEPTH, PLAIN, TOO_DEEP, TOO_LONG, Frames
+from tokpipe.kernels.framing import PLAIN, TOO_DEEP, TOO_LONG, Frames
 from tokpipe.kernels.jit import Array
+from tokpipe.kernels.json_framing import MAX_DEPTH
 from tokpipe.settings import Corpus
 from tokpipe.settings.fields import format_size
 

@@ -21,7 +21,7 @@ from tokpipe.corpus.streams import (
     line_range,
 )
 from tokpipe.errors import InputError, UsageError
-from tokpipe.kernels.framing import ARRAY, LINES
+from tokpipe.kernels.json_framing import ARRAY, LINES
 from tokpipe.runtime.compression import MAGIC_SIZE, DamagedError, find_codec, inflate
 from tokpipe.settings import Corpus
 

@@ -24,7 +24,7 @@ from tokpipe.corpus.listing import format_of
 from tokpipe.corpus.plan import Unit
 from tokpipe.corpus.reading import Findings, read_span
 from tokpipe.errors import InputError
-from tokpipe.kernels import framing
+from tokpipe.kernels import framing, json_framing
 from tokpipe.runtime.log import log
 from tokpipe.runtime.pool import Link, run_tasks
 from tokpipe.runtime.progress import stage
@@ -203,8 +203,8 @@ def _load_kernels(units: list[Unit], corpus: Corpus) -> None:
     nothing, frames = np.zeros(0, np.uint8), framing.make_frames(0)
     framing.count_byte(nothing, framing.LF)
     if kinds & {"json", "jsonl", None}:
-        framing.frame_json(nothing, framing.LINES, True, frames)
+        json_framing.frame_json(nothing, json_framing.LINES, True, frames)
     if kinds & {"csv", "tsv"}:
-        framing.frame_csv(nothing, framing.COMMA, True, True, frames)
+        framing.frame_csv(nothing, ord(","), True, True, frames)
     if corpus.text_unit == "line":
         framing.frame_lines(nothing, True, frames)

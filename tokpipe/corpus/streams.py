@@ -25,7 +25,7 @@ _BOMS = (  # UTF-32's begins like UTF-16's
 
 codecs.register_error(
     "tokpipe",
-    lambda error: (REPLACED.decode(errors="surrogatepass"), error.end),  # type: ignore[attr-defined]
+    lambda error: (REPLACED.decode(errors="surrogatepass"), error.end),
 )
 
 
@@ -153,7 +153,8 @@ def cut_chunks(
             yield Chunk(source, framer, data, frames, start, line, used)
             data, line = rest, line + lines
         if len(data) > limit + HEAD and not final:
-            stub = Frames(*np.zeros((3, 1), np.int64), np.full(1, TOO_LONG, np.uint8))
+            zero = np.zeros(1, np.int64)
+            stub = Frames(zero, zero, zero, np.full(1, TOO_LONG, np.uint8))
             yield Chunk(source, framer, b"", stub, start, line, 0)
             line += _drop_record(stream, framer, data)
     return line - first

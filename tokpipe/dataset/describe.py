@@ -45,7 +45,7 @@ def in_words(about: dict[str, Any]) -> dict[str, str]:
             **about["records"]
         ),
         "Input": f"{counted(about['sources'], 'file')} in {about['root']}",
-        "Tokenizer": f"{tokenizer['name']}, {tokenizer['vocab_size']:,} entries, SHA-256 {tokenizer['fingerprint'][:16]}",
+        "Tokenizer": f"{tokenizer['name']}, {tokenizer['vocab_size']:,} entries, {tokenizer['fingerprint']:.12}",
         "Languages": f"{len(languages):,}; by tokens: {some(shares, 6)}",
     }
     if about["update_unfinished"]:

@@ -7,16 +7,10 @@ import numpy as np
 from tokpipe.kernels.jit import Array, inline, kernel
 from tokpipe.kernels.simd import BLOCK, at, between, count_bits, lowest_bit, put
 
-LF, CR, TAB, BLANK, QUOTE, BACKSLASH, COMMA = b'\n\r\t "\\,'
-OPEN_OBJECT, CLOSE_OBJECT, OPEN_ARRAY, CLOSE_ARRAY = b"{}[]"
-INFINITY, NAN = b"IN"
+LF, CR, QUOTE = b'\n\r"'
 
 # What a scan can tell of a record.
 PLAIN, ODD, TOO_DEEP, TOO_LONG = range(4)
-MAX_DEPTH = 200
-
-# How JSON records follow each other: one per line, between commas, or with white space alone between them.
-LINES, ARRAY, SEQUENCE = range(3)
 
 
 class Frames(NamedTuple):
@@ -64,81 +58,9 @@ def count_byte(data: Array, byte: int) -> int:
     return count
 
 
-@inline
-def string_end(data: Array, i: int) -> int:
-    """From inside a JSON string: the place of its closing quote, or else of the end of the line."""
-    while True:
-        i = find_any(data, i, len(data), QUOTE, BACKSLASH, LF)
-        if i == len(data) or at(data, i) != BACKSLASH:
-            return i
-        i += 1 if i + 1 == len(data) or at(data, i + 1) == LF else 2
-
-
-@inline
-def _is_blank(byte: int) -> bool:
-    return byte in (BLANK, TAB, CR, LF)
-
-
-@inline
-def _scan_json(data: Array, i: int, layout: int) -> tuple[int, int, int]:
-    """Where the record at `i` starts, past blanks; where it stops; and its mark.
-
-    A PLAIN record starts and ends with a brace, so that no object can run from one such record into the next,
-    and holds none of the spellings of infinity and NaN on which JSON parsers disagree.
-    """
-    start, first, last, depth, mark = -1, 0, 0, 0, PLAIN
-    while i < len(data):
-        byte = at(data, i)
-        if layout == LINES:
-            if byte == LF:
-                break
-        elif depth <= 0 and (byte in (COMMA, CLOSE_ARRAY) if layout == ARRAY else last == CLOSE_OBJECT):
-            break
-        i += 1
-        if _is_blank(byte):
-            continue
-        if start < 0:
-            start, first = i - 1, byte
-        last = byte
-        if byte == QUOTE:
-            i = string_end(data, i)
-            i += i < len(data) and at(data, i) == QUOTE
-        elif byte in (OPEN_OBJECT, OPEN_ARRAY):
-            depth += 1
-            mark = TOO_DEEP if depth > MAX_DEPTH else mark
-        elif byte in (CLOSE_OBJECT, CLOSE_ARRAY):
-            depth -= 1
-        elif byte in (INFINITY, NAN) or byte < BLANK:
-            mark = max(mark, ODD)
-    if first != OPEN_OBJECT or last != CLOSE_OBJECT:
-        mark = max(mark, ODD)
-    return i if start < 0 else start, i, mark
-
-
-@kernel
-def frame_json(data: Array, layout: int, final: bool, frames: Frames) -> tuple[int, int, int]:
-    """Returns the number of frames, and the bytes and lines that they use up. Outside LINES, a line is a record.
-
-    An ARRAY's opening bracket has been taken off. Its frames end at the first closing one, which is left over.
-    """
-    i = count = line = 0
-    while i < len(data):
-        start, end, mark = _scan_json(data, i, layout)
-        if end == len(data) and (layout == ARRAY or not final):
-            break
-        if start < end or layout == ARRAY:
-            add_frame(frames, count, i if layout == LINES else start, end, line, mark)
-            count += 1
-        line += 1
-        if layout == ARRAY and at(data, end) == CLOSE_ARRAY:
-            return count, end, line
-        i = min(end + (layout != SEQUENCE), len(data))
-    return count, i, line
-
-
 @kernel
 def frame_lines(data: Array, final: bool, frames: Frames) -> tuple[int, int, int]:
-    """As `frame_json`, for lines of text. A frame leaves out the LF or CRLF."""
+    """Returns the number of frames, and the bytes and lines that they use up. A frame leaves out the LF or CRLF."""
     i = count = 0
     while i < len(data):
         end = find_any(data, i, len(data), LF, LF, LF)
@@ -156,7 +78,7 @@ def _past_break(data: Array, i: int) -> int:
 
 @kernel
 def frame_csv(data: Array, delimiter: int, quotes: bool, final: bool, frames: Frames) -> tuple[int, int, int]:
-    """As `frame_json`, for rows as Python's csv module finds them. A row that it refuses when strict is ODD."""
+    """As `frame_lines`, for rows as Python's csv module finds them. A row that it refuses when strict is ODD."""
     start = count = first_line = 0
     while start < len(data):
         i, line, mark = start, first_line, PLAIN

@@ -143,7 +143,7 @@ def _free_worker(crew: list[_Worker], workers: int, work: Callable[..., Any]) ->
 def _starting() -> Iterator[None]:
     """Hold signals until the worker has set its own handlers. Hide the main script, which a spawn would run again."""
     main = vars(sys.modules["__main__"])
-    hidden = {name: main[name] for name in ("__file__", "__spec__") if name in main}
+    hidden: dict[str, Any] = {name: main[name] for name in ("__file__", "__spec__") if name in main}
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
     main.update(dict.fromkeys(hidden))
     try:

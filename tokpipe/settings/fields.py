@@ -51,7 +51,7 @@ class Settings:
                 continue
             try:
                 if kind.many:
-                    single = isinstance(value, str | bytes | Mapping) or not isinstance(value, Iterable)
+                    single = isinstance(value, str | bytes | Mapping | os.PathLike) or not isinstance(value, Iterable)
                     parsed = tuple(map(kind.parse, [value] if single else value))
                 else:
                     parsed = kind.parse(value)

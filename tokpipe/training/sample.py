@@ -133,7 +133,7 @@ def _account(result: _Pass, units: list[Unit], listing: Listing, settings: Train
     partial = stored < listing.size
     if partial:
         log.warning(
-            "The corpus is past the read budget of %s: saw %s of text in %.3g%% of its %s. Language shares are estimates.",
+            "Past the read budget of %s: saw %s of text, in %.3g%% of the %s corpus. Language shares are estimates.",
             format_size(read_budget(settings)),
             format_size(seen_bytes),
             100 * stored / listing.size,

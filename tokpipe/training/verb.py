@@ -110,7 +110,7 @@ class TrainRun:
         tokenizer = Tokenizer(self._write([merge[:2] for merge in merges]), name)
         if tokenizer.vocab_size < settings.vocab_size:
             log.warning(
-                "The sample ran out of pairs after %s, so the tokenizer has %s entries, not %s. More text would fill it.",
+                "The sample ran out of pairs after %s, so there are %s entries, not %s. More text would fill them.",
                 counted(len(merges), "merge"),
                 f"{tokenizer.vocab_size:,}",
                 f"{settings.vocab_size:,}",

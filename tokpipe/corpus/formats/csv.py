@@ -77,7 +77,9 @@ class Csv:
             table = arrow_csv.read_csv(
                 pa.BufferReader(pa.py_buffer(chunk.data)),
                 arrow_csv.ReadOptions(use_threads=False, block_size=chunk.size + 1, column_names=names),
-                arrow_csv.ParseOptions(self.delimiter, '"' if self.quotes else False, newlines_in_values=True),
+                arrow_csv.ParseOptions(
+                    delimiter=self.delimiter, quote_char=self.quotes and '"', newlines_in_values=True
+                ),
                 arrow_csv.ConvertOptions(column_types=wanted, include_columns=list(wanted), check_utf8=False),
             )
         except pa.ArrowInvalid:
@@ -109,9 +111,10 @@ def find_header(head: bytes, whole: bool, usual: str, corpus: Corpus) -> tuple[C
 
     The header is the first row that, under some delimiter, has a column with the text field's name.
     """
-    candidates = []
+    candidates: list[tuple[int, int, int, Csv, list[str], list[list[str]]]] = []
     for delimiter in corpus.delimiter or dict.fromkeys(usual + DELIMITERS):
-        reader, above = Csv(delimiter, corpus.quotes), []
+        reader = Csv(delimiter, corpus.quotes)
+        above: list[list[str]] = []
         for end, cells in itertools.islice(_first_rows(reader, head, whole), TITLE_ROWS + 1):
             if match_name(corpus.text_field, cells) is not None:
                 candidates.append((end, -len(cells), len(candidates), reader, cells, above))

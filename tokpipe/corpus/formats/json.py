@@ -25,19 +25,8 @@ from tokpipe.corpus.chunks import (
     is_valid,
     no_such_field,
 )
-from tokpipe.kernels.framing import (
-    ARRAY,
-    BLANK,
-    CLOSE_OBJECT,
-    COMMA,
-    LF,
-    LINES,
-    SEQUENCE,
-    Frames,
-    count_byte,
-    frame_json,
-    make_frames,
-)
+from tokpipe.kernels.framing import LF, Frames, count_byte, make_frames
+from tokpipe.kernels.json_framing import ARRAY, BLANK, CLOSE_OBJECT, COMMA, LINES, SEQUENCE, frame_json
 from tokpipe.runtime.compression import DamagedError
 
 BLANKS = b" \t\r\n"

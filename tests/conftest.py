@@ -1,0 +1,47 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+os.environ.update(
+    HF_HUB_OFFLINE="1",
+    HF_HUB_DISABLE_TELEMETRY="1",
+    HF_UPDATE_DOWNLOAD_COUNTS="0",
+    AWS_EC2_METADATA_DISABLED="true",
+    TOKENIZERS_PARALLELISM="false",
+)
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+pytest.register_assert_rewrite("support")
+
+import support  # noqa: E402
+
+import tokpipe  # noqa: E402
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome, report.longrepr = "failed", f"A skip is a failure in CI. {report.longrepr[2]}"
+    return report
+
+
+@pytest.fixture(scope="session")
+def small_folder(tmp_path_factory):
+    """A tokenizer folder, trained on the shipped sample."""
+    folder = tmp_path_factory.mktemp("tokenizers") / "small"
+    tokpipe.train(support.SAMPLE, folder, vocab_size=1500)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def small(small_folder):
+    return tokpipe.Tokenizer.load(small_folder)
+
+
+@pytest.fixture(scope="session")
+def gpt2():
+    return tokpipe.Tokenizer.load(support.shared("tokenizers/gpt2.tokenizer.json.zst"))

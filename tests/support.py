@@ -1,0 +1,135 @@
+"""Data and helpers that the tests share."""
+
+import functools
+import io
+import json
+import os
+import random
+import subprocess
+import sys
+from pathlib import Path
+
+import pyarrow.parquet as pq
+import pytest
+import zstandard
+from hypothesis import strategies
+
+import tokpipe
+
+ROOT = Path(__file__).parent.parent
+SAMPLE = ROOT / "jobs" / "sample"
+SPLITS = ("gpt2", "cl100k", "o200k")
+COMMAND = [sys.executable, "-m", "tokpipe"]
+
+# What the split patterns tell apart: kinds of white space, apostrophes, cases, marks, digits and symbols.
+ATOMS = [
+    *"    \n\n\t\r\x0b\x0c\x1c\x85\xa0\u1680\u2003\u2028\u3000\u200b\0",
+    *["\r\n", "'", "'", "'s", "'T", "'re", "'VE", "'ll", "'lL", "'d", "'m", "'ſ", "’", "/", "/"],
+    *"aabeAABZéÉǅʰª中文かกหिं\u0301\u0301",
+    *"0019٣½Ⅷ",
+    *".,!-_(©…€😀",
+    *["the", " the", "Hello", "HTTPServer", "ing", "<|endoftext|>", "हिन्दी", "ᄀ", "𝐀", "𝟏"],
+]
+awkward_text = strategies.lists(strategies.sampled_from(ATOMS), max_size=60).map("".join)
+
+
+def awkward_texts(count, seed=0, longest=80):
+    rng = random.Random(seed)
+    alphabets = (rng.sample(ATOMS, rng.choice([3, 6, 12, len(ATOMS)])) for _ in range(count))
+    return ["".join(rng.choices(alphabet, k=rng.randrange(longest))) for alphabet in alphabets]
+
+
+def shared(name):
+    path = ROOT.parent / "shared" / "data" / name
+    if not path.exists():
+        pytest.skip(f"needs the public test data, at ../shared/data/{name}")
+    return path
+
+
+def inflate(path):
+    with zstandard.open(path) as file:
+        return file.read()
+
+
+def read_records(path):
+    with io.BufferedReader(zstandard.open(path)) if path.suffix == ".zst" else open(path, "rb") as file:
+        yield from map(json.loads, file)
+
+
+@functools.cache
+def corpus_slice(step):
+    """Every n-th document of the real corpus."""
+    records = (record for path in sorted(shared("corpus").iterdir()) for record in read_records(path))
+    return [record for k, record in enumerate(records) if k % step == 0]
+
+
+@functools.cache
+def sample_records():
+    return [record for path in sorted(SAMPLE.iterdir()) for record in read_records(path)]
+
+
+def make_records(count, tag="d"):
+    """Distinct documents in many languages."""
+    sample = sample_records()
+    return [
+        {"id": f"{tag}{k}", "text": f"{tag}{k} {base['text']}", "lang": base["lang"]}
+        for k in range(count)
+        for base in [sample[k % len(sample)]]
+    ]
+
+
+def jsonl(records):
+    return "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in records).encode()
+
+
+def write(path, content):
+    """Write bytes, text or records."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    content = content.encode() if isinstance(content, str) else content
+    path.write_bytes(content if isinstance(content, bytes) else jsonl(content))
+    return path
+
+
+def rows(folder):
+    """A dataset as a plain glob sees it, with the ids decoded."""
+    tokenizer = tokpipe.Tokenizer.load(folder / "tokenizer")
+    found = [row for path in sorted(folder.glob("shards/*.parquet")) for row in pq.read_table(path).to_pylist()]
+    return [row | {"text": tokenizer.decode(row["input_ids"][:-1])} for row in found]
+
+
+def stored(folder):
+    return [{key: row[key] for key in ("id", "text", "lang")} for row in rows(folder)]
+
+
+def manifest(folder):
+    return json.loads((folder / "manifest.json").read_bytes())
+
+
+def contents(folder):
+    return {str(path.relative_to(folder)): path.read_bytes() for path in sorted(folder.rglob("*")) if path.is_file()}
+
+
+def stamps(folder):
+    return {path: (path.stat().st_mtime_ns, path.stat().st_ino) for path in [folder, *folder.rglob("*")]}
+
+
+def cli(*arguments, code=0, env=None, **options):
+    done = subprocess.run(
+        [*COMMAND, *map(str, arguments)],
+        capture_output=True,
+        text=True,
+        env=os.environ | (env or {}),
+        timeout=600,
+        **options,
+    )
+    assert done.returncode == code, done.stderr
+    assert "Traceback" not in done.stderr
+    return done
+
+
+def refused(code, *fragments):
+    """As pytest.raises, for an error with this exit code whose message holds all the fragments."""
+    return pytest.raises(
+        tokpipe.TokpipeError,
+        check=lambda error: error.exit_code == code and all(fragment in str(error) for fragment in fragments),
+    )

@@ -1,0 +1,175 @@
+"""Each kernel against its plain twin. The last test runs this file again with bounds checks on."""
+
+import itertools
+import os
+import random
+import subprocess
+import sys
+from collections import Counter
+
+import numpy as np
+import pyarrow as pa
+import pytest
+import tokenizers
+import twins
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from support import ROOT, SPLITS, awkward_text, awkward_texts, sample_records
+
+import tokpipe
+from tokpipe.audit.totals import Totals
+from tokpipe.kernels import simd
+from tokpipe.kernels.jit import kernel
+from tokpipe.kernels.split import make_splitter, split_pieces
+from tokpipe.kernels.words import WordCounter, Words
+from tokpipe.tokenizer import encoder, hugging_face
+from tokpipe.training.merges import learn_merges
+from tokpipe.training.sample import count_pieces
+
+
+def our_pieces(text, name):
+    data = text.encode()
+    bounds = np.zeros(len(data) + 2, np.int64)
+    found, _ = split_pieces(simd.padded(data), np.array([0, len(data)]), 0, bounds, make_splitter(name))
+    return [data[start:end].decode() for start, end in itertools.pairwise(bounds[: found + 1].tolist())]
+
+
+def as_words(counts):
+    bounds = np.cumsum([0, *map(len, counts)])
+    return Words(simd.padded(b"".join(counts)), bounds, np.array(list(counts.values()), np.int64))
+
+
+def as_counts(words):
+    spans = itertools.pairwise(words.bounds.tolist())
+    return {words.text[a:b].tobytes(): count for (a, b), count in zip(spans, words.counts.tolist(), strict=True)}
+
+
+def trained_on(texts, split, wanted, special=("<|endoftext|>",)):
+    counter = WordCounter()
+    count_pieces(counter, pa.array(texts, pa.large_string()), split)
+    merges = [merge[:2] for merge in learn_merges(counter.words(), wanted, 1)]
+    return hugging_face.write(merges, split, special), merges
+
+
+@pytest.mark.parametrize("name", SPLITS)
+@settings(max_examples=300)
+@given(text=awkward_text | st.text(max_size=30))
+def test_split_agrees_with_the_pattern(name, text):
+    assert our_pieces(text, name) == twins.split(text, name)
+
+
+@pytest.mark.parametrize("name", SPLITS)
+def test_split_agrees_on_every_short_string(name):
+    for letters in itertools.product(" \n\t'/sA中\u03011.", repeat=4):
+        assert our_pieces("".join(letters), name) == twins.split("".join(letters), name)
+
+
+def test_default_split_keeps_marks_with_their_letters():
+    assert our_pieces("हिन्दी", tokpipe.settings.Training(vocab_size=300).split) == ["हिन्दी"]
+    assert len(our_pieces("हिन्दी", "gpt2")) == 6
+
+
+@pytest.mark.parametrize("name", SPLITS)
+def test_word_counts_agree(name):
+    texts = [*awkward_texts(3000), "x" * 31, "x" * 32, "x" * 33, "x" * 64 + "y", "x" * 64 + "z", "\0" * 40, "\0" * 41]
+    counter = WordCounter()
+    count_pieces(counter, pa.array(texts, pa.large_string()), name)
+    assert as_counts(counter.words()) == Counter(piece.encode() for text in texts for piece in twins.split(text, name))
+
+
+@settings(max_examples=300)
+@given(
+    counts=st.sampled_from(["a", "ab", "abc", "ab\0é "]).flatmap(
+        lambda letters: st.dictionaries(
+            st.text(letters, min_size=1, max_size=14).map(str.encode),
+            st.integers(1, 4) | st.integers(2**31, 2**40),
+            max_size=12,
+        )
+    ),
+    shards=st.integers(1, 5),
+    large=st.sampled_from([0, 3, 10**9]),
+)
+def test_merges_are_the_textbook_ones_for_any_shards(counts, shards, large):
+    assert learn_merges(as_words(counts), 30, shards, large) == twins.train(counts, 30)
+
+
+def test_merges_agree_while_the_pair_table_grows():
+    rng = random.Random(1)
+    counts = {bytes(rng.choices(b"abcdefgh", k=rng.randint(2, 9))): rng.randint(1, 9) for _ in range(250)}
+    assert learn_merges(as_words(counts), 5000, 3, 20) == twins.train(counts, 5000)
+
+
+@pytest.mark.parametrize("name", SPLITS)
+@pytest.mark.parametrize("cache_lines", [2, 1 << 12])
+def test_ids_agree_with_hugging_face(name, cache_lines, monkeypatch):
+    """Trained until whole pieces are tokens, so that any wrong cut shows as other ids."""
+    monkeypatch.setattr(encoder, "SMALL_CACHE_LINES", cache_lines)
+    monkeypatch.setattr(encoder, "CACHE_LINES", cache_lines)
+    texts = awkward_texts(6000, seed=cache_lines) + awkward_texts(30, longest=3000)
+    content, _ = trained_on(texts[::2], name, 20_000)
+    ours, theirs = tokpipe.Tokenizer(content, name), tokenizers.Tokenizer.from_str(content.decode())
+    for allow_special in (False, True):
+        theirs.encode_special_tokens = not allow_special
+        expected = [encoding.ids for encoding in theirs.encode_batch_fast(texts)]
+        assert ours.encode_batch(texts, allow_special=allow_special).to_pylist() == expected
+
+
+@settings(max_examples=60)
+@given(
+    corpus=st.lists(st.text("abc", min_size=1, max_size=40), min_size=1, max_size=8),
+    text=st.text("abc", min_size=1, max_size=300) | st.integers(1, 3000).map(lambda size: "a" * size),
+)
+def test_merging_agrees_on_short_and_long_pieces(corpus, text):
+    content, merges = trained_on(corpus, "gpt2", 25)
+    assert tokpipe.Tokenizer(content, "t").encode(text) == twins.merge(text.encode(), merges)
+
+
+def test_wide_ids_agree_with_hugging_face():
+    rng = random.Random(2)
+    texts = [" ".join("".join(rng.choices("abcdéф中", k=rng.randint(3, 12))) for _ in range(99)) for _ in range(500)]
+    content, _ = trained_on(texts, "o200k", 70_000)
+    ours = tokpipe.Tokenizer(content, "t").encode_batch(texts)
+    assert ours.type == pa.list_(pa.uint32()) and max(ours.values.to_pylist()) > 65_535
+    assert ours.to_pylist() == [one.ids for one in tokenizers.Tokenizer.from_str(content.decode()).encode_batch(texts)]
+
+
+@given(text=st.text("ab<>", max_size=30))
+def test_special_tokens_match_leftmost_then_longest(text):
+    content = hugging_face.write([], "gpt2", ["<a", "<ab>", "b><", "<>"])
+    expected = tokenizers.Tokenizer.from_str(content.decode()).encode(text).ids
+    assert tokpipe.Tokenizer(content, "t").encode(text, allow_special=True) == expected
+
+
+@settings(max_examples=500)
+@given(text=awkward_text | st.text() | st.text(st.characters(min_codepoint=0xD7F0, max_codepoint=0xE010, codec=None)))
+def test_every_string_decodes_to_itself(small, text):
+    assert small.decode(small.encode(text)) == text
+
+
+def test_bytes_that_are_not_utf8_stay_inside_their_buffers(small):
+    rng = random.Random(3)
+    blobs = [rng.randbytes(rng.randrange(200)) for _ in range(500)] + [b"\xf0", b"a\xe2", b"\xff" * 99]
+    lists = small.encode_batch(pa.array(blobs, pa.large_binary()).view(pa.large_string()))
+    assert [b"".join(map(small.token_bytes, ids)) for ids in lists.to_pylist()] == blobs
+
+
+def test_characters_are_counted():
+    texts, totals = [record["text"] for record in sample_records()] + awkward_texts(100), Totals()
+    totals.add_documents(pa.array(map(str, range(len(texts)))), pa.array(texts, pa.large_string()))
+    assert {int(k): row[2] for k, row in totals.as_lists().items()} == dict(enumerate(map(len, texts)))
+
+
+@kernel
+def wide_load(text):
+    return simd.between(text, 1, 0, 0)
+
+
+def test_kernels_with_bounds_checks():
+    if os.environ.get("NUMBA_BOUNDSCHECK"):
+        assert wide_load(np.zeros(65, np.uint8)) == -1
+        with pytest.raises(IndexError):
+            wide_load(np.zeros(64, np.uint8))
+        return
+    command = [sys.executable, "-m", "pytest", "-q", "-x", __file__, ROOT / "tests" / "test_reader_fuzz.py"]
+    done = subprocess.run(command, env=os.environ | {"NUMBA_BOUNDSCHECK": "1"}, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout
