@@ -73,6 +73,9 @@ def _parse(document: dict[str, Any], base: Path) -> Job:
     for name, key in (("encode", "tokenizer"), ("report", "tokenizers")):
         if name in sections and "train" not in sections and not getattr(sections[name][1], key):
             raise UsageError(f"[{name}] needs the key {key}, since the job has no [train].")
+    outputs = [os.path.abspath(settings[0].output) for name, settings in sections.items() if name != "corpus"]
+    if len(set(outputs)) < len(outputs):
+        raise UsageError("Each section needs its own output folder.")
     return Job(Resources.pick(document), sections)
 
 

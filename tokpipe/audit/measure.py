@@ -17,6 +17,7 @@ from tokpipe.corpus.batches import Batch
 from tokpipe.corpus.books import Books
 from tokpipe.corpus.listing import list_corpus
 from tokpipe.corpus.plan import plan_units
+from tokpipe.corpus.rejected import Skipped
 from tokpipe.corpus.scan import Block, Scan
 from tokpipe.dataset.manifest import Manifest, Shard
 from tokpipe.dataset.reader import open_shard, read_column
@@ -32,7 +33,12 @@ BLOCK_SIZE = 16 * MB
 
 
 def measure_corpus(
-    corpus: Corpus, tokenizers: Sequence[Tokenizer], settings: WordCounting, workers: int, scratch: Path
+    corpus: Corpus,
+    tokenizers: Sequence[Tokenizer],
+    settings: WordCounting,
+    workers: int,
+    scratch: Path,
+    skipped: Skipped,
 ) -> tuple[Totals, Totals, Books]:
     """The totals, the word sums and the books."""
     units = plan_units(list_corpus(corpus).sources, corpus, BLOCK_SIZE)
@@ -41,18 +47,18 @@ def measure_corpus(
         tokenizer._load_kernels()
     books, totals, words = Books(), Totals(), Totals()
     first = Scan(functools.partial(_count_tokens, tokenizers), corpus, BLOCK_SIZE, scratch)
-    blocks = dict(sorted(first.values("Counting tokens", units, workers, books), key=lambda pair: pair[0]))
+    blocks = dict(sorted(first.values("Counting tokens", units, workers, books, skipped), key=lambda pair: pair[0]))
     books.close(corpus)
     for rows in blocks.values():
         totals.add(rows)
 
     windows = dict(zip(blocks, share_out([_sizes(rows) for rows in blocks.values()], settings), strict=True))
-    skipped: dict[int, list[int]] = {}
+    idle: dict[int, list[int]] = {}
     for block in (block for block, found in windows.items() if not found):
-        skipped.setdefault(block.unit, []).append(block.number)
+        idle.setdefault(block.unit, []).append(block.number)
     needed = [units[number] for number in sorted({block.unit for block, found in windows.items() if found})]
     second = Scan(functools.partial(_count_words, windows, tokenizers, settings), corpus, BLOCK_SIZE, scratch)
-    for _, rows in second.values("Counting words", needed, workers, None, skipped):
+    for _, rows in second.values("Counting words", needed, workers, done=idle):
         words.add(rows)
     return totals, words, books
 

@@ -11,6 +11,7 @@ from tokpipe.audit.display import FILES
 from tokpipe.audit.files import report_files
 from tokpipe.audit.measure import measure_corpus, measure_dataset
 from tokpipe.audit.table import build_report
+from tokpipe.corpus.rejected import REJECTED, Skipped
 from tokpipe.dataset.manifest import REPORT, Manifest, load_manifest
 from tokpipe.dataset.reader import dataset_tokenizer
 from tokpipe.runtime.limits import worker_count
@@ -24,10 +25,12 @@ def report_corpus(
     corpus: Corpus, tokenizers: Sequence[Tokenizer], folder: Path | None, settings: WordCounting, resources: Resources
 ) -> dict[str, Any]:
     with _writing(folder) as output, tempfile.TemporaryDirectory(prefix="tokpipe-") as spare:
-        scratch = output.scratch if output else Path(spare)
-        totals, words, books = measure_corpus(corpus, tokenizers, settings, worker_count(resources), scratch)
+        scratch, skipped = output.scratch if output else Path(spare), Skipped()
+        totals, words, books = measure_corpus(corpus, tokenizers, settings, worker_count(resources), scratch, skipped)
         report = build_report(totals, words, tokenizers, settings) | {"records": books.summary()}
         if output:
+            output.remove([REJECTED])
+            output.write(skipped.files())
             _save(report, output)
     return report
 

@@ -10,9 +10,9 @@ import click
 
 from tokpipe.cli.options import Command, flags
 from tokpipe.cli.runner import Result, runs
-from tokpipe.errors import UsageError
+from tokpipe.errors import CheckError, UsageError
 from tokpipe.settings import Corpus, Encoding, Resources, Training, WordCounting
-from tokpipe.settings.verbs import Destination, JobOverrides, TokenizerChoice, TokenizerChoices
+from tokpipe.settings.verbs import Collecting, Destination, JobOverrides, TokenizerChoice, TokenizerChoices, Verifying
 from tokpipe.version import __version__
 
 inputs = click.argument("paths", metavar="INPUT...", nargs=-1)
@@ -157,3 +157,31 @@ def info(values: dict[str, Any]) -> Result:
 
     summary = describe(values["dataset"])
     return Result(summary, lambda: print_facts(in_words(summary)))
+
+
+@main.command()
+@dataset
+@flags("Checks", Verifying)
+@resources
+@runs
+def verify(values: dict[str, Any]) -> Result:
+    """Check a dataset's hashes, totals, ids, BOS and EOS.
+
+    It exits 4 if anything is wrong, and marks each bad shard so that the next encode run repairs it.
+    """
+    from tokpipe.dataset.verify import verify
+    from tokpipe.runtime.limits import worker_count
+
+    summary = verify(values["dataset"], Verifying.pick(values), worker_count(Resources.pick(values)))
+    return Result(summary, exit_code=0 if summary["ok"] else CheckError.exit_code)
+
+
+@main.command()
+@dataset
+@flags("What to remove", Collecting)
+@runs
+def gc(values: dict[str, Any]) -> Result:
+    """Remove what killed runs left in a dataset folder."""
+    from tokpipe.dataset.gc import collect
+
+    return Result(collect(values["dataset"], Collecting.pick(values)))

@@ -6,14 +6,20 @@ import json
 import os
 import signal
 import sys
+import threading
+import time
 from collections.abc import Callable
 from typing import Any, NamedTuple, NoReturn
 
 import click
 
 from tokpipe.cli.options import given
+from tokpipe.cli.terminal import set_up
 from tokpipe.errors import TokpipeError, TryAgainError, machine_errors
 from tokpipe.runtime.log import log
+from tokpipe.runtime.signals import STOP_SIGNALS, ignore_stop_signals
+
+GRACE = 3  # seconds from a signal to the exit
 
 
 class Result(NamedTuple):
@@ -28,12 +34,9 @@ def runs(command: Callable[[dict[str, Any]], Result]) -> Callable[..., None]:
     @click.option("-q", "--quiet", is_flag=True, help="Log only warnings and errors.")
     @functools.wraps(command)
     def run(as_json: bool, log_format: str, quiet: bool, **values: Any) -> None:
-        from tokpipe.cli.terminal import set_up
-
-        set_up(log_format == "json", quiet)
-        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGUSR1):
-            signal.signal(number, _interrupt)
         try:
+            _catch_signals()
+            set_up(log_format == "json", quiet)
             with machine_errors():
                 result = command(given(values))
         except KeyboardInterrupt:
@@ -50,13 +53,23 @@ def runs(command: Callable[[dict[str, Any]], Result]) -> Callable[..., None]:
     return run
 
 
-def _interrupt(number: int, frame: Any) -> None:
-    for other in (signal.SIGTERM, signal.SIGINT, signal.SIGUSR1):
-        signal.signal(other, signal.SIG_IGN)  # a second one must not cut the tidying short
-    # Should a library swallow the exception, or tidying hang, the run still ends in time. It resumes from any state.
-    signal.signal(signal.SIGALRM, lambda *_: os._exit(TryAgainError.exit_code))
-    signal.alarm(3)
-    raise KeyboardInterrupt
+def _catch_signals() -> None:
+    def interrupt(number: int, frame: Any) -> None:
+        ignore_stop_signals()  # a second one must not cut the tidying short
+        raise KeyboardInterrupt
+
+    def end_in_time() -> None:
+        """Even if the main thread is inside a kernel, or a library swallows the exception. Any state resumes."""
+        os.read(reader, 1)
+        time.sleep(GRACE)
+        os._exit(TryAgainError.exit_code)
+
+    reader, writer = os.pipe()
+    os.set_blocking(writer, False)
+    signal.set_wakeup_fd(writer)
+    for number in STOP_SIGNALS:
+        signal.signal(number, interrupt)
+    threading.Thread(target=end_in_time, daemon=True).start()
 
 
 def _fail(error: TokpipeError, as_json: bool) -> NoReturn:

@@ -27,8 +27,8 @@ FORMATS = {
     "csv": "csv",
 }
 _NOT_DATA = re.compile(
-    r"[._].*|~\$.*|.*\.(md5|sha\d+|crc|sig|asc)(sums?)?(\.txt)?"
-    r"|(readme|licen[cs]e|copying|notice|changelog|citation|authors)(([-_.][\w-]+)?\.(txt|md|rst)|\.cff)?"
+    r"\..*|~\$.*|_[^.]*|_(success|metadata|manifest|committed|started).*|.*\.(md5|sha\d+|crc|sig|asc)(sums?)?(\.txt)?"
+    r"|(readme([-_.][\w-]+)?|licen[cs]e(-[\w.]+)?|copying|notice|changelog|citation)(\.(txt|md|rst|cff))?"
     r"|((md5|sha\d+)(sums?)?|checksums?|manifest)(\.(txt|json|csv|tsv))?"
     r"|(dataset_infos?|dataset_dict|state|metadata|tokenizer|tokenizer_config)\.json|cache-[0-9a-f]{16}\w*\.arrow",
     re.IGNORECASE | re.DOTALL,

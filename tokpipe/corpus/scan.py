@@ -23,6 +23,7 @@ from tokpipe.corpus.digest import digest_range
 from tokpipe.corpus.listing import format_of
 from tokpipe.corpus.plan import Unit
 from tokpipe.corpus.reading import Findings, read_span
+from tokpipe.corpus.rejected import Skipped
 from tokpipe.errors import InputError
 from tokpipe.kernels import framing, json_framing
 from tokpipe.runtime.log import log
@@ -118,10 +119,24 @@ class Scan(Generic[R]):
                             books.check_budget(self.corpus, min(seen / total / workers, 0.99))
 
     def values(
-        self, title: str, units: list[Unit], workers: int, books: Books | None, done: Mapping[int, Iterable[int]] = {}
+        self,
+        title: str,
+        units: list[Unit],
+        workers: int,
+        books: Books | None = None,
+        skipped: Skipped | None = None,
+        done: Mapping[int, Iterable[int]] = {},
     ) -> Iterator[tuple[Block, R]]:
+        """As `run`, for a caller that keeps no receipts."""
+        spans = {unit.number: unit.spans for unit in units}
         with contextlib.closing(self.run(title, units, workers, books, done)) as results:
-            yield from ((result.block, result.value) for result in results if isinstance(result, BlockDone))
+            for result in results:
+                if isinstance(result, BlockDone):
+                    if skipped:
+                        skipped.rejections += result.books.rejections
+                    yield result.block, result.value
+                elif skipped:
+                    skipped.ranges += zip(spans[result.unit], (found.lines for found in result.findings), strict=True)
 
     def _work(self, task: _UnitTask | _BlockTask, link: Link) -> Iterator[BlockDone[R] | UnitRead]:
         try:

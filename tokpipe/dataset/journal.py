@@ -22,13 +22,17 @@ class Journal:
         """The last manifest published."""
         root = self.output.root
         ours = is_dataset(root) or (MANIFEST in self.output.claimed() and (root / MANIFEST).exists())
-        return parse_manifest(root / MANIFEST)[0] if ours else None
+        return parse_manifest(root / MANIFEST) if ours else None
 
     def unfinished(self) -> Manifest | None:
         """The plan of a run that did not end, with all that it got done."""
         if not (self.output.state / PLAN).exists():
             return None
-        plan = parse_manifest(self.output.state / PLAN)[0]
+        plan = parse_manifest(self.output.state / PLAN)
+        if (finished := self.finished()) and (finished.recipe, finished.next_unit) == (plan.recipe, plan.next_unit):
+            # Killed while tidying up, some receipts may be gone. The manifest has what they said.
+            done = {part.unit.number: part for part in finished.parts}
+            plan.parts = [done.get(part.unit.number, part) if part.blocks is None else part for part in plan.parts]
         parts = {part.unit.number: part for part in plan.parts}
         for path in (self.output.state / RECEIPTS).glob("*.json"):
             receipt = json.loads(path.read_bytes())
@@ -89,6 +93,9 @@ class Journal:
         for path in list(self.leftovers(manifest)):
             path.unlink(missing_ok=True)
         self.output.remove_state(DAMAGED)
+        self.forget_plan()
+
+    def forget_plan(self) -> None:
         self.output.remove_state(RECEIPTS)
         (self.output.state / PLAN).unlink(missing_ok=True)
 

@@ -16,7 +16,7 @@ from tokpipe.errors import InputError, UsageError
 from tokpipe.version import __version__
 
 FORMAT, VERSION = "tokpipe-dataset", 1
-MANIFEST, SHARDS, TOKENIZER, REPORT, REJECTED = "manifest.json", "shards", "tokenizer", "report", "rejected.jsonl"
+MANIFEST, SHARDS, TOKENIZER, REPORT = "manifest.json", "shards", "tokenizer", "report"
 SHARD_NAME = re.compile(r"(\d{7,})-\d{6,}\.parquet")
 TOTALS = ("documents", "bytes", "characters", "tokens")
 
@@ -44,6 +44,9 @@ class Shard:
     def name(self) -> str:
         return shard_name(self.unit, self.block)
 
+    def __str__(self) -> str:
+        return self.name
+
 
 @dataclass
 class Part:
@@ -68,6 +71,7 @@ class Manifest:
     root: str
     parts: list[Part]  # in document order
     next_unit: int  # numbers are never used twice, so a new shard never replaces one that a manifest lists
+    adds_up: bool = True  # as it was stored: no block is missing, and the sums and hashes are those of its lists
 
     def blocks(self) -> Iterator[Shard]:
         return (part.shards[block] for part in self.parts for block in sorted(part.shards))
@@ -103,8 +107,15 @@ class Manifest:
     def token_digest(self) -> str:
         return _hash([shard.token_digest for shard in self.shards()])
 
+    def ranges(self) -> Iterator[tuple[Span, int]]:
+        return (pair for part in self.parts for pair in zip(part.unit.spans, part.lines, strict=True))
+
     def content_digest(self) -> str:
         return _hash([self.recipe, [shard.sha256 for shard in self.shards()]])
+
+    def derived(self) -> dict[str, Any]:
+        sums = {"totals": self.totals(), "records": self.books().summary()}
+        return {"recipe_hash": _hash(self.recipe), **sums, "token_digest": self.token_digest()}
 
     def to_json(self) -> bytes:
         """Indented at the top, with a line for each shard and unit."""
@@ -113,11 +124,8 @@ class Manifest:
             "format_version": VERSION,
             "tokpipe": __version__,
             "recipe": self.recipe,
-            "recipe_hash": _hash(self.recipe),
             "tokenizer": self.tokenizer,
-            "totals": self.totals(),
-            "records": self.books().summary(),
-            "token_digest": self.token_digest(),
+            **self.derived(),
             "reader": self.reader,
             "root": self.root,
             "next_unit": self.next_unit,
@@ -163,8 +171,7 @@ def is_dataset(folder: Path) -> bool:
         return False
 
 
-def parse_manifest(path: Path) -> tuple[Manifest, dict[str, Any]]:
-    """A manifest, and the JSON that it was read from."""
+def parse_manifest(path: Path) -> Manifest:
     try:
         stored = json.loads(path.read_bytes())
         if stored["format"] != FORMAT:
@@ -177,7 +184,10 @@ def parse_manifest(path: Path) -> tuple[Manifest, dict[str, Any]]:
                 raise ValueError(f"it lists {shard.file!r} as a shard")
             parts[shard.unit].shards[shard.block] = shard
         recipe, tokenizer, reader, root = (stored[name] for name in ("recipe", "tokenizer", "reader", "root"))
-        return Manifest(recipe, tokenizer, reader, root, list(parts.values()), stored["next_unit"]), stored
+        manifest = Manifest(recipe, tokenizer, reader, root, list(parts.values()), stored["next_unit"])
+        whole = all(part.is_done for part in manifest.parts)
+        manifest.adds_up = whole and all(stored[name] == value for name, value in manifest.derived().items())
+        return manifest
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise InputError(
             f"{path} is damaged, or is not tokpipe's ({error!r}). Restore it, or encode into a new folder."
@@ -190,4 +200,4 @@ def load_manifest(folder: Path) -> Manifest:
             f"{folder} is not a finished dataset: it has no {MANIFEST}. "
             "Check the path, or run the encode command again to finish it."
         )
-    return parse_manifest(folder / MANIFEST)[0]
+    return parse_manifest(folder / MANIFEST)

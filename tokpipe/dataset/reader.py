@@ -56,6 +56,8 @@ class Dataset:
     def __init__(self, path: StrPath) -> None:
         self.path = Path(path).expanduser().absolute()
         self._manifest = load_manifest(self.path)
+        if not self._manifest.adds_up:
+            raise InputError(f"The manifest in {self.path} does not add up. Run tokpipe verify.")
         self._shards = self._manifest.shards()
         self._starts = [0, *itertools.accumulate(shard.documents for shard in self._shards)]
         self._group: tuple[int, Any] = (0, ())  # the row group last read: its first document, and its ids

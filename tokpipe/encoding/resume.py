@@ -1,7 +1,7 @@
 """Deciding what an earlier run's work is still good for, and planning the rest."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -61,7 +61,6 @@ def make_plan(
 
     plan = Plan(replace(wanted, root=listing.root, parts=[], next_unit=next_unit))
     sources = {source.name: source for source in listing.sources}
-    stale = _stale_sources(base, sources, listing.root, workers) if base else set()
     damaged, restamped = journal.damaged(), False
 
     def is_intact(shard: Shard) -> bool:
@@ -69,6 +68,7 @@ def make_plan(
             return False
         return shard.name not in damaged and (not shard.file or on_disk.get(shard.name) == shard.size)
 
+    stale = _stale_sources(base, sources, listing.root, is_intact, workers) if base else set()
     known: set[str] = set()
     covered: set[str] = set()
     for part in base.parts if base else []:
@@ -94,12 +94,14 @@ def make_plan(
     plan.manifest.next_unit += len(units)
     plan.manifest.parts.sort(key=lambda part: (part.unit.spans[0].source.name, part.unit.spans[0].start))
     plan.reasons = {reason: list(dict.fromkeys(names)) for reason, names in plan.reasons.items()}
-    if finished and not unfinished and not plan.reasons and not restamped:
+    if finished and not unfinished and not plan.reasons and not restamped and finished.adds_up:
         plan.is_published = (finished.root, finished.tokenizer) == (listing.root, wanted.tokenizer)
     return plan
 
 
-def _keep(plan: Plan, part: Part, is_intact: Any, old_reader: dict[str, Any], corpus: Corpus) -> None:
+def _keep(
+    plan: Plan, part: Part, is_intact: Callable[[Shard], bool], old_reader: dict[str, Any], corpus: Corpus
+) -> None:
     """Carry over a unit whose files are unchanged, without the blocks that no longer hold."""
     manifest, was_done = plan.manifest, part.is_done
     other_limit = old_reader["max_document_size"] != corpus.max_document_size
@@ -121,17 +123,21 @@ def _keep(plan: Plan, part: Part, is_intact: Any, old_reader: dict[str, Any], co
     manifest.parts.append(part)
 
 
-def _stale_sources(base: Manifest, sources: dict[str, Source], root: str, workers: int) -> set[str]:
+def _stale_sources(
+    base: Manifest, sources: dict[str, Source], root: str, is_intact: Callable[[Shard], bool], workers: int
+) -> set[str]:
     """The files of an earlier run that are gone or changed. Size and time decide, and where they cannot, content."""
     stale: set[str] = set()
     checks: list[_Check] = []
     for part in base.parts:
         doubtful = []
+        # A repaired block must fit between the old ones, so for that even an unchanged time is not trusted.
+        in_repair = bool(part.digests) and not all(map(is_intact, part.shards.values()))
         for k, span in enumerate(part.unit.spans):
             old, now = span.source, sources.get(span.source.name)
             if now is None or now.size != old.size or now.lang != old.lang:
                 stale.add(old.name)
-            elif now.mtime != old.mtime or root != base.root:  # under another root, it may be another file
+            elif now.mtime != old.mtime or root != base.root or in_repair:  # another root may hold another file
                 if part.digests:
                     doubtful.append((span._replace(source=now), part.digests[k]))
                 else:

@@ -1,7 +1,6 @@
 """The encode verb: plan, encode what is missing, then publish."""
 
 import json
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -11,8 +10,9 @@ import pyarrow as pa
 
 from tokpipe.audit.display import FILES as REPORT_FILES
 from tokpipe.corpus.listing import Listing, list_corpus
+from tokpipe.corpus.rejected import REJECTED, rejected_lines
 from tokpipe.dataset.journal import Journal
-from tokpipe.dataset.manifest import FORMAT, MANIFEST, REJECTED, REPORT, SHARDS, TOKENIZER, Manifest
+from tokpipe.dataset.manifest import FORMAT, MANIFEST, REPORT, SHARDS, TOKENIZER, Manifest
 from tokpipe.encoding.resume import Plan, make_plan
 from tokpipe.errors import InputChangedError, UsageError
 from tokpipe.runtime.limits import worker_count
@@ -155,8 +155,15 @@ class EncodeRun:
         for name in self._tokenizer_in_place():
             del files[name]
         rejected = manifest.books().rejected
-        if rejected and not (plan.is_published and (self.folder / REJECTED).exists()):
-            files[REJECTED] = _rejected_lines(journal, manifest)
+        if rejected:
+
+            def lines() -> Iterator[bytes]:
+                rejections = (one for shard in manifest.blocks() for one in journal.rejections(shard))
+                return rejected_lines(rejections, manifest.ranges())
+
+            path = self.folder / REJECTED
+            if not (plan.is_published and path.exists() and path.stat().st_size == sum(map(len, lines()))):
+                files[REJECTED] = lines()
         report = self._current_report(manifest)
         if self.settings.report and (report is None or report["made_from"]["settings"] != asdict(self.counting)):
             from tokpipe.audit.files import report_files
@@ -184,15 +191,3 @@ class EncodeRun:
         except (OSError, ValueError, KeyError, TypeError):
             return None
         return report if current and all((self.folder / name).exists() for name in _REPORT) else None
-
-
-def _rejected_lines(journal: Journal, manifest: Manifest) -> Iterator[bytes]:
-    lines: Counter[str] = Counter()  # in a file's earlier units
-    for part in manifest.parts:
-        for block in sorted(part.shards):
-            for source, position, reason, _ in journal.rejections(part.shards[block]):
-                yield (
-                    json.dumps({"file": source, "record": lines[source] + position, "reason": reason}).encode() + b"\n"
-                )
-        if part.lines[0]:
-            lines[part.unit.spans[0].source.name] += part.lines[0]

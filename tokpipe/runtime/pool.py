@@ -19,12 +19,12 @@ from multiprocess.connection import wait
 from tokpipe.errors import TokpipeError, TryAgainError, machine_errors
 from tokpipe.runtime.log import log
 from tokpipe.runtime.progress import Advance
+from tokpipe.runtime.signals import STOP_SIGNALS, ignore_stop_signals
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 ATTEMPTS = 4
-STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGUSR1)
 # A fork starts at once, with the kernels loaded. Off Linux, system libraries do not survive it.
 START_METHOD = "fork" if sys.platform == "linux" else "spawn"
 
@@ -155,8 +155,7 @@ def _starting() -> Iterator[None]:
 
 def _serve(work: Callable[[Any, Link], Iterable[Any]], connection: Any, parent: int) -> None:
     # Terminals and schedulers signal the whole group. The parent alone decides what that means.
-    for number in STOP_SIGNALS:
-        signal.signal(number, signal.SIG_IGN)
+    ignore_stop_signals()
     threading.Thread(target=_die_with, args=(parent,), daemon=True).start()
     link = Link(connection)
     with contextlib.suppress(EOFError, OSError):

@@ -84,4 +84,17 @@ class Encoding(Settings):
     overwrite: bool = setting(FLAG, "Replace the dataset if the tokenizer or a setting has changed.", False)
 
 
+@dataclass(frozen=True)
+class Verifying(Settings):
+    reencode: int = setting(integer(0, 10**9), "Also encode so many shards again from the source, and compare.", 0)
+    source: str | None = setting(path("DIR"), "Where the corpus is now, if it has moved.", None)
+    seed: int = setting(SEED, "Seed that picks those shards.", 0)
+
+
+@dataclass(frozen=True)
+class Collecting(Settings):
+    unfinished: bool = setting(FLAG, "Also remove the finished shards of a run that could still resume.", False)
+    dry_run: bool = setting(FLAG, "Say what would be removed, and remove nothing.", False)
+
+
 StrPath = str | os.PathLike[str]

@@ -19,6 +19,7 @@ from tokpipe.corpus.batches import Batch
 from tokpipe.corpus.books import Books
 from tokpipe.corpus.listing import Listing
 from tokpipe.corpus.plan import Unit
+from tokpipe.corpus.rejected import Skipped
 from tokpipe.corpus.scan import Block, Scan
 from tokpipe.kernels.jit import Array
 from tokpipe.kernels.simd import padded
@@ -85,7 +86,7 @@ class _Pass:
 
 
 def sample_words(
-    listing: Listing, corpus: Corpus, settings: Training, workers: int, scratch: Path
+    listing: Listing, corpus: Corpus, settings: Training, workers: int, scratch: Path, skipped: Skipped
 ) -> tuple[Words, dict[str, Any]]:
     """The sample's words with their counts, and an account of it for training.json."""
     units = choose_reads(listing, corpus, settings)
@@ -95,7 +96,7 @@ def sample_words(
     def run(title: str, buckets: int, books: Books | None, most: int) -> _Pass:
         result = _Pass()
         scan = Scan(_CountBlock(settings, buckets), corpus, BLOCK_SIZE, scratch)
-        for _, block in scan.values(title, units, workers, books):
+        for _, block in scan.values(title, units, workers, books, skipped if books else None):
             result.add(block, most)
         return result
 

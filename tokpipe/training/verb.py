@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from tokpipe.corpus.listing import Listing, list_corpus
+from tokpipe.corpus.rejected import REJECTED, Skipped
 from tokpipe.errors import InputError, UsageError
 from tokpipe.runtime.limits import worker_count
 from tokpipe.runtime.log import counted, log
@@ -43,7 +44,7 @@ class TrainRun:
         listing = list_corpus(self.corpus)
         if self.folder is None:
             with tempfile.TemporaryDirectory(prefix="tokpipe-") as scratch:
-                return self._outcome(*self._train(listing, Path(scratch)), trained=True)
+                return self._outcome(*self._train(listing, Path(scratch), Skipped()), trained=True)
         output = Output(self.folder)
         output.adopt(RECORD, f'"{FORMAT}"'.encode(), [RECORD, CONFIG, FILE])
         output.refuse_foreign([RECORD, CONFIG, FILE])
@@ -53,9 +54,13 @@ class TrainRun:
             if kept := self.kept(listing):  # another run may have ended since the first look
                 return kept
             try:
-                tokenizer, record = self._train(listing, output.scratch)
+                skipped = Skipped()
+                tokenizer, record = self._train(listing, output.scratch, skipped)
+                output.remove([REJECTED])
                 # tokenizer.json comes last: it is what makes the folder look finished.
-                output.write({RECORD: json.dumps(record, indent=1).encode() + b"\n", **tokenizer._files()})
+                output.write(
+                    {**skipped.files(), RECORD: json.dumps(record, indent=1).encode() + b"\n", **tokenizer._files()}
+                )
             finally:
                 output.clear_scratch()
         log.info("Tokenizer: %s entries at %s", f"{tokenizer.vocab_size:,}", self.folder)
@@ -98,13 +103,13 @@ class TrainRun:
         except BadTokenizerError as error:
             raise UsageError(f"The tokenizer {error}. Spell special tokens unlike any word, as in <|name|>.") from None
 
-    def _train(self, listing: Listing, scratch: Path) -> tuple[Tokenizer, dict[str, Any]]:
+    def _train(self, listing: Listing, scratch: Path, skipped: Skipped) -> tuple[Tokenizer, dict[str, Any]]:
         # These load Numba, which a run that keeps its tokenizer does not need.
         from tokpipe.training.merges import learn_merges
         from tokpipe.training.sample import sample_words
 
         settings, workers = self.settings, worker_count(self.resources)
-        words, sample = sample_words(listing, self.corpus, settings, workers, scratch)
+        words, sample = sample_words(listing, self.corpus, settings, workers, scratch, skipped)
         merges = learn_merges(words, settings.vocab_size - BYTE_TOKENS - len(settings.special), workers)
         name = (self.folder.absolute().name if self.folder else "") or "tokenizer"
         tokenizer = Tokenizer(self._write([merge[:2] for merge in merges]), name)

@@ -1,0 +1,36 @@
+"""Removing what killed runs left behind."""
+
+import contextlib
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from tokpipe.dataset.journal import Journal
+from tokpipe.dataset.manifest import load_manifest
+from tokpipe.runtime.log import counted, log, some
+from tokpipe.runtime.output import Output
+from tokpipe.settings.fields import format_size
+from tokpipe.settings.verbs import Collecting
+
+
+def collect(folder: Path, settings: Collecting) -> dict[str, Any]:
+    journal = Journal(Output(folder))
+    if not journal.output.state.is_dir():
+        load_manifest(folder)  # refuses a folder that is not tokpipe's
+    with contextlib.nullcontext() if settings.dry_run else journal.output.locked():
+        finished, plan = journal.finished(), journal.unfinished()
+        # An abandoned plan keeps none of its shards, but still says which are ours.
+        kept = replace(plan, parts=[]) if plan and settings.unfinished else plan
+        paths = list(journal.leftovers(*filter(None, (finished, kept))))
+        size = sum(path.stat().st_size for path in paths)
+        if not settings.dry_run:
+            for path in paths:
+                path.unlink(missing_ok=True)
+            if settings.unfinished:
+                journal.forget_plan()
+    names = sorted(str(path.relative_to(folder)) for path in paths)
+    verb = "Would remove" if settings.dry_run else "Removed"
+    log.info("%s %s (%s)%s", verb, counted(len(names), "file"), format_size(size), f": {some(names)}" if names else "")
+    if plan and not settings.unfinished:
+        log.info("An unfinished run's shards are kept, so that it can resume. --unfinished removes them too.")
+    return {"removed": names, "bytes": size, "dry_run": settings.dry_run}
