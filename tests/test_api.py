@@ -168,3 +168,14 @@ def test_a_damaged_tokenizer_is_refused(small_folder, tmp_path, damage, message)
     damage(document)
     with refused(3, "bad.json", message):
         tokpipe.Tokenizer.load(write(tmp_path / "bad.json", json.dumps(document)))
+
+
+def test_arguments_of_the_wrong_kind_are_refused(small):
+    for call in (
+        lambda: small.encode("a", allow_special={"<|endoftext|>"}),
+        lambda: small.encode_batch({"text": ["a"]}),
+        lambda: small.token_id(b"a"),
+        lambda: tokpipe.Tokenizer.load(None),
+    ):
+        with refused(2):
+            call()

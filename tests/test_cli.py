@@ -100,3 +100,14 @@ def test_bad_input_names_file_and_line_and_leaves_nothing_finished(verb, small_f
 def test_wrong_usage_exits_2(arguments, message, tmp_path):
     assert message in cli(*arguments, code=2, cwd=tmp_path).stderr
     assert not os.listdir(tmp_path)
+
+
+@pytest.mark.parametrize(("redirection", "code"), [(">&-", 0), ("2>&-", 0), ("<&-", 0), (">/dev/full", 75)])
+def test_a_closed_or_full_stream_is_no_bug(redirection, code, small_folder):
+    command = ["sh", "-c", f'"$@" {redirection}', "-", *COMMAND, "show", "-t", small_folder, "-"]
+    done = subprocess.run(command, input="a", capture_output=True, text=True)
+    assert done.returncode == code and "Traceback" not in done.stderr
+
+
+def test_a_wrong_flag_has_a_summary_line_too():
+    assert json.loads(cli("encode", "--json", "--nope", code=2).stdout)["exit_code"] == 2

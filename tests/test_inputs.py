@@ -369,3 +369,80 @@ def test_an_endless_line_is_refused_under_a_memory_cap(name, small_folder, tmp_p
 
     done = cli("encode", path, "-t", small_folder, "-o", tmp_path / "out", "--workers", 2, code=3, preexec_fn=cap)
     assert name in done.stderr and "larger than the limit of 256 MB" in done.stderr
+
+
+@pytest.mark.parametrize("pattern", ["**/*.jsonl", "**/*", "**", "*/**/*.jsonl"])
+def test_a_glob_passes_over_what_a_folder_does(pattern, encode, tmp_path):
+    write(tmp_path / "c/a/real.jsonl", RECORDS[:3])
+    for junk in ("_temporary/0", ".git", "a/.hidden"):
+        write(tmp_path / "c" / junk / "part.jsonl", RECORDS[:3])
+    (tmp_path / "c/a/up").symlink_to("..")
+    (tmp_path / "c/a/here").symlink_to(".")
+    assert stored(encode(tmp_path / "c" / pattern)) == RECORDS[:3]
+
+
+def test_data_named_like_prose_is_data(encode, tmp_path):
+    for name in ("license-mit.jsonl", "readme.jsonl", "README.txt", "LICENSE-MIT.txt"):
+        write(tmp_path / "c" / name, [{"text": name}])
+    assert texts(encode(tmp_path / "c")) == ["license-mit.jsonl", "readme.jsonl"]
+
+
+@pytest.mark.parametrize("title", ["Text", "text,,", "Corpus, text", "Exported Jan 5, 2024, noon", "text;export"])
+def test_a_title_is_not_taken_for_the_header(title, encode, tmp_path):
+    assert stored(encode(write(tmp_path / "a.csv", f"{title}\r\n{as_csv()}"))) == RECORDS
+
+
+@pytest.mark.parametrize("header", ["text", "id,text", ",text"])
+def test_a_row_that_says_text_is_not_taken_for_the_header(header, encode, tmp_path):
+    lines = [f"{k},{word}" if "," in header else word for k, word in enumerate(["text", "a", "Text", "b"])]
+    assert texts(encode(write(tmp_path / "a.csv", "\n".join([header, *lines])))) == ["text", "a", "Text", "b"]
+
+
+def test_blanks_after_delimiters_stay_out_of_labels(encode, tmp_path):
+    out = encode(write(tmp_path / "a.csv", "id, text, lang\n1, one, en\n   \n"))
+    assert stored(out) == [{"id": "1", "text": " one", "lang": "en"}]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        '{"meta": {"a": 1}\n, "text": "a"}\n{"text": "b"}',
+        '{"text": "a"}\n{\n"text": "b"}',
+        '{"text": "a"}{"text": "b"}',
+    ],
+)
+def test_json_objects_need_not_keep_to_lines(content, encode, tmp_path):
+    assert texts(encode(write(tmp_path / "a.json", content))) == ["a", "b"]
+
+
+@pytest.mark.parametrize("first", ["x", "x" * 100_000])
+def test_a_carriage_return_ends_lines_only_where_nothing_else_does(first, encode, tmp_path):
+    assert texts(encode(write(tmp_path / "a.txt", f"a\r{first}\nb\n"), text_unit="line")) == [f"a\r{first}", "b"]
+    assert texts(encode(write(tmp_path / "b.txt", f"{first}\rb\r"), text_unit="line")) == [first, "b"]
+
+
+def test_paragraphs_keep_their_numbers_past_a_long_one(encode, tmp_path):
+    path = write(tmp_path / "a.txt", "one\n\n" + "long\n" * 900_000 + "\nthree\n")
+    out = encode(path, text_unit="paragraph", max_document_size="1KB", on_error="skip")
+    assert [row["position"] for row in rows(out)] == [1, 3] and rejected(out)[0]["record"] == 2
+
+
+def test_an_empty_text_file_is_in_the_books(encode, tmp_path, caplog):
+    write(tmp_path / "c/a.txt", "")
+    records = manifest(encode(write(tmp_path / "c/b.txt", "b").parent))["records"]
+    assert (records["read"], records["empty"]) == (2, 1) and "Empty files in the input: a.txt" in caplog.text
+
+
+def test_what_only_looks_like_text_is_refused(encode, tmp_path):
+    with refused(3, "a.txt.gz", "zeros"):
+        encode(write(tmp_path / "a.txt.gz", bytes(5000)))
+    with refused(3, "--encoding utf-16-le"):
+        encode(write(tmp_path / "b.txt", "Он сказал — “да”, и мы пошли домой…".encode("utf-16-le")))
+    with refused(2, "a text encoding"):
+        encode(tmp_path / "b.txt", encoding="idna")
+
+
+def test_a_share_is_judged_on_all_records(encode, tmp_path):
+    write(tmp_path / "c/a.jsonl", (b"broken" + b" " * 2000 + b"\n") * 150)
+    write(tmp_path / "c/b.jsonl.gz", gzip.compress(b'{"text": "a"}\n' * 20_000))
+    assert len(rejected(encode(tmp_path / "c", on_error="skip", shard_size="100KB", workers=1))) == 150

@@ -78,3 +78,13 @@ def test_an_edit_to_any_kernel_file_compiles_anew(tmp_path):
     with open(tmp_path / "tokpipe/kernels/simd.py", "a") as file:
         file.write("# edited\n")
     assert "Compiling kernels" in call(sys.executable, "-c", USE_A_KERNEL, **options).stderr
+
+
+@pytest.mark.parametrize("suffix", ["nbi", "nbc"])
+def test_a_damaged_cache_is_compiled_anew(suffix, tmp_path):
+    command, environment = [sys.executable, "-c", USE_A_KERNEL], os.environ | {"TOKPIPE_CACHE_DIR": str(tmp_path)}
+    call(*command, env=environment)
+    for path in tmp_path.rglob(f"*.{suffix}"):
+        path.write_bytes(path.read_bytes()[:30])
+    assert "Compiling kernels" in call(*command, env=environment).stderr
+    assert call(*command, env=environment).stderr == ""

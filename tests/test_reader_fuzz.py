@@ -148,7 +148,10 @@ def test_csv(tmp_path, quotes):
         try:
             quoting = csv.QUOTE_MINIMAL if quotes else csv.QUOTE_NONE
             rows = list(csv.reader(io.StringIO(content.decode(), newline=""), strict=True, quoting=quoting))[1:]
-            fits = all(not any(row) or (len(row) > 1 and not any(row[2:])) for row in rows)
+            fits = all(
+                not any(row) or (len(row) == 1 and row[0].isspace()) or (len(row) > 1 and not any(row[2:]))
+                for row in rows
+            )
             expected = [(row[1], row[0] or None) for row in rows if any(row[1:])] if fits else None
         except (ValueError, csv.Error):
             expected = None

@@ -250,3 +250,52 @@ def test_notes_in_the_output_survive(encode, corpus, out):
     encode()
     cli("gc", out, "--unfinished")
     assert all(path.exists() for path in notes)
+
+
+def test_a_repair_under_another_size_limit_loses_and_doubles_nothing(encode, out, tmp_path):
+    records = [{"id": str(k), "text": f"{k} " * (1 + k * 7919 % 3000), "lang": "en"} for k in range(60)]
+    corpus = write(tmp_path / "c/a.jsonl.gz", gzip.compress(jsonl(records))).parent
+    encode(corpus, max_document_size="9500")
+    encode(write(corpus / "b.jsonl", make_records(3)).parent)
+    assert "also against the source" in cli("verify", out, "--reencode", 99).stderr
+    (out / manifest(out)["shards"][2]["file"]).unlink()
+    encode(corpus)
+    check(out, corpus)
+
+
+@pytest.mark.parametrize("pattern", ["", "*/*.jsonl"])
+def test_one_of_several_disks_going_away_is_an_error(pattern, encode, corpus, out, tmp_path):
+    disk = write(tmp_path / "disk/far.jsonl", make_records(5, "far")).parent
+    (corpus / "mounted").symlink_to(disk)
+    encode(corpus / pattern)
+    before = contents(out)
+    (disk / "far.jsonl").unlink()
+    with refused(3, "mounted", "Mount the disk"):
+        encode(corpus / pattern)
+    assert contents(out) == before
+    (corpus / "mounted").unlink()
+    assert not [row for row in rows(encode(corpus / pattern).path) if "far" in row["source"]]
+
+
+def test_a_corpus_folder_called_shards_is_read_every_time(encode, tmp_path):
+    root = write(tmp_path / "c/shards/a.jsonl", make_records(5)).parent.parent
+    assert [len(encode(root, root)) for _ in range(2)] == [5, 5]
+
+
+def test_a_name_that_tokpipe_gave_up_is_free_again(encode, corpus, out):
+    bad = write(corpus / "bad.jsonl", "broken\n")
+    encode(on_error="skip")
+    bad.unlink()
+    encode()
+    write(out / "rejected.jsonl", "mine")
+    write(corpus / "more.jsonl", make_records(2))
+    with refused(2, "rejected.jsonl was not written by tokpipe"):
+        encode()
+    assert (out / "rejected.jsonl").read_text() == "mine"
+
+
+def test_an_unchanged_report_is_not_made_again(small, corpus, out):
+    first, before = tokpipe.report(corpus, small, out), stamps(out)
+    assert tokpipe.report(corpus, small, out).equals(first) and stamps(out) == before
+    write(corpus / "more.jsonl", make_records(2))
+    assert tokpipe.report(corpus, small, out)["documents"].sum() == first["documents"].sum() + 2

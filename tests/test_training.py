@@ -1,5 +1,6 @@
 """The sampler, and what training writes."""
 
+import bz2
 import gzip
 import json
 import random
@@ -120,3 +121,31 @@ def test_a_tokenizer_is_replaced_only_on_request(tmp_path):
         tokpipe.train(corpus, out, vocab_size=400)
     assert contents(out) == before
     assert tokpipe.train(corpus, out, vocab_size=400, retrain=True).fingerprint != first.fingerprint
+
+
+def shares(folder, key):
+    languages = account(folder)["sample"]["languages"]
+    return {lang: row[key] / sum(one[key] for one in languages.values()) for lang, row in languages.items()}
+
+
+@pytest.mark.parametrize("budget", ["all", "4MB"])
+def test_a_huge_document_gets_its_share_and_no_more(budget, tmp_path):
+    write(tmp_path / "c/huge.txt", "".join(record["text"] + "é " for record in noise("a", 20_000)))
+    write(tmp_path / "c/small.jsonl", noise("b", 19_000))
+    tokpipe.train(tmp_path / "c", tmp_path / "t", vocab_size=300, sample="1MB", read_budget=budget)
+    sample = account(tmp_path / "t")["sample"]
+    assert 0.99e6 < sample["bytes"] <= 1e6 and sample["stored_bytes_read"] < (4.2e6 if budget == "4MB" else 21e6)
+    assert shares(tmp_path / "t", "bytes") == pytest.approx({"und": 0.5, "b": 0.5}, abs=0.08)
+
+
+def test_compressed_files_get_their_share_past_the_budget(tmp_path, caplog):
+    for lang, pack in {"plain": bytes, "gz": gzip.compress, "bz2": bz2.compress}.items():
+        write(tmp_path / f"c/{lang}.jsonl", pack(jsonl(noise(lang, 12_000))))
+    tokpipe.train(tmp_path / "c", tmp_path / "t", vocab_size=300, sample="1MB", read_budget="2MB")
+    assert list(shares(tmp_path / "t", "seen_bytes").values()) == pytest.approx([1 / 3] * 3, abs=0.06)
+    assert "only their start was seen: bz2.jsonl, gz.jsonl" in caplog.text
+
+
+def test_a_budget_that_meets_no_record_says_so(tmp_path):
+    with refused(2, "--read-budget"):
+        tokpipe.train(write(tmp_path / "a.jsonl", [{"text": "a " * 2_000_000}]), vocab_size=300, read_budget="1KB")

@@ -94,3 +94,21 @@ def test_reencoding_finds_a_source_that_changed_unseen(encode, tmp_path):
     moved = source.parent.rename(tmp_path / "moved")
     assert "--source" in cli("verify", out, "--reencode", 1, code=2).stderr
     assert verify(out, Verifying(reencode=9, source=moved), 2)["ok"]
+
+
+def test_a_mark_outlives_a_failed_run(encode, small, tmp_path):
+    out = encode()
+    before = contents(out / "shards")
+    flip(next((out / "shards").iterdir()))
+    cli("verify", out, code=4)
+    with pytest.raises(tokpipe.TokpipeError):
+        tokpipe.encode(tmp_path / "c", small, out, text_field="missing", overwrite=True)
+    cli("gc", out, "--unfinished")
+    assert contents(encode() / "shards") == before
+
+
+def test_a_source_that_has_grown_marks_no_shard(encode, tmp_path):
+    write(tmp_path / "c/b.jsonl", make_records(3))
+    out = encode()
+    write(tmp_path / "c/b.jsonl", make_records(4))
+    assert "Not compared" in cli("verify", out, "--reencode", 99).stderr

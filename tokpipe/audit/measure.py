@@ -15,7 +15,7 @@ from tokpipe.audit.totals import BYTES, Totals
 from tokpipe.audit.words import SAMPLED_BYTES, measure_words
 from tokpipe.corpus.batches import Batch
 from tokpipe.corpus.books import Books
-from tokpipe.corpus.listing import list_corpus
+from tokpipe.corpus.listing import Listing
 from tokpipe.corpus.plan import plan_units
 from tokpipe.corpus.rejected import Skipped
 from tokpipe.corpus.scan import Block, Scan
@@ -33,6 +33,7 @@ BLOCK_SIZE = 16 * MB
 
 
 def measure_corpus(
+    listing: Listing,
     corpus: Corpus,
     tokenizers: Sequence[Tokenizer],
     settings: WordCounting,
@@ -41,7 +42,7 @@ def measure_corpus(
     skipped: Skipped,
 ) -> tuple[Totals, Totals, Books]:
     """The totals, the word sums and the books."""
-    units = plan_units(list_corpus(corpus).sources, corpus, BLOCK_SIZE)
+    units = plan_units(listing.sources, corpus, BLOCK_SIZE)
     sums.load_kernels()
     for tokenizer in tokenizers:
         tokenizer._load_kernels()

@@ -1,6 +1,7 @@
 """The report verb."""
 
 import contextlib
+import json
 import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
@@ -11,6 +12,7 @@ from tokpipe.audit.display import FILES
 from tokpipe.audit.files import report_files
 from tokpipe.audit.measure import measure_corpus, measure_dataset
 from tokpipe.audit.table import build_report
+from tokpipe.corpus.listing import list_corpus
 from tokpipe.corpus.rejected import REJECTED, Skipped
 from tokpipe.dataset.manifest import REPORT, Manifest, load_manifest
 from tokpipe.dataset.reader import dataset_tokenizer
@@ -19,19 +21,31 @@ from tokpipe.runtime.log import log
 from tokpipe.runtime.output import Output
 from tokpipe.settings import Corpus, Resources, WordCounting
 from tokpipe.tokenizer import Tokenizer
+from tokpipe.version import __version__
 
 
 def report_corpus(
     corpus: Corpus, tokenizers: Sequence[Tokenizer], folder: Path | None, settings: WordCounting, resources: Resources
 ) -> dict[str, Any]:
+    listing = list_corpus(corpus)
+    made_from = [
+        [source[:1] + source[2:] for source in listing.sources],
+        [listing.root, __version__, asdict(corpus) | {"paths": None}, asdict(settings)],
+        [(tokenizer.name, tokenizer.fingerprint) for tokenizer in tokenizers],
+    ]
     with _writing(folder) as output, tempfile.TemporaryDirectory(prefix="tokpipe-") as spare:
+        if output and output.has_stamp("report", made_from):
+            log.info("Report: %s (up to date)", output.root / "report.html")
+            return dict(json.loads((output.root / "report.json").read_bytes()))
         scratch, skipped = output.scratch if output else Path(spare), Skipped()
-        totals, words, books = measure_corpus(corpus, tokenizers, settings, worker_count(resources), scratch, skipped)
+        workers = worker_count(resources)
+        totals, words, books = measure_corpus(listing, corpus, tokenizers, settings, workers, scratch, skipped)
         report = build_report(totals, words, tokenizers, settings) | {"records": books.summary()}
         if output:
             output.remove([REJECTED])
             output.write(skipped.files())
             _save(report, output)
+            output.stamp("report", made_from, [*FILES, *skipped.files()])
     return report
 
 

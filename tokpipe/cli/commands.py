@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from tokpipe.cli.options import Command, flags
-from tokpipe.cli.runner import Result, runs
+from tokpipe.cli.runner import Result, print_failure, runs
 from tokpipe.errors import CheckError, UsageError
 from tokpipe.settings import Corpus, Encoding, Resources, Training, WordCounting
 from tokpipe.settings.verbs import Collecting, Destination, JobOverrides, TokenizerChoice, TokenizerChoices, Verifying
@@ -31,7 +31,18 @@ def main() -> None:
     """
 
 
-main.command_class = Command
+class _Command(Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        as_json = "--json" in args
+        try:
+            return super().parse_args(ctx, args)
+        except click.UsageError as error:
+            if as_json:
+                print_failure(error.format_message(), error.exit_code)
+            raise
+
+
+main.command_class = _Command
 
 
 def _printing(*reports: dict[str, Any] | None) -> Callable[[], None]:

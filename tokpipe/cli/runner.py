@@ -43,11 +43,15 @@ def runs(command: Callable[[dict[str, Any]], Result]) -> Callable[..., None]:
             _fail(TryAgainError("Interrupted. Finished shards are kept; run the command again to go on."), as_json)
         except TokpipeError as error:
             _fail(error, as_json)
-        with contextlib.suppress(BrokenPipeError, KeyboardInterrupt):  # the work is done, whoever stops listening
-            if as_json:
-                print(json.dumps(result.summary))
-            elif result.show:
-                result.show()
+        try:
+            with machine_errors(), contextlib.suppress(BrokenPipeError, KeyboardInterrupt):  # whoever stops listening
+                if as_json:
+                    print(json.dumps(result.summary))
+                elif result.show:
+                    result.show()
+                sys.stdout.flush()
+        except TokpipeError as error:
+            _fail(TryAgainError(f"The work is done, but its summary could not be printed: {error}"), False)
         _exit(result.exit_code)
 
     return run
@@ -75,8 +79,13 @@ def _catch_signals() -> None:
 def _fail(error: TokpipeError, as_json: bool) -> NoReturn:
     log.error("%s", error)
     if as_json:
-        print(json.dumps({"error": str(error), "exit_code": error.exit_code}))
+        print_failure(str(error), error.exit_code)
     _exit(error.exit_code)
+
+
+def print_failure(message: str, code: int) -> None:
+    with contextlib.suppress(OSError):
+        print(json.dumps({"error": message, "exit_code": code}), flush=True)
 
 
 def _exit(code: int) -> NoReturn:

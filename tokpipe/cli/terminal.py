@@ -5,6 +5,7 @@ import datetime
 import functools
 import json
 import logging
+import os
 import sys
 import time
 from collections.abc import Iterator
@@ -22,6 +23,9 @@ LINE_EVERY, BAR_EVERY = 10.0, 0.1  # seconds
 
 
 def set_up(as_json: bool, quiet: bool) -> None:
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:  # closed by whoever started us; a file that we open must not take its number
+            setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     bars = sys.stderr.isatty() and not as_json and not quiet and not _console().is_dumb_terminal

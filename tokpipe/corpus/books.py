@@ -41,14 +41,15 @@ class Books:
     def summary(self) -> dict[str, int]:
         return {name: getattr(self, name) for name in ("read", "written", "empty", "rejected", "repaired")}
 
-    def check_budget(self, corpus: Corpus, done: float = 1.0) -> None:
-        """Fail past the budget. With only a share `done` of the input read, fail where the end is in no doubt."""
-        records = self.read if done >= 1 else 2 * self.read / max(done, 1e-9)
+    def check_budget(self, corpus: Corpus, final: bool = True) -> None:
+        """Fail past the budget. A share is judged at the end, so that the order of the work decides nothing."""
         budget = corpus.max_rejected
-        if budget is None:
-            allowed = max(DEFAULT_COUNT, DEFAULT_SHARE * records)
+        if budget is not None and not budget.endswith("%"):
+            allowed = float(budget)
+        elif not final:
+            return
         else:
-            allowed = float(budget[:-1]) / 100 * records if budget.endswith("%") else int(budget)
+            allowed = float(budget[:-1]) / 100 * self.read if budget else max(DEFAULT_COUNT, DEFAULT_SHARE * self.read)
         if self.rejected > allowed:
             raise InputError(
                 f"{self.rejected:,} of the {counted(self.read, 'record')} read were rejected, which is past the "

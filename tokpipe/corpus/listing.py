@@ -1,12 +1,12 @@
 """From the inputs as given to a sorted list of data files."""
 
-import glob
+import fnmatch
 import os
 import re
 import stat
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
@@ -28,13 +28,16 @@ FORMATS = {
 }
 _NOT_DATA = re.compile(
     r"\..*|~\$.*|_[^.]*|_(success|metadata|manifest|committed|started).*|.*\.(md5|sha\d+|crc|sig|asc)(sums?)?(\.txt)?"
-    r"|(readme([-_.][\w-]+)?|licen[cs]e(-[\w.]+)?|copying|notice|changelog|citation)(\.(txt|md|rst|cff))?"
     r"|((md5|sha\d+)(sums?)?|checksums?|manifest)(\.(txt|json|csv|tsv))?"
     r"|(dataset_infos?|dataset_dict|state|metadata|tokenizer|tokenizer_config)\.json|cache-[0-9a-f]{16}\w*\.arrow",
     re.IGNORECASE | re.DOTALL,
 )
+_PROSE = re.compile(r"(readme([-_.][\w-]+)?|licen[cs]e(-[\w.]+)?|copying|notice|changelog|citation)(\.\w+)?", re.I)
 _NOT_DATA_FOLDER = re.compile(r"\..*|_temporary|_delta_log|__pycache__|__MACOSX", re.DOTALL)
+SHARD_NAME = re.compile(r"(\d{7,})-\d{6,}\.parquet")
 _OUTPUT_NAME = re.compile(r"shards|tokenizer.*|report.*|training\.json|manifest\.json|rejected\.jsonl")
+
+Above = tuple[str, ...]  # the real paths of the folders that lead to one
 
 
 class Source(NamedTuple):
@@ -59,6 +62,7 @@ class Listing:
     root: str
     sources: list[Source]
     passed_over: list[str]
+    mounts: list[str] = field(default_factory=list)  # folders below the root that are other disks, or links
 
     @property
     def size(self) -> int:
@@ -99,15 +103,26 @@ def list_corpus(corpus: Corpus) -> Listing:
         Source(_printable(path[cut:]), path, status.st_size, status.st_mtime_ns, _language(path, corpus))
         for path, status in files.items()
     )
-    listing = Listing(root, sources, sorted({_printable(path[cut:]) for path in passed if path not in files}))
+    passed_over = sorted({_printable(path[cut:]) for path in passed if path not in files})
+    listing = Listing(root, sources, passed_over, [path[cut:] for path in _mounts(files, root)])
     _describe(listing, files)
     return listing
+
+
+def _mounts(files: Iterable[str], root: str) -> list[str]:
+    folders = {root}
+    for path in files:
+        while (path := os.path.dirname(path)) not in folders:
+            folders.add(path)
+    return sorted(path for path in folders - {root} if os.path.islink(path) or os.path.ismount(path))
 
 
 def _describe(listing: Listing, files: dict[str, os.stat_result]) -> None:
     log.info("Input: %s, %s", counted(len(listing.sources), "file"), format_size(listing.size))
     if listing.passed_over:
         log.warning("Passed over as not data: %s", some(listing.passed_over, 20), extra={"notice": True})
+    if empty := [source.name for source in listing.sources if not source.size]:
+        log.warning("Empty files in the input: %s", some(empty))
     names = Counter((status.st_dev, status.st_ino) for status in files.values() if status.st_ino)
     if linked := [path for path, status in files.items() if names[status.st_dev, status.st_ino] > 1]:
         log.warning("Some inputs are links to one file, which is read once for each: %s", some(sorted(linked), 4))
@@ -144,38 +159,63 @@ def _expand(given: str, corpus: Corpus, passed: list[str]) -> tuple[str, list[st
     root = path
     while not os.path.isdir(root):
         root = os.path.dirname(root)
-    matches = sorted(glob.glob(os.path.relpath(path, root), root_dir=root, recursive=True))
+    matches = list(_glob(root, os.path.relpath(path, root).split(os.sep), passed, ()))
     if not matches:
         raise UsageError(f"Nothing exists at {given}. Check the path, and that its disk is mounted.")
-    found: list[str] = []
-    for match in (os.path.normpath(os.path.join(root, match)) for match in matches):
-        found += _visit(match, os.path.isdir(match), corpus, passed, ())
-    return root, found
+    return root, [file for at, is_folder, above in matches for file in _visit(at, is_folder, corpus, passed, above)]
 
 
-def _walk(folder: str, corpus: Corpus, passed: list[str], above: tuple[str, ...]) -> Iterator[str]:
-    real = os.path.realpath(folder)
-    if real in above:  # a link back up the tree
-        return
+def _entries(folder: str) -> list[tuple[str, bool]]:
     try:
         with os.scandir(folder) as scan:
-            entries = [(entry.path, entry.is_dir()) for entry in scan if entry.name != STATE]
+            return [(entry.path, entry.is_dir()) for entry in scan if entry.name != STATE]
     except PermissionError:
         raise InputError(f"{folder} cannot be listed: permission denied. Allow it, or leave it out.") from None
-    for path, is_folder in entries:
-        yield from _visit(path, is_folder, corpus, passed, (*above, real))
 
 
-def _visit(path: str, is_folder: bool, corpus: Corpus, passed: list[str], above: tuple[str, ...]) -> Iterator[str]:
+def _glob(folder: str, pattern: list[str], passed: list[str], above: Above) -> Iterator[tuple[str, bool, Above]]:
+    """Unlike Python's glob, a wildcard enters only the folders that a walk would, and no link loop."""
+    first, *rest = pattern
+    real = os.path.realpath(folder)
+    if real in above:
+        return
+    if first == "**" and rest:
+        yield from _glob(folder, rest, passed, above)
+    for path, is_folder in _entries(folder):
+        name = os.path.basename(path)
+        if name != first and not fnmatch.fnmatchcase(name, first):
+            continue
+        if not rest:
+            yield path, is_folder, (*above, real)
+        elif is_folder and name != first and _NOT_DATA_FOLDER.fullmatch(name):
+            passed.append(path)
+        elif is_folder:
+            yield from _glob(path, pattern if first == "**" else rest, passed, (*above, real))
+
+
+def _walk(folder: str, corpus: Corpus, passed: list[str], above: Above) -> Iterator[str]:
+    real = os.path.realpath(folder)
+    if real not in above:  # or it is a link back up the tree
+        for path, is_folder in _entries(folder):
+            yield from _visit(path, is_folder, corpus, passed, (*above, real))
+
+
+def _visit(path: str, is_folder: bool, corpus: Corpus, passed: list[str], above: Above) -> Iterator[str]:
     name = path.rpartition(os.sep)[2]
     if _is_output(path):
         return
     if is_folder and not _NOT_DATA_FOLDER.fullmatch(name):
         yield from _walk(path, corpus, passed, above)
-    elif is_folder or _NOT_DATA.fullmatch(name) or not (corpus.input_format or format_of(name)):
+    elif is_folder or not _is_data(name, corpus):
         passed.append(path)
     else:
         yield path
+
+
+def _is_data(name: str, corpus: Corpus) -> bool:
+    named = format_of(name)
+    is_prose = named in (None, "text") and _PROSE.fullmatch(name)
+    return bool(corpus.input_format or named) and not is_prose and not _NOT_DATA.fullmatch(name)
 
 
 def _is_output(path: str) -> bool:
@@ -184,7 +224,7 @@ def _is_output(path: str) -> bool:
     for root, relative in ((os.sep.join([*folders, parent]), name), (os.sep.join(folders), f"{parent}/{name}")):
         if _OUTPUT_NAME.fullmatch(first := relative.partition("/")[0]):
             claimed = Output(Path(root or os.sep)).claimed()
-            if relative in claimed or (first == "shards" and "manifest.json" in claimed):
+            if relative in claimed or (first == "shards" and SHARD_NAME.fullmatch(name) and "manifest.json" in claimed):
                 return True
     return False
 

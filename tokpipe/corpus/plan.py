@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from tokpipe.corpus.listing import Source, format_of
@@ -31,6 +32,16 @@ class Span(NamedTuple):
         if name.endswith(compression.SUFFIXES):
             return self.size * INFLATION
         return self.size * (PARQUET_INFLATION if format_of(name) == "parquet" else 1)
+
+
+@dataclass
+class Findings:
+    """What reading a span told, beside its records."""
+
+    lines: int = 0  # of a range of lines; positions in later ranges count on from them
+    stored: int = 0  # bytes of the file that were read
+    from_start: bool = False  # a sample had to make do with the start of the file, or of its row groups
+    notes: list[str] = field(default_factory=list)
 
 
 class Unit(NamedTuple):

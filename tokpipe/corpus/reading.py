@@ -3,13 +3,13 @@
 import codecs
 import contextlib
 from collections.abc import Generator, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from typing import BinaryIO
 
 from tokpipe.corpus.chunks import BadRecordError, Chunk, wanted_fields
 from tokpipe.corpus.formats import csv, json, tables, text
 from tokpipe.corpus.listing import Source, format_of
-from tokpipe.corpus.plan import Span
+from tokpipe.corpus.plan import Findings, Span
 from tokpipe.corpus.streams import (
     HEAD,
     Framer,
@@ -19,22 +19,17 @@ from tokpipe.corpus.streams import (
     detect_encoding,
     ends_lines_with_cr,
     line_range,
+    whole_characters,
 )
 from tokpipe.errors import InputError, UsageError
 from tokpipe.kernels.json_framing import ARRAY, LINES
 from tokpipe.runtime.compression import MAGIC_SIZE, DamagedError, find_codec, inflate
 from tokpipe.settings import Corpus
 
+SMALLEST_CHUNK = 1 << 14
+MOST_INFLATION = 20  # of a passage, which is held whole
 _ARCHIVES = ((0, b"PK\x03\x04", "zip"), (257, b"ustar\0", "tar"), (257, b"ustar  \0", "tar"))
 _POINTER = b"version https://git-lfs."
-
-
-@dataclass
-class Findings:
-    """What reading a span told, beside its records."""
-
-    lines: int = 0  # of a range of lines; positions in later ranges count on from them
-    notes: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -43,6 +38,7 @@ class _Opened:
     framer: Framer
     first_line: int
     seekable: bool
+    by_line: bool = False
 
 
 @contextlib.contextmanager
@@ -111,9 +107,12 @@ def _open_stream(file: BinaryIO, kind: str, source: Source, corpus: Corpus, find
         framer = json.Json(layout, wanted_fields(corpus), "line" if by_line else "record")
         if layout == ARRAY:
             stream.skip(head.index(b"[") + 1)
-    if by_line and ends_lines_with_cr(head) and (kind == "text" or b"}\r{" in head.replace(b"\r\r", b"\r")):
-        stream, seekable = Stream(piece.replace(b"\r", b"\n") for piece in stream.pieces()), False
-    return _Opened(stream, framer, 1, seekable and by_line and encoding == "utf-8")
+    if by_line and b"\n" not in head and (kind == "text" or b"}\r{" in head.replace(b"\r\r", b"\r")):
+        with open(source.path, "rb") as again:
+            pieces = as_utf8(Stream(inflate(again.read, source.name)), encoding).pieces()
+            if ends_lines_with_cr(pieces, corpus.max_document_size):
+                stream, seekable = Stream(piece.replace(b"\r", b"\n") for piece in stream.pieces()), False
+    return _Opened(stream, framer, 1, seekable and encoding == "utf-8", by_line)
 
 
 def cut_points(source: Source, corpus: Corpus, parts: int) -> list[int]:
@@ -122,50 +121,77 @@ def cut_points(source: Source, corpus: Corpus, parts: int) -> list[int]:
         kind = _format(file, source, corpus)
         if kind == "parquet":
             return tables.parquet_cut_points(source.path, source.size, parts)
-        if kind == "arrow" or not _open_stream(file, kind, source, corpus, Findings()).seekable:
+        opened = None if kind == "arrow" else _open_stream(file, kind, source, corpus, Findings())
+        if not (opened and opened.seekable and opened.by_line):
             return [0]
         return sorted({source.size * part // parts for part in range(parts)})
 
 
 def read_span(span: Span, corpus: Corpus, size: int, findings: Findings) -> Iterator[Chunk]:
     """Chunks of about `size` bytes."""
+    with _naming(span.source), open(span.source.path, "rb") as file:
+        for chunk in _read(file, span, corpus, size, findings):
+            findings.stored += chunk.stored
+            yield chunk
+
+
+def _read(file: BinaryIO, span: Span, corpus: Corpus, size: int, findings: Findings) -> Iterator[Chunk]:
     source = span.source
-    with _naming(source), open(source.path, "rb") as file:
-        kind = _format(file, source, corpus)
-        if kind == "parquet":
-            yield from tables.read_parquet(span, corpus, size)
-            return
-        if kind == "arrow":
-            yield from _up_to(span, tables.read_arrow(span, corpus, size))
-            return
-        opened = _open_stream(file, kind, source, corpus, findings)
-        if opened.seekable and span.size < source.size:
-            for start, stop in span.windows or [(span.start, span.stop)]:
-                file.seek(start)
-                chunks = cut_chunks(Stream(line_range(file, start, stop)), opened.framer, source, corpus, size, start)
-                yield from _metered(chunks, file, start, findings)
-        else:
-            size = min(size, max(HEAD, span.size // 4)) if span.windows else size
-            chunks = cut_chunks(opened.stream, opened.framer, source, corpus, size, first=opened.first_line)
-            yield from _up_to(span, _metered(chunks, file, 0, Findings()))
+    kind = _format(file, source, corpus)
+    if kind == "parquet":
+        yield from tables.read_parquet(span, corpus, size, findings)
+        return
+    if kind == "arrow":
+        yield from _up_to(span, tables.read_arrow(span, corpus, size), findings)
+        return
+    opened = _open_stream(file, kind, source, corpus, findings)
+    if span.windows and isinstance(opened.framer, text.WholeFile):
+        for start, passage, stored in _passages(file, span, opened, findings):
+            for chunk in cut_chunks(Stream(iter([passage])), opened.framer, source, corpus, size, start):
+                yield replace(chunk, stored=stored)
+    elif opened.seekable and opened.by_line and span.size < source.size:
+        for start, stop in span.windows or [(span.start, span.stop)]:
+            stream = Stream(line_range(file, start, stop))
+            chunks = cut_chunks(stream, opened.framer, source, corpus, size, start)
+            findings.lines = yield from _metered(chunks, file, stream, start)
+    else:
+        size = min(size, max(SMALLEST_CHUNK, span.size // 16)) if span.windows else size
+        chunks = cut_chunks(opened.stream, opened.framer, source, corpus, size, first=opened.first_line)
+        yield from _up_to(span, _metered(chunks, file, opened.stream, 0), findings)
 
 
-def _metered(chunks: Generator[Chunk, None, int], file: BinaryIO, offset: int, findings: Findings) -> Iterator[Chunk]:
+def _passages(file: BinaryIO, span: Span, opened: _Opened, findings: Findings) -> Iterator[tuple[int, bytes, int]]:
+    """A sample of a file that is one document: where each passage starts, its text and its stored size."""
+    if opened.seekable:
+        for start, stop in span.windows:
+            file.seek(start)
+            yield start, whole_characters(file.read(stop - start).removeprefix(codecs.BOM_UTF8)), stop - start
+        return
+    findings.from_start, passage = True, bytearray()
+    while file.tell() * opened.stream.share_taken < span.size and opened.stream.fill(passage, SMALLEST_CHUNK):
+        if len(passage) >= MOST_INFLATION * span.size:
+            break
+    yield 0, whole_characters(bytes(passage)), span.size
+
+
+def _metered(
+    chunks: Generator[Chunk, None, int], file: BinaryIO, stream: Stream, start: int
+) -> Generator[Chunk, None, int]:
+    offset = start
     while True:
         try:
             chunk = next(chunks)
         except StopIteration as end:
-            findings.lines = end.value
-            return
-        chunk.stored, offset = file.tell() - offset, file.tell()
+            return int(end.value)
+        reached = max(offset, start + round((file.tell() - start) * stream.share_taken))
+        chunk.stored, offset = reached - offset, reached
         yield chunk
 
 
-def _up_to(span: Span, chunks: Iterator[Chunk]) -> Iterator[Chunk]:
+def _up_to(span: Span, chunks: Iterator[Chunk], findings: Findings) -> Iterator[Chunk]:
     """A sample of a file that cannot seek is its start."""
-    stored = 0
+    findings.from_start = bool(span.windows)
     for chunk in chunks:
         yield chunk
-        stored += chunk.stored
-        if span.windows and stored >= span.size:
+        if span.windows and findings.stored >= span.size:
             return

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from tokpipe.corpus.books import Rejection
-from tokpipe.corpus.plan import Span
+from tokpipe.corpus.plan import Findings, Span
 
 REJECTED = "rejected.jsonl"
 
@@ -29,8 +29,9 @@ class Skipped:
     """Collects them for a verb that keeps no journal."""
 
     rejections: list[Rejection] = field(default_factory=list)
-    ranges: list[tuple[Span, int]] = field(default_factory=list)
+    read: list[tuple[Span, Findings]] = field(default_factory=list)
 
     def files(self) -> dict[str, Iterator[bytes]]:
         in_order = sorted(self.rejections, key=lambda one: (one.source, one.start, one.position))
-        return {REJECTED: rejected_lines(in_order, self.ranges)} if in_order else {}
+        ranges = [(span, found.lines) for span, found in self.read]
+        return {REJECTED: rejected_lines(in_order, ranges)} if in_order else {}

@@ -21,8 +21,8 @@ from tokpipe.corpus.books import Books
 from tokpipe.corpus.chunks import Chunk
 from tokpipe.corpus.digest import digest_range
 from tokpipe.corpus.listing import format_of
-from tokpipe.corpus.plan import Unit
-from tokpipe.corpus.reading import Findings, read_span
+from tokpipe.corpus.plan import Findings, Unit
+from tokpipe.corpus.reading import read_span
 from tokpipe.corpus.rejected import Skipped
 from tokpipe.errors import InputError
 from tokpipe.kernels import framing, json_framing
@@ -95,28 +95,24 @@ class Scan(Generic[R]):
         """
         tasks = {unit.number: _UnitTask(unit, set(done.get(unit.number, ()))) for unit in units}
         largest_first = sorted(tasks.values(), key=lambda task: -task.unit.estimate)
-        total, seen, notes = max(1, sum(unit.size for unit in units)), 0, 0
+        notes = 0
         _load_kernels(units, self.corpus)
-        with stage(title, total) as show:
-
-            def advance(amount: int) -> None:
-                nonlocal seen
-                seen += amount
-                show(amount)
-
-            with contextlib.closing(run_tasks(self._work, largest_first, workers, advance)) as results:
-                for result in results:
-                    if isinstance(result, UnitRead):
-                        for note in (note for findings in result.findings for note in findings.notes):
-                            if books and (notes := notes + 1) <= MOST_NOTES:
-                                log.warning("%s", note, extra={"notice": True})
-                        yield result
-                    elif result.block.number not in tasks[result.block.unit].done:
-                        tasks[result.block.unit].done.add(result.block.number)
-                        yield result
-                        if books:
-                            books.add(result.books)
-                            books.check_budget(self.corpus, min(seen / total / workers, 0.99))
+        with (
+            stage(title, max(1, sum(unit.size for unit in units))) as advance,
+            contextlib.closing(run_tasks(self._work, largest_first, workers, advance)) as results,
+        ):
+            for result in results:
+                if isinstance(result, UnitRead):
+                    for note in (note for findings in result.findings for note in findings.notes):
+                        if books and (notes := notes + 1) <= MOST_NOTES:
+                            log.warning("%s", note, extra={"notice": True})
+                    yield result
+                elif result.block.number not in tasks[result.block.unit].done:
+                    tasks[result.block.unit].done.add(result.block.number)
+                    yield result
+                    if books:
+                        books.add(result.books)
+                        books.check_budget(self.corpus, final=False)
 
     def values(
         self,
@@ -136,7 +132,7 @@ class Scan(Generic[R]):
                         skipped.rejections += result.books.rejections
                     yield result.block, result.value
                 elif skipped:
-                    skipped.ranges += zip(spans[result.unit], (found.lines for found in result.findings), strict=True)
+                    skipped.read += zip(spans[result.unit], result.findings, strict=True)
 
     def _work(self, task: _UnitTask | _BlockTask, link: Link) -> Iterator[BlockDone[R] | UnitRead]:
         try:

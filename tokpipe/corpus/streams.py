@@ -2,6 +2,7 @@
 
 import codecs
 import itertools
+import re
 from collections.abc import Generator, Iterator
 from typing import BinaryIO, Protocol
 
@@ -35,6 +36,12 @@ class Stream:
     def __init__(self, pieces: Iterator[bytes]) -> None:
         self._pieces = pieces
         self._rest = memoryview(b"")
+        self._pulled = 0
+
+    @property
+    def share_taken(self) -> float:
+        """Of the pieces pulled so far. A decompressor runs ahead of its reader."""
+        return 1 - len(self._rest) / max(1, self._pulled)
 
     def fill(self, buffer: bytearray, size: int) -> bool:
         """Append `size` bytes. False if the stream ended first."""
@@ -43,7 +50,7 @@ class Stream:
                 piece = next(self._pieces, None)
                 if piece is None:
                     return False
-                self._rest = memoryview(piece)
+                self._rest, self._pulled = memoryview(piece), self._pulled + len(piece)
             taken, self._rest = self._rest[:size], self._rest[size:]
             buffer += taken
             size -= len(taken)
@@ -88,7 +95,9 @@ def detect_encoding(head: bytes, corpus: Corpus, starts_with_ascii: bool) -> tup
 
 def _looks_wide(head: bytes, little: bool) -> bool:
     high, low = head[little::2], head[not little :: 2]
-    return 0 not in low and (2 * high.count(0) > len(high) or (high.count(0) > 2 and b" " not in high))
+    zeros = high.count(0)
+    # In narrow text, blanks fall on both sides alike.
+    return zeros > 4 * low.count(0) and (2 * zeros > len(high) or zeros > max(2, high.count(b" ")))
 
 
 def as_utf8(stream: Stream, encoding: str) -> Stream:
@@ -101,8 +110,21 @@ def as_utf8(stream: Stream, encoding: str) -> Stream:
     return stream if encoding == "utf-8" else Stream(transcode())
 
 
-def ends_lines_with_cr(head: bytes) -> bool:
-    return b"\n" not in head and b"\r" in head.removesuffix(b"\r" if len(head) == HEAD else b"")
+def ends_lines_with_cr(pieces: Iterator[bytes], limit: int) -> bool:
+    """Whether there is a CR but no LF. The search stops where a line would be too long anyway."""
+    found = False
+    for piece in pieces:
+        if b"\n" in piece:
+            return False
+        found, limit = found or b"\r" in piece, limit - len(piece)
+        if limit < -HEAD:
+            break
+    return found
+
+
+def whole_characters(data: bytes) -> bytes:
+    """Some UTF-8 without the parts of characters at its ends."""
+    return re.sub(rb"[\xc0-\xff][\x80-\xbf]{0,3}\Z", b"", data).lstrip(bytes(range(0x80, 0xC0)))
 
 
 def line_range(file: BinaryIO, start: int, stop: int) -> Iterator[bytes]:
@@ -147,7 +169,7 @@ def cut_chunks(
         final = not stream.fill(data, max(size, min(len(data), limit - len(data))))
         frames, used, lines = framer.frame(data, final)
         frames.marks[frames.ends - frames.starts > limit] = TOO_LONG
-        if used:
+        if used or len(frames.starts):
             rest = data[used:]
             del data[used:]
             yield Chunk(source, framer, data, frames, start, line, used)
@@ -156,7 +178,8 @@ def cut_chunks(
             zero = np.zeros(1, np.int64)
             stub = Frames(zero, zero, zero, np.full(1, TOO_LONG, np.uint8))
             yield Chunk(source, framer, b"", stub, start, line, 0)
-            line += _drop_record(stream, framer, data)
+            lines = _drop_record(stream, framer, data)
+            line += lines if framer.noun == "line" else 1
     return line - first
 
 

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from tokpipe.corpus.books import Rejection
-from tokpipe.dataset.manifest import MANIFEST, SHARD_NAME, SHARDS, Manifest, Shard, is_dataset, parse_manifest
+from tokpipe.corpus.listing import SHARD_NAME
+from tokpipe.dataset.manifest import MANIFEST, SHARDS, Manifest, Shard, is_dataset, parse_manifest
 from tokpipe.runtime.output import STATE, Output, sync
 
 PLAN, RECEIPTS, REJECTIONS, DAMAGED = "plan.json", "receipts", "rejections", "damaged"
@@ -47,12 +48,12 @@ class Journal:
         self.output.publish(self.output.stage(plan.to_json()), f"{STATE}/{PLAN}")
         sync(self.output.state)
         self.output.remove_state(RECEIPTS)  # the plan now holds them
-        self.output.remove_state(DAMAGED)
 
     def note_shard(self, shard: Shard, rejections: list[Rejection]) -> None:
         if rejections:
             self._write(f"{REJECTIONS}/{shard.name}.json", rejections)
         self._write(f"{RECEIPTS}/{shard.name}.json", asdict(shard))
+        (self.output.state / DAMAGED / shard.name).unlink(missing_ok=True)
 
     def note_unit(self, unit: int, blocks: int, lines: list[int], digests: list[str]) -> None:
         self._write(f"{RECEIPTS}/{unit}.json", {"unit": unit, "blocks": blocks, "lines": lines, "digests": digests})

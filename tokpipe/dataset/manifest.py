@@ -3,7 +3,6 @@
 import hashlib
 import json
 import os
-import re
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -17,7 +16,6 @@ from tokpipe.version import __version__
 
 FORMAT, VERSION = "tokpipe-dataset", 1
 MANIFEST, SHARDS, TOKENIZER, REPORT = "manifest.json", "shards", "tokenizer", "report"
-SHARD_NAME = re.compile(r"(\d{7,})-\d{6,}\.parquet")
 TOTALS = ("documents", "bytes", "characters", "tokens")
 
 
@@ -53,6 +51,7 @@ class Part:
     """A unit of the plan, and as much of its outcome as there is."""
 
     unit: Unit
+    reader: dict[str, Any]  # what, beside the recipe, decided where its blocks are cut
     shards: dict[int, Shard] = field(default_factory=dict)
     blocks: int | None = None  # known, like the next two, once the unit has been read to its end
     lines: list[int] = field(default_factory=list)
@@ -67,8 +66,8 @@ class Part:
 class Manifest:
     recipe: dict[str, Any]
     tokenizer: dict[str, Any]
-    reader: dict[str, Any]  # what else decides where blocks are cut
     root: str
+    mounts: list[str]  # folders below the root that were other disks, or links
     parts: list[Part]  # in document order
     next_unit: int  # numbers are never used twice, so a new shard never replaces one that a manifest lists
     adds_up: bool = True  # as it was stored: no block is missing, and the sums and hashes are those of its lists
@@ -126,8 +125,8 @@ class Manifest:
             "recipe": self.recipe,
             "tokenizer": self.tokenizer,
             **self.derived(),
-            "reader": self.reader,
             "root": self.root,
+            "mounts": self.mounts,
             "next_unit": self.next_unit,
         }
         lists = {
@@ -150,7 +149,8 @@ def _unit_json(part: Part) -> dict[str, Any]:
     names, _, sizes, mtimes, langs = zip(*sources, strict=True)
     # Columns, since a unit can hold many thousands of files.
     spans = {"sources": names, "sizes": sizes, "mtimes": mtimes, "langs": langs, "starts": starts, "stops": stops}
-    return {"unit": part.unit.number, "blocks": part.blocks, **spans, "lines": part.lines, "digests": part.digests}
+    outcome = {"blocks": part.blocks, "lines": part.lines, "digests": part.digests}
+    return {"unit": part.unit.number, "reader": part.reader, **spans, **outcome}
 
 
 def _part(row: dict[str, Any], root: str) -> Part:
@@ -159,7 +159,7 @@ def _part(row: dict[str, Any], root: str) -> Part:
         Span(Source(name, f"{root}{os.sep}{name}", size, mtime, lang), start, stop)
         for name, size, mtime, lang, start, stop in zip(*columns, strict=True)
     )
-    return Part(Unit(row["unit"], spans), {}, row["blocks"], row["lines"], row["digests"])
+    return Part(Unit(row["unit"], spans), row["reader"], {}, row["blocks"], row["lines"], row["digests"])
 
 
 def is_dataset(folder: Path) -> bool:
@@ -183,8 +183,8 @@ def parse_manifest(path: Path) -> Manifest:
             if shard.file not in (None, f"{SHARDS}/{shard.name}"):
                 raise ValueError(f"it lists {shard.file!r} as a shard")
             parts[shard.unit].shards[shard.block] = shard
-        recipe, tokenizer, reader, root = (stored[name] for name in ("recipe", "tokenizer", "reader", "root"))
-        manifest = Manifest(recipe, tokenizer, reader, root, list(parts.values()), stored["next_unit"])
+        recipe, tokenizer, root, mounts = (stored[name] for name in ("recipe", "tokenizer", "root", "mounts"))
+        manifest = Manifest(recipe, tokenizer, root, mounts, list(parts.values()), stored["next_unit"])
         whole = all(part.is_done for part in manifest.parts)
         manifest.adds_up = whole and all(stored[name] == value for name, value in manifest.derived().items())
         return manifest

@@ -13,26 +13,47 @@ from tokpipe.dataset.manifest import Manifest, Shard
 from tokpipe.dataset.reader import dataset_tokenizer
 from tokpipe.dataset.shard import TokenDigest
 from tokpipe.errors import UsageError
+from tokpipe.runtime.log import log, some
 from tokpipe.runtime.output import Output
 from tokpipe.settings import Corpus
 from tokpipe.tokenizer import Tokenizer
 from tokpipe.tokenizer.arrays import id_lists, slices
 
 
+def comparable(manifest: Manifest, shards: list[Shard]) -> list[Shard]:
+    """The shards whose files still have their sizes. The next run sees the others' changes by itself."""
+    changed: dict[int, str] = {}
+    for part in manifest.parts:
+        for span in part.unit.spans:
+            path = os.path.join(manifest.root, span.source.name)
+            if not os.path.isfile(path) or os.path.getsize(path) != span.source.size:
+                changed[part.unit.number] = path
+    kept = [shard for shard in shards if shard.unit not in changed]
+    names = some(sorted(set(changed.values())), 3)
+    if changed and not kept:
+        raise UsageError(
+            f"No shard can be compared, as the source is gone or has changed: {names}. "
+            "Give --source with the folder where the corpus is now, or run the encode command again."
+        )
+    if changed:
+        log.warning("Not compared, as they are gone or have changed since they were encoded: %s", names)
+    return kept
+
+
 def differences(output: Output, manifest: Manifest, shards: list[Shard], workers: int) -> Iterator[tuple[str, str]]:
     tokenizer = dataset_tokenizer(output.root, manifest)
     tokenizer._load_kernels(manifest.recipe["allow_special"])
-    limit = manifest.reader["max_document_size"]
-    corpus = Corpus.pick(manifest.recipe | {"paths": manifest.root, "on_error": "skip", "max_document_size": limit})
     wanted = {Block(shard.unit, shard.block): shard for shard in shards}
     numbers = {block.unit for block in wanted}
     parts = [part for part in manifest.parts if part.unit.number in numbers]
     others = {p.unit.number: [block for block in p.shards if (p.unit.number, block) not in wanted] for p in parts}
-    units = [_as_it_is_now(part.unit, manifest.root) for part in parts]
-    with tempfile.TemporaryDirectory(prefix="tokpipe-") as scratch:
-        job = functools.partial(_token_digest, tokenizer, manifest)
-        scan = Scan(job, corpus, manifest.recipe["shard_size"], Path(scratch))
-        found = dict(scan.values("Encoding again", units, workers, done=others))
+    job, found = functools.partial(_token_digest, tokenizer, manifest), dict[Block, str]()
+    for limit in {part.reader["max_document_size"] for part in parts}:  # it has a say in where blocks are cut
+        corpus = Corpus.pick(manifest.recipe | {"paths": manifest.root, "on_error": "skip", "max_document_size": limit})
+        units = [_as_it_is_now(part.unit, manifest.root) for part in parts if part.reader["max_document_size"] == limit]
+        with tempfile.TemporaryDirectory(prefix="tokpipe-") as scratch:
+            scan = Scan(job, corpus, manifest.recipe["shard_size"], Path(scratch))
+            found.update(scan.values("Encoding again", units, workers, done=others))
     for block, shard in wanted.items():
         if found.get(block) != shard.token_digest:
             yield str(shard.file), "its source now gives other ids"
@@ -42,13 +63,7 @@ def _as_it_is_now(unit: Unit, root: str) -> Unit:
     spans = []
     for span in unit.spans:
         path = os.path.join(root, span.source.name)
-        if not os.path.isfile(path):
-            raise UsageError(f"The source {path} is gone. Give --source with the folder where the corpus is now.")
-        now = os.stat(path)
-        stop = now.st_size if span.stop == span.source.size else span.stop
-        spans.append(
-            span._replace(source=span.source._replace(path=path, size=now.st_size, mtime=now.st_mtime_ns), stop=stop)
-        )
+        spans.append(span._replace(source=span.source._replace(path=path, mtime=os.stat(path).st_mtime_ns)))
     return Unit(unit.number, tuple(spans))
 
 

@@ -45,12 +45,13 @@ def verify(folder: Path, settings: Verifying, workers: int) -> dict[str, Any]:
             contextlib.closing(run_tasks(functools.partial(_check, folder, manifest), shards, workers, advance)) as bad,
         ):
             problems.update(bad)
-        sound = [shard for shard in shards if shard.file not in problems]
-        drawn = random.Random(settings.seed).sample(sound, min(settings.reencode, len(sound)))
-        if drawn and "tokenizer" not in problems:
-            from tokpipe.dataset.reencode import differences
+        drawn: list[Shard] = []
+        if settings.reencode and "tokenizer" not in problems:
+            from tokpipe.dataset.reencode import comparable, differences
 
             source = replace(manifest, root=os.path.abspath(settings.source)) if settings.source else manifest
+            sound = [shard for shard in comparable(source, shards) if shard.file not in problems]
+            drawn = random.Random(settings.seed).sample(sound, min(settings.reencode, len(sound)))
             problems.update(differences(journal.output, source, drawn, workers))
         damaged = [shard for shard in shards if shard.file in problems]
         for shard in damaged if writable else []:

@@ -1,20 +1,24 @@
 """Deciding what an earlier run's work is still good for, and planning the rest."""
 
 import contextlib
+import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
+
+import pyarrow as pa
 
 from tokpipe.corpus.digest import digest_range
 from tokpipe.corpus.listing import Listing, Source
 from tokpipe.corpus.plan import Span, Unit, plan_units
 from tokpipe.dataset.journal import Journal, is_our_shard
 from tokpipe.dataset.manifest import SHARDS, Manifest, Part, Shard
-from tokpipe.errors import UsageError
+from tokpipe.errors import InputError, UsageError
 from tokpipe.runtime.pool import Link, run_tasks
 from tokpipe.runtime.progress import stage
 from tokpipe.settings import Corpus
 from tokpipe.settings.fields import flag_name
+from tokpipe.version import __version__
 
 NEW, CHANGED, REMOVED, SHARED, UNFINISHED, DAMAGED, RECHECKED = (
     "new",
@@ -59,7 +63,10 @@ def make_plan(
             "unchanged. Choose another output folder, or give --overwrite to replace it."
         )
 
-    plan = Plan(replace(wanted, root=listing.root, parts=[], next_unit=next_unit))
+    for manifest in earlier:
+        _refuse_lost_disks(manifest, listing)
+
+    plan = Plan(replace(wanted, root=listing.root, mounts=listing.mounts, parts=[], next_unit=next_unit))
     sources = {source.name: source for source in listing.sources}
     damaged, restamped = journal.damaged(), False
 
@@ -83,28 +90,42 @@ def make_plan(
             Span(sources[name], span.start, span.stop) for span, name in zip(part.unit.spans, names, strict=True)
         )
         restamped |= any(old.source.mtime != new.source.mtime for old, new in zip(part.unit.spans, spans, strict=True))
-        assert base is not None
-        _keep(plan, replace(part, unit=Unit(part.unit.number, spans)), is_intact, base.reader, corpus)
+        _keep(plan, replace(part, unit=Unit(part.unit.number, spans)), is_intact, corpus)
 
     remaining = [source for source in listing.sources if source.name not in covered]
     units = plan_units(remaining, corpus, wanted.recipe["shard_size"], plan.manifest.next_unit)
     if new := [source.name for source in remaining if source.name not in known]:
         plan.reasons[NEW] = new
-    plan.manifest.parts += map(Part, units)
+    plan.manifest.parts += (Part(unit, _reader(corpus)) for unit in units)
     plan.manifest.next_unit += len(units)
     plan.manifest.parts.sort(key=lambda part: (part.unit.spans[0].source.name, part.unit.spans[0].start))
     plan.reasons = {reason: list(dict.fromkeys(names)) for reason, names in plan.reasons.items()}
     if finished and not unfinished and not plan.reasons and not restamped and finished.adds_up:
-        plan.is_published = (finished.root, finished.tokenizer) == (listing.root, wanted.tokenizer)
+        same_place = (finished.root, finished.mounts) == (listing.root, listing.mounts)
+        plan.is_published = same_place and finished.tokenizer == wanted.tokenizer
     return plan
 
 
-def _keep(
-    plan: Plan, part: Part, is_intact: Callable[[Shard], bool], old_reader: dict[str, Any], corpus: Corpus
-) -> None:
+def _reader(corpus: Corpus) -> dict[str, Any]:
+    return {"tokpipe": __version__, "pyarrow": pa.__version__, "max_document_size": corpus.max_document_size}
+
+
+def _refuse_lost_disks(earlier: Manifest, listing: Listing) -> None:
+    """An unmounted disk leaves its mount point or link behind, where a removal on purpose would not."""
+    for mount in earlier.mounts if earlier.root == listing.root else []:
+        path = os.path.join(listing.root, mount)
+        is_bare = os.path.lexists(path) and not (os.path.isdir(path) and os.listdir(path))
+        if is_bare and mount not in listing.mounts:
+            raise InputError(
+                f"{path} led to another disk or folder, and its files are all gone. The dataset is unchanged. "
+                "Mount the disk; or, to drop its documents, remove that empty folder or link."
+            )
+
+
+def _keep(plan: Plan, part: Part, is_intact: Callable[[Shard], bool], corpus: Corpus) -> None:
     """Carry over a unit whose files are unchanged, without the blocks that no longer hold."""
     manifest, was_done = plan.manifest, part.is_done
-    other_limit = old_reader["max_document_size"] != corpus.max_document_size
+    other_limit = part.reader["max_document_size"] != corpus.max_document_size
     intact = {block: shard for block, shard in part.shards.items() if is_intact(shard)}
     allowed = {
         block: shard
@@ -116,9 +137,9 @@ def _keep(
     part = replace(part, shards=allowed)
     if not (was_done and part.is_done):
         plan.because(reason, part.unit.spans)
-        if old_reader != manifest.reader or (other_limit and reason == RECHECKED):
+        if part.reader != _reader(corpus):
             # Blocks might now be cut elsewhere, so old and new ones must not be mixed.
-            part = Part(Unit(manifest.next_unit, part.unit.spans))
+            part = Part(Unit(manifest.next_unit, part.unit.spans), _reader(corpus))
             manifest.next_unit += 1
     manifest.parts.append(part)
 

@@ -6,8 +6,6 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-import pyarrow as pa
-
 from tokpipe.audit.display import FILES as REPORT_FILES
 from tokpipe.corpus.listing import Listing, list_corpus
 from tokpipe.corpus.rejected import REJECTED, rejected_lines
@@ -21,7 +19,6 @@ from tokpipe.runtime.output import Output, sync
 from tokpipe.settings import Corpus, Encoding, Resources, WordCounting
 from tokpipe.tokenizer import Tokenizer
 from tokpipe.tokenizer.tokenizer import CONFIG, FILE, same_content
-from tokpipe.version import __version__
 
 ROUNDS = 3  # of planning again, when input changes while it is read
 _REPORT = [f"{REPORT}/{name}" for name in REPORT_FILES]
@@ -114,8 +111,7 @@ class EncodeRun:
             **self.corpus.recipe(),
         }
         about = {name: getattr(tokenizer, name) for name in ("name", "fingerprint", "vocab_size")}
-        reader = {"tokpipe": __version__, "pyarrow": pa.__version__, "max_document_size": self.corpus.max_document_size}
-        return Manifest(recipe, about | {"dtype": tokenizer.dtype.name}, reader, "", [], 0)
+        return Manifest(recipe, about | {"dtype": tokenizer.dtype.name}, "", [], [], 0)
 
     def _token(self, flag: str, token: str) -> int | None:
         if token == "none":

@@ -40,6 +40,7 @@ def kernel(function: F) -> F:
             dispatcher.enable_caching()
         finally:
             numba.config.CACHE_DIR = theirs
+        _forgive_damage(dispatcher._cache)
     load_or_compile = dispatcher.compile
 
     def compile_once(signature: Any) -> Any:
@@ -51,6 +52,20 @@ def kernel(function: F) -> F:
 
     dispatcher.compile = compile_once
     return cast(F, dispatcher)
+
+
+def _forgive_damage(cache: Any) -> None:
+    load = cache.load_overload
+
+    def load_or_forget(*arguments: Any) -> Any:
+        try:
+            return load(*arguments)
+        except Exception:  # noqa: BLE001 - a cut or scrambled pickle can raise anything
+            with contextlib.suppress(OSError):
+                cache.flush()
+            return None
+
+    cache.load_overload = load_or_forget
 
 
 @functools.cache

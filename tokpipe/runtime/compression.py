@@ -46,7 +46,7 @@ class Codec:
     magic: bytes  # a pattern
     start: Callable[[], Any]
     drain: Callable[[Any, bytes], Iterator[bytes]]
-    feed: int = 1 << 16
+    feed: int = 1 << 14
 
 
 _CODECS = (
@@ -74,6 +74,8 @@ def inflate(read: Callable[[int], bytes], name: str) -> Iterator[bytes]:
     if codec is None:
         if len(head) < MAGIC_SIZE and name.lower().endswith(SUFFIXES):
             raise DamagedError("is too short to be a compressed file")
+        if not any(head) and name.lower().endswith(SUFFIXES):
+            raise DamagedError("starts with zeros where a compressed file has its header, as an unfinished copy does")
         yield head
         yield from iter(lambda: read(1 << 18), b"")
         return

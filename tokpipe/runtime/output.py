@@ -3,6 +3,8 @@
 import contextlib
 import errno
 import fcntl
+import hashlib
+import json
 import os
 import shutil
 import uuid
@@ -83,7 +85,10 @@ class Output:
     def claim(self, names: Iterable[str]) -> None:
         known = self.claimed()
         if new := {*names, *self._present()} - known:
-            self.publish(self.stage("\n".join(sorted(known | new)).encode()), f"{STATE}/claimed")
+            self._note_claims(known | new)
+
+    def _note_claims(self, names: set[str]) -> None:
+        self.publish(self.stage("\n".join(sorted(names)).encode()), f"{STATE}/claimed")
 
     def _present(self) -> set[str]:
         return {name for name in self._adopted if (self.root / name).exists()}
@@ -110,16 +115,39 @@ class Output:
         self.refuse_foreign(files)
         self.claim(files)
         staged = {name: self.stage(content) for name, content in files.items()}
+        for stamp in self.state.glob("*.stamp") if staged else ():
+            stamp.unlink()
         for name, private in staged.items():
             self.publish(private, name)
         sync(self.root)
 
     def remove(self, names: Iterable[str]) -> None:
-        for name in self.claimed().intersection(names):
-            (self.root / name).unlink(missing_ok=True)
+        """Also gives the names up: a file that someone puts there later is theirs."""
+        claimed = self.claimed()
+        if ours := claimed.intersection(names):
+            for name in ours:
+                (self.root / name).unlink(missing_ok=True)
+            self._note_claims(claimed - ours)
+
+    def stamp(self, kind: str, made_from: object, names: Iterable[str]) -> None:
+        """Note what some files were made from, so that a run with nothing new can leave them alone."""
+        stamp = {"made_from": _hash(made_from), "sizes": {name: (self.root / name).stat().st_size for name in names}}
+        self.publish(self.stage(json.dumps(stamp).encode()), f"{STATE}/{kind}.stamp")
+
+    def has_stamp(self, kind: str, made_from: object) -> bool:
+        try:
+            stamp = json.loads((self.state / f"{kind}.stamp").read_bytes())
+            whole = all((self.root / name).stat().st_size == size for name, size in stamp["sizes"].items())
+        except (OSError, ValueError):
+            return False
+        return whole and stamp["made_from"] == _hash(made_from)
 
     def remove_state(self, name: str) -> None:
         shutil.rmtree(self.state / name, ignore_errors=True)
+
+
+def _hash(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 
 def sync(path: Path) -> None:

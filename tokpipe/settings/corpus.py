@@ -14,7 +14,9 @@ LARGEST_DOCUMENT = 2 * GB  # Arrow and Parquet number a value's bytes in 31 bits
 def _encoding(value: Any) -> str:
     try:
         "a".encode(value)
-        return codecs.lookup(value).name
+        if (name := codecs.lookup(value).name) in ("idna", "punycode"):  # for host names, not files
+            raise LookupError
+        return name
     except (LookupError, TypeError, UnicodeError):
         raise ValueError("a text encoding that Python knows, such as cp1252 or shift_jis") from None
 

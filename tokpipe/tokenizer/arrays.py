@@ -1,7 +1,7 @@
 """Arrow strings as the flat buffers that kernels take, and lists of ids as Arrow."""
 
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Set
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,10 @@ def buffers(texts: pa.Array) -> tuple[NDArray[np.uint8], NDArray[np.int64]]:
         return np.zeros(0, np.uint8), np.zeros(1, np.int64)
     offsets = np.frombuffer(bounds, np.int64, len(texts) + 1, 8 * texts.offset)
     return np.frombuffer(data or b"", np.uint8)[offsets[0] : offsets[-1]], offsets - offsets[0]
+
+
+def from_buffers(data: NDArray[np.uint8], offsets: NDArray[np.int64]) -> pa.Array:
+    return pa.LargeStringArray.from_buffers(len(offsets) - 1, pa.py_buffer(offsets), pa.py_buffer(data))
 
 
 def slices(texts: pa.Array) -> Iterator[slice]:
@@ -47,7 +51,7 @@ def as_arrays(texts: Any) -> Iterator[pa.Array]:
                 raise UsageError("A text is null. Drop or fill the nulls first.")
             yield chunk
         return
-    if isinstance(texts, str | bytes) or not isinstance(texts, Iterable):
+    if isinstance(texts, str | bytes | Mapping | Set) or not isinstance(texts, Iterable):
         raise UsageError(f"Give a list of strings or an Arrow array, not {type(texts).__name__}.")
     remaining = iter(texts)
     while some := list(itertools.islice(remaining, _ROWS)):

@@ -19,6 +19,7 @@ from tokpipe.runtime.compression import SUFFIXES, DamagedError, inflate
 from tokpipe.runtime.output import Output
 from tokpipe.settings import StrPath
 from tokpipe.settings.fields import GB, format_size
+from tokpipe.settings.verbs import Destination
 from tokpipe.tokenizer import hugging_face
 from tokpipe.tokenizer.arrays import as_arrays, buffers, id_lists, slices
 from tokpipe.tokenizer.model import BadTokenizerError, Model
@@ -48,6 +49,8 @@ class Tokenizer:
     @classmethod
     def load(cls, path: StrPath) -> "Tokenizer":
         """Load a tokenizer.json, compressed or not, or a folder that holds one."""
+        if not isinstance(path, str | os.PathLike):
+            raise UsageError(f"A tokenizer is named by a path, not by {type(path).__name__}.")
         given = Path(os.path.abspath(os.path.expanduser(path)))
         file = given / FILE if given.is_dir() else given
         if not file.is_file():
@@ -65,7 +68,7 @@ class Tokenizer:
 
     def save(self, folder: StrPath) -> None:
         """Write tokenizer.json and tokenizer_config.json, which Hugging Face loads as they are."""
-        output = Output(Path(folder))
+        output = Output(Path(Destination(output=folder).output))  # type: ignore[arg-type]
         with machine_errors():
             output.refuse_foreign(self._files())
             with output.locked():
@@ -104,6 +107,8 @@ class Tokenizer:
 
     def token_id(self, token: str) -> int | None:
         """The id of a special token, or of a text that is one entry of the vocabulary."""
+        if not isinstance(token, str):
+            raise UsageError(f"A token is given as a string, not as {type(token).__name__}.")
         if token in self._special:
             return self._special[token]
         found = self._spellings.index(pa.scalar(token.encode(errors="surrogatepass"), pa.large_binary())).as_py()
@@ -126,6 +131,8 @@ class Tokenizer:
     def _encode(
         self, texts: pa.Array, allow_special: bool = False, bos: int | None = None, eos: int | None = None
     ) -> tuple[NDArray[Any], NDArray[np.int64]]:
+        if not isinstance(allow_special, bool):
+            raise UsageError(f"allow_special must be True or False, not {allow_special!r}.")
         return self._encoder.encode(texts, allow_special, bos, eos)
 
     def _load_kernels(self, allow_special: bool = False) -> None:

@@ -18,21 +18,24 @@ from tokpipe.audit.totals import BYTES, DOCUMENTS, Totals
 from tokpipe.corpus.batches import Batch
 from tokpipe.corpus.books import Books
 from tokpipe.corpus.listing import Listing
-from tokpipe.corpus.plan import Unit
+from tokpipe.corpus.plan import Findings, Span
 from tokpipe.corpus.rejected import Skipped
 from tokpipe.corpus.scan import Block, Scan
+from tokpipe.errors import UsageError
 from tokpipe.kernels.jit import Array
 from tokpipe.kernels.simd import padded
 from tokpipe.kernels.split import make_splitter, split_pieces
 from tokpipe.kernels.words import STEP, WordCounter, Words
-from tokpipe.runtime.log import counted, log
+from tokpipe.runtime.log import counted, log, some
 from tokpipe.settings import Corpus, Training
 from tokpipe.settings.fields import format_size
-from tokpipe.tokenizer.arrays import buffers
+from tokpipe.tokenizer.arrays import buffers, from_buffers
 from tokpipe.training.reads import BLOCK_SIZE, choose_reads, read_budget
 
 BUCKET_BITS = 16
 BUCKETS = 1 << BUCKET_BITS
+PASSAGES, SHORTEST_PASSAGE = 256, 4096  # a sample has at least so many, unless they would be shorter
+_CONTINUATIONS = bytes(range(0x80, 0xC0))
 
 
 def count_pieces(counter: WordCounter, texts: pa.Array, split: str) -> None:
@@ -43,6 +46,28 @@ def count_pieces(counter: WordCounter, texts: pa.Array, split: str) -> None:
         found, document = split_pieces(text, offsets, document, bounds, splitter)
         counter.add(Words(text, bounds[: found + 1], ones[:found]))
         bounds[0] = bounds[found]
+
+
+def passages(texts: pa.Array, longest: int) -> tuple[pa.Array, Array]:
+    """The texts with the long ones cut up, so that no one of them decides a sample; and the row that each is from."""
+    data, offsets = buffers(texts)
+    cuts = []
+    for row in np.flatnonzero(np.diff(offsets) > longest):
+        for place in range(offsets[row] + longest, offsets[row + 1], longest):
+            before = data[place - SHORTEST_PASSAGE // 4 : place].tobytes()
+            found = max(before.rfind(b" "), before.rfind(b"\n"))
+            cuts.append(place - len(before) + (found if found >= 0 else len(before.rstrip(_CONTINUATIONS)) - 1))
+    if not cuts:
+        return texts, np.arange(len(texts))
+    bounds = np.union1d(offsets, cuts)
+    return from_buffers(data, bounds), np.searchsorted(offsets, bounds[:-1], "right") - 1
+
+
+def _joined(texts: pa.Array, rows: Array, chosen: Array) -> tuple[pa.Array, Array]:
+    """What was chosen of each document, as one text."""
+    data, offsets = buffers(texts.filter(chosen))
+    rows, firsts = np.unique(rows[chosen], return_index=True)
+    return from_buffers(data, offsets[np.append(firsts, len(offsets) - 1)]), rows
 
 
 class _Counted(NamedTuple):
@@ -60,14 +85,16 @@ class _CountBlock:
     def __call__(self, block: Block, batches: Iterator[Batch]) -> _Counted:
         rng = np.random.PCG64([self.settings.seed, *block])
         bucket_bytes, seen, taken, counter = np.zeros(BUCKETS, np.int64), Totals(), Totals(), WordCounter()
+        longest = max(self.settings.sample // PASSAGES, SHORTEST_PASSAGE)
         for batch in batches:
-            buckets = (rng.random_raw(len(batch.text)) >> np.uint64(64 - BUCKET_BITS)).astype(np.int64)
-            np.add.at(bucket_bytes, buckets, pc.binary_length(batch.text).to_numpy())
             seen.add_documents(batch.lang, batch.text)
+            text, rows = passages(batch.text, longest)
+            buckets = (rng.random_raw(len(text)) >> np.uint64(64 - BUCKET_BITS)).astype(np.int64)
+            np.add.at(bucket_bytes, buckets, pc.binary_length(text).to_numpy())
             chosen = buckets < self.buckets
             if chosen.any():
-                lang, text = (column if chosen.all() else column.filter(chosen) for column in (batch.lang, batch.text))
-                taken.add_documents(lang, text)
+                text, rows = _joined(text, rows, chosen) if not chosen.all() else (batch.text, np.unique(rows))
+                taken.add_documents(batch.lang.take(rows), text)
                 count_pieces(counter, text, self.settings.split)
         return _Counted(bucket_bytes, seen.as_lists(), taken.as_lists(), counter.words())
 
@@ -102,13 +129,16 @@ def sample_words(
 
     books, hopeful = Books(), sum(unit.estimate for unit in units) <= settings.sample
     result = run("Counting words" if hopeful else "Sampling", BUCKETS if hopeful else 0, books, settings.sample)
+    if not books.read and any(span.windows for unit in units for span in unit.spans):
+        budget = format_size(read_budget(settings))
+        raise UsageError(f"No record starts in the {budget} that the sampler may read. Raise --read-budget.")
     books.close(corpus)
     filled = np.cumsum(result.bucket_bytes)
     if not hopeful or filled[-1] > settings.sample:
         fitting, first_used = np.searchsorted(filled, [settings.sample, 0], "right")
         result = run("Counting words", int(max(fitting, first_used + 1)), None, int(filled[-1]))
     words = result.counter.words()
-    return words, _account(result, units, listing, settings) | {
+    return words, _account(result, skipped.read, listing, settings) | {
         "distinct_words": len(words.counts),
         "records": books.summary(),
     }
@@ -118,9 +148,10 @@ def _load_kernels(split: str) -> None:
     count_pieces(WordCounter(), pa.array(["a"], pa.large_string()), split)
 
 
-def _account(result: _Pass, units: list[Unit], listing: Listing, settings: Training) -> dict[str, Any]:
+def _account(result: _Pass, read: list[tuple[Span, Findings]], listing: Listing, settings: Training) -> dict[str, Any]:
     seen, taken = result.seen.as_lists(), result.taken.as_lists()
-    seen_bytes, stored = sum(row[BYTES] for row in seen.values()), sum(unit.size for unit in units)
+    seen_bytes = sum(row[BYTES] for row in seen.values())
+    stored = sum(min(found.stored, span.source.size) if span.windows else span.size for span, found in read)
     languages = {
         lang: {
             "documents": taken.get(lang, [0, 0])[DOCUMENTS],
@@ -132,6 +163,7 @@ def _account(result: _Pass, units: list[Unit], listing: Listing, settings: Train
     }
     documents, size = (sum(int(row[name]) for row in languages.values()) for name in ("documents", "bytes"))
     partial = stored < listing.size
+    from_start = sorted(span.source.name for span, found in read if found.from_start)
     if partial:
         log.warning(
             "Past the read budget of %s: saw %s of text, in %.3g%% of the %s corpus. Language shares are estimates.",
@@ -141,8 +173,14 @@ def _account(result: _Pass, units: list[Unit], listing: Listing, settings: Train
             format_size(listing.size),
             extra={"notice": True},
         )
+    if from_start:
+        log.warning(
+            "These cannot be entered midway, so only their start was seen: %s. If they are sorted inside, shuffle "
+            "them or raise --read-budget.",
+            some(from_start, 3),
+        )
     if size > settings.sample:
-        log.warning("The sample is larger than --sample, because documents are taken whole.")
+        log.warning("The sample is larger than --sample, which is less than one passage.")
     log.info(
         "Sample: %s, %s of the %s seen", counted(documents, "document"), format_size(size), format_size(seen_bytes)
     )
@@ -153,5 +191,6 @@ def _account(result: _Pass, units: list[Unit], listing: Listing, settings: Train
         "stored_bytes_read": stored,
         "share_of_corpus_read": stored / listing.size,
         "shares_are_estimates": partial,
+        "files_seen_from_their_start": len(from_start),
         "languages": languages,
     }

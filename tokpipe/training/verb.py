@@ -17,6 +17,7 @@ from tokpipe.settings import Corpus, Resources, Training
 from tokpipe.settings.fields import flag_name
 from tokpipe.settings.verbs import BYTE_TOKENS
 from tokpipe.tokenizer import Tokenizer, hugging_face
+from tokpipe.tokenizer.alphabet import CHARACTERS
 from tokpipe.tokenizer.model import BadTokenizerError
 from tokpipe.tokenizer.tokenizer import CONFIG, FILE
 from tokpipe.version import __version__
@@ -41,6 +42,9 @@ class TrainRun:
 
     def run(self) -> Trained:
         self._write([])  # a special token that cannot be is refused before any work
+        for token in self.settings.special:
+            if not token.isascii() and set(token) <= set(CHARACTERS.values()):
+                log.warning("Hugging Face will encode %r rightly, but decode its accents as bytes.", token)
         listing = list_corpus(self.corpus)
         if self.folder is None:
             with tempfile.TemporaryDirectory(prefix="tokpipe-") as scratch:

@@ -3,9 +3,9 @@
 import codecs
 import csv
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -39,6 +39,7 @@ class Csv:
     quotes: bool
     width: int = 0
     places: tuple[int | None, ...] = ()  # of the text, id and language
+    spaced: bool = False  # the header has a blank after each delimiter, and so will ids and labels
     line: int = 1
     noun: str = "line"
 
@@ -71,6 +72,8 @@ class Csv:
         # Arrow would take a U+FEFF at the start of any chunk for a byte-order mark.
         if not FEW <= chunk.size < 1 << 30 or chunk.data.startswith(codecs.BOM_UTF8) or not is_utf8(chunk.data):
             return None
+        if self.spaced:
+            return None
         names = [str(place) for place in range(self.width)]
         wanted = {names[place]: pa.large_string() for place in self.places if place is not None}
         try:
@@ -98,42 +101,72 @@ class Csv:
             spans_lines = "\n" in row or "\r" in row
             raise BadRecordError(f"text follows a closing quote ({_QUOTE_REMEDY})", fatal=spans_lines) from None
         text, identifier, lang = (None if k is None or k >= len(cells) else cells[k] for k in self.places)
-        if any(cells[self.width :]) or (text is None and any(cells)):
+        if any(cells[self.width :]) or (text is None and any(map(str.strip, cells))):
             raise BadRecordError(
                 f"the row has {len(cells)} fields and the header has {self.width} "
                 f"(a field that holds {self.delimiter!r} needs quotes; --delimiter sets another delimiter)"
             )
+        if self.spaced:
+            identifier, lang = (label and label.strip() for label in (identifier, lang))
         return Record(text or "", identifier, lang)
 
 
-def find_header(head: bytes, whole: bool, usual: str, corpus: Corpus) -> tuple[Csv, int, list[str]]:
-    """A reader for the rows, the bytes up to the first of them, and any titles above the header.
+class _Header(NamedTuple):
+    """A row that names the text field."""
 
-    The header is the first row that, under some delimiter, has a column with the text field's name.
-    """
-    candidates: list[tuple[int, int, int, Csv, list[str], list[list[str]]]] = []
-    for delimiter in corpus.delimiter or dict.fromkeys(usual + DELIMITERS):
-        reader = Csv(delimiter, corpus.quotes)
-        above: list[list[str]] = []
-        for end, cells in itertools.islice(_first_rows(reader, head, whole), TITLE_ROWS + 1):
-            if match_name(corpus.text_field, cells) is not None:
-                candidates.append((end, -len(cells), len(candidates), reader, cells, above))
-                break
-            above.append(cells)
-    if not candidates:
+    end: int
+    cells: list[str]
+    delimiter: str
+    above: list[list[str]]
+    below: list[list[str]]
+
+    @property
+    def fits(self) -> bool:
+        return 5 * sum(len(row) == len(self.cells) for row in self.below) > 4 * len(self.below)
+
+    def is_title_of(self, later: "_Header") -> bool:
+        """A title can hold the word too. Then the real header is the fuller row, or the only one that fits."""
+        fuller = bool(self.cells[0]) and len(_filled(self.cells)) < len(_filled(later.cells))
+        return later.end > self.end and later.fits and len(later.cells) > 1 and (fuller or not self.fits)
+
+
+def _filled(cells: list[str]) -> list[str]:
+    return list(filter(str.strip, cells))
+
+
+def _is_spaced(cells: list[str]) -> bool:
+    return len(cells) > 1 and all(cell.startswith(" ") for cell in cells[1:])
+
+
+def _headers(head: bytes, whole: bool, delimiters: Iterable[str], corpus: Corpus) -> Iterator[_Header]:
+    for delimiter in delimiters:
+        found = list(itertools.islice(_first_rows(Csv(delimiter, corpus.quotes), head, whole), 2 * TITLE_ROWS))
+        rows = [cells for _, cells in found]
+        for k, (end, cells) in enumerate(found[: TITLE_ROWS + 1]):
+            if corpus.text_field.strip().casefold() in (cell.strip().casefold() for cell in cells):
+                yield _Header(end, cells, delimiter, rows[:k], rows[k + 1 :])
+
+
+def find_header(head: bytes, whole: bool, usual: str, corpus: Corpus) -> tuple[Csv, int, list[str]]:
+    """A reader for the rows, the bytes up to the first of them, and any titles above the header."""
+    headers = list(_headers(head, whole, corpus.delimiter or dict.fromkeys(usual + DELIMITERS), corpus))
+    if not headers:
         firsts = (next(_first_rows(Csv(mark, corpus.quotes), head, whole), (0, []))[1] for mark in usual + DELIMITERS)
         raise BadRecordError("in the header, " + no_such_field(corpus.text_field, max(firsts, key=len)), fatal=True)
-    end, _, _, reader, header, above = min(candidates)
-    reader.width = len(header)
-    reader.places = tuple(name and match_name(name, header) for name in wanted_fields(corpus))  # type: ignore[misc]
-    reader.line += len(head[:end].splitlines())
-    titles = [list(filter(str.strip, cells)) for cells in above]
-    if any(len(title) >= max(2, len(header)) for title in titles):
-        raise BadRecordError(
-            f"line {reader.line - 1} looks like the header, but full rows stand above it; put the header first", True
-        )
-    past_break = end + (2 if head[end : end + 2] == b"\r\n" else 1)
-    return reader, past_break, [reader.delimiter.join(title) for title in titles if title]
+    headers.sort(key=lambda header: (header.end, -len(header.cells)))
+    header = next(filter(headers[0].is_title_of, headers), headers[0])
+    places = tuple(match_name(name, header.cells) if name else None for name in wanted_fields(corpus))
+    line = 1 + len(head[: header.end].splitlines())
+    reader = Csv(header.delimiter, corpus.quotes, len(header.cells), places, _is_spaced(header.cells), line)
+    titles = [title for title in map(_filled, header.above) if title]
+    for title in titles:
+        is_prose = _is_spaced(title) and not reader.spaced
+        if len(title) >= max(2, reader.width) and not is_prose:
+            raise BadRecordError(
+                f"line {line - 1} looks like the header, but full rows stand above it; put the header first", True
+            )
+    past_break = header.end + (2 if head[header.end : header.end + 2] == b"\r\n" else 1)
+    return reader, past_break, list(map(reader.delimiter.join, titles))
 
 
 def _first_rows(reader: Csv, head: bytes, whole: bool) -> Iterator[tuple[int, list[str]]]:

@@ -3,6 +3,7 @@
 Python's json module defines what a record means. Arrow's parser is the fast path, taken only where the two agree.
 """
 
+import contextlib
 import json
 import re
 from collections.abc import Iterator
@@ -46,7 +47,15 @@ def layout_of(head: bytes) -> int:
     lines = head.lstrip(BLANKS).split(b"\n", 2)
     if lines[0].startswith(b"["):
         return ARRAY
-    one_per_line = len(lines) == 1 or lines[0].rstrip(BLANKS).endswith(b"}") or lines[1].startswith(b"{")
+    text, place = head.decode(errors="replace"), 0
+    with contextlib.suppress(ValueError, RecursionError):  # at a broken record, or where the head ends
+        for _ in range(20):
+            start = len(text) - len(text[place:].lstrip(BLANKS.decode()))
+            end = _decoder.raw_decode(text, start)[1]
+            if "\n" in text[start:end] or (place and not text[place:start].strip(" \t")):
+                return SEQUENCE
+            place = end
+    one_per_line = place or len(lines) == 1 or lines[0].rstrip(BLANKS).endswith(b"}") or lines[1].startswith(b"{")
     return LINES if one_per_line else SEQUENCE
 
 

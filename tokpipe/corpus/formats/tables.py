@@ -23,7 +23,7 @@ from tokpipe.corpus.chunks import (
     no_such_field,
     wanted_fields,
 )
-from tokpipe.corpus.plan import Span
+from tokpipe.corpus.plan import Findings, Span
 from tokpipe.kernels.framing import PLAIN, TOO_LONG, Frames
 from tokpipe.runtime.compression import DamagedError
 from tokpipe.settings import Corpus
@@ -158,7 +158,7 @@ def parquet_cut_points(path: str, size: int, parts: int) -> list[int]:
     return points
 
 
-def read_parquet(span: Span, corpus: Corpus, size: int) -> Iterator[Chunk]:
+def read_parquet(span: Span, corpus: Corpus, size: int, findings: Findings) -> Iterator[Chunk]:
     options = {"buffer_size": 1 << 20, "pre_buffer": False, "page_checksum_verification": True}
     with _reading("Parquet"), open(span.source.path, "rb") as raw, pq.ParquetFile(raw, **options) as file:
         fields = _find_fields(file.schema_arrow, corpus)
@@ -171,6 +171,8 @@ def read_parquet(span: Span, corpus: Corpus, size: int) -> Iterator[Chunk]:
             if span.windows:
                 overlap = sum(max(0, min(end, high) - max(start, low)) for low, high in span.windows)
                 wanted = math.ceil(about.num_rows * overlap / max(1, end - start))
+                # Among many row groups, their starts are spread well enough.
+                findings.from_start |= 0 < wanted < about.num_rows and len(starts) - 1 < len(span.windows)
             rows = max(1, min(MOST_ROWS, wanted, size * about.num_rows // max(1, about.total_byte_size)))
             batches = file.iter_batches(rows, [group], names, use_threads=False) if wanted else iter(())
             done = 0
