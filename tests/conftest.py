@@ -4,7 +4,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 os.environ.update(
-    HF_HUB_OFFLINE="1",
+    HF_DATASETS_OFFLINE="1",
     HF_HUB_DISABLE_TELEMETRY="1",
     HF_UPDATE_DOWNLOAD_COUNTS="0",
     AWS_EC2_METADATA_DISABLED="true",

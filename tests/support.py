@@ -15,6 +15,7 @@ import zstandard
 from hypothesis import strategies
 
 import tokpipe
+from tokpipe.tokenizer.loading import Stored
 
 ROOT = Path(__file__).parent.parent
 SAMPLE = ROOT / "jobs" / "sample"
@@ -27,7 +28,8 @@ ATOMS = [
     *["\r\n", "'", "'", "'s", "'T", "'re", "'VE", "'ll", "'lL", "'d", "'m", "'ſ", "’", "/", "/"],
     *"aabeAABZéÉǅʰª中文かกหिं\u0301\u0301",
     *"0019٣½Ⅷ",
-    *".,!-_(©…€😀",
+    *".,!-_(©…€😀\x7f・゛\u3099\u3040\U00011de0",
+    "1234567",
     *["the", " the", "Hello", "HTTPServer", "ing", "<|endoftext|>", "हिन्दी", "ᄀ", "𝐀", "𝟏"],
 ]
 awkward_text = strategies.lists(strategies.sampled_from(ATOMS), max_size=60).map("".join)
@@ -37,6 +39,11 @@ def awkward_texts(count, seed=0, longest=80):
     rng = random.Random(seed)
     alphabets = (rng.sample(ATOMS, rng.choice([3, 6, 12, len(ATOMS)])) for _ in range(count))
     return ["".join(rng.choices(alphabet, k=rng.randrange(longest))) for alphabet in alphabets]
+
+
+def from_json(content):
+    """A tokenizer from the content of a tokenizer.json, or from that as a dict."""
+    return tokpipe.Tokenizer(Stored(content if isinstance(content, bytes) else json.dumps(content).encode()), "test")
 
 
 def shared(name):

@@ -14,7 +14,7 @@ import tokenizers
 import twins
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import ROOT, SPLITS, awkward_text, awkward_texts, sample_records
+from support import ROOT, SPLITS, awkward_text, awkward_texts, from_json, sample_records
 
 import tokpipe
 from tokpipe.audit.totals import Totals
@@ -22,15 +22,16 @@ from tokpipe.kernels import simd
 from tokpipe.kernels.jit import kernel
 from tokpipe.kernels.split import make_splitter, split_pieces
 from tokpipe.kernels.words import WordCounter, Words
-from tokpipe.tokenizer import encoder, hugging_face
+from tokpipe.tokenizer import encoder, splits
 from tokpipe.training.merges import learn_merges
 from tokpipe.training.sample import count_pieces
+from tokpipe.training.vocabulary import write_learned
 
 
 def our_pieces(text, name):
     data = text.encode()
     bounds = np.zeros(len(data) + 2, np.int64)
-    found, _ = split_pieces(simd.padded(data), np.array([0, len(data)]), 0, bounds, make_splitter(name))
+    found, _ = split_pieces(simd.padded(data), np.array([0, len(data)]), 0, bounds, make_splitter(*splits.NAMED[name]))
     return [data[start:end].decode() for start, end in itertools.pairwise(bounds[: found + 1].tolist())]
 
 
@@ -48,7 +49,7 @@ def trained_on(texts, split, wanted, special=("<|endoftext|>",)):
     counter = WordCounter()
     count_pieces(counter, pa.array(texts, pa.large_string()), split)
     merges = [merge[:2] for merge in learn_merges(counter.words(), wanted, 1)]
-    return hugging_face.write(merges, split, special), merges
+    return write_learned(merges, split, special), merges
 
 
 @pytest.mark.parametrize("name", SPLITS)
@@ -107,7 +108,7 @@ def test_ids_agree_with_hugging_face(name, cache_lines, monkeypatch):
     monkeypatch.setattr(encoder, "CACHE_LINES", cache_lines)
     texts = awkward_texts(6000, seed=cache_lines) + awkward_texts(30, longest=3000)
     content, _ = trained_on(texts[::2], name, 20_000)
-    ours, theirs = tokpipe.Tokenizer(content, name), tokenizers.Tokenizer.from_str(content.decode())
+    ours, theirs = from_json(content), tokenizers.Tokenizer.from_str(content.decode())
     for allow_special in (False, True):
         theirs.encode_special_tokens = not allow_special
         expected = [encoding.ids for encoding in theirs.encode_batch_fast(texts)]
@@ -121,23 +122,23 @@ def test_ids_agree_with_hugging_face(name, cache_lines, monkeypatch):
 )
 def test_merging_agrees_on_short_and_long_pieces(corpus, text):
     content, merges = trained_on(corpus, "gpt2", 25)
-    assert tokpipe.Tokenizer(content, "t").encode(text) == twins.merge(text.encode(), merges)
+    assert from_json(content).encode(text) == twins.merge(text.encode(), merges)
 
 
 def test_wide_ids_agree_with_hugging_face():
     rng = random.Random(2)
     texts = [" ".join("".join(rng.choices("abcdéф中", k=rng.randint(3, 12))) for _ in range(99)) for _ in range(500)]
     content, _ = trained_on(texts, "o200k", 70_000)
-    ours = tokpipe.Tokenizer(content, "t").encode_batch(texts)
+    ours = from_json(content).encode_batch(texts)
     assert ours.type == pa.list_(pa.uint32()) and max(ours.values.to_pylist()) > 65_535
     assert ours.to_pylist() == [one.ids for one in tokenizers.Tokenizer.from_str(content.decode()).encode_batch(texts)]
 
 
 @given(text=st.text("ab<>", max_size=30))
 def test_special_tokens_match_leftmost_then_longest(text):
-    content = hugging_face.write([], "gpt2", ["<a", "<ab>", "b><", "<>"])
+    content = write_learned([], "gpt2", ["<a", "<ab>", "b><", "<>"])
     expected = tokenizers.Tokenizer.from_str(content.decode()).encode(text).ids
-    assert tokpipe.Tokenizer(content, "t").encode(text, allow_special=True) == expected
+    assert from_json(content).encode(text, allow_special=True) == expected
 
 
 @settings(max_examples=500)
@@ -170,6 +171,7 @@ def test_kernels_with_bounds_checks():
         with pytest.raises(IndexError):
             wide_load(np.zeros(64, np.uint8))
         return
-    command = [sys.executable, "-m", "pytest", "-q", "-x", __file__, ROOT / "tests" / "test_reader_fuzz.py"]
+    command = [sys.executable, "-m", "pytest", "-q", "-x", __file__]
+    command += [ROOT / "tests" / name for name in ("test_reader_fuzz.py", "test_tokenizer_features.py")]
     done = subprocess.run(command, env=os.environ | {"NUMBA_BOUNDSCHECK": "1"}, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout

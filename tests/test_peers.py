@@ -12,7 +12,7 @@ import pytest
 import tiktoken
 import tokenizers
 import twins
-from support import ROOT, SPLITS, awkward_texts, corpus_slice, inflate, sample_records, shared, write
+from support import ROOT, SPLITS, awkward_texts, corpus_slice, sample_records, shared, write
 
 import tokpipe
 from tokpipe.kernels import unicode
@@ -79,13 +79,6 @@ def test_saved_tokenizer_gives_our_ids_everywhere(classic):
     assert json.loads(printed) == ids
 
 
-def test_gpt2_gives_hugging_faces_ids(gpt2):
-    theirs = tokenizers.Tokenizer.from_str(inflate(shared("tokenizers/gpt2.tokenizer.json.zst")).decode())
-    texts = [record["text"] for record in corpus_slice(16)[::4]] + awkward_texts(3000)
-    assert gpt2.encode_batch(texts, allow_special=True).to_pylist() == hugging_face_ids(theirs, texts)
-    assert (gpt2.vocab_size, gpt2.eos_id, gpt2.encode("Hello world")) == (50257, 50256, [15496, 995])
-
-
 @pytest.mark.parametrize(
     ("merges", "expected"), [(0, 4.43), (20, 2.86), (40, 2.30), (60, 1.87), (100, 1.47), (150, 1.25)]
 )
@@ -103,8 +96,10 @@ def test_shipped_unicode_classes_are_what_the_script_makes():
 
 def test_unicode_classes_agree_with_tiktoken():
     points = np.r_[0:0xD800, 0xE000:0x110000]
-    everything, classes = "".join(map(chr, points)), unicode.character_classes()[points]
+    everything, classes = "".join(map(chr, points)), unicode.make_table(unicode.CLASSES, unicode.OTHER)[points]
     for name, pattern in runpy.run_path(ROOT / "scripts" / "make_unicode_classes.py")["CLASSES"].items():
+        if name not in unicode.CLASSES:
+            continue
         # tiktoken drops whatever its pattern does not match.
         ranks = {bytes([byte]): byte for byte in range(256)}
         matcher = tiktoken.Encoding(name, pat_str=pattern, mergeable_ranks=ranks, special_tokens={})

@@ -2,7 +2,6 @@
 
 import dataclasses
 import inspect
-import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar, overload
@@ -13,8 +12,8 @@ from tokpipe.errors import UsageError, machine_errors
 from tokpipe.job import load_job, run_job
 from tokpipe.settings import Corpus, Encoding, Resources, StrPath, Training, WordCounting
 from tokpipe.settings.fields import Settings, refuse_unknown
-from tokpipe.settings.verbs import Destination, JobOverrides
-from tokpipe.tokenizer import Tokenizer
+from tokpipe.settings.verbs import Destination, JobOverrides, RankSplit
+from tokpipe.tokenizer.tokenizer import Tokenizer, load_all
 
 if TYPE_CHECKING:
     import polars as pl
@@ -44,12 +43,6 @@ def _corpus(given: CorpusLike, settings: dict[str, Any]) -> Corpus:
     return dataclasses.replace(given, **own) if isinstance(given, Corpus) else Corpus.pick(own | {"paths": given})
 
 
-def _tokenizer(given: TokenizerLike) -> Tokenizer:
-    if not isinstance(given, Tokenizer | str | os.PathLike):
-        raise UsageError(f"A tokenizer must be a tokpipe.Tokenizer or a path, not {type(given).__name__}.")
-    return given if isinstance(given, Tokenizer) else Tokenizer.load(given)
-
-
 def _folder(given: Any) -> Path:
     return Path(Destination(output=given).output)
 
@@ -77,22 +70,21 @@ def encode(
 def encode(
     corpus: CorpusLike, tokenizer: TokenizerLike, output: StrPath, *, dry_run: Literal[False] = False, **settings: Any
 ) -> Dataset: ...
-@_taking(Encoding, WordCounting, Corpus, Resources)
+@_taking(Encoding, WordCounting, RankSplit, Corpus, Resources)
 def encode(corpus: CorpusLike, tokenizer: TokenizerLike, output: StrPath, **settings: Any) -> Dataset | dict[str, Any]:
     """Encode a corpus into Parquet shards, or bring them up to date. A dry run returns what would be done."""
     from tokpipe.encoding.verb import EncodeRun
 
-    refuse_unknown(settings, Encoding, WordCounting, Corpus, Resources)
+    refuse_unknown(settings, Encoding, WordCounting, RankSplit, Corpus, Resources)
     encoding, counting, resources = Encoding.pick(settings), WordCounting.pick(settings), Resources.pick(settings)
     with machine_errors():
-        job = EncodeRun(
-            _corpus(corpus, settings), _tokenizer(tokenizer), _folder(output), encoding, counting, resources
-        )
+        (chosen,) = load_all([tokenizer], RankSplit.pick(settings).split)
+        job = EncodeRun(_corpus(corpus, settings), chosen, _folder(output), encoding, counting, resources)
         summary = job.run().summary
     return summary if encoding.dry_run else Dataset(output)
 
 
-@_taking(WordCounting, Corpus, Resources)
+@_taking(WordCounting, RankSplit, Corpus, Resources)
 def report(
     corpus: CorpusLike | Dataset,
     tokenizers: TokenizerLike | Iterable[TokenizerLike] = (),
@@ -108,7 +100,7 @@ def report(
 def make_report(corpus: Any, tokenizers: Any, output: StrPath | None, settings: dict[str, Any]) -> dict[str, Any]:
     from tokpipe.audit.verb import report_corpus, report_dataset
 
-    refuse_unknown(settings, WordCounting, Corpus, Resources)
+    refuse_unknown(settings, WordCounting, RankSplit, Corpus, Resources)
     inputs, counting, resources = _corpus(corpus, settings), WordCounting.pick(settings), Resources.pick(settings)
     chosen = list(tokenizers) if isinstance(tokenizers, Iterable) and not isinstance(tokenizers, str) else [tokenizers]
     folder = None if output is None else _folder(output)
@@ -119,7 +111,7 @@ def make_report(corpus: Any, tokenizers: Any, output: StrPath | None, settings: 
             return report_dataset(Path(inputs.paths[0]), folder, counting, resources)
         if not chosen:
             raise UsageError("The input is not a finished dataset, so the report needs a tokenizer. Give one with -t.")
-        return report_corpus(inputs, [_tokenizer(one) for one in chosen], folder, counting, resources)
+        return report_corpus(inputs, load_all(chosen, RankSplit.pick(settings).split), folder, counting, resources)
 
 
 @_taking(JobOverrides, Resources)

@@ -19,6 +19,12 @@ class InputError(TokpipeError):
     exit_code = 3
 
 
+class TextRefusedError(InputError):
+    """Another library failed on one text of a batch."""
+
+    row = 0
+
+
 class CheckError(TokpipeError):
     exit_code = 4
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from tokpipe.errors import UsageError
 from tokpipe.runtime.log import log
 from tokpipe.settings import Corpus, Encoding, Resources, Training, WordCounting
-from tokpipe.settings.fields import Settings, refuse_unknown, unknown_name
+from tokpipe.settings.fields import TOKENIZER, Kind, Settings, is_model_name, refuse_unknown, unknown_name
 from tokpipe.settings.verbs import Destination, JobOverrides, TokenizerChoice, TokenizerChoices
 
 if TYPE_CHECKING:
@@ -54,7 +54,7 @@ def _parse(document: dict[str, Any], base: Path) -> Job:
     for name in document:
         if name not in SECTIONS and name not in Resources.names():
             raise UsageError(_misplaced(name) or unknown_name(name, [*SECTIONS, *Resources.names()], "section or key"))
-    sections = {}
+    sections, trained = {}, ""
     for name, classes in SECTIONS.items():
         if name not in document:
             continue
@@ -65,7 +65,8 @@ def _parse(document: dict[str, Any], base: Path) -> Job:
                 if not any(key in cls.names() for cls in classes) and (advice := _misplaced(key)):
                     raise UsageError(advice)
             refuse_unknown(document[name], *classes)
-            sections[name] = tuple(_anchored(cls.pick(document[name]), base) for cls in classes)
+            sections[name] = tuple(_anchored(cls.pick(document[name]), base, trained) for cls in classes)
+            trained = sections["train"][0].output if "train" in sections else ""
         except UsageError as error:
             raise UsageError(f"in [{name}]: {error}") from None
     if "corpus" not in sections or len(sections) == 1:
@@ -86,16 +87,19 @@ def _misplaced(key: str) -> str | None:
     return f"The key {key!r} belongs in {' or '.join(homes)}." if homes else None
 
 
-def _anchored(settings: Any, base: Path) -> Any:
+def _anchored(settings: Any, base: Path, trained: str) -> Any:
     """With its paths taken from the job file's folder."""
+
+    def anchor(path: str, kind: Kind) -> str:
+        local = os.path.normpath(base / path)
+        is_name = kind.metavar == TOKENIZER.metavar and local != trained and is_model_name(path, local)
+        return path if is_name or "://" in path else local
+
     changes = {}
     for item in dataclasses.fields(settings):
         value, kind = getattr(settings, item.name), item.metadata["kind"]
         if kind.is_path and value:
-            paths = [
-                os.path.normpath(base / path) if "://" not in path else path
-                for path in (value if kind.many else [value])
-            ]
+            paths = [anchor(path, kind) for path in (value if kind.many else [value])]
             changes[item.name] = paths if kind.many else paths[0]
     return dataclasses.replace(settings, **changes)
 
@@ -103,16 +107,18 @@ def _anchored(settings: Any, base: Path) -> Any:
 def run_job(job: Job, overrides: JobOverrides, resources: Mapping[str, Any]) -> Outcome:
     from tokpipe.corpus.listing import list_corpus
     from tokpipe.encoding.verb import EncodeRun
-    from tokpipe.tokenizer import Tokenizer
+    from tokpipe.tokenizer.tokenizer import Tokenizer, load_all
     from tokpipe.training.verb import TrainRun
 
     (corpus,), outcome = job.sections["corpus"], Outcome()
     using = dataclasses.replace(job.resources, **resources)
     # Loaded first, so that a wrong path stops the job before hours of training.
-    named = [job.sections["encode"][1].tokenizer] if "encode" in job.sections else []
-    named += job.sections["report"][1].tokenizers if "report" in job.sections else []
     own = os.path.abspath(job.sections["train"][0].output) if "train" in job.sections else None
-    loaded = {path: Tokenizer.load(path) for path in named if path and os.path.abspath(path) != own}
+    loaded: dict[str, Tokenizer] = {}
+    for choice in (job.sections[name][1] for name in ("encode", "report") if name in job.sections):
+        named = choice.tokenizers if isinstance(choice, TokenizerChoices) else [choice.tokenizer]
+        others = [path for path in named if path and os.path.abspath(path) != own]
+        loaded |= zip(others, load_all(others, choice.split), strict=True)
     trained: Tokenizer | None = None
 
     if "train" in job.sections:
@@ -158,7 +164,7 @@ def run_job(job: Job, overrides: JobOverrides, resources: Mapping[str, Any]) -> 
 
 def _check_tokens(job: Job, training: Training, loaded: Mapping[str, Any]) -> None:
     """A job's own tokenizer is yet to be made, but its special tokens are known."""
-    from tokpipe.tokenizer.tokenizer import known_eos
+    from tokpipe.tokenizer.model import known_eos
 
     if "encode" not in job.sections or job.sections["encode"][1].tokenizer in loaded:
         return

@@ -16,12 +16,13 @@ from tokpipe.audit.words import SAMPLED_BYTES, measure_words
 from tokpipe.corpus.batches import Batch
 from tokpipe.corpus.books import Books
 from tokpipe.corpus.listing import Listing
-from tokpipe.corpus.plan import plan_units
+from tokpipe.corpus.plan import Unit, plan_units
 from tokpipe.corpus.rejected import Skipped
 from tokpipe.corpus.scan import Block, Scan
 from tokpipe.dataset.manifest import Manifest, Shard
 from tokpipe.dataset.reader import open_shard, read_column
 from tokpipe.dataset.shard import flat_ids
+from tokpipe.runtime.output import Output
 from tokpipe.runtime.pool import Link, run_tasks
 from tokpipe.runtime.progress import stage
 from tokpipe.settings import Corpus, WordCounting
@@ -46,31 +47,50 @@ def measure_corpus(
     sums.load_kernels()
     for tokenizer in tokenizers:
         tokenizer._load_kernels()
-    books, totals, words = Books(), Totals(), Totals()
+    books, totals = Books(), Totals()
     first = Scan(functools.partial(_count_tokens, tokenizers), corpus, BLOCK_SIZE, scratch)
     blocks = dict(sorted(first.values("Counting tokens", units, workers, books, skipped), key=lambda pair: pair[0]))
     books.close(corpus)
     for rows in blocks.values():
         totals.add(rows)
 
+    return totals, _words_in_source(corpus, units, BLOCK_SIZE, blocks, tokenizers, settings, workers, scratch), books
+
+
+def _words_in_source(
+    corpus: Corpus,
+    units: list[Unit],
+    block_size: int,
+    blocks: dict[Block, dict[str, list[int]]],
+    tokenizers: Sequence[Tokenizer],
+    settings: WordCounting,
+    workers: int,
+    scratch: Path,
+) -> Totals:
     windows = dict(zip(blocks, share_out([_sizes(rows) for rows in blocks.values()], settings), strict=True))
     idle: dict[int, list[int]] = {}
     for block in (block for block, found in windows.items() if not found):
         idle.setdefault(block.unit, []).append(block.number)
-    needed = [units[number] for number in sorted({block.unit for block, found in windows.items() if found})]
-    second = Scan(functools.partial(_count_words, windows, tokenizers, settings), corpus, BLOCK_SIZE, scratch)
-    for _, rows in second.values("Counting words", needed, workers, done=idle):
+    numbers, words = {block.unit for block, found in windows.items() if found}, Totals()
+    scan = Scan(functools.partial(_count_words, windows, tokenizers, settings), corpus, block_size, scratch)
+    for _, rows in scan.values("Counting words", [u for u in units if u.number in numbers], workers, done=idle):
         words.add(rows)
-    return totals, words, books
+    return words
 
 
 def measure_dataset(
-    folder: Path, manifest: Manifest, tokenizer: Tokenizer, settings: WordCounting, workers: int
+    folder: Path, manifest: Manifest, tokenizer: Tokenizer, settings: WordCounting, workers: int, source: Corpus | None
 ) -> tuple[Totals, Totals]:
-    """The totals and the word sums. The text is decoded from the shards, so the source is not needed."""
+    """The totals and the word sums. Without a `source`, the text is decoded from the shards."""
     shards, totals, words = manifest.shards(), Totals(), Totals()
     for shard in shards:
         totals.add(shard.languages)
+    if source:
+        blocks = {Block(shard.unit, shard.block): shard.languages for shard in manifest.blocks()}
+        units, size = [part.unit for part in manifest.parts], manifest.recipe["shard_size"]
+        return totals, _words_in_source(
+            source, units, size, blocks, [tokenizer], settings, workers, Output(folder).scratch
+        )
     windows = share_out([_sizes(shard.languages) for shard in shards], settings)
     tasks = [_ShardTask(shard, found) for shard, found in zip(shards, windows, strict=True) if found]
     tasks.sort(key=lambda task: -task.size)
@@ -139,7 +159,8 @@ def _count_shard_words(
     text_only = slice(recipe["bos_id"] is not None, -1 if recipe["eos_id"] is not None else None)
 
     def decode(lists: pa.Array, row: int) -> bytes:
-        return tokenizer._spell(flat_ids(lists.slice(row, 1))[text_only])
+        ids = flat_ids(lists.slice(row, 1))[text_only]
+        return tokenizer._spell(ids) if tokenizer._is_lossless else tokenizer.decode(ids).encode(errors="replace")
 
     cursor, words = Cursor(task.windows), Totals()
     with open_shard(folder, task.shard) as file:

@@ -69,9 +69,12 @@ class Hit(NamedTuple):
     row: int
     start: int
     end: int
+    size: int  # of the whole document
 
     def passage(self, document: bytes) -> bytes:
-        return document[_edge(document, self.start) : _edge(document, self.end)]
+        """A document that was decoded from ids may have another size than its source had."""
+        start, end = (_edge(document, place * len(document) // self.size) for place in (self.start, self.end))
+        return document[start:end]
 
 
 @dataclass
@@ -97,7 +100,7 @@ class Cursor:
             for k in np.flatnonzero(firsts < lasts):
                 for w in range(firsts[k], lasts[k]):
                     start, end = max(windows.starts[w], starts[k]), min(windows.ends[w], ends[k])
-                    yield Hit(lang, int(rows[k]), int(start - starts[k]), int(end - starts[k]))
+                    yield Hit(lang, int(rows[k]), int(start - starts[k]), int(end - starts[k]), int(sizes[rows[k]]))
 
 
 def _edge(document: bytes, place: int) -> int:

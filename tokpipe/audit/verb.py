@@ -27,6 +27,8 @@ from tokpipe.version import __version__
 def report_corpus(
     corpus: Corpus, tokenizers: Sequence[Tokenizer], folder: Path | None, settings: WordCounting, resources: Resources
 ) -> dict[str, Any]:
+    for tokenizer in tokenizers:
+        tokenizer._introduce()
     listing = list_corpus(corpus)
     made_from = [
         [source[:1] + source[2:] for source in listing.sources],
@@ -62,11 +64,23 @@ def report_dataset(dataset: Path, folder: Path | None, settings: WordCounting, r
 
 
 def describe_dataset(
-    dataset: Path, manifest: Manifest, tokenizer: Tokenizer, settings: WordCounting, workers: int
+    dataset: Path,
+    manifest: Manifest,
+    tokenizer: Tokenizer,
+    settings: WordCounting,
+    workers: int,
+    source: Corpus | None = None,
 ) -> dict[str, Any]:
-    totals, words = measure_dataset(dataset, manifest, tokenizer, settings, workers)
+    # Byte-level BPE gives back all or nearly all of its text, and from far less reading. BERT, say, does not.
+    source = None if tokenizer._definition.model else source
+    totals, words = measure_dataset(dataset, manifest, tokenizer, settings, workers, source)
     made_from = {"dataset": manifest.content_digest(), "settings": asdict(settings)}
     report = build_report(totals, words, [tokenizer], settings)
+    if not source and not tokenizer._is_lossless:
+        report["notes"].append(
+            "Words were counted in text decoded from the ids, which this tokenizer may have changed. "
+            "A report on the corpus itself counts them in the source."
+        )
     return report | {"records": manifest.books().summary(), "made_from": made_from}
 
 

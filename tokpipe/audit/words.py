@@ -57,11 +57,12 @@ def measure_words(
     rows = {}
     for lang, of_language in itertools.groupby(hits, lambda hit: hit.lang):
         passages: list[bytes] = []
-        for number, of_document in itertools.groupby(of_language, lambda hit: hit.row):
-            text = document(number)
-            passages += (hit.passage(text) for hit in of_document)
         row = rows[lang] = np.zeros(WORD_TOKENS + 2 * len(tokenizers), np.int64)
-        row[SAMPLED_BYTES] = sum(map(len, passages))
+        for number, of_document in itertools.groupby(of_language, lambda hit: hit.row):
+            text, found = document(number), list(of_document)
+            passages += (hit.passage(text) for hit in found)
+            taken = sum(map(len, passages[-len(found) :]))
+            row[SAMPLED_BYTES] += taken * found[0].size // len(text) if text else sum(h.end - h.start for h in found)
         for words, counts in count_words(map(bytes.decode, passages), method):
             row[WORDS] += counts.sum()
             for k, tokenizer in enumerate(tokenizers):

@@ -12,7 +12,15 @@ from tokpipe.cli.options import Command, flags
 from tokpipe.cli.runner import Result, print_failure, runs
 from tokpipe.errors import CheckError, UsageError
 from tokpipe.settings import Corpus, Encoding, Resources, Training, WordCounting
-from tokpipe.settings.verbs import Collecting, Destination, JobOverrides, TokenizerChoice, TokenizerChoices, Verifying
+from tokpipe.settings.verbs import (
+    Collecting,
+    Converting,
+    Destination,
+    JobOverrides,
+    TokenizerChoice,
+    TokenizerChoices,
+    Verifying,
+)
 from tokpipe.version import __version__
 
 inputs = click.argument("paths", metavar="INPUT...", nargs=-1)
@@ -107,7 +115,7 @@ def encode(values: dict[str, Any]) -> Result:
     from tokpipe.encoding.verb import EncodeRun
     from tokpipe.tokenizer import Tokenizer
 
-    encoded = EncodeRun(corpus, Tokenizer.load(values["tokenizer"]), *settings).run()
+    encoded = EncodeRun(corpus, Tokenizer.load(values["tokenizer"], split=values.get("split")), *settings).run()
     return Result(encoded.summary, _printing(encoded.report))
 
 
@@ -147,7 +155,7 @@ def show(values: dict[str, Any]) -> Result:
     from tokpipe.cli.views import print_tokens, spell
     from tokpipe.tokenizer import Tokenizer
 
-    tokenizer = Tokenizer.load(values["tokenizer"])
+    tokenizer = Tokenizer.load(values["tokenizer"], split=values.get("split"))
     piped = values["text"] == "-" and not sys.stdin.isatty()
     try:
         text = (sys.stdin.buffer.read() if piped else os.fsencode(values["text"])).decode()
@@ -155,7 +163,24 @@ def show(values: dict[str, Any]) -> Result:
         raise UsageError(f"Byte {error.start + 1} of the text is not valid UTF-8. Convert the text first.") from None
     ids = tokenizer.encode(text, allow_special=values["allow_special"])
     tokens = [spell(tokenizer.token_bytes(number)) for number in ids]
-    return Result({"ids": ids, "tokens": tokens}, lambda: print_tokens(tokens, ids))
+    return Result({"ids": ids, "tokens": tokens, "engine": tokenizer.engine}, lambda: print_tokens(tokens, ids))
+
+
+@main.command()
+@click.argument("tokenizer")
+@flags("Converting", Converting)
+@runs
+def convert(values: dict[str, Any]) -> Result:
+    """Convert between tokenizer.json and .tiktoken.
+
+    It checks that the ids agree before it writes, and refuses what the target cannot express.
+    """
+    settings = Converting.pick(values)
+    from tokpipe.tokenizer import Tokenizer
+    from tokpipe.tokenizer.convert import convert
+
+    source = Tokenizer.load(values["tokenizer"], split=settings.split)
+    return Result(convert(source, Path(settings.output), settings.format))
 
 
 @main.command()

@@ -1,5 +1,6 @@
 """From chunks to batches of documents, with every record entered in the books."""
 
+import contextlib
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ import pyarrow.compute as pc
 from tokpipe.corpus.books import Books, Rejection
 from tokpipe.corpus.chunks import BadRecordError, Chunk, Columns, Record
 from tokpipe.corpus.streams import lines_before
-from tokpipe.errors import InputError
+from tokpipe.errors import InputError, TextRefusedError
 from tokpipe.kernels.jit import Array
 from tokpipe.settings import Corpus
 
@@ -27,6 +28,15 @@ class Batch(NamedTuple):
     lang: pa.Array
     source: pa.Array
     position: Array
+
+
+@contextlib.contextmanager
+def naming_documents(batch: Batch) -> Iterator[None]:
+    try:
+        yield
+    except TextRefusedError as error:
+        source, identifier = batch.source[error.row].as_py(), batch.id[error.row].as_py()
+        raise InputError(f"{source}, document {identifier!r}: {error}") from None
 
 
 class _Rows:

@@ -18,11 +18,13 @@ from tokpipe.runtime.log import counted, log, some
 from tokpipe.runtime.output import Output, sync
 from tokpipe.settings import Corpus, Encoding, Resources, WordCounting
 from tokpipe.tokenizer import Tokenizer
-from tokpipe.tokenizer.tokenizer import CONFIG, FILE, same_content
+from tokpipe.tokenizer.loading import SAVED
+from tokpipe.tokenizer.tokenizer import same_content
 
 ROUNDS = 3  # of planning again, when input changes while it is read
 _REPORT = [f"{REPORT}/{name}" for name in REPORT_FILES]
-_OWN = [MANIFEST, REJECTED, f"{TOKENIZER}/{FILE}", f"{TOKENIZER}/{CONFIG}", *_REPORT]
+_TOKENIZER = [f"{TOKENIZER}/{name}" for name in SAVED]
+_OWN = [MANIFEST, REJECTED, *_TOKENIZER, *_REPORT]
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,7 @@ class EncodeRun:
     resources: Resources
 
     def run(self) -> Encoded:
+        self.tokenizer._introduce()
         wanted, journal = self._recipe(), Journal(Output(self.folder))
         output = journal.output
         listing = list_corpus(self.corpus)
@@ -96,12 +99,19 @@ class EncodeRun:
             )
         )
         about = {"output": str(self.folder), "dtype": self.tokenizer.dtype.name, "shards_written": written}
+        about["engine"] = self.tokenizer.engine
         return Encoded({**about, **totals, "records": books.summary()}, report)
 
     def _recipe(self) -> Manifest:
         tokenizer, settings = self.tokenizer, self.settings
         if settings.eos is None and tokenizer.eos_id is None:
             raise UsageError(f"No EOS token can be identified in {tokenizer.name}. Give --eos TOKEN, or --eos none.")
+        if settings.bos is None and tokenizer._bos:
+            log.warning(
+                "%s is meant to start each text with %s, and this run adds no BOS. Give --bos with it, or --bos none.",
+                tokenizer.name,
+                tokenizer._bos,
+            )
         recipe = {
             "tokenizer": tokenizer.fingerprint,
             "eos_id": tokenizer.eos_id if settings.eos is None else self._token("eos", settings.eos),
@@ -118,7 +128,7 @@ class EncodeRun:
             return None
         number = self.tokenizer.token_id(token)
         if number is None:
-            special = some([repr(name) for name in self.tokenizer._special]) or "none"
+            special = some([repr(name) for name in self.tokenizer._definition.special]) or "none"
             raise UsageError(
                 f"--{flag} {token!r} is not a token of {self.tokenizer.name}. Its special tokens: {special}."
             )
@@ -148,6 +158,7 @@ class EncodeRun:
         """Write whatever is not current, the manifest last."""
         manifest, output = plan.manifest, journal.output
         files: dict[str, Any] = {f"{TOKENIZER}/{name}": content for name, content in self.tokenizer._files().items()}
+        stale = set(_TOKENIZER) - files.keys()
         for name in self._tokenizer_in_place():
             del files[name]
         rejected = manifest.books().rejected
@@ -166,14 +177,14 @@ class EncodeRun:
             from tokpipe.audit.verb import describe_dataset
 
             workers = worker_count(self.resources)
-            report = describe_dataset(self.folder, manifest, self.tokenizer, self.counting, workers)
+            report = describe_dataset(self.folder, manifest, self.tokenizer, self.counting, workers, self.corpus)
             files |= {f"{REPORT}/{name}": content for name, content in report_files(report).items()}
         if not plan.is_published:
             sync(self.folder / SHARDS)
             files[MANIFEST] = manifest.to_json()
         if files:
             output.write(files)
-            output.remove([*([] if report else _REPORT), *([] if rejected else [REJECTED])])
+        output.remove([*stale, *([] if report else _REPORT), *([] if rejected else [REJECTED])])
         journal.end(manifest)
         if self.settings.report:
             log.info("Report: %s", self.folder / REPORT / "report.html")

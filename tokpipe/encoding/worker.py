@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from tokpipe.audit import totals as sums
 from tokpipe.audit.totals import Totals
-from tokpipe.corpus.batches import Batch
+from tokpipe.corpus.batches import Batch, naming_documents
 from tokpipe.corpus.scan import Block, BlockDone, Scan
 from tokpipe.dataset.journal import Journal
 from tokpipe.dataset.manifest import SHARDS, Manifest, Shard, shard_name
@@ -51,7 +51,8 @@ class EncodeBlock:
 
     def _encode(self, batch: Batch, totals: Totals) -> pa.RecordBatch:
         bos, eos = self.recipe["bos_id"], self.recipe["eos_id"]
-        ids, bounds = self.tokenizer._encode(batch.text, self.recipe["allow_special"], bos, eos)
+        with naming_documents(batch):
+            ids, bounds = self.tokenizer._encode(batch.text, self.recipe["allow_special"], bos, eos)
         totals.add_documents(batch.lang, batch.text, np.diff(bounds) - (bos is not None) - (eos is not None))
         identifier, lang, source = (column.cast(pa.string()) for column in (batch.id, batch.lang, batch.source))
         columns = [identifier, lang, id_lists(ids, bounds), source, batch.position, pc.binary_length(batch.text)]

@@ -6,14 +6,17 @@ from typing import NamedTuple
 import numpy as np
 
 from tokpipe.kernels.encode import NO_TOKEN, Segments
-from tokpipe.kernels.jit import Array, kernel
-from tokpipe.kernels.simd import at, put
+from tokpipe.kernels.jit import Array, inline, kernel
+from tokpipe.kernels.simd import BLOCK, at, between, lowest_bit, put
+
+PASSED = -2  # a token that stays text. It still hides any match that overlaps it
 
 
 class Trie(NamedTuple):
     columns: Array  # by byte; 0 for a byte that no token has
     children: Array  # by node and column; 0 for none
     tokens: Array  # by node
+    openings: Array  # rows of a first byte, and the lowest and highest byte that may follow it
 
 
 def make_trie(tokens: Mapping[bytes, int]) -> Trie:
@@ -28,7 +31,11 @@ def make_trie(tokens: Mapping[bytes, int]) -> Trie:
     for prefix, node in nodes.items():
         if prefix:
             children[nodes[prefix[:-1]], columns[prefix[-1]]] = node
-    return Trie(columns, children, np.array([tokens.get(prefix, NO_TOKEN) for prefix in nodes], np.int64))
+    seconds: dict[int, set[int]] = {}
+    for spelling in tokens:
+        seconds.setdefault(spelling[0], set()).update(spelling[1:2] or (0, 255))
+    openings = np.array([(first, min(after), max(after)) for first, after in seconds.items()], np.int64)
+    return Trie(columns, children, np.array([tokens.get(prefix, NO_TOKEN) for prefix in nodes], np.int64), openings)
 
 
 def cut_at_tokens(text: Array, segments: Segments, trie: Trie) -> tuple[Segments, Array]:
@@ -43,6 +50,19 @@ def cut_at_tokens(text: Array, segments: Segments, trie: Trie) -> tuple[Segments
         room = needed
 
 
+@inline
+def _next_opening(text: Array, i: int, end: int, openings: Array) -> int:
+    while i < end:
+        mask = 0
+        for row in range(0, openings.size, 3):
+            first, low, high = at(openings, row), at(openings, row + 1), at(openings, row + 2)
+            mask |= between(text, i, first, first) & between(text, i + 1, low, high)
+        if mask:
+            return min(i + lowest_bit(mask), end)
+        i += BLOCK
+    return end
+
+
 @kernel
 def _cut(text: Array, segments: Segments, trie: Trie, cut: Segments, firsts: Array) -> int:
     count, width = 0, trie.children.shape[1]
@@ -50,6 +70,7 @@ def _cut(text: Array, segments: Segments, trie: Trie, cut: Segments, firsts: Arr
         start = i = at(segments.starts, s)
         end = at(segments.ends, s)
         while True:
+            i = _next_opening(text, i, end, trie.openings)
             token, past, node = at(segments.tokens, s), i, 0
             for j in range(i, end):
                 node = at(trie.children, node * width + at(trie.columns, at(text, j)))
@@ -57,8 +78,8 @@ def _cut(text: Array, segments: Segments, trie: Trie, cut: Segments, firsts: Arr
                     break
                 if at(trie.tokens, node) != NO_TOKEN:
                     token, past = at(trie.tokens, node), j + 1
-            if past == i and i < end:
-                i += 1
+            if i < end and (past == i or token == PASSED):
+                i = max(past, i + 1)
                 continue
             if count < len(cut.starts):
                 put(cut.starts, count, start)

@@ -5,21 +5,31 @@ from typing import NamedTuple
 import numpy as np
 
 from tokpipe.kernels.jit import Array, inline, kernel
-from tokpipe.kernels.simd import at, put, scatter
+from tokpipe.kernels.simd import at, padded, put, scatter
 
 ID_BITS = 21  # two ids and a rank share one 64-bit word
 NO_RANK = (1 << ID_BITS) - 1
-EMPTY = -1
+EMPTY = MISSING = -1
 SHORT = 32  # up to here, searching every pair for each merge beats keeping a tree
 
 
 class Merges(NamedTuple):
-    byte_ids: Array
+    byte_ids: Array  # MISSING for a byte that has no token
+    lacks_bytes: bool
     byte_ranks: Array  # by two bytes: the rank of their merge
     joinable: Array  # by two bytes: whether any merge has its seam between them
     pairs: Array  # hash table of left id, right id and rank
     results: Array  # by rank: the merged id
     lengths: Array  # by id: bytes
+
+
+class Scratch(NamedTuple):
+    ranks: Array
+    text: Array  # as long as `ranks`
+
+
+def make_scratch(size: int) -> Scratch:
+    return Scratch(np.empty(size, np.int32), np.zeros(size, np.uint8))
 
 
 def make_merges(byte_ids: Array, merges: Array, spellings: Array, offsets: Array) -> Merges:
@@ -29,12 +39,32 @@ def make_merges(byte_ids: Array, merges: Array, spellings: Array, offsets: Array
     seams = spellings[offsets[left + 1] - 1].astype(np.int64) << 8 | spellings[offsets[right]]
     joinable = np.zeros(1 << 16, np.uint8)
     joinable[seams] = 1
+    missing = byte_ids == MISSING
+    joinable.reshape(256, 256)[missing] = joinable.reshape(256, 256)[:, missing] = 1  # its neighbours close up
     byte_ranks = np.full(1 << 16, NO_RANK, np.int32)
     of_bytes = np.flatnonzero(lengths[results] == 2)
     byte_ranks[seams[of_bytes]] = of_bytes
     pairs = np.full(1 << (3 * len(merges)).bit_length(), EMPTY, np.int64)
     _fill_pairs(pairs, left, right)
-    return Merges(byte_ids.astype(np.int32), byte_ranks, joinable, pairs, results, lengths)
+    return Merges(byte_ids.astype(np.int32), bool(missing.any()), byte_ranks, joinable, pairs, results, lengths)
+
+
+def merges_of_ranks(byte_ids: Array, ranked: Array, spellings: Array, offsets: Array) -> Array:
+    """The merge list of a rank file, where any two tokens that spell a third may join, the lowest id first.
+
+    However a token comes about, no merge has crossed its ends, so its bytes were merged as they would be alone.
+    It is therefore always made from the same two tokens, which merging its bytes with the shorter tokens shows.
+    """
+    lengths = np.diff(offsets).astype(np.int32)
+    tables = make_merges(byte_ids, np.zeros((0, 3), np.int32), spellings, offsets)._replace(
+        pairs=np.full(1 << (2 * len(ranked)).bit_length(), EMPTY, np.int64),
+        results=np.arange(len(lengths), dtype=np.int32),
+    )
+    order, room = ranked[np.argsort(lengths[ranked], kind="stable")], 4 * max(SHORT, int(lengths.max()))
+    halves = np.full(2 * len(lengths), MISSING, np.int32)
+    _find_halves(padded(spellings), offsets, order, tables, make_scratch(room), np.empty(room, np.int32), halves)
+    made = np.flatnonzero(halves[::2] != MISSING)
+    return np.column_stack([halves.reshape(-1, 2)[made], made])
 
 
 @inline
@@ -46,11 +76,16 @@ def _find_pair(pairs: Array, pair: int) -> int:
     return slot
 
 
+@inline
+def _add_pair(pairs: Array, left: int, right: int, rank: int) -> None:
+    pair = left << ID_BITS | right
+    put(pairs, _find_pair(pairs, pair), pair << ID_BITS | rank)
+
+
 @kernel
 def _fill_pairs(pairs: Array, left: Array, right: Array) -> None:
     for rank in range(len(left)):
-        pair = at(left, rank) << ID_BITS | at(right, rank)
-        put(pairs, _find_pair(pairs, pair), pair << ID_BITS | rank)
+        _add_pair(pairs, at(left, rank), at(right, rank), rank)
 
 
 @inline
@@ -142,11 +177,34 @@ def _merge_long(text: Array, start: int, size: int, out: Array, o: int, merges: 
 
 
 @inline
-def merge_bytes(text: Array, start: int, end: int, out: Array, o: int, merges: Merges, scratch: Array) -> int:
+def merge_bytes(text: Array, start: int, end: int, out: Array, o: int, merges: Merges, scratch: Scratch) -> int:
     """Write the ids at `out[o]` and return their end; or, if `scratch` is too small, minus the size it needs."""
     size = end - start
-    if size <= SHORT:
-        return _merge_short(text, start, size, out, o, merges, scratch)
-    if 2 * _leaves(size) > len(scratch):
+    if size > SHORT and 2 * _leaves(size) > len(scratch.ranks):
         return -2 * _leaves(size)
-    return _merge_long(text, start, size, out, o, merges, scratch)
+    if merges.lacks_bytes:  # Hugging Face drops them
+        size = 0
+        for i in range(start, end):
+            put(scratch.text, size, at(text, i))
+            size += at(merges.byte_ids, at(text, i)) != MISSING
+        if not size:
+            return o
+        text, start = scratch.text, 0
+    if size <= SHORT:
+        return _merge_short(text, start, size, out, o, merges, scratch.ranks)
+    return _merge_long(text, start, size, out, o, merges, scratch.ranks)
+
+
+@kernel
+def _find_halves(
+    text: Array, offsets: Array, order: Array, merges: Merges, scratch: Scratch, out: Array, halves: Array
+) -> None:
+    for k in range(len(order)):
+        token = at(order, k)
+        start, end = at(offsets, token), at(offsets, token + 1)
+        if merge_bytes(text, start, end, out, 0, merges, scratch) == 2:
+            put(halves, 2 * token, at(out, 0))
+            put(halves, 2 * token + 1, at(out, 1))
+            _add_pair(merges.pairs, at(out, 0), at(out, 1), token)
+            if end - start == 2:
+                put(merges.byte_ranks, byte_pair(text, start), token)

@@ -1,13 +1,13 @@
 """Cuts that a split pattern is sure to make, found a block at a time without decoding a character.
 
 The text between two such cuts is a chunk. A chunk can be cached because it splits the same wherever it stands:
-no pattern looks behind, and they look ahead only from white space. Each rule below says why it is a cut, and a
+patterns look past a piece only from white space, and within a number. Each rule below says why it is a cut, and a
 rule that can end a chunk in white space says why that is the same as ending the text there.
 """
 
 from tokpipe.kernels.jit import Array, inline
 from tokpipe.kernels.simd import BLOCK, between, count_bits, lowest_bit, put, without_lowest_bit
-from tokpipe.kernels.split import APOSTROPHE, BLANK, GPT2, LF, SLASH
+from tokpipe.kernels.split import APOSTROPHE, BLANK, GPT2, LF, SLASH, UNSPLIT, Splitter
 
 UNROLL = 8
 SPARE = BLOCK + UNROLL + 2  # entries that `find_cuts` may write past the number asked for
@@ -30,15 +30,30 @@ def _solid(text: Array, i: int) -> int:
 
 
 @inline
-def _sure_cuts(text: Array, i: int, family: int) -> int:
-    solid_next = _solid(text, i + 1)
+def _maybe_fenced(text: Array, i: int) -> int:
+    """Starts of characters that may be digits of any script, Han or kana."""
+    return between(text, i, 0x30, 0x39) | between(text, i, 0xD9, 0xFF)
+
+
+@inline
+def _maybe_white_end(text: Array, i: int) -> int:
+    longer = between(text, i, 0x80, 0x8A) | between(text, i, 0x9F, 0xA0) | between(text, i, 0xA8, 0xAF)
+    return between(text, i, 0, BLANK) | longer
+
+
+@inline
+def _sure_cuts(text: Array, i: int, splitter: Splitter) -> int:
+    solid, solid_next = _solid(text, i), _solid(text, i + 1)
     # White space leaves its last blank to what follows; the rest is matched as it would be at the end of the text.
     cuts = _equal(text, i, BLANK) & solid_next
+    if splitter.fence:  # before which white space stays whole
+        cuts &= ~(_maybe_fenced(text, i + 1) & _maybe_white_end(text, i - 1))
+        solid, solid_next = solid & ~_maybe_fenced(text, i), solid_next & ~_maybe_fenced(text, i + 1)
     # A run of letters or digits ends at other ASCII, unless a contraction goes on with it.
     other = between(text, i, 0, 0x7F) & ~_alphanumeric(text, i) & ~_equal(text, i, APOSTROPHE)
     cuts |= _alphanumeric(text, i - 1) & other
-    after_break = _equal(text, i - 1, LF) & _solid(text, i)
-    if family == GPT2:
+    after_break = _equal(text, i - 1, LF) & solid
+    if splitter.family == GPT2:
         # A last line feed is a piece alone. It is cut on both sides, so no longer run of white space ends at it.
         return cuts | after_break | (_equal(text, i, LF) & solid_next)
     # A piece takes every line break that it reaches, whatever follows. o200k's symbols go on through slashes.
@@ -46,12 +61,14 @@ def _sure_cuts(text: Array, i: int, family: int) -> int:
 
 
 @inline
-def find_cuts(text: Array, i: int, end: int, family: int, cuts: Array, wanted: int) -> tuple[int, int]:
+def find_cuts(text: Array, i: int, end: int, splitter: Splitter, cuts: Array, wanted: int) -> tuple[int, int]:
     """Scan from `i` and add cuts after `cuts[0]`. Returns the number of chunks and where to scan next."""
     chunks = 0
     last = end - 1  # the rules look one byte ahead, which from here would be another text's
+    if splitter.family == UNSPLIT:
+        i = end
     while i < last and chunks < wanted:
-        mask = _sure_cuts(text, i, family)
+        mask = _sure_cuts(text, i, splitter)
         if last - i < BLOCK:
             mask &= ~(-1 << (last - i))
         found = count_bits(mask)

@@ -11,16 +11,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tokpipe.kernels.bpe import Merges, byte_pair, merge_bytes
+from tokpipe.kernels.bpe import Merges, Scratch, byte_pair, make_scratch, merge_bytes
 from tokpipe.kernels.cuts import SPARE, find_cuts
 from tokpipe.kernels.jit import Array, inline, kernel
 from tokpipe.kernels.simd import KEY, at, copy_key, differences, make_key, per_key, prefetch, put
-from tokpipe.kernels.split import Splitter, piece_end
+from tokpipe.kernels.split import Splitter, Stretch, piece_end
+from tokpipe.kernels.words import EMPTY, WordIndex, count_of
 
 LINE = 2 * KEY
 CACHE_LINES = 1 << 19
 BATCH = 128
-CHUNK, FRAGMENT = 0, 64  # added to a key's length: the same bytes can have other ids as a chunk than as a fragment
+CHUNK, FRAGMENT, TAIL = 0, 64, 128  # added to a key's length, as the same bytes can have other ids in each role
 NO_TOKEN = -1
 
 
@@ -34,7 +35,13 @@ class Workspace(NamedTuple):
     cache: Array  # of the same type as the ids
     chunks: Lookups
     fragments: Lookups
-    scratch: Array
+    scratch: Scratch
+
+
+class Tables(NamedTuple):
+    splitter: Splitter
+    merges: Merges
+    wholes: WordIndex  # tokens that no merges lead to, and that a piece becomes if it spells one
 
 
 class Segments(NamedTuple):
@@ -52,13 +59,13 @@ def make_workspace(dtype: Any, cache_lines: int = CACHE_LINES) -> Workspace:
 
     memory = np.zeros((cache_lines + 1) * LINE, np.uint8)
     aligned = memory[-memory.ctypes.data % LINE :][: cache_lines * LINE]
-    return Workspace(aligned.view(dtype), lookups(), lookups(), np.empty(1 << 12, np.int32))
+    return Workspace(aligned.view(dtype), lookups(), lookups(), make_scratch(1 << 12))
 
 
 @inline
-def _request(text: Array, count: int, lookups: Lookups, cache: Array, kind: int) -> None:
+def _request(text: Array, first: int, count: int, lookups: Lookups, cache: Array, kind: int) -> None:
     per_line = 2 * per_key(cache)
-    for k in range(count):
+    for k in range(first, count):
         start = at(lookups.cuts, k)
         size = min(at(lookups.cuts, k + 1) - start, KEY)
         line = make_key(lookups.keys, k * KEY, text, start, size, kind + size) * per_line & (len(cache) - 1)
@@ -86,26 +93,28 @@ def _remember(lookups: Lookups, k: int, cache: Array, out: Array, o: int, count:
 
 
 @inline
-def _encode_chunk(
-    text: Array, i: int, end: int, out: Array, o: int, splitter: Splitter, merges: Merges, work: Workspace
-) -> int:
-    fragments, cuts = work.fragments, work.fragments.cuts
-    start = past_piece = i
-    while i < end:
+def _encode_chunk(text: Array, chunk: Stretch, out: Array, o: int, tables: Tables, work: Workspace) -> int:
+    fragments, cuts, merges = work.fragments, work.fragments.cuts, tables.merges
+    i = past_piece = chunk.start
+    while i < chunk.end:
         put(cuts, 0, i)
-        count = 0
-        while i < end and count < BATCH:
+        count, whole = 0, EMPTY
+        while i < chunk.end and count < BATCH:
             if i == past_piece:
-                past_piece = piece_end(text, i, end, splitter)
+                past_piece = piece_end(text, i, chunk, tables.splitter)
+                whole = count_of(tables.wholes, text, i, past_piece) if len(tables.wholes.words.counts) else EMPTY
+                if whole != EMPTY:
+                    i = past_piece
+                    break
             i += 1
             while i < past_piece and at(merges.joinable, byte_pair(text, i - 1)):
                 i += 1
             count += 1
             put(cuts, count, i)
         # A chunk that is one fragment has missed already, and its caller will remember it.
-        cached = at(cuts, 0) > start or at(cuts, 1) < end
+        cached = at(cuts, 0) > chunk.start or at(cuts, 1) < chunk.end
         if cached:
-            _request(text, count, fragments, work.cache, FRAGMENT)
+            _request(text, 0, count, fragments, work.cache, FRAGMENT)
         for k in range(count):
             found = _recall(fragments, k, work.cache, out, o) if cached else 0
             if not found:
@@ -116,23 +125,27 @@ def _encode_chunk(
                 if cached:
                     _remember(fragments, k, work.cache, out, o, found)
             o += found
+        if whole != EMPTY:
+            put(out, o, whole)
+            o += 1
     return o
 
 
 @inline
-def _encode_text(
-    text: Array, start: int, end: int, out: Array, o: int, splitter: Splitter, merges: Merges, work: Workspace
-) -> int:
+def _encode_text(text: Array, start: int, end: int, out: Array, o: int, tables: Tables, work: Workspace) -> int:
     chunks, cuts = work.chunks, work.chunks.cuts
     scanned = start + 1
     while start < end:
         put(cuts, 0, start)
-        count, scanned = find_cuts(text, scanned, end, splitter.family, cuts, BATCH)
-        _request(text, count, chunks, work.cache, CHUNK)
+        count, scanned = find_cuts(text, scanned, end, tables.splitter, cuts, BATCH)
+        _request(text, 0, count, chunks, work.cache, CHUNK)
+        if tables.splitter.whole_tail and at(cuts, count) == end:
+            _request(text, count - 1, count, chunks, work.cache, TAIL)
         for k in range(count):
             found = _recall(chunks, k, work.cache, out, o)
             if not found:
-                done = _encode_chunk(text, at(cuts, k), at(cuts, k + 1), out, o, splitter, merges, work)
+                chunk = Stretch(at(cuts, k), at(cuts, k + 1), at(cuts, k + 1) == end)
+                done = _encode_chunk(text, chunk, out, o, tables, work)
                 if done < 0:
                     return done
                 found = done - o
@@ -144,14 +157,7 @@ def _encode_text(
 
 @kernel
 def encode_segments(
-    text: Array,
-    segments: Segments,
-    first: int,
-    out: Array,
-    bounds: Array,
-    splitter: Splitter,
-    merges: Merges,
-    work: Workspace,
+    text: Array, segments: Segments, first: int, out: Array, bounds: Array, tables: Tables, work: Workspace
 ) -> tuple[int, int]:
     """Encode from segment `first` on, so that segment `s` is `out[bounds[s]:bounds[s + 1]]`.
 
@@ -159,7 +165,7 @@ def encode_segments(
     the end, the size of scratch that it needs.
     """
     for s in range(first, len(segments.starts)):
-        o = _encode_text(text, at(segments.starts, s), at(segments.ends, s), out, at(bounds, s), splitter, merges, work)
+        o = _encode_text(text, at(segments.starts, s), at(segments.ends, s), out, at(bounds, s), tables, work)
         if o < 0:
             return s, -o
         if at(segments.tokens, s) != NO_TOKEN:

@@ -1,43 +1,68 @@
-"""The gpt2, cl100k and o200k split patterns as hand-written matchers, linear in the length of the text.
+"""The split patterns as hand-written matchers, linear in the length of the text.
 
 The patterns themselves are in tokenizer/splits.py.
 """
 
+import functools
 from typing import NamedTuple
 
 from tokpipe.kernels.jit import Array, inline, kernel
 from tokpipe.kernels.simd import at, put
 from tokpipe.kernels.unicode import (
     CASELESS,
+    CLASSES,
+    HAN_KANA,
     LETTER,
     LOWER,
     MARK,
     NEWLINE,
     NUMBER,
+    OTHER,
+    SIGN,
     SPACE,
     SYMBOL,
     UPPER,
     WHITE,
-    character_classes,
+    make_table,
     read_character,
 )
 
-GPT2, CL100K, O200K = range(3)
+GPT2, CL100K, O200K, DEEPSEEK, UNSPLIT = range(5)
+FAMILIES = {"gpt2": GPT2, "cl100k": CL100K, "o200k": O200K, "deepseek": DEEPSEEK, "none": UNSPLIT}
 
 BLANK, APOSTROPHE, SLASH, CR, LF = b" '/\r\n"
-D, E, L, M, R, S, T, V = b"delmrstv"
+A, D, E, L, M, R, S, T, V, Z = b"adelmrstvz"
 CASE_BIT = 0x20
 LONG_S = 0xC5BF  # ſ, which a pattern that ignores case takes for s
-DIGITS = 3  # per piece, under cl100k and o200k
 
 
 class Splitter(NamedTuple):
     family: int
+    digits: int  # per piece, counted from the right if negative; 0 for all
+    contractions: bool
+    whole_tail: bool  # white space that ends the text is one piece
+    fence: int  # classes that an earlier step has cut out, so that the pattern sees the text end at them
     classes: Array
 
 
-def make_splitter(name: str) -> Splitter:
-    return Splitter({"gpt2": GPT2, "cl100k": CL100K, "o200k": O200K}[name], character_classes())
+@functools.cache
+def make_splitter(family: str, digits: int, contractions: bool, whole_tail: bool, digits_first: bool) -> Splitter:
+    if family == "deepseek":
+        classes, fence = make_table(CLASSES | {"punctuation": SIGN, "symbol": SIGN}, OTHER), NUMBER | HAN_KANA
+        classes[0x3040:0x3100] |= HAN_KANA
+        classes[0x4E00:0x9FA6] |= HAN_KANA
+    else:
+        classes = make_table(CLASSES | {"digit": NUMBER} if digits_first else CLASSES, OTHER)
+        fence = NUMBER if digits_first else 0
+    return Splitter(FAMILIES[family], digits, contractions, whole_tail, fence, classes)
+
+
+class Stretch(NamedTuple):
+    """Text that is split on its own."""
+
+    start: int
+    end: int
+    is_last: bool  # no more of the same text follows
 
 
 @inline
@@ -67,19 +92,48 @@ def _contraction_end(text: Array, i: int, end: int, any_case: bool) -> int:
 
 
 @inline
-def _white_end(text: Array, start: int, end: int, splitter: Splitter) -> int:
+def _white_end(text: Array, start: int, stretch: Stretch, splitter: Splitter) -> int:
     """White space runs to its last line break (but for gpt2), or else leaves one character to what follows."""
     i = last = past_break = start
     while True:
-        kind, following = read_character(text, i, end, splitter.classes)
+        kind, following = read_character(text, i, stretch.end, splitter.classes)
         if not kind & WHITE:
             break
         if kind == NEWLINE:
             past_break = following
         last, i = i, following
-    if past_break > start and splitter.family != GPT2:
+    is_tail = splitter.whole_tail and stretch.is_last and not kind
+    if past_break > start and splitter.family != GPT2 and not is_tail:
         return past_break
-    return last if i < end and last > start else i
+    return last if kind and not kind & splitter.fence and last > start else i
+
+
+@inline
+def _digits_end(text: Array, i: int, stretch: Stretch, splitter: Splitter) -> int:
+    wanted, classes = abs(splitter.digits), splitter.classes
+    if not wanted:
+        return _run_end(text, i, stretch.end, classes, NUMBER)
+    if splitter.digits < 0:
+        before = i - 1
+        while before > stretch.start and at(text, before) & 0xC0 == 0x80:
+            before -= 1
+        # Only the first group of a number can be short, so each number is measured once.
+        if i == stretch.start or read_character(text, before, i, classes)[0] != NUMBER:
+            count = 0
+            for j in range(i + 1, _run_end(text, i, stretch.end, classes, NUMBER)):
+                count += at(text, j) & 0xC0 != 0x80
+            wanted = count % wanted + 1
+    for _ in range(wanted):
+        kind, following = read_character(text, i, stretch.end, classes)
+        i = following if kind == NUMBER else i
+    return i
+
+
+@inline
+def _breaks_end(text: Array, i: int, end: int, with_slashes: bool) -> int:
+    while i < end and (at(text, i) in (CR, LF) or (with_slashes and at(text, i) == SLASH)):
+        i += 1
+    return i
 
 
 @inline
@@ -99,52 +153,86 @@ def _cased_word_end(text: Array, i: int, end: int, classes: Array) -> int:
 
 
 @inline
-def _gpt2_end(text: Array, i: int, end: int, splitter: Splitter) -> int:
+def _gpt2_end(text: Array, i: int, end: int, classes: Array, fence: int) -> tuple[int, int]:
     past = _contraction_end(text, i, end, False)
     if past > i:
-        return past
+        return 0, past
     first = i + 1 if at(text, i) == BLANK else i
-    kind, following = read_character(text, first, end, splitter.classes)
-    if not kind & ~WHITE:
-        return _white_end(text, i, end, splitter)
-    wanted = LETTER if kind & LETTER else SYMBOL if kind & SYMBOL else NUMBER
-    return _run_end(text, following, end, splitter.classes, wanted)
+    kind, following = read_character(text, first, end, classes)
+    if not kind & ~WHITE or (first > i and kind & fence):
+        return WHITE, i
+    if kind == NUMBER:
+        return NUMBER, first
+    return 0, _run_end(text, following, end, classes, LETTER if kind & LETTER else SYMBOL)
 
 
 @inline
-def _cl100k_or_o200k_end(text: Array, i: int, end: int, splitter: Splitter) -> int:
+def _cl100k_or_o200k_end(text: Array, i: int, end: int, splitter: Splitter) -> tuple[int, int]:
     classes, cased = splitter.classes, splitter.family == O200K
     if not cased:
         past = _contraction_end(text, i, end, True)
         if past > i:
-            return past
+            return 0, past
     kind, second = read_character(text, i, end, classes)
     next_kind, _ = read_character(text, second, end, classes)
     in_word = LETTER | MARK if cased else LETTER
     if kind & in_word or (kind & (SPACE | SYMBOL) and next_kind & in_word):
         if not cased:
-            return _run_end(text, second, end, classes, LETTER)
+            return 0, _run_end(text, second, end, classes, LETTER)
         past = _cased_word_end(text, i if kind & in_word else second, end, classes)
-        return _contraction_end(text, past, end, True)
-    if kind == NUMBER:
-        for _ in range(DIGITS - 1):
-            kind, following = read_character(text, second, end, classes)
-            second = following if kind == NUMBER else second
-        return second
+        return 0, _contraction_end(text, past, end, True) if splitter.contractions else past
     if kind & SYMBOL or (at(text, i) == BLANK and next_kind & SYMBOL):
-        i = _run_end(text, second, end, classes, SYMBOL)
-        while i < end and (at(text, i) in (CR, LF) or (cased and at(text, i) == SLASH)):
-            i += 1
-        return i
-    return _white_end(text, i, end, splitter)
+        return 0, _breaks_end(text, _run_end(text, second, end, classes, SYMBOL), end, cased)
+    return kind, i
 
 
 @inline
-def piece_end(text: Array, i: int, end: int, splitter: Splitter) -> int:
+def _is_ascii_letter(text: Array, i: int, end: int) -> bool:
+    return i < end and A <= at(text, i) | CASE_BIT <= Z
+
+
+@inline
+def _deepseek_end(text: Array, i: int, end: int, classes: Array) -> tuple[int, int]:
+    """Numbers, and runs of Han and kana, are cut out first. Text that the pattern does not match is a piece too."""
+    kind, past = read_character(text, i, end, classes)
+    next_kind, following = read_character(text, past, end, classes)
+    zone = kind & HAN_KANA
+    next_kind = next_kind if next_kind & HAN_KANA == zone else 0
+    if kind == SIGN and past == i + 1 and _is_ascii_letter(text, past, end):
+        while _is_ascii_letter(text, past, end):
+            past += 1
+        return 0, past
+    if kind & (LETTER | MARK) or (kind & (SPACE | OTHER) and next_kind & (LETTER | MARK)):
+        wanted = LETTER | MARK
+    elif kind & SIGN or (at(text, i) == BLANK and next_kind & SIGN):
+        wanted = SIGN
+    elif kind & OTHER:
+        wanted = OTHER
+    else:
+        return kind, i
+    while next_kind & wanted and next_kind & HAN_KANA == zone:
+        i, past = past, following
+        next_kind, following = read_character(text, past, end, classes)
+    if wanted == OTHER and next_kind & (LETTER | MARK) and next_kind & HAN_KANA == zone:
+        return 0, i  # the last one starts a word
+    return 0, _breaks_end(text, past, end, False) if wanted == SIGN and not zone else past
+
+
+@inline
+def piece_end(text: Array, i: int, stretch: Stretch, splitter: Splitter) -> int:
     """The end of the piece that starts at `i`."""
+    # Each family gives the end; or, for what they all match alike, NUMBER or a kind of WHITE and where that starts.
     if splitter.family == GPT2:
-        return _gpt2_end(text, i, end, splitter)
-    return _cl100k_or_o200k_end(text, i, end, splitter)
+        shared, i = _gpt2_end(text, i, stretch.end, splitter.classes, splitter.fence)
+    elif splitter.family == DEEPSEEK:
+        shared, i = _deepseek_end(text, i, stretch.end, splitter.classes)
+    elif splitter.family == UNSPLIT:
+        return stretch.end
+    else:
+        shared, i = _cl100k_or_o200k_end(text, i, stretch.end, splitter)
+    if shared == NUMBER:
+        return _digits_end(text, i, stretch, splitter)
+    return _white_end(text, i, stretch, splitter) if shared else i
 
 
 @kernel
@@ -156,7 +244,7 @@ def split_pieces(text: Array, offsets: Array, document: int, bounds: Array, spli
         if i == end:
             document += 1
         else:
-            i = piece_end(text, i, end, splitter)
+            i = piece_end(text, i, Stretch(at(offsets, document), end, True), splitter)
             found += 1
             put(bounds, found, i)
     return found, document

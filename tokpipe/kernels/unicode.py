@@ -1,6 +1,7 @@
 """The class of each character, as Hugging Face's and tiktoken's regex engines see it."""
 
 import functools
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
@@ -12,8 +13,9 @@ UPPER, LOWER, CASELESS, MARK, NUMBER, SPACE, NEWLINE, OTHER = (1 << bit for bit 
 LETTER = UPPER | LOWER | CASELESS
 WHITE = SPACE | NEWLINE
 SYMBOL = MARK | OTHER  # [^\s\p{L}\p{N}]
+SIGN, HAN_KANA = 1 << 8, 1 << 9  # only in DeepSeek's table: [\p{P}\p{S}] in place of OTHER; and beside a class
 
-_NAMES = {
+CLASSES = {
     "upper": UPPER,
     "lower": LOWER,
     "caseless": CASELESS,
@@ -25,14 +27,21 @@ _NAMES = {
 
 
 @functools.cache
-def character_classes() -> Array:
-    """A class for every value that four bytes can spell, so that no input indexes past the table."""
-    classes = np.full(1 << 21, OTHER, np.uint8)
+def shipped_rows() -> dict[str, list[str]]:
+    rows: dict[str, list[str]] = {}
     for line in Path(__file__).with_name("unicode_classes.txt").read_text().splitlines()[1:]:
-        name, *ranges = line.split()
-        for first, _, last in (item.partition("-") for item in ranges):
-            classes[int(first, 16) : int(last, 16) + 1] = _NAMES[name]
-    return classes
+        name, *items = line.split()
+        rows.setdefault(name, []).extend(items)
+    return rows
+
+
+def make_table(values: Mapping[str, int], rest: int) -> Array:
+    """An entry for every value that four bytes can spell, so that no input indexes past it. Later names win."""
+    table = np.full(1 << 21, rest, np.uint16)
+    for name, value in values.items():
+        for first, _, last in (item.partition("-") for item in shipped_rows()[name]):
+            table[int(first, 16) : int(last, 16) + 1] = value
+    return table
 
 
 @inline

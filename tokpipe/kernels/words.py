@@ -22,6 +22,11 @@ class Words(NamedTuple):
     counts: Array
 
 
+class WordIndex(NamedTuple):
+    words: Words
+    slots: Array
+
+
 class WordCounter:
     def __init__(self) -> None:
         self._size = 0
@@ -38,6 +43,9 @@ class WordCounter:
     def words(self) -> Words:
         text, bounds, counts = self._words
         return Words(text[: bounds[self._size] + PADDING], bounds[: self._size + 1], counts[: self._size])
+
+    def index(self) -> WordIndex:
+        return WordIndex(self.words(), self._slots)
 
     def _make_room(self, more_words: int, more_bytes: int) -> None:
         text, bounds, counts = self._words
@@ -90,6 +98,25 @@ def _is_word(table: Words, index: int, text: Array, start: int, size: int) -> bo
     return True
 
 
+@inline
+def _find_slot(table: Words, slots: Array, hashed: int, text: Array, start: int, size: int) -> int:
+    """The slot that holds a word, or the empty one where it belongs."""
+    slot = hashed & (len(slots) - 1)
+    while at(slots, slot) != EMPTY:
+        entry = at(slots, slot)
+        if entry >> INDEX_BITS == hashed and _is_word(table, entry & INDEX_MASK, text, start, size):
+            break
+        slot = (slot + 1) & (len(slots) - 1)
+    return slot
+
+
+@inline
+def count_of(index: WordIndex, text: Array, start: int, end: int) -> int:
+    """The number that is stored with a word, or EMPTY."""
+    entry = at(index.slots, _find_slot(index.words, index.slots, _hash(text, start, end), text, start, end - start))
+    return EMPTY if entry == EMPTY else at(index.words.counts, entry & INDEX_MASK)
+
+
 @kernel
 def _add(table: Words, size: int, slots: Array, words: Words, hashes: Array) -> int:
     mask, count = len(slots) - 1, len(words.counts)
@@ -98,21 +125,15 @@ def _add(table: Words, size: int, slots: Array, words: Words, hashes: Array) -> 
     for w in range(count):
         prefetch(slots, at(hashes, min(w + AHEAD, count - 1)) & mask)
         start, hashed = at(words.bounds, w), at(hashes, w)
-        length, slot = at(words.bounds, w + 1) - start, hashed & mask
-        while True:
-            entry = at(slots, slot)
-            if entry == EMPTY:
-                stored = at(table.bounds, size)
-                for i in range(0, length, KEY):
-                    copy_key(table.text, stored + i, words.text, start + i)
-                put(table.bounds, size + 1, stored + length)
-                put(table.counts, size, at(words.counts, w))
-                put(slots, slot, hashed << INDEX_BITS | size)
-                size += 1
-                break
-            index = entry & INDEX_MASK
-            if entry >> INDEX_BITS == hashed and _is_word(table, index, words.text, start, length):
-                put(table.counts, index, at(table.counts, index) + at(words.counts, w))
-                break
-            slot = (slot + 1) & mask
+        length = at(words.bounds, w + 1) - start
+        slot = _find_slot(table, slots, hashed, words.text, start, length)
+        if at(slots, slot) == EMPTY:
+            stored = at(table.bounds, size)
+            for i in range(0, length, KEY):
+                copy_key(table.text, stored + i, words.text, start + i)
+            put(table.bounds, size + 1, stored + length)
+            put(slots, slot, hashed << INDEX_BITS | size)
+            size += 1
+        index = at(slots, slot) & INDEX_MASK
+        put(table.counts, index, at(table.counts, index) + at(words.counts, w))
     return size

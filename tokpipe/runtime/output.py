@@ -146,6 +146,22 @@ class Output:
         shutil.rmtree(self.state / name, ignore_errors=True)
 
 
+def write_new(files: Mapping[Path, bytes]) -> None:
+    """Write files outside any output folder, each whole. One that is there with other content is left alone."""
+    for path, content in files.items():
+        if os.path.lexists(path) and not (path.is_file() and path.read_bytes() == content):
+            raise UsageError(f"{path} exists, and would be replaced. Move it, or choose another path.")
+    for path, content in files.items():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        private = path.with_name(f".{uuid.uuid4().hex}")
+        try:
+            private.write_bytes(content)
+            sync(private)
+            private.replace(path)
+        finally:
+            private.unlink(missing_ok=True)
+
+
 def _hash(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 

@@ -146,6 +146,23 @@ def choice(*options: str) -> Kind:
     return Kind("|".join(options), parse)
 
 
+def _split(value: Any) -> str:
+    if not isinstance(value, str) or (value not in SPLITS and re.fullmatch(r"[\w-]*", value)):
+        raise ValueError(f"one of {', '.join(SPLITS)}, or a regular expression")
+    return _text(value)
+
+
+def is_model_name(given: str, path: str | os.PathLike[str]) -> bool:
+    """Whether a tokenizer that would lie at `path` is to be looked up on the Hugging Face Hub instead."""
+    match = re.fullmatch(r"(\w[\w.-]*/)?(\w[\w.-]*)(@.+)?", given, re.ASCII)
+    if not match or re.search(r"\.(json|tiktoken|model|zst|gz|bz2|xz)$", match[2], re.IGNORECASE):
+        return False
+    return not os.path.lexists(path) and not (match[1] and not match[3] and os.path.isdir(os.path.dirname(path)))
+
+
+SPLITS = ("gpt2", "cl100k", "o200k", "cl100k_base", "qwen", "tekken")
+SPLIT = Kind("gpt2|cl100k|o200k|REGEX", _split)
+TOKENIZER = Kind("TOKENIZER", _path, is_path=True)
 FLAG = Kind("", _flag)
 SIZE = Kind("SIZE", _size)
 SIZE_OR_ALL = Kind("SIZE|all", _size_or_all)

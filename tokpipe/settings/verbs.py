@@ -1,10 +1,24 @@
 """The settings of each verb."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tokpipe.errors import UsageError
-from tokpipe.settings.fields import FLAG, GB, MB, SIZE, SIZE_OR_ALL, Settings, choice, integer, path, setting, text
+from tokpipe.settings.fields import (
+    FLAG,
+    GB,
+    MB,
+    SIZE,
+    SIZE_OR_ALL,
+    SPLIT,
+    TOKENIZER,
+    Settings,
+    choice,
+    integer,
+    path,
+    setting,
+    text,
+)
 
 BYTE_TOKENS = 256
 LARGEST_VOCABULARY = 2_000_000
@@ -27,13 +41,24 @@ class Destination(Settings):
 
 
 @dataclass(frozen=True)
-class TokenizerChoice(Settings):
-    tokenizer: str | None = setting(path("TOKENIZER"), "A tokenizer.json, or its folder.", None, short="-t")
+class RankSplit(Settings):
+    split: str | None = setting(SPLIT, "Split pattern of a .tiktoken file that is not a well-known one.", None)
 
 
 @dataclass(frozen=True)
-class TokenizerChoices(Settings):
-    tokenizers: tuple[str, ...] = setting(path("TOKENIZER", many=True), "A tokenizer; repeatable.", (), short="-t")
+class TokenizerChoice(RankSplit):
+    tokenizer: str | None = setting(TOKENIZER, "A tokenizer's file or folder, or a model name.", None, short="-t")
+
+
+@dataclass(frozen=True)
+class TokenizerChoices(RankSplit):
+    tokenizers: tuple[str, ...] = setting(replace(TOKENIZER, many=True), "A tokenizer; repeatable.", (), short="-t")
+
+
+@dataclass(frozen=True)
+class Converting(RankSplit):
+    output: str = setting(path("PATH"), "File or folder to write.", short="-o")
+    format: str = setting(choice("hf", "tiktoken"), "tokenizer.json, or a rank file with a sidecar.")
 
 
 @dataclass(frozen=True)
@@ -47,7 +72,7 @@ class JobOverrides(Settings):
 class Training(Settings):
     vocab_size: int = setting(integer(BYTE_TOKENS, LARGEST_VOCABULARY), "Entries in all, special tokens included.")
     classic: bool = setting(FLAG, "Textbook BPE, with every document weighted alike.", False)
-    split: str = setting(choice("gpt2", "cl100k", "o200k"), "Pattern that cuts text into words.", "o200k")
+    split: str = setting(SPLIT, "Pattern that cuts text into words.", "o200k")
     sample: int = setting(SIZE_OR_ALL, "Bytes of text to train on.", 2 * GB)
     read_budget: int | None = setting(
         SIZE_OR_ALL, "Bytes of files to draw the sample from. Default: four times --sample, at least 1GB.", None
@@ -76,7 +101,7 @@ class WordCounting(Settings):
 @dataclass(frozen=True)
 class Encoding(Settings):
     eos: str | None = setting(text("TOKEN|none"), "Token after each document. Default: the tokenizer's EOS.", None)
-    bos: str | None = setting(text("TOKEN"), "Token before each document.", None)
+    bos: str | None = setting(text("TOKEN|none"), "Token before each document.", None)
     allow_special: bool = setting(FLAG, "Turn special tokens that documents spell out into their ids.", False)
     shard_size: int = setting(SIZE, "Bytes of input per shard, after decompression.", 64 * MB)
     report: bool = setting(FLAG, "Whether to write the report.", True)

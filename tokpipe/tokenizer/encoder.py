@@ -1,41 +1,49 @@
 """A model's tables, and the calls that run the kernels on them."""
 
+import functools
 import threading
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from tokpipe.kernels.added import cut_at_tokens, make_trie
-from tokpipe.kernels.bpe import make_merges
-from tokpipe.kernels.encode import CACHE_LINES, NO_TOKEN, Segments, encode_segments, make_workspace
+from tokpipe.kernels.bpe import make_merges, make_scratch, merges_of_ranks
+from tokpipe.kernels.encode import CACHE_LINES, NO_TOKEN, Segments, Tables, Workspace, encode_segments, make_workspace
 from tokpipe.kernels.jit import Array
 from tokpipe.kernels.simd import KEY, padded
 from tokpipe.kernels.split import make_splitter
+from tokpipe.kernels.words import WordCounter, WordIndex, Words
 from tokpipe.tokenizer.arrays import SLICE, buffers
 from tokpipe.tokenizer.model import Model
+from tokpipe.tokenizer.segments import Segmenter
+from tokpipe.tokenizer.splits import UNSPLIT, Split
 
 SMALL_CACHE_LINES = 1 << 12  # until there is enough text to pay for touching the large one
 LITTLE_TEXT = 1 << 18
 
 
+def merge_list(model: Model) -> Array:
+    return merges_of_ranks(model.byte_ids, model.entries, *model.spellings) if model.merges is None else model.merges
+
+
 class Encoder:
     def __init__(self, model: Model, dtype: Any) -> None:
+        assert isinstance(model.split, Split)
         self._dtype = dtype
-        self._splitter = make_splitter(model.split)
-        self._merges = make_merges(model.byte_ids, model.merges, model.spellings, model.offsets)
-        self._tries = {
-            allow_special: make_trie(tokens)
-            for allow_special in (False, True)
-            if (tokens := {t.text.encode(): t.id for t in model.added if allow_special or not t.special})
-        }
+        merges = merge_list(model)
+        tables = Tables(
+            make_splitter(*UNSPLIT), make_merges(model.byte_ids, merges, *model.spellings), _index(model, [])
+        )
+        if model.whole_pieces:
+            tables = tables._replace(wholes=_index(model, self._unreachable(model, merges, tables)))
+        self._tables = tables._replace(splitter=make_splitter(*model.split))
+        self._segmenter = functools.cache(functools.partial(Segmenter, model))
         self._own = threading.local()  # kernels release the GIL, so each thread has its own cache and buffers
 
     def encode(self, texts: pa.Array, allow_special: bool, bos: int | None, eos: int | None) -> tuple[Array, Array]:
         """The ids of some large strings, end to end, and the bounds of each one's."""
         data, offsets = buffers(texts)
         own = self._prepare(len(data))
-        text = padded(data, own.text)
         starts, ends = offsets[:-1], offsets[1:]
         tokens = np.full(len(starts), NO_TOKEN if eos is None else eos)
         firsts = np.arange(len(offsets))
@@ -43,20 +51,9 @@ class Encoder:
             starts, ends = np.repeat(starts, 2), np.stack([starts, ends], axis=1).ravel()
             tokens, firsts = np.stack([np.full_like(tokens, bos), tokens], axis=1).ravel(), 2 * firsts
         segments = Segments(starts, ends, tokens)
-        if allow_special in self._tries:
-            segments, cut_firsts = cut_at_tokens(text, segments, self._tries[allow_special])
-            firsts = cut_firsts[firsts]
-
-        count = len(segments.starts)
-        room = len(data) + count + KEY
-        out = own.out if room <= len(own.out) else np.empty(room, self._dtype)
-        bounds = np.zeros(count + 1, np.int64)
-        work, reached = own.work, 0
-        while True:
-            reached, needed = encode_segments(text, segments, reached, out, bounds, self._splitter, self._merges, work)
-            if reached == count:
-                return out[: bounds[-1]].copy(), bounds[firsts]
-            work = work._replace(scratch=np.empty(4 * needed, np.int32))
+        text, segments, firsts = self._segmenter(allow_special).prepare(padded(data, own.text), segments, firsts)
+        ids, bounds = _run(text, segments, self._tables, own.work, own.out)
+        return ids.copy(), bounds[firsts]
 
     def _prepare(self, size: int) -> Any:
         own = self._own
@@ -67,3 +64,32 @@ class Encoder:
             own.work = make_workspace(self._dtype, CACHE_LINES)
         own.seen += size
         return own
+
+    def _unreachable(self, model: Model, merges: Array, tables: Tables) -> Array:
+        """The entries that their own bytes do not merge into."""
+        entries, (data, offsets) = model.entries, model.spellings
+        if model.merges is None:
+            return entries[~np.isin(entries, np.append(merges[:, 2], model.byte_ids))]
+        segments = Segments(offsets[entries], offsets[entries + 1], np.full(len(entries), NO_TOKEN))
+        work = make_workspace(self._dtype, SMALL_CACHE_LINES)
+        ids, bounds = _run(padded(data), segments, tables, work, np.empty(0, self._dtype))
+        unreachable: Array = entries[(np.diff(bounds) != 1) | (np.append(ids, 0)[bounds[:-1]] != entries)]
+        return unreachable
+
+
+def _index(model: Model, ids: Any) -> WordIndex:
+    counter, ids = WordCounter(), np.asarray(ids, np.int64)
+    data, offsets = buffers(model.spellings.as_arrow().take(ids))
+    counter.add(Words(padded(data), offsets, ids))
+    return counter.index()
+
+
+def _run(text: Array, segments: Segments, tables: Tables, work: Workspace, out: Array) -> tuple[Array, Array]:
+    count, reached = len(segments.starts), 0
+    room = int((segments.ends - segments.starts).sum()) + count + KEY
+    out, bounds = out if room <= len(out) else np.empty(room, out.dtype), np.zeros(count + 1, np.int64)
+    while True:
+        reached, needed = encode_segments(text, segments, reached, out, bounds, tables, work)
+        if reached == count:
+            return out[: bounds[-1]], bounds
+        work = work._replace(scratch=make_scratch(4 * needed))

@@ -1,12 +1,10 @@
 """The Tokenizer that users hold."""
 
 import functools
-import hashlib
 import json
 import operator
 import os
-import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,66 +13,78 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from tokpipe.errors import InputError, UsageError, machine_errors
-from tokpipe.runtime.compression import SUFFIXES, DamagedError, inflate
+from tokpipe.runtime.log import log
 from tokpipe.runtime.output import Output
 from tokpipe.settings import StrPath
-from tokpipe.settings.fields import GB, format_size
-from tokpipe.settings.verbs import Destination
-from tokpipe.tokenizer import hugging_face
+from tokpipe.settings.verbs import Destination, TokenizerChoice
 from tokpipe.tokenizer.arrays import as_arrays, buffers, id_lists, slices
-from tokpipe.tokenizer.model import BadTokenizerError, Model
+from tokpipe.tokenizer.formats import hugging_face, hugging_face_writer
+from tokpipe.tokenizer.formats.ranks import NeedsSplitError
+from tokpipe.tokenizer.libraries import encode_with
+from tokpipe.tokenizer.loading import CONFIG, SAVED, Stored, define, locate, read_stored
+from tokpipe.tokenizer.model import BadTokenizerError, known_eos
 
 if TYPE_CHECKING:
     from tokpipe.tokenizer.encoder import Encoder
 
-FILE, CONFIG = "tokenizer.json", "tokenizer_config.json"
-LARGEST_FILE = GB
-_EOS = re.compile(r"</s>|(<\|?|\[)?(eos|eod|end[_▁]?of[_▁]?(text|sentence|document))(\|?>|\])?", re.IGNORECASE)
+KERNELS = "tokpipe kernels"
+
+
+class UnknownSplitError(UsageError):
+    pass
 
 
 class Tokenizer:
-    """A byte-level BPE tokenizer. Get one from `Tokenizer.load` or `tokpipe.train`. Threads can share it."""
+    """A tokenizer of any kind. Get one from `Tokenizer.load` or `tokpipe.train`. Threads can share it."""
 
-    def __init__(self, content: bytes, name: str, eos: str | None = None) -> None:
-        self._content = content
-        self._model: Model = hugging_face.read(content)
-        self._special = {token.text: token.id for token in self._model.added if token.special}
-        self._eos = eos if eos is not None else known_eos(self._special)
+    def __init__(self, stored: Stored, name: str) -> None:
+        self._stored = stored
+        self._definition = definition = define(stored)
+        self._library = definition.library() if definition.library else None
+        self._spellings = definition.spellings.as_arrow()
+        named = filter(None, (stored.eos, definition.eos, known_eos(definition.special)))
+        self._eos = next(named, None)
+        self._bos = stored.bos or definition.bos
+        self._is_lossless = bool(definition.model and definition.model.is_lossless)
         self.name = name
-        self.fingerprint = hashlib.sha256(content).hexdigest()
-        self.vocab_size = len(self._model.offsets) - 1
+        self.engine = self._library.name if self._library else KERNELS
+        self.fingerprint = definition.fingerprint
+        self.vocab_size = len(self._spellings)
         self.eos_id = None if self._eos is None else self.token_id(self._eos)
         self.dtype = np.dtype(np.uint16 if self.vocab_size <= 1 << 16 else np.uint32)
 
     @classmethod
-    def load(cls, path: StrPath) -> "Tokenizer":
-        """Load a tokenizer.json, compressed or not, or a folder that holds one."""
-        if not isinstance(path, str | os.PathLike):
-            raise UsageError(f"A tokenizer is named by a path, not by {type(path).__name__}.")
-        given = Path(os.path.abspath(os.path.expanduser(path)))
-        file = given / FILE if given.is_dir() else given
-        if not file.is_file():
-            raise UsageError(f"There is no tokenizer at {os.fspath(path)}. Give a {FILE} or the folder that holds one.")
-        stem = file.stem if file.name.lower().endswith(SUFFIXES) else file.name
-        name = file.parent.name if stem == FILE else stem.removesuffix(".json").removesuffix(".tokenizer")
-        try:
-            with machine_errors():
-                eos = _configured_eos(file.with_name(CONFIG)) if stem == FILE else None
-                return cls(_read(file), os.fsencode(name).decode(errors="replace") or "tokenizer", eos)
-        except DamagedError as error:
-            raise InputError(f"{file} {error}") from None
-        except BadTokenizerError as error:
-            raise InputError(f"{file} {error}. Check the file, or use another tokenizer.") from None
+    def load(cls, path: StrPath, *, split: str | None = None) -> "Tokenizer":
+        """Load a tokenizer's file, compressed or not, its folder, or a Hugging Face model as `name[@revision]`.
+
+        `split` is for a rank file that is not a well-known one: a pattern, or its name.
+        """
+        choice = TokenizerChoice.pick({"tokenizer": "" if path is None else path, "split": split})
+        with machine_errors():
+            file, name = locate(str(choice.tokenizer))
+            try:
+                return cls(read_stored(file, choice.split), name)
+            except NeedsSplitError as error:
+                raise UnknownSplitError(
+                    f"{file} {error}. Give --split with gpt2, cl100k, o200k or a pattern."
+                ) from None
+            except BadTokenizerError as error:
+                raise InputError(f"{file} {error}. Check the file, or use another tokenizer.") from None
 
     def save(self, folder: StrPath) -> None:
-        """Write tokenizer.json and tokenizer_config.json, which Hugging Face loads as they are."""
-        output = Output(Path(Destination(output=folder).output))  # type: ignore[arg-type]
+        """Write tokenizer.json and tokenizer_config.json; for SentencePiece, the model in place of the first."""
+        output = Output(Path(Destination.pick({"output": folder}).output))
+        try:
+            files = self._hugging_face_files() if self._definition.model else self._files()
+        except BadTokenizerError:
+            files = self._files()
         with machine_errors():
-            output.refuse_foreign(self._files())
+            output.refuse_foreign(files)
             with output.locked():
-                if not same_content(output.root / FILE, self._content):
-                    output.remove(["training.json"])  # it describes the tokenizer that was there
-                output.write(self._files())
+                if not all(same_content(output.root / name, content) for name, content in files.items()):
+                    # training.json describes the tokenizer that was there.
+                    output.remove({"training.json", *SAVED} - files.keys())
+                output.write(files)
 
     def encode(self, text: str, *, allow_special: bool = False) -> list[int]:
         """The ids of a text, with no BOS or EOS. A special token in the text is plain text unless allowed."""
@@ -95,7 +105,9 @@ class Tokenizer:
         return id_lists(ids[:size], np.concatenate(bounds))
 
     def decode(self, ids: Iterable[int]) -> str:
-        """The text of some ids. Bytes that make no character become U+FFFD."""
+        """The text of some ids, with special tokens spelled out. Bytes that make no character become U+FFFD."""
+        if self._library and not self._definition.model:
+            return self._library.decode(self._checked(ids).tolist())
         spelled = self._spell(ids)
         try:
             return spelled.decode(errors="surrogatepass")
@@ -109,8 +121,8 @@ class Tokenizer:
         """The id of a special token, or of a text that is one entry of the vocabulary."""
         if not isinstance(token, str):
             raise UsageError(f"A token is given as a string, not as {type(token).__name__}.")
-        if token in self._special:
-            return self._special[token]
+        if token in self._definition.special:
+            return self._definition.special[token]
         found = self._spellings.index(pa.scalar(token.encode(errors="surrogatepass"), pa.large_binary())).as_py()
         return found if token and found >= 0 else None
 
@@ -118,39 +130,60 @@ class Tokenizer:
         return f"<Tokenizer {self.name!r}: {self.vocab_size:,} entries>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Tokenizer, (self._content, self.name, self._eos)
+        return Tokenizer, (self._stored, self.name)
 
     # The rest is for tokpipe's own use.
 
     def _files(self) -> dict[str, bytes]:
+        """The tokenizer as it was given. The file that makes a folder look finished comes last."""
+        return self._config(hugging_face.FILE in self._definition.files) | self._definition.files
+
+    def _hugging_face_files(self) -> dict[str, bytes]:
+        model = self._definition.model
+        if hugging_face.FILE in self._definition.files or model is None:
+            return self._files()
+        from tokpipe.tokenizer.encoder import merge_list
+
+        return self._config(True) | {hugging_face.FILE: hugging_face_writer.write(model, merge_list(model))}
+
+    def _config(self, for_transformers: bool) -> dict[str, bytes]:
         # Under any other class name, transformers puts that class's split rule in place of the file's.
-        config = {"tokenizer_class": "PreTrainedTokenizerFast", "clean_up_tokenization_spaces": False}
-        config |= {"eos_token": self._eos} if self.eos_id is not None else {}
-        return {CONFIG: json.dumps(config, indent=2).encode() + b"\n", FILE: self._content}
+        fixed = {"tokenizer_class": "PreTrainedTokenizerFast", "clean_up_tokenization_spaces": False}
+        config = (fixed if for_transformers else {}) | ({"eos_token": self._eos} if self.eos_id is not None else {})
+        return {CONFIG: json.dumps(config, indent=2).encode() + b"\n"}
+
+    def _introduce(self) -> None:
+        definition = self._definition
+        why = f", as the kernels do not implement {definition.lacking}" if definition.lacking else ""
+        log.info("Tokenizer: %s, %s entries. Engine: %s%s", self.name, f"{self.vocab_size:,}", self.engine, why)
+        for note in definition.notes:
+            log.warning("%s: %s", self.name, note, extra={"notice": True})
 
     def _encode(
         self, texts: pa.Array, allow_special: bool = False, bos: int | None = None, eos: int | None = None
     ) -> tuple[NDArray[Any], NDArray[np.int64]]:
         if not isinstance(allow_special, bool):
             raise UsageError(f"allow_special must be True or False, not {allow_special!r}.")
+        if self._library:
+            ends = [] if bos is None else [bos], [] if eos is None else [eos]
+            return encode_with(self._library, texts, allow_special, ends, self.dtype)
         return self._encoder.encode(texts, allow_special, bos, eos)
 
     def _load_kernels(self, allow_special: bool = False) -> None:
         """Call before workers are forked, so that they start ready."""
-        self.encode("", allow_special=allow_special)
+        self.encode("" if self._library else "e\u0301", allow_special=allow_special)
 
     @functools.cached_property
     def _encoder(self) -> "Encoder":
         from tokpipe.tokenizer.encoder import Encoder  # loads Numba, which only encoding needs
 
-        return Encoder(self._model, self.dtype)
-
-    @functools.cached_property
-    def _spellings(self) -> pa.Array:
-        parts = [None, pa.py_buffer(self._model.offsets), pa.py_buffer(self._model.spellings)]
-        return pa.Array.from_buffers(pa.large_binary(), self.vocab_size, parts)
+        assert self._definition.model
+        return Encoder(self._definition.model, self.dtype)
 
     def _spell(self, ids: Any) -> bytes:
+        return buffers(self._spellings.take(self._checked(ids)))[0].tobytes()
+
+    def _checked(self, ids: Any) -> NDArray[np.int64]:
         ids = ids.values if isinstance(ids, pa.ListScalar) else ids
         try:
             listed = isinstance(ids, np.ndarray | pa.Array)
@@ -159,18 +192,32 @@ class Tokenizer:
                 raise TypeError
         except (TypeError, OverflowError):
             raise UsageError("Ids must be a flat sequence of whole numbers within the vocabulary.") from None
-        numbers = numbers.astype(np.int64)
+        numbers, offsets = numbers.astype(np.int64), self._definition.spellings.offsets
         unknown = (numbers < 0) | (numbers >= self.vocab_size)
         if not unknown.any():
-            spelled, offsets = buffers(self._spellings.take(numbers))
-            unknown = np.diff(offsets) == 0
+            unknown = offsets[numbers] == offsets[numbers + 1]
         if unknown.any():
             raise UsageError(f"{self!r} has no id {numbers[unknown.argmax()]}. Check that it made these ids.")
-        return spelled.tobytes()
+        return numbers
 
 
-def known_eos(special: Iterable[str]) -> str | None:
-    return next(filter(_EOS.fullmatch, special), None)
+def load_all(given: Sequence[Any], split: str | None = None) -> list[Tokenizer]:
+    """Of several tokenizers, `split` goes to those that need one."""
+
+    def load(one: Any) -> Tokenizer:
+        if isinstance(one, Tokenizer):
+            return one
+        if not isinstance(one, str | os.PathLike):
+            raise UsageError(f"A tokenizer must be a tokpipe.Tokenizer or a path, not {type(one).__name__}.")
+        try:
+            return Tokenizer.load(one, split=split if len(given) == 1 else None)
+        except UnknownSplitError:
+            return Tokenizer.load(one, split=split)
+
+    tokenizers = list(map(load, given))
+    if split and not any(tokenizer._stored.split for tokenizer in tokenizers):
+        raise UsageError("--split is for rank files without a pattern, and none is given. Leave it out.")
+    return tokenizers
 
 
 def same_content(path: Path, content: bytes) -> bool:
@@ -181,24 +228,3 @@ def _regrown(ids: NDArray[Any], used: int, size: int) -> NDArray[Any]:
     larger = np.empty(size, ids.dtype)  # pages that are never written cost nothing
     larger[:used] = ids[:used]
     return larger
-
-
-def _read(file: Path) -> bytes:
-    content = bytearray()
-    with open(file, "rb") as stored:
-        for piece in inflate(stored.read, file.name):
-            content += piece
-            if len(content) > LARGEST_FILE:
-                raise BadTokenizerError(f"is larger than the limit of {format_size(LARGEST_FILE)}")
-    return bytes(content).removeprefix(b"\xef\xbb\xbf")
-
-
-def _configured_eos(config: Path) -> str | None:
-    try:
-        eos = json.loads(config.read_bytes()).get("eos_token")
-    except FileNotFoundError:
-        return None
-    except (ValueError, AttributeError):
-        raise InputError(f"{config} is not a JSON object. Mend or remove it.") from None
-    eos = eos.get("content") if isinstance(eos, dict) else eos
-    return eos if isinstance(eos, str) else None

@@ -29,7 +29,9 @@ from tokpipe.kernels.words import STEP, WordCounter, Words
 from tokpipe.runtime.log import counted, log, some
 from tokpipe.settings import Corpus, Training
 from tokpipe.settings.fields import format_size
+from tokpipe.tokenizer import splits
 from tokpipe.tokenizer.arrays import buffers, from_buffers
+from tokpipe.tokenizer.pieces import split_by
 from tokpipe.training.reads import BLOCK_SIZE, choose_reads, read_budget
 
 BUCKET_BITS = 16
@@ -39,8 +41,13 @@ _CONTINUATIONS = bytes(range(0x80, 0xC0))
 
 
 def count_pieces(counter: WordCounter, texts: pa.Array, split: str) -> None:
+    chosen = splits.choose(split, "tokenizers")
+    if isinstance(chosen, splits.Pattern):
+        data, offsets = split_by(chosen, texts)
+        counter.add(Words(padded(data), offsets, np.ones(len(offsets) - 1, np.int64)))
+        return
     data, offsets = buffers(texts)
-    text, splitter = padded(data), make_splitter(split)
+    text, splitter = padded(data), make_splitter(*chosen)
     bounds, ones, document = np.zeros(STEP + 1, np.int64), np.ones(STEP, np.int64), 0
     while document < len(texts):
         found, document = split_pieces(text, offsets, document, bounds, splitter)

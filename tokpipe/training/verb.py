@@ -16,10 +16,13 @@ from tokpipe.runtime.output import Output
 from tokpipe.settings import Corpus, Resources, Training
 from tokpipe.settings.fields import flag_name
 from tokpipe.settings.verbs import BYTE_TOKENS
-from tokpipe.tokenizer import Tokenizer, hugging_face
+from tokpipe.tokenizer import Tokenizer, splits
 from tokpipe.tokenizer.alphabet import CHARACTERS
+from tokpipe.tokenizer.formats.hugging_face import FILE
+from tokpipe.tokenizer.loading import CONFIG, Stored
 from tokpipe.tokenizer.model import BadTokenizerError
-from tokpipe.tokenizer.tokenizer import CONFIG, FILE
+from tokpipe.tokenizer.pieces import marker
+from tokpipe.training.vocabulary import write_learned
 from tokpipe.version import __version__
 
 FORMAT, VERSION = "tokpipe-training", 1
@@ -42,6 +45,11 @@ class TrainRun:
 
     def run(self) -> Trained:
         self._write([])  # a special token that cannot be is refused before any work
+        if isinstance(split := splits.choose(self.settings.split, "tokenizers"), splits.Pattern):
+            try:
+                log.info("Splitting with the regex engine of %s", marker(split).name)
+            except BadTokenizerError as error:
+                raise UsageError(f"--split {error}. Mend the pattern.") from None
         for token in self.settings.special:
             if not token.isascii() and set(token) <= set(CHARACTERS.values()):
                 log.warning("Hugging Face will encode %r rightly, but decode its accents as bytes.", token)
@@ -103,7 +111,7 @@ class TrainRun:
 
     def _write(self, merges: list[tuple[int, int]]) -> bytes:
         try:
-            return hugging_face.write(merges, self.settings.split, self.settings.special)
+            return write_learned(merges, self.settings.split, self.settings.special)
         except BadTokenizerError as error:
             raise UsageError(f"The tokenizer {error}. Spell special tokens unlike any word, as in <|name|>.") from None
 
@@ -116,7 +124,7 @@ class TrainRun:
         words, sample = sample_words(listing, self.corpus, settings, workers, scratch, skipped)
         merges = learn_merges(words, settings.vocab_size - BYTE_TOKENS - len(settings.special), workers)
         name = (self.folder.absolute().name if self.folder else "") or "tokenizer"
-        tokenizer = Tokenizer(self._write([merge[:2] for merge in merges]), name)
+        tokenizer = Tokenizer(Stored(self._write([merge[:2] for merge in merges])), name)
         if tokenizer.vocab_size < settings.vocab_size:
             log.warning(
                 "The sample ran out of pairs after %s, so there are %s entries, not %s. More text would fill them.",

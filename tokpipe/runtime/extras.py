@@ -1,0 +1,16 @@
+"""Libraries that are installed only on request."""
+
+import importlib
+from typing import Any
+
+from tokpipe.errors import UsageError
+
+
+def require(module: str, extra: str, purpose: str) -> Any:
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise UsageError(
+            f"{purpose} needs the package {module} ({error}). Install tokpipe[{extra}]: "
+            f"in tokpipe's folder, pip install '.[{extra}]'."
+        ) from None
