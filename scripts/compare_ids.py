@@ -6,7 +6,9 @@ Needs the `test` extra. With --speed, it instead times `encode_batch` and the li
 """
 
 import argparse
+import array
 import functools
+import hashlib
 import itertools
 import os
 import time
@@ -23,12 +25,14 @@ SLOW_SHARE = 40  # a library is timed on one in so many documents
 
 def compare(corpus: Path, path: Path) -> str:
     ours, theirs, texts, count, tokens = tokpipe.Tokenizer.load(path), reference(path), documents(corpus), 0, 0
+    digest = hashlib.sha256()
     while batch := list(itertools.islice(texts, 200)):
         for found, expected in zip(ours.encode_batch(batch), theirs(batch), strict=True):
             count, tokens = count + 1, tokens + len(expected)
+            digest.update(array.array("I", expected))
             if found.values.to_numpy().tolist() != expected:
                 raise SystemExit(f"{path.name}: the ids of document {count:,} differ.")
-    return f"{path.name} ({ours.engine}): the same {tokens:,} ids in {count:,} documents"
+    return f"{path.name} ({ours.engine}): the same {tokens:,} ids in {count:,} documents, {digest.hexdigest():.12}"
 
 
 def speed(encode, texts: list[str]) -> str:

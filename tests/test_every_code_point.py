@@ -35,8 +35,8 @@ def test_as_hugging_face_splits(layout, texts):
 @pytest.mark.parametrize("name", ["cl100k_base", "o200k_base", "qwen", "tekken"])
 def test_as_tiktoken_splits(name, texts):
     """tiktoken does not show its pieces. But if each of ours is a token, it must give just those tokens."""
-    pattern = PATTERNS.get(name) or splits.spell(splits.NAMED[name], "tiktoken")
-    pattern = openai_settings(name)["pat_str"] if name.endswith("base") else pattern
+    others = PATTERNS | {"tekken": splits.spell(splits.NAMED["tekken"], "tiktoken")}
+    pattern = others.get(name) or openai_settings(name)["pat_str"]
     ranks, expected = {bytes([byte]): byte for byte in range(256)}, []
     for text in texts:
         data, ends = text.encode(), np.cumsum(piece_sizes(text, splits.recognise(pattern, "tiktoken", False))).tolist()

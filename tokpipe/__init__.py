@@ -8,11 +8,11 @@ from tokpipe.settings import Corpus
 from tokpipe.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from tokpipe.api import encode, report, run, train
+    from tokpipe.api import encode, export, report, run, train
     from tokpipe.dataset.reader import Dataset
     from tokpipe.tokenizer import Tokenizer
 
-__all__ = ["Corpus", "Dataset", "Tokenizer", "TokpipeError", "encode", "report", "run", "train"]
+__all__ = ["Corpus", "Dataset", "Tokenizer", "TokpipeError", "encode", "export", "report", "run", "train"]
 
 
 def __getattr__(name: str) -> Any:

@@ -11,6 +11,7 @@ from tokpipe.dataset.reader import Dataset
 from tokpipe.errors import UsageError, machine_errors
 from tokpipe.job import load_job, run_job
 from tokpipe.settings import Corpus, Encoding, Resources, StrPath, Training, WordCounting
+from tokpipe.settings.exporting import Exporting
 from tokpipe.settings.fields import Settings, refuse_unknown
 from tokpipe.settings.verbs import Destination, JobOverrides, RankSplit
 from tokpipe.tokenizer.tokenizer import Tokenizer, load_all
@@ -112,6 +113,16 @@ def make_report(corpus: Any, tokenizers: Any, output: StrPath | None, settings: 
         if not chosen:
             raise UsageError("The input is not a finished dataset, so the report needs a tokenizer. Give one with -t.")
         return report_corpus(inputs, load_all(chosen, RankSplit.pick(settings).split), folder, counting, resources)
+
+
+@_taking(Exporting, Resources)
+def export(dataset: Dataset | StrPath, output: StrPath, **settings: Any) -> dict[str, Any]:
+    """Write a dataset in a trainer's format. Returns what each split and language holds."""
+    from tokpipe.exports.verb import ExportRun
+
+    refuse_unknown(settings, Exporting, Resources)
+    with machine_errors():
+        return ExportRun(_folder(dataset), _folder(output), Exporting.pick(settings), Resources.pick(settings)).run()
 
 
 @_taking(JobOverrides, Resources)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from tokpipe.errors import UsageError
 from tokpipe.runtime.log import log
 from tokpipe.settings import Corpus, Encoding, Resources, Training, WordCounting
+from tokpipe.settings.exporting import Exporting, ExportSource
 from tokpipe.settings.fields import TOKENIZER, Kind, Settings, is_model_name, refuse_unknown, unknown_name
 from tokpipe.settings.verbs import Destination, JobOverrides, TokenizerChoice, TokenizerChoices
 
@@ -23,12 +24,15 @@ SECTIONS: dict[str, tuple[type[Settings], ...]] = {
     "encode": (Destination, TokenizerChoice, Encoding, WordCounting),
     "report": (Destination, TokenizerChoices, WordCounting),
 }
+EXPORT = (Destination, ExportSource, Exporting)  # [export], or several [[export]]
+_ALL = SECTIONS | {"export": EXPORT}
 
 
 @dataclass(frozen=True)
 class Job:
     resources: Resources
     sections: dict[str, tuple[Any, ...]]  # each has an instance of the classes that SECTIONS lists
+    exports: list[tuple[Any, ...]]
 
 
 @dataclass
@@ -52,36 +56,44 @@ def load_job(path: Path) -> Job:
 
 def _parse(document: dict[str, Any], base: Path) -> Job:
     for name in document:
-        if name not in SECTIONS and name not in Resources.names():
-            raise UsageError(_misplaced(name) or unknown_name(name, [*SECTIONS, *Resources.names()], "section or key"))
-    sections, trained = {}, ""
-    for name, classes in SECTIONS.items():
-        if name not in document:
-            continue
-        try:
-            if not isinstance(document[name], dict):
-                raise UsageError("It must be a table.")
-            for key in document[name]:
-                if not any(key in cls.names() for cls in classes) and (advice := _misplaced(key)):
-                    raise UsageError(advice)
-            refuse_unknown(document[name], *classes)
-            sections[name] = tuple(_anchored(cls.pick(document[name]), base, trained) for cls in classes)
-            trained = sections["train"][0].output if "train" in sections else ""
-        except UsageError as error:
-            raise UsageError(f"in [{name}]: {error}") from None
-    if "corpus" not in sections or len(sections) == 1:
-        raise UsageError("A job needs a [corpus] section, and at least one of [train], [encode] and [report].")
+        if name not in _ALL and name not in Resources.names():
+            raise UsageError(_misplaced(name) or unknown_name(name, [*_ALL, *Resources.names()], "section or key"))
+    sections: dict[str, tuple[Any, ...]] = {}
+    for name in filter(document.__contains__, SECTIONS):
+        sections[name] = _section(
+            name, document[name], base, sections["train"][0].output if "train" in sections else ""
+        )
+    listed = document.get("export", [])
+    exports = [_section("export", table, base, "") for table in (listed if isinstance(listed, list) else [listed])]
+    verbs = [settings for name, settings in sections.items() if name != "corpus"]
+    if not (verbs or exports) or (verbs and "corpus" not in sections):
+        raise UsageError("A job needs a [corpus] section and one of [train], [encode] and [report]; or an [export].")
     for name, key in (("encode", "tokenizer"), ("report", "tokenizers")):
         if name in sections and "train" not in sections and not getattr(sections[name][1], key):
             raise UsageError(f"[{name}] needs the key {key}, since the job has no [train].")
-    outputs = [os.path.abspath(settings[0].output) for name, settings in sections.items() if name != "corpus"]
+    if "encode" not in sections and not all(source.dataset for _, source, _ in exports):
+        raise UsageError("[export] needs the key dataset, since the job has no [encode].")
+    outputs = [os.path.abspath(settings[0].output) for settings in (*verbs, *exports)]
     if len(set(outputs)) < len(outputs):
         raise UsageError("Each section needs its own output folder.")
-    return Job(Resources.pick(document), sections)
+    return Job(Resources.pick(document), sections, exports)
+
+
+def _section(name: str, table: Any, base: Path, trained: str) -> tuple[Any, ...]:
+    try:
+        if not isinstance(table, dict):
+            raise UsageError("It must be a table.")
+        for key in table:
+            if not any(key in cls.names() for cls in _ALL[name]) and (advice := _misplaced(key)):
+                raise UsageError(advice)
+        refuse_unknown(table, *_ALL[name])
+        return tuple(_anchored(cls.pick(table), base, trained) for cls in _ALL[name])
+    except UsageError as error:
+        raise UsageError(f"in [{name}]: {error}") from None
 
 
 def _misplaced(key: str) -> str | None:
-    homes = [f"[{name}]" for name, classes in SECTIONS.items() if any(key in cls.names() for cls in classes)]
+    homes = [f"[{name}]" for name, classes in _ALL.items() if any(key in cls.names() for cls in classes)]
     if key in Resources.names():
         return f"The key {key!r} belongs at the top, above the first section."
     return f"The key {key!r} belongs in {' or '.join(homes)}." if homes else None
@@ -105,13 +117,30 @@ def _anchored(settings: Any, base: Path, trained: str) -> Any:
 
 
 def run_job(job: Job, overrides: JobOverrides, resources: Mapping[str, Any]) -> Outcome:
+    using = dataclasses.replace(job.resources, **resources)
+    outcome = _run_on_corpus(job, overrides, using) if "corpus" in job.sections else Outcome()
+    for destination, source, settings in job.exports:
+        dataset = source.dataset or job.sections["encode"][0].output
+        if overrides.dry_run or outcome.summary.get("encode", {}).get("dry_run"):
+            log.info("Dry run: would export %s to %s, unless that is up to date.", dataset, destination.output)
+            continue
+        from tokpipe.exports.verb import ExportRun
+
+        settings = dataclasses.replace(
+            settings, overwrite=settings.overwrite or overrides.overwrite or overrides.retrain
+        )
+        summary = ExportRun(Path(dataset), Path(destination.output), settings, using).run()
+        outcome.summary.setdefault("export", []).append(summary)
+    return outcome
+
+
+def _run_on_corpus(job: Job, overrides: JobOverrides, using: Resources) -> Outcome:
     from tokpipe.corpus.listing import list_corpus
     from tokpipe.encoding.verb import EncodeRun
     from tokpipe.tokenizer.tokenizer import Tokenizer, load_all
     from tokpipe.training.verb import TrainRun
 
     (corpus,), outcome = job.sections["corpus"], Outcome()
-    using = dataclasses.replace(job.resources, **resources)
     # Loaded first, so that a wrong path stops the job before hours of training.
     own = os.path.abspath(job.sections["train"][0].output) if "train" in job.sections else None
     loaded: dict[str, Tokenizer] = {}

@@ -12,6 +12,7 @@ from tokpipe.cli.options import Command, flags
 from tokpipe.cli.runner import Result, print_failure, runs
 from tokpipe.errors import CheckError, UsageError
 from tokpipe.settings import Corpus, Encoding, Resources, Training, WordCounting
+from tokpipe.settings.exporting import Exporting, Tracing
 from tokpipe.settings.verbs import (
     Collecting,
     Converting,
@@ -73,7 +74,7 @@ def _folder(values: dict[str, Any]) -> Path:
 @resources
 @runs
 def run(values: dict[str, Any]) -> Result:
-    """Train, encode and report, as a job file says."""
+    """Train, encode, report and export, as a job file says."""
     from tokpipe.job import load_job, run_job
 
     chosen = {name: values[name] for name in Resources.names() if name in values}
@@ -140,6 +141,38 @@ def report(values: dict[str, Any]) -> Result:
         output = Path(paths[0], REPORT)
     made = make_report(paths, tokenizers, output, values)
     return Result(summarize(made, output), _printing(made))
+
+
+@main.command()
+@dataset
+@flags("Export", Destination, Exporting)
+@resources
+@runs
+def export(values: dict[str, Any]) -> Result:
+    """Write a dataset in the format that a trainer reads."""
+    settings = _folder(values), Exporting.pick(values), Resources.pick(values)
+    from tokpipe.cli.views import print_mix
+    from tokpipe.exports.verb import ExportRun
+
+    summary = ExportRun(values["dataset"], *settings).run()
+    return Result(summary, lambda: print_mix(summary["languages"]))
+
+
+@main.command()
+@dataset
+@flags("What to find", Tracing)
+@runs
+def trace(values: dict[str, Any]) -> Result:
+    """Find a document's source file, record and text.
+
+    DATASET may also be an export, where the offset counts through the training files, or one of an export's files.
+    """
+    settings = Tracing.pick(values)
+    from tokpipe.cli.views import print_traced
+    from tokpipe.exports.trace import trace
+
+    matches = trace(values["dataset"], settings)
+    return Result({"matches": matches}, lambda: print_traced(matches))
 
 
 @main.command()

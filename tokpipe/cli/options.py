@@ -42,7 +42,7 @@ def flags(heading: str, *classes: type[Settings], required: tuple[str, ...] | No
                 attributes["is_flag"] = True
             else:
                 needed = default is dataclasses.MISSING if required is None else field.name in required
-                attributes |= {"metavar": kind.metavar, "multiple": kind.many, "required": needed}
+                attributes |= {"metavar": kind.metavar, "multiple": kind.many or kind.repeatable, "required": needed}
                 del attributes["default"]
             names = [*filter(None, [field.metadata["short"]]), flag, field.name]
             function = click.option(*names, cls=_Option, heading=heading, **attributes)(function)

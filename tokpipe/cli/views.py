@@ -62,6 +62,25 @@ def print_facts(facts: dict[str, str]) -> None:
         print(f"{name:<{width}}  {visible(value)}")
 
 
+def print_mix(languages: dict[str, dict[str, Any]]) -> None:
+    forms = {"documents": ",", "tokens": ",", "share": ".1%", "epochs": ".2f", "val_tokens": ","}
+    columns = [Column(key, key.replace("_", " ").capitalize(), form) for key, form in forms.items()]
+    ranked_rows = sorted(languages.items(), key=lambda item: -item[1]["tokens"])
+    _Console().print(_table([(lang, row | {"lang": lang}) for lang, row in ranked_rows], columns))
+
+
+def print_traced(matches: list[dict[str, Any]]) -> None:
+    for match in matches:
+        place = f"{match['tokens']:,} from offset {match['offset']:,} of {match.get('split', 'the dataset')}"
+        facts = {"Id": match["id"], "Source": match["path"], "Record": str(match["record"])}
+        facts |= {"Language": match["lang"], "Tokens": place}
+        if "token" in match:
+            facts["Token"] = f"number {match['token']:,} of the document, id {match['token_id']}"
+            facts["Around it"] = "{}⟦{}⟧{}".format(*match["context"])
+        print_facts(facts)
+        print("", *map(visible, match["text"].expandtabs().split("\n")), "", sep="\n")
+
+
 def spell(token: bytes) -> str:
     """Blanks as signs, and bytes that are no whole character, or an invisible one, as <0xF0>."""
     parts = []

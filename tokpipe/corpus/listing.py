@@ -35,7 +35,7 @@ _NOT_DATA = re.compile(
 _PROSE = re.compile(r"(readme([-_.][\w-]+)?|licen[cs]e(-[\w.]+)?|copying|notice|changelog|citation)(\.\w+)?", re.I)
 _NOT_DATA_FOLDER = re.compile(r"\..*|_temporary|_delta_log|__pycache__|__MACOSX", re.DOTALL)
 SHARD_NAME = re.compile(r"(\d{7,})-\d{6,}\.parquet")
-_OUTPUT_NAME = re.compile(r"shards|tokenizer.*|report.*|training\.json|manifest\.json|rejected\.jsonl")
+_OUTPUT_NAME = re.compile(r"shards|index|(tokenizer|report|train|val).*|(manifest|export)\.json|rejected\.jsonl")
 
 Above = tuple[str, ...]  # the real paths of the folders that lead to one
 

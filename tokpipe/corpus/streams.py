@@ -96,8 +96,8 @@ def detect_encoding(head: bytes, corpus: Corpus, starts_with_ascii: bool) -> tup
 def _looks_wide(head: bytes, little: bool) -> bool:
     high, low = head[little::2], head[not little :: 2]
     zeros = high.count(0)
-    # In narrow text, blanks fall on both sides alike.
-    return zeros > 4 * low.count(0) and (2 * zeros > len(high) or zeros > max(2, high.count(b" ")))
+    blanks = sum(not upper and lower in b" \n" for upper, lower in zip(high, low, strict=False))
+    return zeros > 4 * low.count(0) and (2 * zeros > len(high) or blanks > max(2, high.count(b" ")))
 
 
 def as_utf8(stream: Stream, encoding: str) -> Stream:

@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from tokpipe.corpus.books import Books
 from tokpipe.corpus.listing import Source
@@ -46,6 +46,18 @@ class Shard:
         return self.name
 
 
+class Placed(NamedTuple):
+    """A shard, and what comes before it."""
+
+    shard: Shard
+    first: int  # documents
+    offset: int  # tokens
+    lines_before: int  # of its source, if it is from a later part of a file
+
+    def __str__(self) -> str:
+        return self.shard.name
+
+
 @dataclass
 class Part:
     """A unit of the plan, and as much of its outcome as there is."""
@@ -77,6 +89,15 @@ class Manifest:
 
     def shards(self) -> list[Shard]:
         return [shard for shard in self.blocks() if shard.file]
+
+    def placed(self) -> Iterator[Placed]:
+        first = offset = lines = 0
+        for part in self.parts:
+            lines = lines if part.unit.spans[0].start else 0  # a file's parts follow each other
+            for shard in (shard for _, shard in sorted(part.shards.items()) if shard.file):
+                yield Placed(shard, first, offset, lines)
+                first, offset = first + shard.documents, offset + shard.tokens
+            lines += sum(part.lines)
 
     def books(self) -> Books:
         books = Books()
@@ -201,3 +222,10 @@ def load_manifest(folder: Path) -> Manifest:
             "Check the path, or run the encode command again to finish it."
         )
     return parse_manifest(folder / MANIFEST)
+
+
+def load_sound_manifest(folder: Path) -> Manifest:
+    manifest = load_manifest(folder)
+    if not manifest.adds_up:
+        raise InputError(f"The manifest in {folder} does not add up. Run tokpipe verify.")
+    return manifest

@@ -7,16 +7,21 @@ import itertools
 import operator
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from tokpipe.dataset.manifest import TOKENIZER, Manifest, Shard, load_manifest
+from tokpipe.dataset.manifest import TOKENIZER, Manifest, Placed, Shard, load_sound_manifest
 from tokpipe.dataset.shard import flat_ids
+from tokpipe.dataset.tracing import Found, check_offset, describe
+from tokpipe.dataset.windows import Windows
 from tokpipe.errors import InputError
 from tokpipe.settings import StrPath
+from tokpipe.settings.exporting import Tracing
 from tokpipe.tokenizer import Tokenizer
 
 if TYPE_CHECKING:
@@ -50,40 +55,45 @@ def dataset_tokenizer(folder: Path, manifest: Manifest) -> Tokenizer:
     return tokenizer
 
 
+class _Group(NamedTuple):
+    """A row group that has been read."""
+
+    first: int  # documents before it
+    offset: int  # tokens before it
+    lists: pa.Array
+
+
 class Dataset:
     """An encoded corpus: a sequence of documents, each a NumPy array of ids."""
 
     def __init__(self, path: StrPath) -> None:
         self.path = Path(path).expanduser().absolute()
-        self._manifest = load_manifest(self.path)
-        if not self._manifest.adds_up:
-            raise InputError(f"The manifest in {self.path} does not add up. Run tokpipe verify.")
-        self._shards = self._manifest.shards()
-        self._starts = [0, *itertools.accumulate(shard.documents for shard in self._shards)]
-        self._group: tuple[int, Any] = (0, ())  # the row group last read: its first document, and its ids
+        self._manifest = load_sound_manifest(self.path)
+        self._placed = list(self._manifest.placed())
+        self._totals = self._manifest.totals()
+        self._last = _NO_GROUP
 
     @property
     def tokens(self) -> int:
         """The number of ids, with BOS and EOS."""
-        return sum(shard.tokens for shard in self._shards)
+        return self._totals["tokens"]
 
     @functools.cached_property
     def tokenizer(self) -> Tokenizer:
         return dataset_tokenizer(self.path, self._manifest)
 
     def __len__(self) -> int:
-        return self._starts[-1]
+        return self._totals["documents"]
 
     def __getitem__(self, index: int) -> NDArray[Any]:
-        index = range(len(self))[operator.index(index)]
-        first, lists = self._group
-        if not first <= index < first + len(lists):
-            first, lists = self._group = self._read_group(index)
-        return flat_ids(lists.slice(index - first, 1)).copy()
+        index, group = range(len(self))[operator.index(index)], self._last
+        if not 0 <= index - group.first < len(group.lists):
+            group = self._read_group("first", index)
+        return flat_ids(group.lists.slice(index - group.first, 1)).copy()
 
     def __iter__(self) -> Iterator[NDArray[Any]]:
-        for shard in self._shards:
-            with open_shard(self.path, shard) as file:
+        for placed in self._placed:
+            with open_shard(self.path, placed.shard) as file:
                 for group in range(file.num_row_groups):
                     lists = read_column(file, group, "input_ids")
                     ids = lists.values.to_numpy()
@@ -93,7 +103,29 @@ class Dataset:
         """All columns of all shards, in document order."""
         import polars as pl
 
-        return pl.scan_parquet([self.path / str(shard.file) for shard in self._shards], glob=False)
+        return pl.scan_parquet([self.path / str(placed.shard.file) for placed in self._placed], glob=False)
+
+    def windows(
+        self,
+        length: int,
+        *,
+        seed: int | None = None,
+        epoch: int = 0,
+        rank: int | None = None,
+        world_size: int | None = None,
+        start: int = 0,
+    ) -> Windows:
+        """All tokens, end to end, as one rank's windows of `length`. `start` is how many it has used already."""
+        return Windows(self._read_tokens, self.tokens, length, seed, epoch, (rank, world_size), start)
+
+    def trace(self, *, id: str | None = None, offset: int | None = None) -> list[dict[str, Any]]:
+        """The source, record and text of the documents with an id, or of the one that holds a token."""
+        settings, shards = Tracing(id=id, offset=offset), self._placed
+        if settings.offset is not None:
+            check_offset(settings.offset, self.tokens, self.path)
+            shards = [self._shard_at("offset", settings.offset)]
+        found = (one for placed in shards for one in self._search(placed, settings))
+        return describe(found, self.tokenizer, self._manifest.root, settings, settings.offset, self.path)
 
     def __repr__(self) -> str:
         return f"<Dataset {str(self.path)!r}: {len(self):,} documents, {self.tokens:,} tokens>"
@@ -101,10 +133,48 @@ class Dataset:
     def __fspath__(self) -> str:
         return str(self.path)
 
-    def _read_group(self, index: int) -> tuple[int, pa.Array]:
-        number = bisect.bisect_right(self._starts, index) - 1
-        first, group = self._starts[number], 0
-        with open_shard(self.path, self._shards[number]) as file:
-            while index >= first + (rows := file.metadata.row_group(group).num_rows):
-                first, group = first + rows, group + 1
-            return first, read_column(file, group, "input_ids")
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "tokenizer"} | {"_last": _NO_GROUP}
+
+    def _shard_at(self, measure: str, place: int) -> Placed:
+        return self._placed[bisect.bisect_right(self._placed, place, key=operator.attrgetter(measure)) - 1]
+
+    def _read_group(self, measure: Literal["first", "offset"], place: int) -> _Group:
+        """The one that holds a document or a token."""
+        placed = self._shard_at(measure, place)
+        with open_shard(self.path, placed.shard) as file:
+            rows = np.cumsum([0, *(file.metadata.row_group(k).num_rows for k in range(file.num_row_groups))])
+            tokens = np.append(0, np.cumsum(file.read(["tokens"], use_threads=False)["tokens"], dtype=np.int64))
+            starts = {"first": placed.first + rows, "offset": placed.offset + tokens[rows]}
+            k = int(np.searchsorted(starts[measure], place, "right")) - 1
+            group = self._last = _Group(
+                int(starts["first"][k]), int(starts["offset"][k]), read_column(file, k, "input_ids")
+            )
+        return group
+
+    def _read_tokens(self, start: int, stop: int) -> NDArray[Any]:
+        parts = []
+        while start < stop:
+            group = self._last
+            if not 0 <= start - group.offset < len(group.lists.values):
+                group = self._read_group("offset", start)
+            parts.append(flat_ids(group.lists)[start - group.offset : stop - group.offset])
+            start += len(parts[-1])
+        return np.concatenate(parts)
+
+    def _search(self, placed: Placed, settings: Tracing) -> Iterator[Found]:
+        with open_shard(self.path, placed.shard) as file:
+            table = file.read(["id", "lang", "source", "position", "tokens"], use_threads=False)
+        ends = placed.offset + np.cumsum(table["tokens"], dtype=np.int64)
+        if settings.offset is None:
+            rows = np.flatnonzero(pc.equal(table["id"], settings.id))
+        else:
+            rows = np.searchsorted(ends, [settings.offset], "right")
+        for row in rows.tolist():
+            (about,) = table.slice(row, 1).to_pylist()
+            about["record"] = about.pop("position") + placed.lines_before
+            about |= {"offset": int(ends[row]) - about["tokens"], "document": placed.first + row}
+            yield Found(about | {"shard": placed.shard.file}, self[placed.first + row])
+
+
+_NO_GROUP = _Group(0, 0, pa.array([], pa.list_(pa.uint16())))

@@ -10,7 +10,17 @@ import pyarrow.parquet as pq
 import xxhash
 from numpy.typing import NDArray
 
+from tokpipe.tokenizer.arrays import buffers
+
 ROW_GROUP_TOKENS = 1 << 20  # what random access must decode for one document
+ID_ENCODING = {
+    "compression": "zstd",
+    "compression_level": 1,
+    # Parquet widens ids to 32 bits. Split by byte, the zeros compress to nothing, and quickly.
+    "column_encoding": {"input_ids.list.element": "BYTE_STREAM_SPLIT"},
+    "write_page_checksum": True,
+    "write_batch_size": 1 << 16,
+}
 
 
 def shard_schema(dtype: Any) -> pa.Schema:
@@ -22,6 +32,8 @@ def shard_schema(dtype: Any) -> pa.Schema:
             "source": pa.string(),
             "position": pa.int64(),
             "bytes": pa.int64(),
+            "tokens": pa.int32(),
+            "text_hash": pa.uint64(),
         }
     )
 
@@ -45,6 +57,12 @@ def flat_ids(lists: pa.Array) -> NDArray[Any]:
     return ids
 
 
+def text_hashes(texts: pa.Array) -> NDArray[np.uint64]:
+    data, offsets = buffers(texts)
+    views = map(data.data.__getitem__, map(slice, offsets[:-1].tolist(), offsets[1:].tolist()))
+    return np.fromiter(map(xxhash.xxh3_64_intdigest, views), np.uint64, len(texts))
+
+
 def file_hash(path: Path) -> str:
     with open(path, "rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
@@ -59,14 +77,9 @@ class ShardWriter:
         self._writer = pq.ParquetWriter(
             file,
             schema,
-            compression="zstd",
-            compression_level=1,
             use_dictionary=["lang", "source"],
-            # Parquet widens ids to 32 bits. Split by byte, the zeros compress to nothing, and quickly.
-            column_encoding={"input_ids.list.element": "BYTE_STREAM_SPLIT"},
             write_statistics=["lang", "source"],
-            write_page_checksum=True,
-            write_batch_size=1 << 16,
+            **ID_ENCODING,
         )
 
     def add(self, rows: pa.RecordBatch) -> None:

@@ -110,6 +110,8 @@ def _shard_problem(folder: Path, manifest: Manifest, shard: Shard) -> str | None
             lists = read_column(file, group, "input_ids")
             if problem := _id_problem(lists, manifest):
                 return problem
+            if not lists.value_lengths().equals(read_column(file, group, "tokens")):
+                return "its column of token counts is wrong"
             digest.add(lists)
             tokens += len(flat_ids(lists))
             languages.update(read_column(file, group, "lang").to_pylist())

@@ -16,7 +16,7 @@ from tokpipe.corpus.batches import Batch, naming_documents
 from tokpipe.corpus.scan import Block, BlockDone, Scan
 from tokpipe.dataset.journal import Journal
 from tokpipe.dataset.manifest import SHARDS, Manifest, Shard, shard_name
-from tokpipe.dataset.shard import ShardWriter, file_hash, shard_schema
+from tokpipe.dataset.shard import ShardWriter, file_hash, shard_schema, text_hashes
 from tokpipe.runtime.output import Output, sync
 from tokpipe.settings import Corpus
 from tokpipe.tokenizer import Tokenizer
@@ -56,6 +56,7 @@ class EncodeBlock:
         totals.add_documents(batch.lang, batch.text, np.diff(bounds) - (bos is not None) - (eos is not None))
         identifier, lang, source = (column.cast(pa.string()) for column in (batch.id, batch.lang, batch.source))
         columns = [identifier, lang, id_lists(ids, bounds), source, batch.position, pc.binary_length(batch.text)]
+        columns += [np.diff(bounds).astype(np.int32), text_hashes(batch.text)]
         return pa.record_batch(columns, schema=self._schema)
 
 

@@ -14,6 +14,7 @@ from pathlib import Path
 
 from tokpipe.errors import TryAgainError, UsageError
 from tokpipe.runtime.log import log
+from tokpipe.runtime.signals import held_signals
 
 STATE = ".tokpipe"
 _locked: set[Path] = set()  # POSIX locks do not tell the threads of one process apart
@@ -119,6 +120,18 @@ class Output:
             stamp.unlink()
         for name, private in staged.items():
             self.publish(private, name)
+        sync(self.root)
+
+    def replace_all(self, staged: Mapping[str, Path]) -> None:
+        """Put staged files in place of all that we wrote here. The last one vouches for the rest, so it goes first."""
+        self.refuse_foreign(staged)
+        self.claim(staged)
+        with held_signals():
+            for name in (list(staged)[-1], *self.claimed()):
+                (self.root / name).unlink(missing_ok=True)
+            for name, private in staged.items():
+                self.publish(private, name)
+            self._note_claims(set(staged))
         sync(self.root)
 
     def remove(self, names: Iterable[str]) -> None:

@@ -1,15 +1,16 @@
 """Local worker processes. Unlike a Pool, this notices a killed worker and gives its task to another."""
 
 import contextlib
+import functools
+import itertools
 import os
 import pickle
-import signal
 import sys
 import threading
 import time
 import traceback
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -18,8 +19,8 @@ from multiprocess.connection import wait
 
 from tokpipe.errors import TokpipeError, TryAgainError, machine_errors
 from tokpipe.runtime.log import log
-from tokpipe.runtime.progress import Advance
-from tokpipe.runtime.signals import STOP_SIGNALS, ignore_stop_signals
+from tokpipe.runtime.progress import Advance, stage
+from tokpipe.runtime.signals import held_signals, ignore_stop_signals
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -101,6 +102,41 @@ def run_tasks(
             worker.connection.close()
 
 
+@dataclass(frozen=True)
+class _Numbered:
+    number: int
+    task: Any
+
+    def __str__(self) -> str:
+        return str(self.task)
+
+
+def _call(function: Callable[[Any], R], numbered: _Numbered, link: Link) -> Iterator[tuple[int, R]]:
+    yield numbered.number, function(numbered.task)
+
+
+def map_tasks(
+    title: str,
+    function: Callable[[T], R],
+    tasks: Sequence[T],
+    workers: int,
+    sizes: Sequence[int] = (),
+    unit: str = "parts",
+) -> Iterator[tuple[int, R]]:
+    """Each task's number and result, once, as they come."""
+    if not tasks:
+        return
+    waiting, numbered = dict(enumerate(sizes or [1] * len(tasks))), itertools.starmap(_Numbered, enumerate(tasks))
+    with (
+        stage(title, sum(waiting.values()), unit) as advance,
+        contextlib.closing(run_tasks(functools.partial(_call, function), numbered, workers, advance)) as results,
+    ):
+        for number, result in results:
+            if number in waiting:
+                advance(waiting.pop(number))
+                yield number, result
+
+
 def _tell(worker: _Worker, value: Any) -> None:
     with contextlib.suppress(OSError):  # a dead worker is noticed when it is next read from
         Link(worker.connection).send("value", value)
@@ -144,13 +180,12 @@ def _starting() -> Iterator[None]:
     """Hold signals until the worker has set its own handlers. Hide the main script, which a spawn would run again."""
     main = vars(sys.modules["__main__"])
     hidden: dict[str, Any] = {name: main[name] for name in ("__file__", "__spec__") if name in main}
-    mask = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
-    main.update(dict.fromkeys(hidden))
-    try:
-        yield
-    finally:
-        main.update(hidden)
-        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+    with held_signals():
+        main.update(dict.fromkeys(hidden))
+        try:
+            yield
+        finally:
+            main.update(hidden)
 
 
 def _serve(work: Callable[[Any, Link], Iterable[Any]], connection: Any, parent: int) -> None:

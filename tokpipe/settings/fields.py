@@ -24,6 +24,7 @@ class Kind:
     parse: Callable[[Any], Any]
     many: bool = False
     is_path: bool = False
+    repeatable: bool = False  # as a flag; `parse` then gets all that were given
 
 
 def setting(kind: Kind, help: str, default: Any = MISSING, *, short: str = "", positional: bool = False) -> Any:

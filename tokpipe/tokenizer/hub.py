@@ -15,16 +15,21 @@ def download(name: str, candidates: Iterable[str], companions: Iterable[str]) ->
     hub = require("huggingface_hub", "hub", f"There is no file {name}, and looking it up as a model name")
     model, _, revision = name.partition("@")
 
+    unknown = UsageError(
+        f"There is no tokenizer at {name}, and the Hugging Face Hub has no such model or revision with one. "
+        "Check the path or name. A gated model needs HF_TOKEN, and one that is not cached needs HF_HUB_OFFLINE unset."
+    )
+
     def fetch(file: str, revision: str | None) -> Path | None:
         try:
             return Path(hub.hf_hub_download(model, file, revision=revision))
         except hub.errors.RemoteEntryNotFoundError:
             return None
-        except hub.errors.LocalEntryNotFoundError:
-            cached = hub.try_to_load_from_cache(model, file, revision=revision)
-            if cached is None or isinstance(cached, str):
-                raise
-            return None  # out of reach, but known not to exist
+        except hub.errors.LocalEntryNotFoundError as error:
+            known_missing = hub.try_to_load_from_cache(model, file, revision=revision) is not None
+            if known_missing or hub.constants.HF_HUB_OFFLINE or _status(error.__cause__) == 404:  # as mirrors say it
+                return None
+            raise
 
     try:
         found = next(filter(None, (fetch(file, revision or None) for file in candidates)), None)
@@ -33,18 +38,16 @@ def download(name: str, candidates: Iterable[str], companions: Iterable[str]) ->
                 fetch(companion, found.parent.name)
     except (OSError, ValueError, hub.errors.HfHubHTTPError) as error:
         cause = error.__cause__ if isinstance(error, hub.errors.LocalEntryNotFoundError) else error
-        status = getattr(getattr(cause, "response", None), "status_code", None)
-        if status in (401, 403, 404) or isinstance(cause, ValueError) or hub.constants.HF_HUB_OFFLINE:
-            raise UsageError(
-                f"There is no tokenizer at {name}, and the Hugging Face Hub has no such model or revision for you "
-                f"({status or 'offline or invalid'}). Check the path or name; a gated model needs HF_TOKEN."
-            ) from None
+        if _status(cause) in (401, 403, 404) or isinstance(cause, ValueError):
+            raise unknown from None
         raise TryAgainError(
             f"There is no file {name}, and the Hugging Face Hub cannot be reached ({type(cause).__name__}). "
             "Check the path, or try again."
         ) from None
     if found is None:
-        raise UsageError(
-            f"The model {name} has no tokenizer file that tokpipe reads. Give its {next(iter(candidates))}."
-        )
+        raise unknown
     return found
+
+
+def _status(error: BaseException | None) -> int | None:
+    return getattr(getattr(error, "response", None), "status_code", None)

@@ -74,10 +74,7 @@ class Tokenizer:
     def save(self, folder: StrPath) -> None:
         """Write tokenizer.json and tokenizer_config.json; for SentencePiece, the model in place of the first."""
         output = Output(Path(Destination.pick({"output": folder}).output))
-        try:
-            files = self._hugging_face_files() if self._definition.model else self._files()
-        except BadTokenizerError:
-            files = self._files()
+        files = self._portable_files()
         with machine_errors():
             output.refuse_foreign(files)
             with output.locked():
@@ -145,6 +142,12 @@ class Tokenizer:
         from tokpipe.tokenizer.encoder import merge_list
 
         return self._config(True) | {hugging_face.FILE: hugging_face_writer.write(model, merge_list(model))}
+
+    def _portable_files(self) -> dict[str, bytes]:
+        try:
+            return self._hugging_face_files()
+        except BadTokenizerError:
+            return self._files()
 
     def _config(self, for_transformers: bool) -> dict[str, bytes]:
         # Under any other class name, transformers puts that class's split rule in place of the file's.

@@ -1,0 +1,99 @@
+"""The trainers' own readers, and PyTorch's DataLoader. scripts/test-trainers installs them and runs this."""
+
+import itertools
+import json
+import socket
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+import tokpipe
+
+SAMPLE = Path(__file__).parents[2] / "jobs" / "sample"
+
+
+@pytest.fixture(scope="module", params=[65_536, 65_537], ids=["16-bit", "32-bit"])
+def data(request, tmp_path_factory):
+    """With the EOS as the largest id, just inside 16 bits or just past them."""
+    special = [*(f"<|{k}|>" for k in range(request.param - 1001)), "<|endoftext|>"]
+    tokenizer = tokpipe.train(SAMPLE, vocab_size=request.param, special=special)
+    assert tokenizer.eos_id == request.param - 1
+    return tokpipe.encode(SAMPLE, tokenizer, tmp_path_factory.mktemp("data"), shard_size="6KB", report=False)
+
+
+def same_documents(found, data):
+    return sorted(np.asarray(ids).tolist() for ids in found) == sorted(ids.tolist() for ids in data)
+
+
+def test_megatron(data, tmp_path):
+    from megatron.core.datasets.indexed_dataset import IndexedDataset
+
+    tokpipe.export(data, tmp_path, format="megatron", validation=0.2, shuffle=1)
+    for mmap in (True, False):
+        splits = [IndexedDataset(str(tmp_path / split), mmap=mmap) for split in ("train", "val")]
+        assert same_documents((split[k] for split in splits for k in range(len(split))), data)
+    assert splits[0].document_indices.tolist() == list(range(len(splits[0]) + 1))
+
+
+def test_datatrove(data, tmp_path):
+    from datatrove.utils.dataset import DatatroveFileDataset, DatatroveFolderDataset
+
+    summary = tokpipe.export(data, tmp_path, format="datatrove", file_tokens=3000, shuffle=1)
+    found, size = [], data.tokenizer.dtype.itemsize
+    for file in summary["train"]["files"]:
+        name, stated = (tmp_path / f"{file['file']}.metadata").read_text().splitlines()[0].split("|")
+        assert int(stated) == size and json.loads(Path(name, "tokenizer.json").read_bytes())
+        whole = DatatroveFileDataset(str(tmp_path / file["file"]), file["tokens"] - 1, size, return_positions=True)[0]
+        found += np.split(whole["input_ids"].numpy(), np.flatnonzero(whole["positions"] == 0)[1:])
+    assert same_documents(found, data)
+    folder = DatatroveFolderDataset(str(tmp_path / "train"), 9, token_size=size)
+    assert len(folder) == sum(file["tokens"] // 10 for file in summary["train"]["files"])
+
+
+def test_olmo(data, tmp_path):
+    from olmo_core.data import NumpyFSLDatasetConfig, TokenizerConfig
+    from olmo_core.data.utils import iter_document_indices, load_array_slice
+
+    tokpipe.export(data, tmp_path, format="olmo", file_tokens=3000, shuffle=1)
+    dtype, eos, paths = data.tokenizer.dtype.type, data.tokenizer.eos_id, sorted(tmp_path.glob("train_*.npy"))
+    for means in ({}, {"eos_token_id": eos, "dtype": dtype}):
+        spans = ((path, *span) for path in paths for span in iter_document_indices(path, **means))
+        assert same_documents((load_array_slice(*span, dtype) for span in spans), data)
+    config = NumpyFSLDatasetConfig.glob(
+        f"{tmp_path}/train_*.npy",
+        dtype=dtype.__name__,
+        sequence_length=64,
+        tokenizer=TokenizerConfig(vocab_size=eos + 1, eos_token_id=eos, pad_token_id=eos),
+        work_dir=str(tmp_path / "work"),
+    )
+    assert config.build()[0]["input_ids"].tolist() == np.fromfile(paths[0], dtype, 64).tolist()
+
+
+@pytest.mark.parametrize("method", ["fork", "spawn"])
+def test_a_data_loader_with_workers(data, method):
+    def batches(**place):
+        windows = data.windows(32, seed=1, world_size=2, **place)
+        return list(torch.utils.data.DataLoader(windows, 4, num_workers=2, multiprocessing_context=method))
+
+    first, whole = batches(rank=0), np.concatenate(list(data))
+    found = torch.cat([*first, *batches(rank=1)])
+    expected = {tuple(whole[k : k + 32].tolist()) for k in range(0, len(whole) - 31, 32)}
+    assert found.dtype == torch.int64 and len(found) == len(whole) // 64 * 2
+    assert len(set(map(tuple, found.tolist())) & expected) == len(found)
+    assert all(itertools.starmap(torch.equal, zip(batches(rank=0, start=12), first[3:], strict=True)))
+
+
+def as_rank(rank, path, folder):
+    torch.distributed.init_process_group("gloo", f"file://{folder}/group", rank=rank, world_size=2)
+    windows = tokpipe.Dataset(path).windows(32, seed=1)
+    (folder / str(rank)).write_text(json.dumps([windows.offset(k) for k in range(len(windows))]))
+    torch.distributed.destroy_process_group()
+
+
+def test_ranks_come_from_torch_distributed(data, tmp_path, monkeypatch):
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", next(name for _, name in socket.if_nameindex() if name.startswith("lo")))
+    torch.multiprocessing.start_processes(as_rank, (data.path, tmp_path), nprocs=2, start_method="fork")
+    first, second = (set(json.loads((tmp_path / str(rank)).read_text())) for rank in range(2))
+    assert first.isdisjoint(second) and len(first) == len(second) == data.tokens // 64

@@ -1,0 +1,96 @@
+"""The settings of export and trace."""
+
+import math
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any
+
+from tokpipe.errors import UsageError
+from tokpipe.settings.fields import FLAG, Kind, Settings, choice, integer, path, setting, text
+from tokpipe.settings.verbs import SEED
+
+
+def _count(value: Any) -> int:
+    match = re.fullmatch(r"(\d+(?:\.\d+)?(?:e\+?\d\d?)?) ?([kmbt]?)", str(value).lower().replace("_", ""))
+    count = int(Decimal(match[1]) * 1000 ** " kmbt".index(match[2] or " ")) if match else 0
+    if not 0 < count < 1 << 62:
+        raise ValueError("a number of tokens such as 5000, 100M or 2.5B")
+    return count
+
+
+def _share(value: Any) -> float:
+    try:
+        share = float(Decimal(str(value).removesuffix("%")) / (100 if str(value).endswith("%") else 1))
+        if 0 <= share < 1:
+            return share
+    except ArithmeticError:
+        pass
+    raise ValueError("a share below 1, such as 0.01 or 1%")
+
+
+def _weights(value: Any) -> tuple[tuple[str, float], ...]:
+    """From a mapping, from pairs, or from text such as en=3,de=1."""
+    try:
+        items = value.items() if isinstance(value, Mapping) else [value] if isinstance(value, str) else value
+        pairs = [
+            pair
+            for item in items
+            for pair in ([one.rsplit("=", 1) for one in item.split(",")] if isinstance(item, str) else [item])
+        ]
+        weights = {str(lang).strip(): float(weight) for lang, weight in pairs}
+        if len(weights) == len(pairs) and all(0 < weight < math.inf for weight in weights.values()):
+            return tuple(sorted(weights.items()))
+    except (ValueError, TypeError):
+        pass
+    raise ValueError("languages, each once, with weights above 0, such as en=3,de=1")
+
+
+COUNT = Kind("N", _count)
+WEIGHTS = Kind("LANG=WEIGHT,...", _weights, repeatable=True)
+
+
+@dataclass(frozen=True)
+class ExportSource(Settings):
+    dataset: str | None = setting(path("DATASET"), "Default: the one that the job encodes.", None)
+
+
+@dataclass(frozen=True)
+class Exporting(Settings):
+    format: str = setting(choice("megatron", "nanogpt", "llmc", "datatrove", "olmo", "packed"), "What to write.")
+    validation: float = setting(Kind("SHARE", _share), "Share of documents to hold out, by a hash of their text.", 0)
+    shuffle: int | None = setting(Kind("SEED", SEED.parse), "Shuffle all documents, with this seed.", None)
+    lang: tuple[str, ...] = setting(text("LABEL", many=True), "Take only this language; repeatable.", ())
+    mix: tuple[tuple[str, float], ...] = setting(WEIGHTS, "Take these languages, with tokens in these ratios.", ())
+    tokens: int | None = setting(COUNT, "Training tokens in all; documents are repeated if need be.", None)
+    seed: int = setting(SEED, "Seed that draws documents for --mix and --tokens.", 0)
+    length: int | None = setting(integer(1, 1 << 26), "Tokens in a packed row.", None)
+    pad: str | None = setting(text("TOKEN|none"), "Fills the last packed row; none drops it. Default: EOS.", None)
+    file_tokens: int | None = setting(COUNT, "Tokens in a file, where there are several. Default: 100M.", None)
+    tokenizer_name: str | None = setting(text("NAME"), "For datatrove's metadata. Default: the copy's path.", None)
+    overwrite: bool = setting(FLAG, "Replace the export if the tokenizer or a setting has changed.", False)
+
+    def check(self) -> None:
+        if self.lang and self.mix:
+            raise UsageError("--lang and --mix both choose languages. Give one of them.")
+        if self.format == "packed" and not self.length:
+            raise UsageError("--format packed needs --length, the tokens in a row.")
+        unused = {
+            "--length": self.length and self.format != "packed",
+            "--pad": self.pad and self.format != "packed",
+            "--file-tokens": self.file_tokens and self.format in ("megatron", "nanogpt"),
+            "--tokenizer-name": self.tokenizer_name and self.format != "datatrove",
+        }
+        for flag in filter(unused.__getitem__, unused):
+            raise UsageError(f"{flag} does not apply to --format {self.format}. Leave it out.")
+
+
+@dataclass(frozen=True)
+class Tracing(Settings):
+    id: str | None = setting(text("ID"), "A document's id.", None)
+    offset: int | None = setting(integer(0, 1 << 62), "A token's place, from 0.", None)
+
+    def check(self) -> None:
+        if (self.id is None) == (self.offset is None):
+            raise UsageError("Give either --id or --offset.")
