@@ -2,6 +2,7 @@
 
 import functools
 import io
+import itertools
 import json
 import os
 import random
@@ -21,6 +22,8 @@ ROOT = Path(__file__).parent.parent
 SAMPLE = ROOT / "jobs" / "sample"
 SPLITS = ("gpt2", "cl100k", "o200k")
 COMMAND = [sys.executable, "-m", "tokpipe"]
+
+HOSTILE = ["<script>document.title='run'</script>", "=1+1", "@x", "[red]a\x1b[2J", "$x^{$", '"><img src=x>', "a\u202eb"]
 
 # What the split patterns tell apart: kinds of white space, apostrophes, cases, marks, digits and symbols.
 ATOMS = [
@@ -51,6 +54,22 @@ def shared(name):
     if not path.exists():
         pytest.skip(f"needs the public test data, at ../shared/data/{name}")
     return path
+
+
+@functools.cache
+def published(name):
+    return tokpipe.Tokenizer.load(shared(f"tokenizers/{name}.zst"))
+
+
+@functools.cache
+def petrov_texts():
+    """Each language's FLORES sentences, joined as Petrov et al. joined them."""
+    sentences = {}
+    for part in ("dev", "devtest"):
+        records = read_records(shared(f"parallel/flores200-{part}.jsonl.zst"))
+        for lang, group in itertools.groupby(records, lambda record: record["lang"]):
+            sentences.setdefault(lang, []).extend([*(record["text"] for record in group), ""])
+    return {lang: " ".join(texts) for lang, texts in sentences.items()}
 
 
 def inflate(path):

@@ -40,6 +40,7 @@ def test_public_names():
         "Tokenizer",
         "TokpipeError",
         "encode",
+        "export",
         "report",
         "run",
         "train",

@@ -2,7 +2,6 @@
 
 import csv
 import functools
-import itertools
 import json
 import os
 import random
@@ -22,7 +21,8 @@ from support import (
     inflate,
     make_records,
     manifest,
-    read_records,
+    petrov_texts,
+    published,
     refused,
     sample_records,
     shared,
@@ -66,11 +66,6 @@ def path_of(name):
 
 
 @functools.cache
-def load(name):
-    return tokpipe.Tokenizer.load(path_of(name))
-
-
-@functools.cache
 def from_hub(name):
     try:
         return tokpipe.Tokenizer.load(name)
@@ -86,7 +81,7 @@ def real_texts():
 
 @pytest.mark.parametrize("name", FILES)
 def test_ids_are_the_librarys(name):
-    ours, rng = load(name), random.Random(0)
+    ours, rng = published(name), random.Random(0)
     assert (ours.vocab_size, ours.eos_id, ours.engine == "tokpipe kernels") == (*FILES[name], name in ON_KERNELS)
     tokens = [token.decode(errors="ignore") for token in ours._spellings.to_pylist()]
     texts = [*real_texts(), *AWKWARD, *tokens[::7], *("".join(rng.choices(tokens, k=4)) for _ in range(3000))]
@@ -100,37 +95,31 @@ def test_ids_are_the_librarys(name):
 
 @pytest.mark.parametrize("name", ["cl100k_base", "o200k_base"])
 def test_special_tokens_are_tiktokens(name):
-    ours, ranks = load(f"{name}.tiktoken"), read_ranks(inflate(path_of(f"{name}.tiktoken")))
+    ours, ranks = published(f"{name}.tiktoken"), read_ranks(inflate(path_of(f"{name}.tiktoken")))
     theirs = tiktoken.Encoding(**openai_settings(name) | {"mergeable_ranks": ranks})
     text = "a\n ".join(sorted(theirs.special_tokens_set)) + "\n "
     assert ours.encode(text, allow_special=True) == theirs.encode(text, allowed_special="all")
 
 
 def test_known_ids():
-    cl100k = load("cl100k_base.tiktoken")
+    cl100k = published("cl100k_base.tiktoken")
     assert cl100k.encode("The dog fetched the ball!") == [791, 5679, 42542, 279, 5041, 0]
     assert list(map(cl100k.token_bytes, cl100k.encode("loquacious"))) == [b"lo", b"qu", b"acious"]
-    assert len(load("llama3.tiktoken").encode(" Việt")) == 1
+    assert len(published("llama3.tiktoken").encode(" Việt")) == 1
 
 
 def test_petrovs_totals():
-    sentences = {}
-    for part in ("dev", "devtest"):
-        for lang, records in itertools.groupby(
-            read_records(shared(f"parallel/flores200-{part}.jsonl.zst")), lambda r: r["lang"]
-        ):
-            sentences.setdefault(lang, []).extend([*(record["text"] for record in records), ""])
-    published = list(csv.DictReader(shared("published/petrov-2023-token-totals.csv").read_text().splitlines()))
-    texts = [" ".join(sentences[row["lang"]]) for row in published]
-    assert len(published) == 204
+    totals = list(csv.DictReader(shared("published/petrov-2023-token-totals.csv").read_text().splitlines()))
+    texts = [petrov_texts()[row["lang"]] for row in totals]
+    assert len(totals) == 204
     for column, name in (("gpt2", "gpt2.tokenizer.json"), ("cl100k_base", "cl100k_base.tiktoken")):
-        assert load(name).encode_batch(texts).value_lengths().to_pylist() == [int(row[column]) for row in published]
+        assert published(name).encode_batch(texts).value_lengths().to_pylist() == [int(row[column]) for row in totals]
 
 
 @pytest.mark.parametrize("name", ["gpt2.tokenizer.json", "o200k_base.tiktoken"])
 def test_one_endless_piece_has_the_librarys_ids(name):
     texts = ["a" * 30_000, " " * 30_000 + "x", "的一是不了人我在" * 3000]
-    assert load(name).encode_batch(texts).to_pylist() == reference(path_of(name))(texts)
+    assert published(name).encode_batch(texts).to_pylist() == reference(path_of(name))(texts)
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -158,7 +147,7 @@ print(json.dumps([ours.engine, ours.encode_batch(texts).to_pylist(), stored, our
 def test_with_tokenizers_1_installed(name, tmp_path):
     if not (rewrite := Path(sys.prefix, "tokenizers-1")).exists():
         pytest.skip("needs tokenizers 1.0, which scripts/test installs")
-    ours = from_hub(name) if "/" in name else load(name)
+    ours = from_hub(name) if "/" in name else published(name)
     ours.save(tmp_path / "t")
     texts = [record["text"] for record in sample_records()] + ["a</s>b [SEP] <s>"]
     command = [sys.executable, "-c", IN_TOKENIZERS_1, tmp_path / "t", SAMPLE, tmp_path / "out"]
@@ -201,17 +190,17 @@ def test_each_kind_goes_through_the_whole_pipeline(name, small, tmp_path):
     command = ["encode", write(tmp_path / "a.jsonl", records), "-t", path_of(name), "-o", out, "--shard-size", "9KB"]
     tokpipe.encode(tmp_path / "a.jsonl", small, out, report=False)
     log = cli(*command, "--overwrite").stderr
-    assert f"Engine: {load(name).engine}" in log and "adds no BOS" in log
+    assert f"Engine: {published(name).engine}" in log and "adds no BOS" in log
     data = tokpipe.Dataset(out)
     assert [data.tokenizer.decode(ids[:-1]) for ids in data] == [record["text"] for record in records]
-    assert data.tokenizer.fingerprint == load(name).fingerprint and not (out / "tokenizer/tokenizer.json").exists()
+    assert data.tokenizer.fingerprint == published(name).fingerprint and not (out / "tokenizer/tokenizer.json").exists()
     cli("verify", out, "--reencode", 1)
 
 
 @pytest.mark.parametrize("name", ["cl100k_base.tiktoken", "llama3.tiktoken", "mistral-tekken-240718.json"])
 def test_converted_to_hugging_face_and_back(name, tmp_path):
     cli("convert", path_of(name), "-o", tmp_path / "hf", "--format", "hf")
-    texts, ours = real_texts()[::4] + AWKWARD, load(name)
+    texts, ours = real_texts()[::4] + AWKWARD, published(name)
     expected = ours.encode_batch(texts, allow_special=True).to_pylist()
     assert with_tokenizers((tmp_path / "hf/tokenizer.json").read_text(), True)(texts) == expected
     cli("convert", tmp_path / "hf", "-o", tmp_path / "back.tiktoken", "--format", "tiktoken")
@@ -291,7 +280,7 @@ def test_what_a_rank_file_cannot_express_is_refused(name, change, reason, tmp_pa
 def test_a_known_rank_file_is_recognised_however_it_is_saved(tmp_path):
     content = inflate(path_of("cl100k_base.tiktoken")).decode().replace("\n", "\r\n").rstrip()
     ours = tokpipe.Tokenizer.load(write(tmp_path / "tokenizer.model", content.encode("utf-16")))
-    assert (ours.fingerprint, ours.eos_id) == (load("cl100k_base.tiktoken").fingerprint, 100_257)
+    assert (ours.fingerprint, ours.eos_id) == (published("cl100k_base.tiktoken").fingerprint, 100_257)
 
 
 @pytest.mark.parametrize("name", ["gpt2.tokenizer.json", "qwen.tiktoken", *list(FILES)[-3:]])

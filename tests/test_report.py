@@ -2,20 +2,15 @@
 
 import csv
 import json
-import os
-import shutil
-import subprocess
+import math
 from collections import Counter
-from html.parser import HTMLParser
 
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
-from support import SAMPLE, cli, corpus_slice, make_records, read_records, refused, shared, write
+from support import HOSTILE, SAMPLE, cli, corpus_slice, make_records, read_records, refused, shared, write
 
 import tokpipe
-
-HOSTILE = ["<script>document.title='run'</script>", "=1+1", "@x", "[red]a\x1b[2J", "$x^{$", '"><img src=x>', "a\u202eb"]
 
 
 def test_figures_follow_the_definitions(small, tmp_path):
@@ -23,23 +18,33 @@ def test_figures_follow_the_definitions(small, tmp_path):
     costs = [len(small.encode(word)) for word in [*words, "unquestionably", "rain"]]
     row = tokpipe.report(write(tmp_path / "a.jsonl", [{"text": text}] * 2), small).row(0, named=True)
     tokens = len(small.encode(text))
-    assert row == pytest.approx(
-        {
-            "tokenizer": "small",
-            "lang": "und",
-            "documents": 2,
-            "bytes": 2 * len(text.encode()),
-            "characters": 2 * len(text),
-            "words": 12,
-            "tokens": 2 * tokens,
-            "tokens_per_word": tokens / 6,
-            "fertility": sum(costs) / 6,
-            "continued_words": sum(cost > 1 for cost in costs) / 6,
-            "bytes_per_token": len(text.encode()) / tokens,
-            "sampled": False,
-            "sampled_bytes": 2 * len(text.encode()),
-        }
-    )
+    shares = [count / tokens for count in Counter(small.encode(text)).values()]
+    expected = {
+        "tokenizer": "small",
+        "lang": "und",
+        "documents": 2,
+        "bytes": 2 * len(text.encode()),
+        "characters": 2 * len(text),
+        "words": 12,
+        "tokens": 2 * tokens,
+        "tokens_per_word": tokens / 6,
+        "fertility": sum(costs) / 6,
+        "continued_words": sum(cost > 1 for cost in costs) / 6,
+        "bytes_per_token": len(text.encode()) / tokens,
+        "sampled": False,
+        "sampled_bytes": 2 * len(text.encode()),
+        "characters_per_token": len(text) / tokens,
+        "single_token_retention": costs.count(1) / 6,
+        "vocabulary_use": len(shares) / 1500,
+        "renyi_efficiency": math.log(sum(share**2.5 for share in shares)) / -1.5 / math.log(1500),
+        "partial_tokens": sum(not small.token_bytes(k).isascii() for k in small.encode(text)) / tokens,
+        "unknown_rate": 0,
+        "round_trip": 1,
+        "length_p50": tokens,
+        "context_words": round(8192 * 6 / tokens),
+        "little_text": True,
+    }
+    assert {name: row[name] for name in expected} == pytest.approx(expected)
     assert tokpipe.report(tmp_path / "a.jsonl", small, words="whitespace")["words"].to_list() == [14]
 
 
@@ -79,7 +84,7 @@ def test_corpus_and_dataset_give_the_same_report(small, tmp_path):
     corpus.unlink()
     assert expected["sampled"].all()
     assert_frame_equal(tokpipe.report(data, word_sample="9KB"), expected)
-    assert_frame_equal(pl.read_csv(tmp_path / "d/report/report.csv"), expected)
+    assert_frame_equal(pl.read_csv(tmp_path / "d/report/report.csv", schema=expected.schema), expected)
     cli("report", tmp_path / "d", "--words", "whitespace")
     assert json.loads((tmp_path / "d/report/report.json").read_bytes())["method"]["words"] == "whitespace"
 
@@ -110,18 +115,3 @@ def test_labels_stay_text_in_the_terminal_and_the_csv(hostile):
     with open(folder / "report.csv", newline="") as file:
         assert {row["lang"] for row in csv.DictReader(file)} == {*HOSTILE, "'=1+1", "'@x"} - {"=1+1", "@x"}
     assert {row["lang"] for row in json.loads((folder / "report.json").read_bytes())["rows"]} == set(HOSTILE)
-
-
-def test_labels_stay_text_in_a_browser(hostile, tmp_path):
-    browser = shutil.which("chromium") or pytest.skip("needs Chromium on PATH")
-    flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking"
-    flags += " --disable-component-update --disable-sync --dump-dom" + (" --no-sandbox" if os.geteuid() == 0 else "")
-    command = [browser, *flags.split(), "--host-resolver-rules=MAP * ~NOTFOUND", f"--user-data-dir={tmp_path}"]
-    page = subprocess.run(
-        [*command, (hostile[0] / "report.html").as_uri()], capture_output=True, text=True, timeout=120
-    )
-    tags, texts, parser = Counter(), [], HTMLParser()
-    parser.handle_starttag, parser.handle_data = lambda tag, _: tags.update([tag]), texts.append
-    parser.feed(page.stdout)
-    assert (tags["script"], tags["img"], tags["svg"], tags["tr"]) == (0, 0, 1, len(HOSTILE) + 2)
-    assert HOSTILE[0] in texts and texts.count("$x^{$") == 2

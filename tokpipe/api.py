@@ -6,11 +6,13 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar, overload
 
+from tokpipe.audit.display import refuse_breaches
 from tokpipe.dataset.manifest import is_dataset
 from tokpipe.dataset.reader import Dataset
 from tokpipe.errors import UsageError, machine_errors
 from tokpipe.job import load_job, run_job
 from tokpipe.settings import Corpus, Encoding, Resources, StrPath, Training, WordCounting
+from tokpipe.settings.auditing import Auditing, Thresholds
 from tokpipe.settings.exporting import Exporting
 from tokpipe.settings.fields import Settings, refuse_unknown
 from tokpipe.settings.verbs import Destination, JobOverrides, RankSplit
@@ -85,7 +87,7 @@ def encode(corpus: CorpusLike, tokenizer: TokenizerLike, output: StrPath, **sett
     return summary if encoding.dry_run else Dataset(output)
 
 
-@_taking(WordCounting, RankSplit, Corpus, Resources)
+@_taking(Auditing, Thresholds, RankSplit, Corpus, Resources)
 def report(
     corpus: CorpusLike | Dataset,
     tokenizers: TokenizerLike | Iterable[TokenizerLike] = (),
@@ -93,26 +95,29 @@ def report(
     **settings: Any,
 ) -> "pl.DataFrame":
     """A row per tokenizer and language, for a corpus or for a dataset. With `output`, also write the files."""
-    from tokpipe.audit.table import as_frame
+    from tokpipe.audit.report import as_frame
 
-    return as_frame(make_report(corpus, tokenizers, output, settings))
+    made = make_report(corpus, tokenizers, output, settings)
+    refuse_breaches(made["breaches"])
+    return as_frame(made)
 
 
 def make_report(corpus: Any, tokenizers: Any, output: StrPath | None, settings: dict[str, Any]) -> dict[str, Any]:
-    from tokpipe.audit.verb import report_corpus, report_dataset
+    from tokpipe.audit.verb import ReportRun
 
-    refuse_unknown(settings, WordCounting, RankSplit, Corpus, Resources)
-    inputs, counting, resources = _corpus(corpus, settings), WordCounting.pick(settings), Resources.pick(settings)
+    refuse_unknown(settings, Auditing, Thresholds, RankSplit, Corpus, Resources)
+    inputs, folder = _corpus(corpus, settings), None if output is None else _folder(output)
+    rest = Auditing.pick(settings), Thresholds.pick(settings), Resources.pick(settings)
     chosen = list(tokenizers) if isinstance(tokenizers, Iterable) and not isinstance(tokenizers, str) else [tokenizers]
-    folder = None if output is None else _folder(output)
     with machine_errors():
+        job = ReportRun(load_all(chosen, RankSplit.pick(settings).split), folder, *rest)
         if len(inputs.paths) == 1 and is_dataset(Path(inputs.paths[0])):
-            if chosen or inputs != Corpus(inputs.paths):
-                raise UsageError(f"{inputs.paths[0]} is a dataset, so it takes no tokenizer and no corpus settings.")
-            return report_dataset(Path(inputs.paths[0]), folder, counting, resources)
+            if inputs != Corpus(inputs.paths):
+                raise UsageError(f"{inputs.paths[0]} is a dataset, so it takes no corpus settings.")
+            return job.on_dataset(Path(inputs.paths[0]))
         if not chosen:
             raise UsageError("The input is not a finished dataset, so the report needs a tokenizer. Give one with -t.")
-        return report_corpus(inputs, load_all(chosen, RankSplit.pick(settings).split), folder, counting, resources)
+        return job.on_corpus(inputs)
 
 
 @_taking(Exporting, Resources)
@@ -131,4 +136,6 @@ def run(job: StrPath, **settings: Any) -> dict[str, Any]:
     refuse_unknown(settings, JobOverrides, Resources)
     resources = {name: settings[name] for name in Resources.names() if name in settings}
     with machine_errors():
-        return run_job(load_job(Path(job)), JobOverrides.pick(settings), resources).summary
+        outcome = run_job(load_job(Path(job)), JobOverrides.pick(settings), resources)
+    refuse_breaches(outcome.breaches)
+    return outcome.summary

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from tokpipe.errors import UsageError
 from tokpipe.runtime.log import log
 from tokpipe.settings import Corpus, Encoding, Resources, Training, WordCounting
+from tokpipe.settings.auditing import Auditing, Thresholds
 from tokpipe.settings.exporting import Exporting, ExportSource
 from tokpipe.settings.fields import TOKENIZER, Kind, Settings, is_model_name, refuse_unknown, unknown_name
 from tokpipe.settings.verbs import Destination, JobOverrides, TokenizerChoice, TokenizerChoices
@@ -22,7 +23,7 @@ SECTIONS: dict[str, tuple[type[Settings], ...]] = {
     "corpus": (Corpus,),
     "train": (Destination, Training),
     "encode": (Destination, TokenizerChoice, Encoding, WordCounting),
-    "report": (Destination, TokenizerChoices, WordCounting),
+    "report": (Destination, TokenizerChoices, Auditing, Thresholds),
 }
 EXPORT = (Destination, ExportSource, Exporting)  # [export], or several [[export]]
 _ALL = SECTIONS | {"export": EXPORT}
@@ -39,6 +40,7 @@ class Job:
 class Outcome:
     summary: dict[str, Any] = field(default_factory=dict)
     reports: list[dict[str, Any]] = field(default_factory=list)
+    breaches: list[dict[str, Any]] = field(default_factory=list)
 
 
 def load_job(path: Path) -> Job:
@@ -119,7 +121,7 @@ def _anchored(settings: Any, base: Path, trained: str) -> Any:
 def run_job(job: Job, overrides: JobOverrides, resources: Mapping[str, Any]) -> Outcome:
     using = dataclasses.replace(job.resources, **resources)
     outcome = _run_on_corpus(job, overrides, using) if "corpus" in job.sections else Outcome()
-    for destination, source, settings in job.exports:
+    for destination, source, settings in [] if outcome.breaches else job.exports:
         dataset = source.dataset or job.sections["encode"][0].output
         if overrides.dry_run or outcome.summary.get("encode", {}).get("dry_run"):
             log.info("Dry run: would export %s to %s, unless that is up to date.", dataset, destination.output)
@@ -178,14 +180,15 @@ def _run_on_corpus(job: Job, overrides: JobOverrides, using: Resources) -> Outco
         outcome.reports += [encoded.report] if encoded.report and "report" not in job.sections else []
 
     if "report" in job.sections:
-        destination, choices, counting = job.sections["report"]
+        destination, choices, auditing, thresholds = job.sections["report"]
         if overrides.dry_run:
             log.info("Dry run: would write a report to %s.", destination.output)
             return outcome
-        from tokpipe.audit.verb import report_corpus, summarize
+        from tokpipe.audit.verb import ReportRun, summarize
 
         tokenizers = [tokenizer(path) for path in choices.tokenizers or [None]]
-        report = report_corpus(corpus, tokenizers, Path(destination.output), counting, using)
+        report = ReportRun(tokenizers, Path(destination.output), auditing, thresholds, using).on_corpus(corpus)
+        outcome.breaches = report["breaches"]
         outcome.summary["report"] = summarize(report, destination.output)
         outcome.reports.append(report)
     return outcome

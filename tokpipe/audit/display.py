@@ -3,7 +3,12 @@
 import unicodedata
 from typing import Any, NamedTuple
 
-FILES = ("report.csv", "report.html", "report.json")
+from tokpipe.errors import CheckError
+
+FORMAT = "tokpipe-report"
+PAGE, JSON = "report.html", "report.json"
+FILES = ("report.csv", "curve.csv", "vocabulary.csv", PAGE, JSON)
+_BLANKS = {" ": "·", "\n": "↵", "\t": "→", "\r": "␍"}
 _REORDERING = {"LRE", "RLE", "LRO", "RLO", "PDF", "LRI", "RLI", "FSI", "PDI"}
 
 
@@ -12,30 +17,81 @@ class Column(NamedTuple):
     title: str
     form: str
     is_sampled: bool = False
+    meaning: str = ""
 
     def show(self, row: dict[str, Any]) -> str:
         if row[self.key] is None:
             return "-"
         return ("~" if self.is_sampled and row["sampled"] else "") + format(row[self.key], self.form)
 
+    def margin(self, row: dict[str, Any]) -> str:
+        """Half of its interval, if it has one."""
+        low, high = row.get(f"{self.key}_low"), row.get(f"{self.key}_high")
+        if low is None or high is None or low == high:
+            return ""
+        return format(round((high - low) / 2) if self.form == "," else (high - low) / 2, self.form)
 
+
+TOKENS_PER_WORD = Column(
+    "tokens_per_word", "Tokens per word", ".2f", True, "The tokens of the running text over its words: the cost figure."
+)
+PREMIUM = Column("premium", "Premium", ".2f", False, "Tokens over the reference's, on the texts that both have.")
 COLUMNS = (
     Column("documents", "Documents", ","),
     Column("bytes", "Bytes", ","),
     Column("characters", "Characters", ","),
     Column("words", "Words", ",", True),
     Column("tokens", "Tokens", ","),
-    Column("tokens_per_word", "Tokens per word", ".2f", True),
-    Column("fertility", "Fertility", ".2f", True),
-    Column("continued_words", "Continued words", ".1%", True),
-    Column("bytes_per_token", "Bytes per token", ".2f"),
+    TOKENS_PER_WORD,
+    Column(
+        "fertility", "Fertility", ".2f", True, "Mean tokens of a word alone, with the space before it if it has one."
+    ),
+    Column("continued_words", "Continued words", ".1%", True, "The share of those words that take two or more tokens."),
+    Column("bytes_per_token", "Bytes per token", ".2f", False, "Compares tokenizers within a language, not languages."),
 )
+PARALLEL_COLUMNS = (
+    PREMIUM,
+    Column("relative_price", "Relative price", ".2f", False, "Of the same content, where the price is per token."),
+    Column("relative_attention", "Relative attention", ".1f", False, "The premium squared, as attention's cost is."),
+    Column("context_reference_words", "Content in context", ",", True, "As words of the reference language."),
+    Column("unaligned_texts", "Unaligned texts", ","),
+)
+MORE_COLUMNS = (
+    Column("context_words", "Words in context", ",", True, "The language's own words that fit the context window."),
+    Column("characters_per_token", "Characters per token", ".2f"),
+    Column("single_token_retention", "One-token words", ".1%", True, "The share of distinct words that are one token."),
+    Column("partial_tokens", "Partial tokens", ".1%", False, "The share of tokens that are not whole characters."),
+    Column("unknown_rate", "Unknown tokens", ".1%", False, "For the baseline of whole words, on held-out text."),
+    Column("round_trip", "Round trip", ".1%", True, "The share of documents that decode to exactly their text."),
+    Column("renyi_efficiency", "Rényi efficiency", ".3f", False, "Entropy at order 2.5, over log vocabulary size."),
+    Column("vocabulary_use", "Vocabulary use", ".1%", False, "The share of the entries that occur."),
+    Column("length_p50", "Median length", ",", False, "Tokens in a document."),
+    Column("length_p90", "Length at 90%", ","),
+    Column("length_p99", "Length at 99%", ","),
+)
+
+
+def measure_of(report: dict[str, Any]) -> Column:
+    return PREMIUM if report["method"]["reference"] else TOKENS_PER_WORD
 
 
 def ranked(report: dict[str, Any], tokenizer: str) -> list[dict[str, Any]]:
     """One tokenizer's rows, the costliest language first."""
-    rows = (row for row in report["rows"] if row["tokenizer"] == tokenizer)
-    return sorted(rows, key=lambda row: -(row["tokens_per_word"] or 0))
+    rows, key = (row for row in report["rows"] if row["tokenizer"] == tokenizer), measure_of(report).key
+    return sorted(rows, key=lambda row: -(row[key] or 0))
+
+
+def refuse_breaches(breaches: list[dict[str, Any]]) -> None:
+    if breaches:
+        raise CheckError(" ".join(breach["message"] for breach in breaches))
+
+
+def full_name(row: dict[str, Any]) -> str:
+    return f"{row['language']} ({row['lang']})" if row["language"] else str(row["lang"])
+
+
+def marks(row: dict[str, Any]) -> str:
+    return " ?" * bool(row["guessed_documents"]) + " !" * bool(row["little_text"])
 
 
 def visible(text: str) -> str:
@@ -46,3 +102,17 @@ def visible(text: str) -> str:
         return category in ("Cc", "Cs", "Zl", "Zp") or unicodedata.bidirectional(character) in _REORDERING
 
     return "".join(ascii(character)[1:-1] if obeyed(character) else character for character in text)
+
+
+def spell(token: bytes) -> str:
+    """Blanks as signs, and bytes that are no whole character, or an invisible one, as <0xF0>."""
+    parts = []
+    for character in token.decode(errors="surrogateescape"):
+        if character in _BLANKS:
+            parts.append(_BLANKS[character])
+        elif unicodedata.category(character) in ("Cc", "Cf", "Cs", "Zs", "Zl", "Zp"):
+            parts += (f"<0x{byte:02X}>" for byte in character.encode(errors="surrogateescape"))
+        else:
+            parts.append(character)
+    # A mark with no letter would attach itself to the token before.
+    return ("◌" if parts and unicodedata.category(parts[0][0]).startswith("M") else "") + "".join(parts)

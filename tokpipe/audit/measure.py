@@ -1,175 +1,144 @@
-"""Measuring a corpus or a dataset: exact totals first, then words in the passages that the totals let us draw."""
+"""The two passes of an audit: exact counts first, then words in the passages that those counts let us draw."""
 
-import contextlib
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from tokpipe.audit import totals as sums
-from tokpipe.audit.sampling import Cursor, Windows, share_out
-from tokpipe.audit.totals import BYTES, Totals
-from tokpipe.audit.words import SAMPLED_BYTES, measure_words
-from tokpipe.corpus.batches import Batch
-from tokpipe.corpus.books import Books
-from tokpipe.corpus.listing import Listing
-from tokpipe.corpus.plan import Unit, plan_units
-from tokpipe.corpus.rejected import Skipped
-from tokpipe.corpus.scan import Block, Scan
-from tokpipe.dataset.manifest import Manifest, Shard
-from tokpipe.dataset.reader import open_shard, read_column
-from tokpipe.dataset.shard import flat_ids
-from tokpipe.runtime.output import Output
-from tokpipe.runtime.pool import Link, run_tasks
-from tokpipe.runtime.progress import stage
-from tokpipe.settings import Corpus, WordCounting
-from tokpipe.settings.fields import MB
-from tokpipe.tokenizer import Tokenizer
-from tokpipe.tokenizer.arrays import slices
+from tokpipe.audit.parallel import alignment_keys
+from tokpipe.audit.sampling import share_out
+from tokpipe.audit.sources import DatasetSource, Documents, Source
+from tokpipe.audit.subjects import WORDS, Subject
+from tokpipe.audit.totals import BYTES, DOCUMENTS, TOKENS, Totals
+from tokpipe.audit.words import FEW_DOCUMENTS, CountWords, WordSums, merge_words
+from tokpipe.corpus.scan import Block
+from tokpipe.dataset import counts
+from tokpipe.dataset.counts import Counts
+from tokpipe.dataset.manifest import Shard
+from tokpipe.dataset.reader import open_shard
+from tokpipe.kernels.jit import Array
+from tokpipe.runtime.pool import map_tasks
+from tokpipe.settings.auditing import Auditing
 
-BLOCK_SIZE = 16 * MB
+FOOTERS = 64  # per task
+UNMERGED = 8  # tables of a language's words
 
 
-def measure_corpus(
-    listing: Listing,
-    corpus: Corpus,
-    tokenizers: Sequence[Tokenizer],
-    settings: WordCounting,
-    workers: int,
-    scratch: Path,
-    skipped: Skipped,
-) -> tuple[Totals, Totals, Books]:
-    """The totals, the word sums and the books."""
-    units = plan_units(listing.sources, corpus, BLOCK_SIZE)
-    sums.load_kernels()
-    for tokenizer in tokenizers:
-        tokenizer._load_kernels()
-    books, totals = Books(), Totals()
-    first = Scan(functools.partial(_count_tokens, tokenizers), corpus, BLOCK_SIZE, scratch)
-    blocks = dict(sorted(first.values("Counting tokens", units, workers, books, skipped), key=lambda pair: pair[0]))
-    books.close(corpus)
-    for rows in blocks.values():
-        totals.add(rows)
-
-    return totals, _words_in_source(corpus, units, BLOCK_SIZE, blocks, tokenizers, settings, workers, scratch), books
+class _Counted(NamedTuple):
+    totals: dict[str, list[int]]
+    counts: list[pa.Table]
+    aligned: list[pa.Table]
 
 
-def _words_in_source(
-    corpus: Corpus,
-    units: list[Unit],
-    block_size: int,
-    blocks: dict[Block, dict[str, list[int]]],
-    tokenizers: Sequence[Tokenizer],
-    settings: WordCounting,
-    workers: int,
-    scratch: Path,
-) -> Totals:
-    windows = dict(zip(blocks, share_out([_sizes(rows) for rows in blocks.values()], settings), strict=True))
-    idle: dict[int, list[int]] = {}
-    for block in (block for block, found in windows.items() if not found):
-        idle.setdefault(block.unit, []).append(block.number)
-    numbers, words = {block.unit for block, found in windows.items() if found}, Totals()
-    scan = Scan(functools.partial(_count_words, windows, tokenizers, settings), corpus, block_size, scratch)
-    for _, rows in scan.values("Counting words", [u for u in units if u.number in numbers], workers, done=idle):
-        words.add(rows)
-    return words
+@dataclass
+class Measured:
+    subjects: list[Subject]
+    settings: Auditing
+    blocks: dict[Block, dict[str, list[int]]] = field(default_factory=dict)  # in document order
+    aligned: list[pa.Table] = field(default_factory=list)  # lang, key, and each subject's tokens under its number
+    moments: dict[str, Array] = field(default_factory=dict)
+    words: dict[str, pa.Table] = field(default_factory=dict)
+    excerpts: dict[str, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.counts = _new_counts(self.subjects)
+
+    @functools.cached_property
+    def totals(self) -> dict[str, list[int]]:
+        totals = Totals()
+        for rows in self.blocks.values():
+            totals.add({lang: row[:TOKENS] for lang, row in rows.items()})
+        return totals.as_lists()
+
+    def count_tokens(self, source: Source) -> None:
+        _load_kernels(self.subjects)
+        blocks = {}
+        if isinstance(source, DatasetSource):
+            blocks = {Block(shard.unit, shard.block): shard.languages for shard in source.manifest.blocks()}
+            self.blocks = blocks
+            if len(self.counts) == 1 and not self.settings.reference:
+                return self._read_footers(source)
+        found = {}
+        for block, counted in source.scan("Counting tokens", functools.partial(_count, self.subjects, self.settings)):
+            for whole, part in zip(self.counts, counted.counts, strict=True):
+                whole.add(part)
+            found[block] = counted._replace(counts=[])
+        self.blocks = blocks or {block: found[block].totals for block in sorted(found)}
+        self.aligned = [table for block in sorted(found) for table in found[block].aligned]
+        return None
+
+    def count_words(self, source: Source) -> None:
+        sizes = [{lang: row[BYTES] for lang, row in rows.items()} for rows in self.blocks.values()]
+        few = frozenset(lang for lang, row in self.totals.items() if row[DOCUMENTS] < FEW_DOCUMENTS)
+        windows = {
+            block: found for block, found in zip(self.blocks, share_out(sizes, self.settings), strict=True) if found
+        }
+        tables: dict[str, list[pa.Table]] = {lang: [] for lang in self.totals}
+        rest: dict[str, dict[Block, WordSums]] = {lang: {} for lang in self.totals}
+        for block, found in source.scan(
+            "Counting words", CountWords(windows, self.subjects, self.settings, few), windows
+        ):
+            for lang, part in found.items():
+                tables[lang] = [merge_words(tables[lang])] if len(tables[lang]) >= UNMERGED else tables[lang]
+                tables[lang].append(part.words)
+                rest[lang][block] = part._replace(words=None)
+        for lang, parts in rest.items():
+            # In a fixed order, so that sums of floats are the same for any number of workers.
+            self.moments[lang] = functools.reduce(np.add, (parts[block].moments for block in sorted(parts)))
+            self.words[lang] = merge_words(tables[lang]) if len(tables[lang]) > 1 else tables[lang][0]
+            self.excerpts[lang] = min(part.excerpt for part in parts.values())[1]
+
+    def _read_footers(self, source: DatasetSource) -> None:
+        shards = source.manifest.shards()
+        lots = [_Lot(shards[k : k + FOOTERS]) for k in range(0, len(shards), FOOTERS)]
+        work = functools.partial(_sum_footers, source.folder, source.tokenizer.vocab_size)
+        for _, table in map_tasks("Counting tokens", work, lots, source.workers):
+            self.counts[0].add(table)
 
 
-def measure_dataset(
-    folder: Path, manifest: Manifest, tokenizer: Tokenizer, settings: WordCounting, workers: int, source: Corpus | None
-) -> tuple[Totals, Totals]:
-    """The totals and the word sums. Without a `source`, the text is decoded from the shards."""
-    shards, totals, words = manifest.shards(), Totals(), Totals()
-    for shard in shards:
-        totals.add(shard.languages)
-    if source:
-        blocks = {Block(shard.unit, shard.block): shard.languages for shard in manifest.blocks()}
-        units, size = [part.unit for part in manifest.parts], manifest.recipe["shard_size"]
-        return totals, _words_in_source(
-            source, units, size, blocks, [tokenizer], settings, workers, Output(folder).scratch
-        )
-    windows = share_out([_sizes(shard.languages) for shard in shards], settings)
-    tasks = [_ShardTask(shard, found) for shard, found in zip(shards, windows, strict=True) if found]
-    tasks.sort(key=lambda task: -task.size)
-    tokenizer._load_kernels()
-    work = functools.partial(_count_shard_words, folder, manifest.recipe, tokenizer, settings)
-    with (
-        stage("Counting words", sum(task.size for task in tasks)) as advance,
-        contextlib.closing(run_tasks(work, tasks, workers, advance)) as results,
-    ):
-        for rows in dict(results).values():
-            words.add(rows)
-    return totals, words
-
-
-def _sizes(rows: dict[str, list[int]]) -> dict[str, int]:
-    return {lang: row[BYTES] for lang, row in rows.items()}
-
-
-def _count_tokens(tokenizers: Sequence[Tokenizer], block: Block, batches: Iterator[Batch]) -> dict[str, list[int]]:
-    totals = Totals()
-    for batch in batches:
-        for rows in slices(batch.text):
-            tokens = (np.diff(tokenizer._encode(batch.text[rows])[1]) for tokenizer in tokenizers)
-            totals.add_documents(batch.lang[rows], batch.text[rows], *tokens)
-    return totals.as_lists()
-
-
-def _count_words(
-    windows: dict[Block, dict[str, Windows]],
-    tokenizers: Sequence[Tokenizer],
-    settings: WordCounting,
-    block: Block,
-    batches: Iterator[Batch],
-) -> dict[str, list[int]]:
-    cursor, words = Cursor(windows.get(block, {})), Totals()
-    for batch in batches:
-        hits = cursor.hits(batch.lang, pc.binary_length(batch.text).to_numpy())
-        words.add(measure_words(hits, functools.partial(_text_at, batch.text), settings.words, tokenizers))
-    return words.as_lists()
-
-
-def _text_at(texts: pa.Array, row: int) -> bytes:
-    return bytes(texts[row].as_buffer())
-
-
-class _ShardTask:
-    def __init__(self, shard: Shard, windows: dict[str, Windows]) -> None:
-        self.shard, self.windows = shard, windows
-        self.size = sum(
-            int(np.clip(found, 0, shard.languages[lang][BYTES]).sum(axis=1) @ [-1, 1])
-            for lang, found in windows.items()
-        )
+class _Lot(NamedTuple):
+    shards: list[Shard]
 
     def __str__(self) -> str:
-        return self.shard.name
+        return self.shards[0].name
 
 
-def _count_shard_words(
-    folder: Path,
-    recipe: dict[str, int | None],
-    tokenizer: Tokenizer,
-    settings: WordCounting,
-    task: _ShardTask,
-    link: Link,
-) -> Iterator[tuple[str, dict[str, list[int]]]]:
-    text_only = slice(recipe["bos_id"] is not None, -1 if recipe["eos_id"] is not None else None)
+def _sum_footers(folder: Path, vocab_size: int, lot: _Lot) -> pa.Table:
+    whole = Counts(vocab_size)
+    for shard in lot.shards:
+        with open_shard(folder, shard) as file:
+            whole.add(counts.from_footer(file))
+    return whole.as_table()
 
-    def decode(lists: pa.Array, row: int) -> bytes:
-        ids = flat_ids(lists.slice(row, 1))[text_only]
-        return tokenizer._spell(ids) if tokenizer._is_lossless else tokenizer.decode(ids).encode(errors="replace")
 
-    cursor, words = Cursor(task.windows), Totals()
-    with open_shard(folder, task.shard) as file:
-        for group in range(file.num_row_groups):
-            if hits := list(
-                cursor.hits(read_column(file, group, "lang"), read_column(file, group, "bytes").to_numpy())
-            ):
-                document = functools.partial(decode, read_column(file, group, "input_ids"))
-                rows = measure_words(hits, document, settings.words, [tokenizer])
-                words.add(rows)
-                link.advance(sum(int(row[SAMPLED_BYTES]) for row in rows.values()))
-    yield task.shard.name, words.as_lists()
+def _new_counts(subjects: list[Subject]) -> list[Counts]:
+    return [Counts(subject.tokenizer.vocab_size) for subject in subjects if subject.tokenizer]
+
+
+def _load_kernels(subjects: list[Subject]) -> None:
+    sums.load_kernels()
+    for tokenizer in (subject.tokenizer for subject in subjects if subject.tokenizer):
+        tokenizer._load_kernels()
+        counts.load_kernels(tokenizer.dtype)
+
+
+def _count(subjects: list[Subject], settings: Auditing, block: Block, parts: Iterator[Documents]) -> _Counted:
+    totals, found, aligned = Totals(), _new_counts(subjects), []
+    for part in parts:
+        batch, lengths = part.batch(), {}
+        totals.add_documents(batch.lang, batch.text, batch.guessed)
+        for k, subject in enumerate(subjects):
+            if subject.tokenizer:
+                ids, starts, ends = part.ids(subject.tokenizer)
+                found[k].add_documents(batch.lang, ids, starts, ends)
+                lengths[str(k)] = ends - starts
+            elif settings.reference and subject.name != WORDS:
+                lengths[str(k)] = subject.lengths(batch.text)
+        if settings.aligned_by:
+            aligned.append(pa.table({"lang": batch.lang, "key": alignment_keys(batch, settings.aligned_by), **lengths}))
+    return _Counted(totals.as_lists(), [one.as_table() for one in found], aligned)

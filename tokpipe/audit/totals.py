@@ -12,21 +12,21 @@ from tokpipe.kernels.measure import count_characters
 from tokpipe.tokenizer.arrays import buffers
 
 MOST_LANGUAGES = 5000
-DOCUMENTS, BYTES, CHARACTERS, TOKENS = range(4)  # a column of tokens for each tokenizer
+DOCUMENTS, BYTES, CHARACTERS, GUESSED, TOKENS = range(5)  # the last two where they are given
 
 
 class Totals:
     def __init__(self) -> None:
         self.rows: dict[str, Array] = {}
 
-    def add_documents(self, lang: pa.Array, texts: pa.Array, *tokens: Array) -> None:
+    def add_documents(self, lang: pa.Array, texts: pa.Array, *more: Array) -> None:
         data, offsets = buffers(texts)
         characters = np.empty(len(texts), np.int64)
         count_characters(_read_only(data), offsets, characters)
         coded = lang.dictionary_encode()
         codes, labels = coded.indices.to_numpy(), coded.dictionary.to_pylist()
         # Weights are summed as floats, which is exact up to 2^53: far more than a batch holds.
-        sums = [np.bincount(codes, column, len(labels)) for column in (None, np.diff(offsets), characters, *tokens)]
+        sums = [np.bincount(codes, column, len(labels)) for column in (None, np.diff(offsets), characters, *more)]
         self.add(dict(zip(labels, np.array(sums, np.int64).T, strict=True)))
 
     def add(self, rows: Mapping[str, Sequence[int] | Array]) -> None:

@@ -4,93 +4,132 @@ import contextlib
 import json
 import tempfile
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from tokpipe.audit.display import FILES
+from tokpipe.audit.display import FILES, FORMAT, JSON, PAGE
 from tokpipe.audit.files import report_files
-from tokpipe.audit.measure import measure_corpus, measure_dataset
-from tokpipe.audit.table import build_report
+from tokpipe.audit.report import Audit, audit
+from tokpipe.audit.sources import CorpusSource, DatasetSource
+from tokpipe.audit.subjects import make_subjects
+from tokpipe.audit.thresholds import Judge
 from tokpipe.corpus.listing import list_corpus
-from tokpipe.corpus.rejected import REJECTED, Skipped
-from tokpipe.dataset.manifest import REPORT, Manifest, load_manifest
+from tokpipe.corpus.plan import pack, plan_units, whole
+from tokpipe.corpus.rejected import REJECTED
+from tokpipe.corpus.scan import Block
+from tokpipe.dataset.manifest import REPORT, Manifest, load_sound_manifest
 from tokpipe.dataset.reader import dataset_tokenizer
+from tokpipe.errors import UsageError
 from tokpipe.runtime.limits import worker_count
 from tokpipe.runtime.log import log
 from tokpipe.runtime.output import Output
-from tokpipe.settings import Corpus, Resources, WordCounting
+from tokpipe.settings import Corpus, Resources
+from tokpipe.settings.auditing import BY_LINE, Auditing, Thresholds
+from tokpipe.settings.fields import MB
 from tokpipe.tokenizer import Tokenizer
 from tokpipe.version import __version__
 
-
-def report_corpus(
-    corpus: Corpus, tokenizers: Sequence[Tokenizer], folder: Path | None, settings: WordCounting, resources: Resources
-) -> dict[str, Any]:
-    for tokenizer in tokenizers:
-        tokenizer._introduce()
-    listing = list_corpus(corpus)
-    made_from = [
-        [source[:1] + source[2:] for source in listing.sources],
-        [listing.root, __version__, asdict(corpus) | {"paths": None}, asdict(settings)],
-        [(tokenizer.name, tokenizer.fingerprint) for tokenizer in tokenizers],
-    ]
-    with _writing(folder) as output, tempfile.TemporaryDirectory(prefix="tokpipe-") as spare:
-        if output and output.has_stamp("report", made_from):
-            log.info("Report: %s (up to date)", output.root / "report.html")
-            return dict(json.loads((output.root / "report.json").read_bytes()))
-        scratch, skipped = output.scratch if output else Path(spare), Skipped()
-        workers = worker_count(resources)
-        totals, words, books = measure_corpus(listing, corpus, tokenizers, settings, workers, scratch, skipped)
-        report = build_report(totals, words, tokenizers, settings) | {"records": books.summary()}
-        if output:
-            output.remove([REJECTED])
-            output.write(skipped.files())
-            _save(report, output)
-            output.stamp("report", made_from, [*FILES, *skipped.files()])
-    return report
+BLOCK_SIZE = 16 * MB
 
 
-def report_dataset(dataset: Path, folder: Path | None, settings: WordCounting, resources: Resources) -> dict[str, Any]:
-    manifest = load_manifest(dataset)
-    inside = folder is not None and folder.resolve() == (dataset / REPORT).resolve()
-    prefix = f"{REPORT}/" if inside else ""  # the dataset's own report is under the dataset's lock
-    with _writing(dataset if inside else folder, prefix) as output:
-        tokenizer = dataset_tokenizer(dataset, manifest)
-        report = describe_dataset(dataset, manifest, tokenizer, settings, worker_count(resources))
-        if output:
-            _save(report, output, prefix)
-    return report
+@dataclass(frozen=True)
+class ReportRun:
+    tokenizers: Sequence[Tokenizer]
+    folder: Path | None
+    settings: Auditing
+    thresholds: Thresholds
+    resources: Resources
+
+    def on_corpus(self, corpus: Corpus) -> dict[str, Any]:
+        judge, corpus = Judge(self.thresholds, self.settings, self.folder), self._for_alignment(corpus)
+        for tokenizer in self.tokenizers:
+            tokenizer._introduce()
+        listing = list_corpus(corpus)
+        made_from = [
+            [source[:1] + source[2:] for source in listing.sources],
+            [listing.root, __version__, asdict(corpus) | {"paths": None}, asdict(self.settings)],
+            [(tokenizer.name, tokenizer.fingerprint) for tokenizer in self.tokenizers],
+            [asdict(self.thresholds), judge.earlier],
+        ]
+        with _writing(self.folder) as output, tempfile.TemporaryDirectory(prefix="tokpipe-") as spare:
+            if output and output.has_stamp("report", made_from):
+                log.info("Report: %s (up to date)", output.root / PAGE)
+                return dict(json.loads((output.root / JSON).read_bytes()))
+            if self.settings.reference:  # a later part of a file would not know its line numbers
+                units = pack(map(whole, listing.sources), BLOCK_SIZE)
+            else:
+                units = plan_units(listing.sources, corpus, BLOCK_SIZE)
+            scratch = output.scratch if output else Path(spare)
+            source = CorpusSource(corpus, units, BLOCK_SIZE, scratch, worker_count(self.resources))
+            made = audit(make_subjects(self.tokenizers, self.settings.baselines), self.settings, source, source)
+            made.report.update(records=source.books.summary(), breaches=judge.breaches(made.report))
+            if output:
+                output.remove([REJECTED])
+                output.write(source.skipped.files())
+                _save(made, output)
+                output.stamp("report", made_from, [*FILES, *source.skipped.files()])
+        return made.report
+
+    def on_dataset(self, dataset: Path) -> dict[str, Any]:
+        judge, manifest = Judge(self.thresholds, self.settings, self.folder), load_sound_manifest(dataset)
+        if self.settings.aligned_by not in (None, BY_LINE, "id", manifest.recipe["id_field"]):
+            raise UsageError(f"A dataset keeps no field {self.settings.align!r}. Give --align id, or use the corpus.")
+        inside = self.folder is not None and self.folder.resolve() == (dataset / REPORT).resolve()
+        prefix = f"{REPORT}/" if inside else ""  # the dataset's own report is under the dataset's lock
+        with _writing(dataset if inside else self.folder, prefix) as output:
+            own = dataset_tokenizer(dataset, manifest)
+            tokenizers = [own, *(other for other in self.tokenizers if other.fingerprint != own.fingerprint)]
+            for tokenizer in tokenizers:
+                tokenizer._introduce()
+            made = audit_dataset(dataset, manifest, tokenizers, self.settings, worker_count(self.resources))
+            made.report["breaches"] = judge.breaches(made.report)
+            if output:
+                _save(made, output, prefix)
+        return made.report
+
+    def _for_alignment(self, corpus: Corpus) -> Corpus:
+        if self.settings.aligned_by != BY_LINE:
+            return replace(corpus, id_field=self.settings.aligned_by or corpus.id_field)
+        labelled = corpus.lang or corpus.lang_field or corpus.lang_from_path
+        unit = "line" if corpus.text_unit == "file" and not corpus.separator else corpus.text_unit
+        return replace(corpus, text_unit=unit, lang_from_path=corpus.lang_from_path if labelled else "stem")
 
 
-def describe_dataset(
-    dataset: Path,
+def audit_dataset(
+    folder: Path,
     manifest: Manifest,
-    tokenizer: Tokenizer,
-    settings: WordCounting,
+    tokenizers: Sequence[Tokenizer],
+    settings: Auditing,
     workers: int,
-    source: Corpus | None = None,
-) -> dict[str, Any]:
+    corpus: Corpus | None = None,
+) -> Audit:
+    """The dataset's own tokenizer comes first. `corpus` is its source, if that is at hand."""
+    own, subjects = tokenizers[0], make_subjects(tokenizers, settings.baselines)
+    shards = DatasetSource(folder, manifest, own, workers)
     # Byte-level BPE gives back all or nearly all of its text, and from far less reading. BERT, say, does not.
-    source = None if tokenizer._definition.model else source
-    totals, words = measure_dataset(dataset, manifest, tokenizer, settings, workers, source)
-    made_from = {"dataset": manifest.content_digest(), "settings": asdict(settings)}
-    report = build_report(totals, words, [tokenizer], settings)
-    if not source and not tokenizer._is_lossless:
-        report["notes"].append(
-            "Words were counted in text decoded from the ids, which this tokenizer may have changed. "
-            "A report on the corpus itself counts them in the source."
+    if corpus and not own._definition.model:
+        units, blocks = (
+            [part.unit for part in manifest.parts],
+            [Block(one.unit, one.block) for one in manifest.blocks()],
         )
-    return report | {"records": manifest.books().summary(), "made_from": made_from}
+        source = CorpusSource(corpus, units, manifest.recipe["shard_size"], Output(folder).scratch, workers, blocks)
+        made = audit(subjects, settings, shards, source)
+    else:
+        made = audit(subjects, settings, shards, shards)
+        if any(row["round_trip"] != 1 for row in made.report["rows"] if row["tokenizer"] == subjects[0].name):
+            made.report["notes"].append(
+                f"The text was decoded from the ids, and {own.name} has changed some of it. "
+                "A report on the corpus itself measures the source."
+            )
+    made_from = {"dataset": manifest.content_digest(), "settings": json.loads(json.dumps(asdict(settings)))}
+    made.report.update(records=manifest.books().summary(), made_from=made_from)
+    return made
 
 
 def summarize(report: dict[str, Any], folder: object) -> dict[str, Any]:
-    languages = len({row["lang"] for row in report["rows"]})
-    return {
-        "output": folder and str(folder),
-        "languages": languages,
-        **{key: report[key] for key in ("totals", "records")},
-    }
+    about = {"output": folder and str(folder), "languages": len({row["lang"] for row in report["rows"]})}
+    return about | {key: report[key] for key in ("totals", "records", "breaches")}
 
 
 @contextlib.contextmanager
@@ -99,12 +138,12 @@ def _writing(folder: Path | None, prefix: str = "") -> Iterator[Output | None]:
         yield None
         return
     output = Output(folder)
-    output.adopt(prefix + "report.json", b'"tokpipe-report"', [prefix + name for name in FILES])
+    output.adopt(prefix + JSON, f'"{FORMAT}"'.encode(), [prefix + name for name in FILES])
     output.refuse_foreign(prefix + name for name in FILES)
     with output.locked():
         yield output
 
 
-def _save(report: dict[str, Any], output: Output, prefix: str = "") -> None:
-    output.write({prefix + name: content for name, content in report_files(report).items()})
-    log.info("Report: %s", output.root / f"{prefix}report.html")
+def _save(made: Audit, output: Output, prefix: str = "") -> None:
+    output.write({prefix + name: content for name, content in report_files(made).items()})
+    log.info("Report: %s", output.root / (prefix + PAGE))

@@ -1,72 +1,133 @@
-"""Finding words, and what each costs when it is encoded alone."""
+"""Finding the words in a block's sampled passages, and what each costs when it is encoded alone."""
 
 import itertools
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import xxhash
 from icu4py import icu_version
 from icu4py.breakers import WordBreaker
 
-from tokpipe.audit.sampling import Hit
+from tokpipe.audit.sampling import Cursor, Hit, Windows
+from tokpipe.audit.sources import Documents
+from tokpipe.audit.subjects import Subject
+from tokpipe.corpus.scan import Block
 from tokpipe.kernels.jit import Array
-from tokpipe.tokenizer import Tokenizer
+from tokpipe.settings.auditing import BY_LINE, Auditing
 
-# A row of sums; the last two come once for each tokenizer.
-SAMPLED_BYTES, WORDS, WORD_TOKENS, CONTINUED = range(4)
+# What is known of each sampled document. The last three come once for each subject.
+ONE, SAMPLED_BYTES, WORDS, SHARE, WORD_TOKENS, CONTINUED, SURVIVED = range(7)
+PER_SUBJECT = 3
+HELD_OUT = 10  # one in so many documents; of a language with few, one in so many runs of words
+FEW_DOCUMENTS, RUN = 50, 100
+EXCERPT = 110  # characters
 _SLAB = 1 << 19  # segments in memory at a time
 _RUNS = re.compile(r"\s+|\S+")
+
+
+class WordSums(NamedTuple):
+    moments: Array  # the products of each two of those, summed over documents: all that ratios and intervals need
+    words: pa.Table  # word, count, held_out, and each subject's tokens under its number
+    excerpt: tuple[int, str]  # of all, the one with the least key is shown
 
 
 def segmenter(method: str) -> str:
     return f"ICU {icu_version}" if method == "icu" else "white space"
 
 
+def merge_words(tables: Sequence[pa.Table]) -> pa.Table:
+    whole = pa.concat_tables(tables)
+    sums = [(name, "sum" if name in ("count", "held_out") else "max") for name in whole.column_names[1:]]
+    return whole.group_by("word", use_threads=False).aggregate(sums).rename_columns(whole.column_names)
+
+
+@dataclass
+class _Sample:
+    """One language's passages in one block."""
+
+    passages: list[str] = field(default_factory=list)
+    owners: list[int] = field(default_factory=list)  # each passage's document
+    documents: list[tuple[float, ...]] = field(default_factory=list)  # bytes, share, held out, and survival per subject
+    excerpt: tuple[int, str] = (1 << 65, "")
+
+
+@dataclass(frozen=True)
+class CountWords:
+    windows: dict[Block, dict[str, Windows]]
+    subjects: list[Subject]
+    settings: Auditing
+    few_documents: frozenset[str]
+
+    def __call__(self, block: Block, parts: Iterator[Documents]) -> dict[str, WordSums]:
+        cursor, samples = Cursor(self.windows.get(block, {})), dict[str, _Sample]()
+        for part in parts:
+            for (lang, _), hits in itertools.groupby(cursor.hits(*part.measures()), lambda hit: hit[:2]):
+                self._take(part, list(hits), samples.setdefault(lang, _Sample()))
+        return {lang: self._measure(sample, lang in self.few_documents) for lang, sample in samples.items()}
+
+    def _take(self, part: Documents, hits: list[Hit], sample: _Sample) -> None:
+        row, size = hits[0].row, hits[0].size
+        text, (identifier, position, digest) = part.text(row), part.name(row)
+        passages, covered = [hit.passage(text) for hit in hits], sum(hit.end - hit.start for hit in hits)
+        # Decoded text may differ in size from its source, whose bytes the sums are scaled by.
+        taken = sum(map(len, passages)) * size // len(text) if text else covered
+        survived = (bool(one.tokenizer and part.survives(row, one.tokenizer)) for one in self.subjects)
+        sample.owners += [len(sample.documents)] * len(hits)
+        sample.documents.append((taken, covered / size, digest % HELD_OUT == 0, *survived))
+        sample.passages += map(bytes.decode, passages)
+        # Translations share a key, so each language shows the same text.
+        shared = {None: digest, BY_LINE: position}.get(self.settings.aligned_by, identifier)
+        key = xxhash.xxh3_64_intdigest(f"{shared} {hits[0].start}".encode())
+        key += (len(passages[0]) < EXCERPT // 3 and not self.settings.reference) << 64
+        sample.excerpt = min(sample.excerpt, (key, sample.passages[-len(hits)].lstrip()[: EXCERPT + 1]))
+
+    def _measure(self, sample: _Sample, by_runs: bool) -> WordSums:
+        known, owners, tables = np.array(sample.documents, float), np.array(sample.owners), []
+        rows = np.zeros((len(known), WORD_TOKENS + PER_SUBJECT * len(self.subjects)))
+        rows[:, ONE], rows[:, SAMPLED_BYTES], rows[:, SHARE] = 1, known[:, 0], known[:, 1]
+        rows[:, SURVIVED::PER_SUBJECT] = known[:, 3:] * known[:, 1:2]
+        for words, codes, passages, places in find_words(sample.passages, self.settings.words):
+            documents = owners[passages]
+            held = places // RUN % HELD_OUT == HELD_OUT - 1 if by_runs else known[documents, 2] > 0
+            table = {"word": words, "count": np.bincount(codes), "held_out": np.bincount(codes[held], None, len(words))}
+            rows[:, WORDS] += np.bincount(documents, None, len(rows))
+            for k, subject in enumerate(self.subjects):
+                lengths = table[str(k)] = subject.lengths(words)
+                rows[:, WORD_TOKENS + PER_SUBJECT * k] += np.bincount(documents, lengths[codes], len(rows))
+                rows[:, CONTINUED + PER_SUBJECT * k] += np.bincount(documents, lengths[codes] > 1, len(rows))
+            tables.append(pa.table(table))
+        moments = np.einsum("di,dj->ij", rows, rows)  # not by BLAS, whose threads a worker has no cores for
+        return WordSums(moments, merge_words(tables) if len(tables) > 1 else tables[0], sample.excerpt)
+
+
 def _segments(passages: Iterable[str], method: str) -> Iterator[str]:
     def one(passage: str) -> Iterable[str]:
         found = WordBreaker(passage, "") if method == "icu" else (match[0] for match in _RUNS.finditer(passage))
-        return itertools.chain(found, [""])  # so that a last space is not taken for the next passage's
+        return itertools.chain(found, [""])  # marks its end
 
     return itertools.chain.from_iterable(map(one, passages))
 
 
-def count_words(passages: Iterable[str], method: str) -> Iterator[tuple[pa.Array, Array]]:
-    """Distinct words, each with the space before it if it has one, and how often they occur."""
-    segments, after_space = _segments(passages, method), False
+def find_words(passages: Iterable[str], method: str) -> Iterator[tuple[pa.Array, Array, Array, Array]]:
+    """Distinct words, each with the space before it if it has one; and each occurrence's word, passage and place."""
+    segments, after_space, passage, place = _segments(passages, method), False, 0, 0
     while slab := list(itertools.islice(segments, _SLAB)):
         coded = pa.array(slab, pa.large_string()).dictionary_encode()
         distinct, codes = coded.dictionary, coded.indices.to_numpy().astype(np.int64)
         ends_in_space = pc.ends_with(distinct, " ").to_numpy(zero_copy_only=False)[codes]
-        spaced = np.concatenate([[after_space], ends_in_space[:-1]])
-        after_space = ends_in_space[-1]
+        forms = codes + len(distinct) * np.append(after_space, ends_in_space[:-1])
         if method == "icu":
             is_word = pc.match_substring_regex(distinct, r"[\pL\pN]").to_numpy(zero_copy_only=False)
         else:
             is_word = np.array([bool(run.strip()) for run in distinct.to_pylist()])
-        counts = np.bincount(codes + len(distinct) * spaced, minlength=2 * len(distinct)) * np.tile(is_word, 2)
-        words = pa.concat_arrays([distinct, pc.utf8_replace_slice(distinct, 0, 0, " ")])
-        yield words.filter(counts > 0), counts[counts > 0]
-
-
-def measure_words(
-    hits: Iterable[Hit], document: Callable[[int], bytes], method: str, tokenizers: Sequence[Tokenizer]
-) -> dict[str, Array]:
-    """A row of sums for each language. The hits come by language, then by row."""
-    rows = {}
-    for lang, of_language in itertools.groupby(hits, lambda hit: hit.lang):
-        passages: list[bytes] = []
-        row = rows[lang] = np.zeros(WORD_TOKENS + 2 * len(tokenizers), np.int64)
-        for number, of_document in itertools.groupby(of_language, lambda hit: hit.row):
-            text, found = document(number), list(of_document)
-            passages += (hit.passage(text) for hit in found)
-            taken = sum(map(len, passages[-len(found) :]))
-            row[SAMPLED_BYTES] += taken * found[0].size // len(text) if text else sum(h.end - h.start for h in found)
-        for words, counts in count_words(map(bytes.decode, passages), method):
-            row[WORDS] += counts.sum()
-            for k, tokenizer in enumerate(tokenizers):
-                lengths = np.diff(tokenizer._encode(words)[1])
-                row[WORD_TOKENS + 2 * k] += lengths @ counts
-                row[CONTINUED + 2 * k] += counts[lengths > 1].sum()
-    return rows
+        found, marks = np.flatnonzero(is_word[codes]), np.flatnonzero(codes == distinct.index("").as_py())
+        owners, starts = np.searchsorted(marks, found), np.append(-place, marks + 1)
+        used = np.bincount(forms[found], minlength=2 * len(distinct)) > 0
+        words = pa.concat_arrays([distinct, pc.utf8_replace_slice(distinct, 0, 0, " ")]).filter(used)
+        yield words, (np.cumsum(used) - 1)[forms[found]], passage + owners, found - starts[owners]
+        after_space, passage, place = ends_in_space[-1], passage + len(marks), len(slab) - starts[-1]

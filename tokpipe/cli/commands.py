@@ -11,7 +11,9 @@ import click
 from tokpipe.cli.options import Command, flags
 from tokpipe.cli.runner import Result, print_failure, runs
 from tokpipe.errors import CheckError, UsageError
+from tokpipe.runtime.log import log
 from tokpipe.settings import Corpus, Encoding, Resources, Training, WordCounting
+from tokpipe.settings.auditing import Auditing, Thresholds
 from tokpipe.settings.exporting import Exporting, Tracing
 from tokpipe.settings.verbs import (
     Collecting,
@@ -64,6 +66,12 @@ def _printing(*reports: dict[str, Any] | None) -> Callable[[], None]:
     return show
 
 
+def _judged(breaches: list[dict[str, Any]]) -> int:
+    for breach in breaches:
+        log.error("%s", breach["message"])
+    return CheckError.exit_code if breaches else 0
+
+
 def _folder(values: dict[str, Any]) -> Path:
     return Path(Destination.pick(values).output)
 
@@ -79,7 +87,7 @@ def run(values: dict[str, Any]) -> Result:
 
     chosen = {name: values[name] for name in Resources.names() if name in values}
     outcome = run_job(load_job(values["job"]), JobOverrides.pick(values), chosen)
-    return Result(outcome.summary, _printing(*outcome.reports))
+    return Result(outcome.summary, _printing(*outcome.reports), _judged(outcome.breaches))
 
 
 @main.command()
@@ -122,15 +130,16 @@ def encode(values: dict[str, Any]) -> Result:
 
 @main.command()
 @inputs
-@flags("Report", TokenizerChoices, Destination, WordCounting, required=())
+@flags("Report", TokenizerChoices, Destination, Auditing, required=())
+@flags("Thresholds", Thresholds)
 @reading
 @resources
 @runs
 def report(values: dict[str, Any]) -> Result:
     """Tokens per word and fertility for each language.
 
-    INPUT is a corpus, measured under each -t, or one dataset. A dataset's report goes to its own report folder
-    unless -o is given; a corpus's is only printed unless -o is given.
+    INPUT is a corpus, measured under each -t, or one dataset, measured under its own tokenizer and any -t.
+    Without -o the report is only printed; but that of a dataset alone goes to its own report folder.
     """
     from tokpipe.api import make_report
     from tokpipe.audit.verb import summarize
@@ -140,7 +149,7 @@ def report(values: dict[str, Any]) -> Result:
     if output is None and paths and not tokenizers:
         output = Path(paths[0], REPORT)
     made = make_report(paths, tokenizers, output, values)
-    return Result(summarize(made, output), _printing(made))
+    return Result(summarize(made, output), _printing(made), _judged(made["breaches"]))
 
 
 @main.command()
@@ -185,7 +194,8 @@ def show(values: dict[str, Any]) -> Result:
 
     With - for TEXT, it is read from stdin.
     """
-    from tokpipe.cli.views import print_tokens, spell
+    from tokpipe.audit.display import spell
+    from tokpipe.cli.views import print_tokens
     from tokpipe.tokenizer import Tokenizer
 
     tokenizer = Tokenizer.load(values["tokenizer"], split=values.get("split"))

@@ -2,7 +2,6 @@
 
 import errno
 import itertools
-import unicodedata
 from collections.abc import Iterable
 from typing import Any
 
@@ -12,11 +11,10 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from tokpipe.audit.display import COLUMNS, Column, ranked, visible
+from tokpipe.audit.display import COLUMNS, MORE_COLUMNS, PREMIUM, Column, full_name, marks, ranked, visible
 from tokpipe.runtime.log import counted
 
 _BACKGROUNDS = ("light_sky_blue1", "pale_green1", "light_goldenrod1", "light_pink1", "plum2", "pale_turquoise1")
-_BLANKS = {" ": "·", "\n": "↵", "\t": "→", "\r": "␍"}
 _UNLIMITED = 10_000
 
 
@@ -30,7 +28,7 @@ class _Console(Console):
 
 def _table(rows: list[tuple[str, dict[str, Any]]], columns: Iterable[Column]) -> Table:
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
-    table.add_column("Language", overflow="fold", max_width=24)
+    table.add_column("Language", overflow="fold", max_width=32)
     columns = list(columns)
     for column in columns:
         table.add_column(column.title.replace(" ", "\n", 1), justify="right", no_wrap=True)
@@ -45,15 +43,19 @@ def print_report(report: dict[str, Any]) -> None:
     console = _Console()
     room, console.width = console.width if console.is_terminal else _UNLIMITED, _UNLIMITED
     for total in report["totals"]:
-        rows = [*((row["lang"], row) for row in ranked(report, total["tokenizer"])), ("All", total)]
-        tables = [_table(rows, COLUMNS)]
+        rows = [*((full_name(row) + marks(row), row) for row in ranked(report, total["tokenizer"])), ("All", total)]
+        columns = [*COLUMNS, *([PREMIUM] if report["method"]["reference"] else [])]
+        lossy = {"unknown_rate": (None, 0), "round_trip": (None, 1)}  # worth the room only if there is something to see
+        columns += (one for one in MORE_COLUMNS if one.key in lossy and total[one.key] not in lossy[one.key])
+        tables = [_table(rows, columns)]
         if console.measure(tables[0]).maximum > room:  # no digit is ever cut off
-            tables = [_table(rows, COLUMNS[:5]), _table(rows, COLUMNS[5:])]
-        console.print(f"\nTokenizer {visible(total['tokenizer'])}", style="bold")
+            tables = [_table(rows, columns[:5]), _table(rows, columns[5:])]
+        gini = "" if total.get("gini") is None else f", Gini {total['gini']:.3f}"
+        console.print(f"\nTokenizer {visible(total['tokenizer'])}{gini}", style="bold")
         for table in tables:
             console.print(table, "")
     for note in report["notes"]:
-        console.print(note, width=min(room, 120))
+        console.print(visible(note), width=min(room, 120))
 
 
 def print_facts(facts: dict[str, str]) -> None:
@@ -79,20 +81,6 @@ def print_traced(matches: list[dict[str, Any]]) -> None:
             facts["Around it"] = "{}⟦{}⟧{}".format(*match["context"])
         print_facts(facts)
         print("", *map(visible, match["text"].expandtabs().split("\n")), "", sep="\n")
-
-
-def spell(token: bytes) -> str:
-    """Blanks as signs, and bytes that are no whole character, or an invisible one, as <0xF0>."""
-    parts = []
-    for character in token.decode(errors="surrogateescape"):
-        if character in _BLANKS:
-            parts.append(_BLANKS[character])
-        elif unicodedata.category(character) in ("Cc", "Cf", "Cs", "Zs", "Zl", "Zp"):
-            parts += (f"<0x{byte:02X}>" for byte in character.encode(errors="surrogateescape"))
-        else:
-            parts.append(character)
-    # A mark with no letter would attach itself to the token before.
-    return ("◌" if parts and unicodedata.category(parts[0][0]).startswith("M") else "") + "".join(parts)
 
 
 def print_tokens(tokens: list[str], ids: list[int]) -> None:

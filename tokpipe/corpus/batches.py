@@ -10,12 +10,12 @@ import pyarrow.compute as pc
 
 from tokpipe.corpus.books import Books, Rejection
 from tokpipe.corpus.chunks import BadRecordError, Chunk, Columns, Record
+from tokpipe.corpus.detection import UNKNOWN_LANGUAGE, guess_languages
 from tokpipe.corpus.streams import lines_before
 from tokpipe.errors import InputError, TextRefusedError
 from tokpipe.kernels.jit import Array
 from tokpipe.settings import Corpus
 
-UNKNOWN_LANGUAGE = "und"
 STRING = pa.large_string()
 _GATHER = 1 << 20  # bytes of small chunks that make one batch
 
@@ -28,6 +28,13 @@ class Batch(NamedTuple):
     lang: pa.Array
     source: pa.Array
     position: Array
+    guessed: Array  # whether the language is
+
+    def rows(self, chosen: slice | Array) -> "Batch":
+        if isinstance(chosen, slice):
+            return Batch(*(column[chosen] for column in self))
+        text, identifier, lang, source = (column.filter(chosen) for column in self[:4])
+        return Batch(text, identifier, lang, source, self.position[chosen], self.guessed[chosen])
 
 
 @contextlib.contextmanager
@@ -60,7 +67,7 @@ class _Rows:
             *strings, positions = zip(*self.rows, strict=True)
             self.rows, self.size = [], 0
             text, identifier, lang, source = (pa.array(column, STRING) for column in strings)
-            yield Batch(text, identifier, lang, source, np.array(positions, np.int64))
+            yield Batch(text, identifier, lang, source, np.array(positions, np.int64), np.zeros(len(text), bool))
 
 
 def parse_chunks(chunks: Iterable[Chunk], corpus: Corpus, books: Books) -> Iterator[Batch]:
@@ -69,11 +76,12 @@ def parse_chunks(chunks: Iterable[Chunk], corpus: Corpus, books: Books) -> Itera
         kept = int(has_text.sum())
         books.written += kept
         books.empty += len(has_text) - kept
-        if kept == len(has_text):
+        batch = batch if kept == len(has_text) else batch.rows(has_text)
+        if kept and corpus.detect_lang:
+            lang, guessed = guess_languages(batch.text, batch.lang)
+            batch = batch._replace(lang=lang, guessed=guessed)
+        if kept:
             yield batch
-        elif kept:
-            text, identifier, lang, source = (column.filter(has_text) for column in batch[:-1])
-            yield Batch(text, identifier, lang, source, batch.position[has_text])
 
 
 def _parse(chunks: Iterable[Chunk], corpus: Corpus, books: Books) -> Iterator[Batch]:
@@ -123,6 +131,5 @@ def _complete(columns: Columns, chunk: Chunk, books: Books) -> Batch:
         made = pc.utf8_replace_slice(pa.array(chunk.positions).cast(STRING), 0, 0, _id_prefix(chunk))
         identifier = pc.coalesce(identifier, made)
     source = pa.repeat(pa.scalar(chunk.source.name, STRING), len(lang))
-    return Batch(
-        columns.text, identifier, lang.fill_null(chunk.source.lang or UNKNOWN_LANGUAGE), source, chunk.positions
-    )
+    lang = lang.fill_null(chunk.source.lang or UNKNOWN_LANGUAGE)
+    return Batch(columns.text, identifier, lang, source, chunk.positions, np.zeros(len(lang), bool))

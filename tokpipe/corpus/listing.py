@@ -21,7 +21,7 @@ FORMATS = {
     **dict.fromkeys(("jsonl", "ndjson", "jsonlines"), "jsonl"),
     **dict.fromkeys(("parquet", "pq"), "parquet"),
     **dict.fromkeys(("arrow", "arrows", "feather", "ipc"), "arrow"),
-    **dict.fromkeys(("txt", "text"), "text"),
+    **dict.fromkeys(("txt", "text", "dev", "devtest"), "text"),
     **dict.fromkeys(("tsv", "tab"), "tsv"),
     "json": "json",
     "csv": "csv",
@@ -29,13 +29,16 @@ FORMATS = {
 _NOT_DATA = re.compile(
     r"\..*|~\$.*|_[^.]*|_(success|metadata|manifest|committed|started).*|.*\.(md5|sha\d+|crc|sig|asc)(sums?)?(\.txt)?"
     r"|((md5|sha\d+)(sums?)?|checksums?|manifest)(\.(txt|json|csv|tsv))?"
-    r"|(dataset_infos?|dataset_dict|state|metadata|tokenizer|tokenizer_config)\.json|cache-[0-9a-f]{16}\w*\.arrow",
+    r"|(dataset_infos?|dataset_dict|state|metadata|tokenizer|tokenizer_config)\.json|cache-[0-9a-f]{16}\w*\.arrow"
+    r"|metadata_(dev|devtest)\.tsv",
     re.IGNORECASE | re.DOTALL,
 )
 _PROSE = re.compile(r"(readme([-_.][\w-]+)?|licen[cs]e(-[\w.]+)?|copying|notice|changelog|citation)(\.\w+)?", re.I)
 _NOT_DATA_FOLDER = re.compile(r"\..*|_temporary|_delta_log|__pycache__|__MACOSX", re.DOTALL)
 SHARD_NAME = re.compile(r"(\d{7,})-\d{6,}\.parquet")
-_OUTPUT_NAME = re.compile(r"shards|index|(tokenizer|report|train|val).*|(manifest|export)\.json|rejected\.jsonl")
+_OUTPUT_NAME = re.compile(
+    r"shards|index|(tokenizer|report|train|val).*|(curve|vocabulary)\.csv|(manifest|export)\.json|rejected\.jsonl"
+)
 
 Above = tuple[str, ...]  # the real paths of the folders that lead to one
 
@@ -75,6 +78,11 @@ def format_of(path: str) -> str | None:
     if name.endswith(compression.SUFFIXES):
         name = name.rpartition(".")[0]
     return FORMATS.get(name.rpartition(".")[2]) if "." in name else None
+
+
+def is_flores(path: str) -> bool:
+    """Whether it is named as FLORES names its files, which have a language each and a sentence per line."""
+    return ".dev" in path and re.search(r"\.dev(test)?(\.(gz|zst|bz2|xz))?$", path) is not None
 
 
 def list_corpus(corpus: Corpus) -> Listing:
@@ -240,7 +248,7 @@ def _status(path: str) -> os.stat_result:
 
 
 def _language(path: str, corpus: Corpus) -> str | None:
-    rule = corpus.lang_from_path
+    rule = corpus.lang_from_path or ("stem" if not corpus.lang and is_flores(path) else None)
     if rule is None:
         return corpus.lang
     match = re.search({"stem": r"/([^/.]+)[^/]*$", "folder": r"([^/]+)/[^/]+$"}.get(rule, rule), _printable(path))

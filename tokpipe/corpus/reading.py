@@ -99,7 +99,7 @@ def _open_stream(file: BinaryIO, kind: str, source: Source, corpus: Corpus, find
         return _Opened(stream, rows, rows.line, False)
     framer: Framer
     if kind == "text":
-        framer = text.text_framer(corpus)
+        framer = text.text_framer(corpus, source.name)
         by_line = isinstance(framer, text.Lines)
     else:
         layout = json.layout_of(head) if kind == "json" else LINES

@@ -19,6 +19,7 @@ import numpy as np
 from tokpipe.corpus.batches import Batch, parse_chunks
 from tokpipe.corpus.books import Books
 from tokpipe.corpus.chunks import Chunk
+from tokpipe.corpus.detection import detector
 from tokpipe.corpus.digest import digest_range
 from tokpipe.corpus.listing import format_of
 from tokpipe.corpus.plan import Findings, Unit
@@ -217,5 +218,7 @@ def _load_kernels(units: list[Unit], corpus: Corpus) -> None:
         json_framing.frame_json(nothing, json_framing.LINES, True, frames)
     if kinds & {"csv", "tsv"}:
         framing.frame_csv(nothing, ord(","), True, True, frames)
-    if corpus.text_unit == "line":
+    if corpus.detect_lang:
+        detector()
+    if "text" in kinds:
         framing.frame_lines(nothing, True, frames)

@@ -16,7 +16,7 @@ from tokpipe.version import __version__
 
 FORMAT, VERSION = "tokpipe-dataset", 1
 MANIFEST, SHARDS, TOKENIZER, REPORT = "manifest.json", "shards", "tokenizer", "report"
-TOTALS = ("documents", "bytes", "characters", "tokens")
+TOTALS = ("documents", "bytes", "characters", "guessed", "tokens")
 
 
 def shard_name(unit: int, block: int) -> str:

@@ -34,6 +34,7 @@ def shard_schema(dtype: Any) -> pa.Schema:
             "bytes": pa.int64(),
             "tokens": pa.int32(),
             "text_hash": pa.uint64(),
+            "lang_guessed": pa.bool_(),
         }
     )
 
@@ -94,6 +95,10 @@ class ShardWriter:
         if self._pending:
             self._writer.write_table(pa.Table.from_batches(self._pending))
         self._pending, self._flushed = [], self.tokens
+
+    def finish(self, footer: dict[bytes, bytes]) -> None:
+        self.flush()
+        self._writer.add_key_value_metadata(footer)
 
     def close(self) -> None:
         self._writer.close()

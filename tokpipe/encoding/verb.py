@@ -17,6 +17,7 @@ from tokpipe.runtime.limits import worker_count
 from tokpipe.runtime.log import counted, log, some
 from tokpipe.runtime.output import Output, sync
 from tokpipe.settings import Corpus, Encoding, Resources, WordCounting
+from tokpipe.settings.auditing import Auditing
 from tokpipe.tokenizer import Tokenizer
 from tokpipe.tokenizer.loading import SAVED
 from tokpipe.tokenizer.tokenizer import same_content
@@ -172,13 +173,15 @@ class EncodeRun:
             if not (plan.is_published and path.exists() and path.stat().st_size == sum(map(len, lines()))):
                 files[REJECTED] = lines()
         report = self._current_report(manifest)
-        if self.settings.report and (report is None or report["made_from"]["settings"] != asdict(self.counting)):
+        wanted = asdict(self.counting).items()
+        if self.settings.report and (report is None or not wanted <= report["made_from"]["settings"].items()):
             from tokpipe.audit.files import report_files
-            from tokpipe.audit.verb import describe_dataset
+            from tokpipe.audit.verb import audit_dataset
 
-            workers = worker_count(self.resources)
-            report = describe_dataset(self.folder, manifest, self.tokenizer, self.counting, workers, self.corpus)
-            files |= {f"{REPORT}/{name}": content for name, content in report_files(report).items()}
+            settings, workers = Auditing(**dict(wanted)), worker_count(self.resources)
+            made = audit_dataset(self.folder, manifest, [self.tokenizer], settings, workers, self.corpus)
+            report = made.report
+            files |= {f"{REPORT}/{name}": content for name, content in report_files(made).items()}
         if not plan.is_published:
             sync(self.folder / SHARDS)
             files[MANIFEST] = manifest.to_json()

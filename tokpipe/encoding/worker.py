@@ -14,6 +14,7 @@ from tokpipe.audit import totals as sums
 from tokpipe.audit.totals import Totals
 from tokpipe.corpus.batches import Batch, naming_documents
 from tokpipe.corpus.scan import Block, BlockDone, Scan
+from tokpipe.dataset.counts import Counts, as_footer, load_kernels
 from tokpipe.dataset.journal import Journal
 from tokpipe.dataset.manifest import SHARDS, Manifest, Shard, shard_name
 from tokpipe.dataset.shard import ShardWriter, file_hash, shard_schema, text_hashes
@@ -33,12 +34,12 @@ class EncodeBlock:
         first = next(batches, None)
         if first is None:
             return Shard(*block, None, 0, None, None, 0, 0, {}, {})
-        totals, private = Totals(), self.output.private_path()
+        totals, counts, private = Totals(), Counts(self.tokenizer.vocab_size), self.output.private_path()
         with open(private, "wb") as file, contextlib.closing(ShardWriter(file, self._schema)) as writer:
             for batch in itertools.chain([first], batches):
                 for rows in slices(batch.text):
-                    writer.add(self._encode(Batch(*(column[rows] for column in batch)), totals))
-            writer.flush()
+                    writer.add(self._encode(batch.rows(rows), totals, counts))
+            writer.finish(as_footer(counts.as_table()))
         sync(private)
         name, size, sha256 = f"{SHARDS}/{shard_name(*block)}", private.stat().st_size, file_hash(private)
         self.output.publish(private, name)
@@ -49,14 +50,16 @@ class EncodeBlock:
     def _schema(self) -> pa.Schema:
         return shard_schema(self.tokenizer.dtype)
 
-    def _encode(self, batch: Batch, totals: Totals) -> pa.RecordBatch:
+    def _encode(self, batch: Batch, totals: Totals, counts: Counts) -> pa.RecordBatch:
         bos, eos = self.recipe["bos_id"], self.recipe["eos_id"]
         with naming_documents(batch):
             ids, bounds = self.tokenizer._encode(batch.text, self.recipe["allow_special"], bos, eos)
-        totals.add_documents(batch.lang, batch.text, np.diff(bounds) - (bos is not None) - (eos is not None))
+        starts, ends = bounds[:-1] + (bos is not None), bounds[1:] - (eos is not None)
+        totals.add_documents(batch.lang, batch.text, batch.guessed, ends - starts)
+        counts.add_documents(batch.lang, ids, starts, ends)
         identifier, lang, source = (column.cast(pa.string()) for column in (batch.id, batch.lang, batch.source))
         columns = [identifier, lang, id_lists(ids, bounds), source, batch.position, pc.binary_length(batch.text)]
-        columns += [np.diff(bounds).astype(np.int32), text_hashes(batch.text)]
+        columns += [np.diff(bounds).astype(np.int32), text_hashes(batch.text), batch.guessed]
         return pa.record_batch(columns, schema=self._schema)
 
 
@@ -65,6 +68,7 @@ def encode_missing(manifest: Manifest, journal: Journal, corpus: Corpus, tokeniz
     parts = {part.unit.number: part for part in manifest.parts if not part.is_done}
     tokenizer._load_kernels(manifest.recipe["allow_special"])
     sums.load_kernels()
+    load_kernels(tokenizer.dtype)
     job = EncodeBlock(tokenizer, manifest.recipe, journal.output)
     scan = Scan(job, corpus, manifest.recipe["shard_size"], journal.output.scratch, digests=True)
     done = {number: list(part.shards) for number, part in parts.items()}

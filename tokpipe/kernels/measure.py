@@ -16,3 +16,17 @@ def count_characters(text: Array, offsets: Array, out: Array) -> None:
         for j in range(i, end):
             count -= at(text, j) & 0xC0 == 0x80
         put(out, d, count)
+
+
+@kernel
+def tally(ids: Array, starts: Array, ends: Array, counts: Array) -> None:
+    for d in range(len(starts)):
+        for i in range(at(starts, d), at(ends, d)):
+            put(counts, at(ids, i), at(counts, at(ids, i)) + 1)
+
+
+@kernel
+def undo_merges(merges: Array, kept: int, costs: Array) -> None:
+    """With `costs` all 1, find how many tokens each id becomes if only the first `kept` merges are known."""
+    for row in range(3 * kept, merges.size, 3):
+        put(costs, at(merges, row + 2), at(costs, at(merges, row)) + at(costs, at(merges, row + 1)))

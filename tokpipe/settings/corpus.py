@@ -55,6 +55,7 @@ class Corpus(Settings):
     lang_from_path: str | None = setting(
         Kind("stem|folder|REGEX", _path_rule), "Take the language from each file's name, folder or path.", None
     )
+    detect_lang: bool = setting(FLAG, "Guess the language of documents that have no label.", False)
     input_list: str | None = setting(path("FILE"), "File that lists more inputs, one per line.", None)
     input_format: str | None = setting(
         choice("jsonl", "json", "parquet", "arrow", "csv", "tsv", "text"), "Default: by each file's extension.", None

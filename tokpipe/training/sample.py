@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tokpipe.audit import totals as sums
-from tokpipe.audit.totals import BYTES, DOCUMENTS, Totals
+from tokpipe.audit.totals import BYTES, DOCUMENTS, GUESSED, Totals
 from tokpipe.corpus.batches import Batch
 from tokpipe.corpus.books import Books
 from tokpipe.corpus.listing import Listing
@@ -94,7 +94,7 @@ class _CountBlock:
         bucket_bytes, seen, taken, counter = np.zeros(BUCKETS, np.int64), Totals(), Totals(), WordCounter()
         longest = max(self.settings.sample // PASSAGES, SHORTEST_PASSAGE)
         for batch in batches:
-            seen.add_documents(batch.lang, batch.text)
+            seen.add_documents(batch.lang, batch.text, batch.guessed)
             text, rows = passages(batch.text, longest)
             buckets = (rng.random_raw(len(text)) >> np.uint64(64 - BUCKET_BITS)).astype(np.int64)
             np.add.at(bucket_bytes, buckets, pc.binary_length(text).to_numpy())
@@ -164,6 +164,7 @@ def _account(result: _Pass, read: list[tuple[Span, Findings]], listing: Listing,
             "documents": taken.get(lang, [0, 0])[DOCUMENTS],
             "bytes": taken.get(lang, [0, 0])[BYTES],
             "seen_bytes": row[BYTES],
+            "seen_guessed_documents": row[GUESSED],
             "corpus_share": row[BYTES] / seen_bytes,
         }
         for lang, row in seen.items()

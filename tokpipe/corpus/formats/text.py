@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from tokpipe.corpus.chunks import FEW, Chunk, Columns, Record, decode, is_valid
+from tokpipe.corpus.listing import is_flores
 from tokpipe.kernels.framing import LF, PLAIN, Frames, count_byte, frame_lines, make_frames
 from tokpipe.settings import Corpus
 
@@ -83,10 +84,10 @@ class Separated(_Text):
         return gap.end() if gap else None
 
 
-def text_framer(corpus: Corpus) -> WholeFile | Lines | Separated:
+def text_framer(corpus: Corpus, name: str) -> WholeFile | Lines | Separated:
     if corpus.separator:
         spelled = re.sub(r"\\([nrtf0\\])", lambda match: _ESCAPES[match[1]], corpus.separator).encode()
         return Separated(re.compile(rb"\r?\n".join(map(re.escape, spelled.split(b"\n")))), paragraphs=False)
     if corpus.text_unit == "paragraph":
         return Separated(re.compile(_BREAK + _BLANK_LINES), paragraphs=True)
-    return Lines() if corpus.text_unit == "line" else WholeFile()
+    return Lines() if corpus.text_unit == "line" or is_flores(name) else WholeFile()

@@ -20,7 +20,7 @@ NORMALIZERS: dict[str, dict[str, Any]] = {
     "lowercase": {"type": "Lowercase"},
     "strip-punctuation": {"type": "Replace", "pattern": {"Regex": r"\p{P}"}, "content": ""},
 }
-MOST_ADDED_BYTES = 200_000  # the table that matches added tokens has a row for each
+MOST_TRIE_CELLS = 1 << 26  # matching added tokens takes up to a row per byte, and a column per distinct byte
 
 Json = dict[str, Any]
 
@@ -142,7 +142,8 @@ def _check_added(entries: list[Json], added: tuple[AddedToken, ...]) -> None:
         raise _LackingError("an added token with single_word")
     if any(token.rstrip for token in added) and any(token.text[0].isspace() for token in added):
         raise _LackingError("added tokens with rstrip beside others of white space")
-    if sum(len(token.text.encode()) for token in added) > MOST_ADDED_BYTES:
+    spelled = "".join(token.text for token in added).encode()
+    if len(spelled) * len(set(spelled)) > MOST_TRIE_CELLS:
         raise _LackingError("very many added tokens")
 
 

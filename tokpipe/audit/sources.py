@@ -1,0 +1,207 @@
+"""The text that an audit reads, from a corpus or decoded from a dataset, in blocks that workers measure."""
+
+import functools
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Protocol, TypeVar
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+import xxhash
+
+from tokpipe.corpus.batches import Batch, naming_documents
+from tokpipe.corpus.books import Books
+from tokpipe.corpus.plan import Unit
+from tokpipe.corpus.rejected import Skipped
+from tokpipe.corpus.scan import Block, Scan
+from tokpipe.dataset.manifest import Manifest, Placed
+from tokpipe.dataset.reader import open_shard, read_column
+from tokpipe.dataset.shard import flat_ids
+from tokpipe.errors import InputError
+from tokpipe.kernels.jit import Array
+from tokpipe.runtime.pool import map_tasks
+from tokpipe.settings import Corpus
+from tokpipe.tokenizer import Tokenizer
+from tokpipe.tokenizer.arrays import buffers, from_buffers, slices
+
+R = TypeVar("R")
+
+
+class Documents(Protocol):
+    """A few megabytes of documents."""
+
+    def batch(self) -> Batch: ...
+
+    def measures(self) -> tuple[pa.Array, Array]:
+        """Their languages, and the sizes that they have in the source."""
+
+    def ids(self, tokenizer: Tokenizer) -> tuple[Array, Array, Array]:
+        """Ids, and where each text's start and end among them."""
+
+    def text(self, row: int) -> bytes: ...
+
+    def name(self, row: int) -> tuple[str, int, int]:
+        """Its id, its position and the hash of its text."""
+
+    def survives(self, row: int, tokenizer: Tokenizer) -> bool: ...
+
+
+Job = Callable[[Block, Iterator[Documents]], R]
+
+
+class Source(Protocol):
+    def scan(self, title: str, job: Job[R], only: Collection[Block] | None = None) -> Iterator[tuple[Block, R]]: ...
+
+
+def _encoded(batch: Batch, tokenizer: Tokenizer) -> tuple[Array, Array, Array]:
+    with naming_documents(batch):
+        ids, bounds = tokenizer._encode(batch.text)
+    return ids, bounds[:-1], bounds[1:]
+
+
+def _survives(text: bytes, tokenizer: Tokenizer) -> bool:
+    return tokenizer._is_lossless or tokenizer.decode(tokenizer.encode(text.decode())) == text.decode()
+
+
+@dataclass(frozen=True)
+class _Read:
+    rows: Batch
+
+    def batch(self) -> Batch:
+        return self.rows
+
+    def measures(self) -> tuple[pa.Array, Array]:
+        return self.rows.lang, pc.binary_length(self.rows.text).to_numpy()
+
+    def ids(self, tokenizer: Tokenizer) -> tuple[Array, Array, Array]:
+        return _encoded(self.rows, tokenizer)
+
+    def text(self, row: int) -> bytes:
+        return bytes(self.rows.text[row].as_buffer())
+
+    def name(self, row: int) -> tuple[str, int, int]:
+        digest = xxhash.xxh3_64_intdigest(self.rows.text[row].as_buffer())
+        return self.rows.id[row].as_py(), int(self.rows.position[row]), digest
+
+    def survives(self, row: int, tokenizer: Tokenizer) -> bool:
+        return _survives(self.text(row), tokenizer)
+
+
+@dataclass
+class CorpusSource:
+    corpus: Corpus
+    units: list[Unit]
+    block_size: int
+    scratch: Path
+    workers: int
+    blocks: list[Block] = field(default_factory=list)  # known after a whole pass
+    books: Books = field(default_factory=Books)
+    skipped: Skipped = field(default_factory=Skipped)
+
+    def scan(self, title: str, job: Job[R], only: Collection[Block] | None = None) -> Iterator[tuple[Block, R]]:
+        scan = Scan(functools.partial(_on_batches, job), self.corpus, self.block_size, self.scratch)
+        if only is None:
+            for block, result in scan.values(title, self.units, self.workers, self.books, self.skipped):
+                self.blocks.append(block)
+                yield block, result
+            self.books.close(self.corpus)
+            return
+        idle: dict[int, list[int]] = {}
+        for block in (block for block in self.blocks if block not in only):
+            idle.setdefault(block.unit, []).append(block.number)
+        numbers = {block.unit for block in only}
+        yield from scan.values(title, [unit for unit in self.units if unit.number in numbers], self.workers, done=idle)
+
+
+def _on_batches(job: Job[R], block: Block, batches: Iterator[Batch]) -> R:
+    return job(block, (_Read(batch.rows(rows)) for batch in batches for rows in slices(batch.text)))
+
+
+@dataclass
+class _Decoded:
+    """A row group, read only as far as it is asked for."""
+
+    file: pq.ParquetFile
+    group: int
+    source: "ShardSource"
+    lines_before: int
+
+    def __post_init__(self) -> None:
+        self.column = functools.cache(functools.partial(read_column, self.file, self.group))
+
+    @functools.cached_property
+    def _ids(self) -> tuple[Array, Array, Array]:
+        lists, recipe = self.column("input_ids"), self.source.recipe
+        ids, bounds = flat_ids(lists), lists.offsets.to_numpy().astype(np.int64)
+        if len(ids) and ids.max() >= self.source.tokenizer.vocab_size:
+            raise InputError(f"{self.source.folder} holds ids past its vocabulary. Run tokpipe verify.")
+        return ids.copy(), bounds[:-1] + (recipe["bos_id"] is not None), bounds[1:] - (recipe["eos_id"] is not None)
+
+    @functools.cached_property
+    def _texts(self) -> pa.Array:
+        (ids, starts, ends), tokenizer = self._ids, self.source.tokenizer
+        if not tokenizer._is_lossless:
+            return pa.array(map(self.text, range(len(starts))), pa.large_binary()).view(pa.large_string())
+        data, offsets = buffers(tokenizer._spellings.take(ids))
+        both = from_buffers(data, offsets[np.stack([starts, ends], axis=1).ravel()])  # texts and the gaps between
+        return both.take(np.arange(0, len(both), 2))
+
+    def batch(self) -> Batch:
+        identifier, lang, source = (self.column(name).cast(pa.large_string()) for name in ("id", "lang", "source"))
+        guessed = self.column("lang_guessed").to_numpy(zero_copy_only=False)
+        return Batch(
+            self._texts, identifier, lang, source, self.column("position").to_numpy() + self.lines_before, guessed
+        )
+
+    def measures(self) -> tuple[pa.Array, Array]:
+        return self.column("lang"), self.column("bytes").to_numpy()
+
+    def ids(self, tokenizer: Tokenizer) -> tuple[Array, Array, Array]:
+        return self._ids if self._made_by(tokenizer) else _encoded(self.batch(), tokenizer)
+
+    def text(self, row: int) -> bytes:
+        (ids, starts, ends), tokenizer = self._ids, self.source.tokenizer
+        own = ids[starts[row] : ends[row]]
+        return tokenizer._spell(own) if tokenizer._is_lossless else tokenizer.decode(own).encode(errors="replace")
+
+    def name(self, row: int) -> tuple[str, int, int]:
+        identifier, position, digest = (self.column(name)[row].as_py() for name in ("id", "position", "text_hash"))
+        return identifier, position + self.lines_before, digest
+
+    def survives(self, row: int, tokenizer: Tokenizer) -> bool:
+        if self._made_by(tokenizer) and not tokenizer._is_lossless:
+            return bool(xxhash.xxh3_64_intdigest(self.text(row)) == self.name(row)[2])
+        return tokenizer._is_lossless or _survives(self.text(row), tokenizer)
+
+    def _made_by(self, tokenizer: Tokenizer) -> bool:
+        return tokenizer.fingerprint == self.source.recipe["tokenizer"]
+
+
+@dataclass(frozen=True)
+class ShardSource:
+    folder: Path
+    recipe: dict[str, Any]
+    tokenizer: Tokenizer
+
+    def __call__(self, job: Job[R], placed: Placed) -> R:
+        with open_shard(self.folder, placed.shard) as file:
+            groups = (_Decoded(file, group, self, placed.lines_before) for group in range(file.num_row_groups))
+            return job(Block(placed.shard.unit, placed.shard.block), groups)
+
+
+@dataclass(frozen=True)
+class DatasetSource:
+    folder: Path
+    manifest: Manifest
+    tokenizer: Tokenizer
+    workers: int
+
+    def scan(self, title: str, job: Job[R], only: Collection[Block] | None = None) -> Iterator[tuple[Block, R]]:
+        shards = {Block(placed.shard.unit, placed.shard.block): placed for placed in self.manifest.placed()}
+        blocks = [block for block in shards if only is None or block in only]
+        work = functools.partial(ShardSource(self.folder, self.manifest.recipe, self.tokenizer), job)
+        for k, result in map_tasks(title, work, [shards[block] for block in blocks], self.workers, unit="shards"):
+            yield blocks[k], result
