@@ -245,7 +245,8 @@ def test_a_maximum(small_folder, tmp_path):
 def test_drift_in_a_scheduled_job(small_folder, tmp_path):
     shutil.copytree(SAMPLE, tmp_path / "c")
     tokpipe.report(tmp_path / "c", small_folder, tmp_path / "accepted")
-    job = f"corpus.paths = 'c'\n[report]\noutput = 'r'\ntokenizers = '{small_folder}'\nmax_drift = '5%'\ncompare_to = 'accepted'"
+    job = f"corpus.paths = 'c'\n[report]\noutput = 'r'\ntokenizers = '{small_folder}'\n"
+    job += "max_drift = '5%'\ncompare_to = 'accepted'"
     cli("run", write(tmp_path / "job.toml", job))
     write(tmp_path / "c/junk.jsonl", [{"lang": "de", "text": "qzxqzxqzxqzxqzx " * 99}])
     errors = [

@@ -68,7 +68,8 @@ def findings(report: dict[str, Any], total: Row, words: dict[str, pa.Table], voc
         if measure == "premium":
             cost = (
                 f"pays {row['premium']:.1f} times the price and up to {row['relative_attention']:.1f} times the "
-                f"attention cost. The window holds the content of {row['context_reference_words'] or 0:,} of those words."
+                "attention cost. The window holds the content of "
+                f"{row['context_reference_words'] or 0:,} of those words."
             )
         else:
             cost = (

@@ -177,7 +177,7 @@ class _Decoded:
         return tokenizer._is_lossless or _survives(self.text(row), tokenizer)
 
     def _made_by(self, tokenizer: Tokenizer) -> bool:
-        return tokenizer.fingerprint == self.source.recipe["tokenizer"]
+        return tokenizer.fingerprint == self.source.tokenizer.fingerprint
 
 
 @dataclass(frozen=True)
