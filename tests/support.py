@@ -116,6 +116,18 @@ def write(path, content):
     return path
 
 
+def write_job(path, corpus, output):
+    return write(
+        path,
+        f"""
+        corpus = {{ paths = "{corpus}", on_error = "skip" }}
+        train = {{ output = "{output}/tokenizer", vocab_size = 600 }}
+        encode = {{ output = "{output}/data", shard_size = "100KB" }}
+        export = {{ output = "{output}/megatron", format = "megatron", shuffle = 1 }}
+        """,
+    )
+
+
 def rows(folder):
     """A dataset as a plain glob sees it, with the ids decoded."""
     tokenizer = tokpipe.Tokenizer.load(folder / "tokenizer")

@@ -255,3 +255,28 @@ def test_drift_in_a_scheduled_job(small_folder, tmp_path):
     assert len(errors) == 1 and "tokens_per_word of de went from" in errors[0]
     with refused(2, "Compare to a copy"):
         tokpipe.report(SAMPLE, small_folder, tmp_path / "r", max_drift=0.1, compare_to=tmp_path / "r")
+
+
+def test_findings_keep_a_reference_with_little_text(bytewise, tmp_path):
+    records = [{"id": 1, "lang": "en", "text": "a " * 10}, {"id": 1, "lang": "de", "text": "b " * 2000}]
+    tokpipe.report(write(tmp_path / "a.jsonl", records), bytewise, tmp_path / "r", align="id", reference="en")
+    assert "tokens of English (en), and 1 of 2" in saved(tmp_path / "r")["findings"][0]["summary"]
+
+
+def test_a_tokenizers_own_prefix_space_is_not_charged(tmp_path):
+    mistral = published("mistral-v1.sentencepiece.model")
+    table = tokpipe.report(write(tmp_path / "a.txt", "The river rose 中"), mistral)
+    assert (
+        mistral.encode("中")[0] == mistral.token_id(" ") and table["fertility"][0] == 1.25
+    )  # only 中 has a lone space
+
+
+def test_a_label_inside_another_word_of_the_path(bytewise, tmp_path):
+    for lang in ("en", "de", "es"):
+        write(tmp_path / f"c/dev/{lang}.devtest", "a\nb\n")
+    assert tokpipe.report(tmp_path / "c", bytewise, reference="en")["aligned_texts"].to_list() == [2, 2, 2]
+
+
+def test_a_region_can_tell_the_script():
+    labels = ["zh-TW", "zh-CN", "ko"]
+    assert [matching(query, labels) for query in ("zho_Hant", "zho_Hans", "kor_Hang")] == [[one] for one in labels]

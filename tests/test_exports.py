@@ -115,7 +115,7 @@ def test_validation_stays_put_and_keeps_duplicates_together(data, small, tmp_pat
 
 
 def test_languages_are_selected_and_mixed(data, tmp_path):
-    assert {RECORDS[k]["lang"] for k in exported(data, tmp_path / "a", lang=["en", "hi"])} == {"en", "hi"}
+    assert {RECORDS[k]["lang"] for k in exported(data, tmp_path / "a", lang=["eng_Latn", "hi"])} == {"en", "hi"}
     found = Counter(exported(data, tmp_path / "b", mix="en=9,hi=1", tokens="30K", shuffle=1))
     summary = tokpipe.export(data, tmp_path / "b", format="megatron", mix={"hi": 1, "en": 9}, tokens=30_000, shuffle=1)
     for lang, target in {"en": 27_000, "hi": 3000}.items():
@@ -262,3 +262,19 @@ def test_windows_are_shared_out_seeded_and_resumable(seed, data, monkeypatch):
     assert (data.windows(128, seed=seed, epoch=1).offset(0) == offsets[0]) == (seed is None)
     with refused(2, "world_size"):
         data.windows(128, rank=3, world_size=3)
+
+
+def test_an_export_spares_other_results(data, small, tmp_path):
+    small.save(tmp_path / "t")
+    tokpipe.encode(write(tmp_path / "a.txt", "a"), small, tmp_path / "d", report=False)
+    for folder in (tmp_path / "t", tmp_path / "d", data.path):
+        before = contents(folder)
+        with refused(2, "a folder of its own"):
+            tokpipe.export(data, folder, format="olmo", overwrite=True)
+        assert contents(folder) == before
+
+
+def test_dropped_tokens_are_not_counted_for_their_languages(data, tmp_path):
+    summary = tokpipe.export(data, tmp_path, format="packed", length=50_000, pad="none")
+    for name in ("tokens", "documents"):
+        assert sum(row[name] for row in summary["languages"].values()) == summary["train"][name]

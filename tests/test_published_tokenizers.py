@@ -18,6 +18,7 @@ from support import (
     awkward_texts,
     cli,
     corpus_slice,
+    from_json,
     inflate,
     make_records,
     manifest,
@@ -303,3 +304,41 @@ def test_a_text_that_a_library_refuses_is_named(tmp_path):
     corpus = write(tmp_path / "a.jsonl", [{"text": "a"}, {"text": "b", "id": "second"}])
     with refused(3, "a.jsonl, document 'second'", "UNK"):
         tokpipe.encode(corpus, write(tmp_path / "t.json", json.dumps({"model": model})), tmp_path / "out", eos="none")
+
+
+def test_a_special_token_that_text_needs_stays_in_the_model():
+    file = json.loads(inflate(path_of("mistral-v1-converted.tokenizer.json")))
+    file["added_tokens"] += [file["added_tokens"][0] | {"content": text} for text in ("<0x0A>", "!", "▁yes")]
+    assert from_json(file).encode("Hi!\n yes") == with_tokenizers(json.dumps(file))(["Hi!\n yes"])[0]
+
+
+@pytest.mark.parametrize(
+    "config", [{"added_tokens_decoder": {"1500": {"content": "<tool>"}}}, {"add_prefix_space": True}]
+)
+def test_what_only_the_configuration_has_is_not_ignored(config, small, tmp_path, caplog):
+    small.save(tmp_path)
+    write(tmp_path / "tokenizer_config.json", json.dumps(config))
+    with refused(2, "transformers would apply"):
+        tokpipe.Tokenizer.load(tmp_path)
+    assert tokpipe.Tokenizer.load(tmp_path / "tokenizer.json").vocab_size == 1500 and "file alone" in caplog.text
+
+
+def test_a_pattern_means_the_same_wherever_it_is_named(tmp_path):
+    source = write(tmp_path / "t.tiktoken", b"".join(inflate(path_of("cl100k_base.tiktoken")).splitlines(True)[:3000]))
+    write(tmp_path / "t.tiktoken.json", json.dumps({"pattern": "cl100k"}))
+    assert tokpipe.Tokenizer.load(source).encode("the 1") == published("cl100k_base.tiktoken").encode("the 1")
+    pattern = openai_settings("cl100k_base")["pat_str"]
+    trained = tokpipe.train(write(tmp_path / "a.txt", "1234567 " * 9), vocab_size=300, split=pattern)
+    assert len(trained.encode("1234567")) == 3
+    assert (
+        "other ids"
+        in cli("convert", source, "--split", r" ?\w+|\s", "-o", tmp_path / "hf", "--format", "hf", code=2).stderr
+    )
+
+
+def test_a_sentencepiece_model_cut_between_two_pieces_is_refused(tmp_path):
+    content, place = inflate(path_of("mistral-v1.sentencepiece.model")), 0
+    for _ in range(5000):
+        place += 2 + content[place + 1]
+    with refused(3, "cut short"):
+        tokpipe.Tokenizer.load(write(tmp_path / "a.model", content[:place]))

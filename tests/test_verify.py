@@ -11,7 +11,7 @@ from support import cli, contents, make_records, manifest, stamps, stored, write
 
 import tokpipe
 from tokpipe.dataset.verify import verify
-from tokpipe.settings.verbs import Verifying
+from tokpipe.settings.verbs import Resources, Verifying
 
 
 @pytest.fixture
@@ -66,7 +66,7 @@ def test_a_bad_shard_is_named_marked_and_repaired(damage, message, encode):
     before = stamps(out / "shards")
     encode()
     redone = [path for path, stamp in stamps(out / "shards").items() if path.is_file() and before.get(path) != stamp]
-    assert contents(out) == good and redone == [out / name] and verify(out, Verifying(), 2)["ok"]
+    assert contents(out) == good and redone == [out / name] and verify(out, Verifying(), Resources())["ok"]
 
 
 def test_the_rest_of_the_folder_is_checked(encode):
@@ -75,7 +75,7 @@ def test_the_rest_of_the_folder_is_checked(encode):
     del about["shards"][0]
     write(out / "manifest.json", json.dumps(about))
     write(out / "tokenizer/tokenizer.json", good["tokenizer/tokenizer.json"] + b" ")
-    problems = verify(out, Verifying(), 2)["problems"]
+    problems = verify(out, Verifying(), Resources())["problems"]
     assert sorted(problems) == ["manifest.json", "shards/0000000-000000.parquet", "tokenizer"]
     encode()
     assert contents(out) == good
@@ -88,12 +88,12 @@ def test_reencoding_finds_a_source_that_changed_unseen(encode, tmp_path):
     assert "3 also against the source" in cli("verify", out, "--reencode", 99).stderr
     status, records = source.stat(), make_records(300)[::-1]
     os.utime(write(source, records), ns=(status.st_atime_ns, status.st_mtime_ns))
-    assert verify(out, Verifying(), 2)["ok"]
+    assert verify(out, Verifying(), Resources())["ok"]
     assert "its source now gives other ids" in cli("verify", out, "--reencode", 1, code=4).stderr
     assert stored(encode()) == records
     moved = source.parent.rename(tmp_path / "moved")
     assert "--source" in cli("verify", out, "--reencode", 1, code=2).stderr
-    assert verify(out, Verifying(reencode=9, source=moved), 2)["ok"]
+    assert verify(out, Verifying(reencode=9, source=moved), Resources())["ok"]
 
 
 def test_a_mark_outlives_a_failed_run(encode, small, tmp_path):

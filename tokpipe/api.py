@@ -11,6 +11,11 @@ from tokpipe.dataset.manifest import is_dataset
 from tokpipe.dataset.reader import Dataset
 from tokpipe.errors import UsageError, machine_errors
 from tokpipe.job import load_job, run_job
+from tokpipe.runtime.locations import (
+    Location,
+    Url,
+    location,
+)
 from tokpipe.settings import Corpus, Encoding, Resources, StrPath, Training, WordCounting
 from tokpipe.settings.auditing import Auditing, Thresholds
 from tokpipe.settings.exporting import Exporting
@@ -46,8 +51,8 @@ def _corpus(given: CorpusLike, settings: dict[str, Any]) -> Corpus:
     return dataclasses.replace(given, **own) if isinstance(given, Corpus) else Corpus.pick(own | {"paths": given})
 
 
-def _folder(given: Any) -> Path:
-    return Path(Destination(output=given).output)
+def _folder(given: Any) -> Location:
+    return location(Destination(output=str(given) if isinstance(given, Url) else given).output)
 
 
 @_taking(Training, Corpus, Resources)
@@ -75,7 +80,7 @@ def encode(
 ) -> Dataset: ...
 @_taking(Encoding, WordCounting, RankSplit, Corpus, Resources)
 def encode(corpus: CorpusLike, tokenizer: TokenizerLike, output: StrPath, **settings: Any) -> Dataset | dict[str, Any]:
-    """Encode a corpus into Parquet shards, or bring them up to date. A dry run returns what would be done."""
+    """Encode a corpus into Parquet shards, or bring them up to date. A dry run or a part returns a summary."""
     from tokpipe.encoding.verb import EncodeRun
 
     refuse_unknown(settings, Encoding, WordCounting, RankSplit, Corpus, Resources)
@@ -84,7 +89,7 @@ def encode(corpus: CorpusLike, tokenizer: TokenizerLike, output: StrPath, **sett
         (chosen,) = load_all([tokenizer], RankSplit.pick(settings).split)
         job = EncodeRun(_corpus(corpus, settings), chosen, _folder(output), encoding, counting, resources)
         summary = job.run().summary
-    return summary if encoding.dry_run else Dataset(output)
+    return summary if encoding.dry_run or encoding.part else Dataset(output)
 
 
 @_taking(Auditing, Thresholds, RankSplit, Corpus, Resources)
@@ -111,10 +116,10 @@ def make_report(corpus: Any, tokenizers: Any, output: StrPath | None, settings: 
     chosen = list(tokenizers) if isinstance(tokenizers, Iterable) and not isinstance(tokenizers, str) else [tokenizers]
     with machine_errors():
         job = ReportRun(load_all(chosen, RankSplit.pick(settings).split), folder, *rest)
-        if len(inputs.paths) == 1 and is_dataset(Path(inputs.paths[0])):
+        if len(inputs.paths) == 1 and is_dataset(location(inputs.paths[0])):
             if inputs != Corpus(inputs.paths):
                 raise UsageError(f"{inputs.paths[0]} is a dataset, so it takes no corpus settings.")
-            return job.on_dataset(Path(inputs.paths[0]))
+            return job.on_dataset(location(inputs.paths[0]))
         if not chosen:
             raise UsageError("The input is not a finished dataset, so the report needs a tokenizer. Give one with -t.")
         return job.on_corpus(inputs)

@@ -9,6 +9,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tokpipe.errors import UsageError
+from tokpipe.runtime.locations import (
+    location,
+)
 from tokpipe.runtime.log import log
 from tokpipe.settings import Corpus, Encoding, Resources, Training, WordCounting
 from tokpipe.settings.auditing import Auditing, Thresholds
@@ -119,9 +122,15 @@ def _anchored(settings: Any, base: Path, trained: str) -> Any:
 
 
 def run_job(job: Job, overrides: JobOverrides, resources: Mapping[str, Any]) -> Outcome:
+    if resources.get("executor") == "local":
+        resources = {"ray_address": None, **resources}
     using = dataclasses.replace(job.resources, **resources)
+    if overrides.part and ("encode" not in job.sections or overrides.retrain):
+        raise UsageError("--part only encodes. Give it to a job with an [encode] section, and without --retrain.")
     outcome = _run_on_corpus(job, overrides, using) if "corpus" in job.sections else Outcome()
-    for destination, source, settings in [] if outcome.breaches else job.exports:
+    for destination, source, settings in (
+        [] if outcome.breaches or overrides.train_only or _part(job, overrides) else job.exports
+    ):
         dataset = source.dataset or job.sections["encode"][0].output
         if overrides.dry_run or outcome.summary.get("encode", {}).get("dry_run"):
             log.info("Dry run: would export %s to %s, unless that is up to date.", dataset, destination.output)
@@ -131,9 +140,13 @@ def run_job(job: Job, overrides: JobOverrides, resources: Mapping[str, Any]) -> 
         settings = dataclasses.replace(
             settings, overwrite=settings.overwrite or overrides.overwrite or overrides.retrain
         )
-        summary = ExportRun(Path(dataset), Path(destination.output), settings, using).run()
+        summary = ExportRun(location(dataset), location(destination.output), settings, using).run()
         outcome.summary.setdefault("export", []).append(summary)
     return outcome
+
+
+def _part(job: Job, overrides: JobOverrides) -> tuple[int, int] | None:
+    return overrides.part or (job.sections["encode"][2].part if "encode" in job.sections else None)
 
 
 def _run_on_corpus(job: Job, overrides: JobOverrides, using: Resources) -> Outcome:
@@ -157,12 +170,16 @@ def _run_on_corpus(job: Job, overrides: JobOverrides, using: Resources) -> Outco
         if overrides.retrain:
             training = dataclasses.replace(training, retrain=True)
         _check_tokens(job, training, loaded)
-        train = TrainRun(corpus, Path(destination.output), training, using, corpus_may_change=True)
-        result = train.kept(list_corpus(corpus)) if overrides.dry_run else train.run()
+        train = TrainRun(corpus, location(destination.output), training, using, corpus_may_change=True)
+        result = train.kept(list_corpus(corpus)) if overrides.dry_run or _part(job, overrides) else train.run()
+        if result is None and _part(job, overrides):
+            raise UsageError(f"Parts need the tokenizer in {destination.output}. Run the job with --train-only first.")
         if result is None:
             log.info("Dry run: would train a tokenizer into %s, and do the rest of the job anew.", destination.output)
             return Outcome({"train": {"output": destination.output, "dry_run": True}})
         trained, outcome.summary["train"] = result.tokenizer, result.summary
+    if overrides.train_only:
+        return outcome
 
     def tokenizer(path: str | None) -> "Tokenizer":
         chosen = loaded.get(path or "", trained)
@@ -172,14 +189,16 @@ def _run_on_corpus(job: Job, overrides: JobOverrides, using: Resources) -> Outco
     if "encode" in job.sections:
         destination, choice, encoding, counting = job.sections["encode"]
         overwrite = encoding.overwrite or overrides.overwrite or overrides.retrain
-        encoding = dataclasses.replace(encoding, dry_run=encoding.dry_run or overrides.dry_run, overwrite=overwrite)
+        encoding = dataclasses.replace(
+            encoding, dry_run=encoding.dry_run or overrides.dry_run, overwrite=overwrite, part=_part(job, overrides)
+        )
         encoded = EncodeRun(
-            corpus, tokenizer(choice.tokenizer), Path(destination.output), encoding, counting, using
+            corpus, tokenizer(choice.tokenizer), location(destination.output), encoding, counting, using
         ).run()
         outcome.summary["encode"] = encoded.summary
         outcome.reports += [encoded.report] if encoded.report and "report" not in job.sections else []
 
-    if "report" in job.sections:
+    if "report" in job.sections and not _part(job, overrides):
         destination, choices, auditing, thresholds = job.sections["report"]
         if overrides.dry_run:
             log.info("Dry run: would write a report to %s.", destination.output)
@@ -187,7 +206,7 @@ def _run_on_corpus(job: Job, overrides: JobOverrides, using: Resources) -> Outco
         from tokpipe.audit.verb import ReportRun, summarize
 
         tokenizers = [tokenizer(path) for path in choices.tokenizers or [None]]
-        report = ReportRun(tokenizers, Path(destination.output), auditing, thresholds, using).on_corpus(corpus)
+        report = ReportRun(tokenizers, location(destination.output), auditing, thresholds, using).on_corpus(corpus)
         outcome.breaches = report["breaches"]
         outcome.summary["report"] = summarize(report, destination.output)
         outcome.reports.append(report)

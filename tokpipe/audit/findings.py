@@ -38,7 +38,8 @@ def causes(row: Row, words: list[str], vocabulary: Vocabulary) -> list[str]:
         found.append("the split pattern cuts its vowel and tone marks from their letters")
     for script, _ in Counter(filter(None, map(script_of, "".join(words)))).most_common(1):
         if (entries := vocabulary.scripts[script]) < min(FEW_ENTRIES, len(vocabulary.sizes) // 10):
-            found.append(f"the vocabulary has {'only ' * bool(entries)}{counted(entries, 'token')} in {script} script")
+            few = f"only {counted(entries, 'token')}" if entries else "no tokens"
+            found.append(f"the vocabulary has {few} in {script} script")
     if not found and row["single_token_retention"] is not None:
         found.append(f"only {row['single_token_retention']:.0%} of its distinct words are one token")
     return found
@@ -48,8 +49,11 @@ def findings(report: dict[str, Any], total: Row, words: dict[str, pa.Table], voc
     """For one tokenizer: a summary, and the languages that pay most, with likely causes."""
     method, measure = report["method"], "premium" if report["method"]["reference"] else "tokens_per_word"
     rows = [row for row in ranked(report, total["tokenizer"]) if row[measure] and row["tokens_per_word"]]
-    rows = [row for row in rows if not row["little_text"]] or rows
-    base = next((row for row in rows if row["lang"] == method["reference"]), rows[-1] if rows else None)
+    if method["reference"]:  # translations of one text can be compared, however short
+        base = next((row for row in rows if row["lang"] == method["reference"]), None)
+    else:
+        rows = [row for row in rows if not row["little_text"]] or rows
+        base = rows[-1] if rows else None
     if base is None:
         return {"tokenizer": total["tokenizer"], "summary": "There are no words to measure.", "languages": []}
     window = f"A context window of {method['context_window']:,} tokens holds"
@@ -67,7 +71,7 @@ def findings(report: dict[str, Any], total: Row, words: dict[str, pa.Table], voc
     for row in (row for row in rows[:COSTLIEST] if row[measure] > base[measure] or len(rows) == 1):
         if measure == "premium":
             cost = (
-                f"pays {row['premium']:.1f} times the price and up to {row['relative_attention']:.1f} times the "
+                f"pays {row['premium']:.1f} times the price and up to {row['relative_attention']:.3g} times the "
                 "attention cost. The window holds the content of "
                 f"{row['context_reference_words'] or 0:,} of those words."
             )

@@ -31,9 +31,11 @@ def language_name(label: str) -> str:
         return ""
     name = re.sub(r" \((macrolanguage|individual language|[\d-]+)\)", "", language.name)
     script = {"hans": "Simplified", "hant": "Traditional"}.get(tag.script or "")
-    if not script and tag.script not in (None, _usual_script(tag.code)):
+    if not script and tag.script not in (None, _usual_script(tag)):
         script = getattr(pycountry.scripts.get(alpha_4=tag.script), "name", "").partition(" (")[0]
-    return ", ".join(filter(None, [name, script, *sorted(part.upper() for part in tag.rest)]))
+    return ", ".join(
+        filter(None, [name, script not in name.split() and script, *sorted(part.upper() for part in tag.rest)])
+    )
 
 
 def _common_code(code: str) -> str:
@@ -41,9 +43,13 @@ def _common_code(code: str) -> str:
     return langcodes.standardize_tag(code, macro=True) if re.fullmatch("[a-z]{2,3}", code) else code
 
 
-def _usual_script(code: str) -> str | None:
-    known = re.fullmatch("[a-z]{2,3}", code)
-    return (langcodes.get(_common_code(code)).maximize().script or "").lower() if known else None
+def _usual_script(tag: _Tag) -> str | None:
+    """In its region, if it names one: Chinese in Taiwan is traditional."""
+    if not re.fullmatch("[a-z]{2,3}", tag.code):
+        return None
+    region = next((part.upper() for part in sorted(tag.rest) if re.fullmatch("[a-z]{2}", part)), None)
+    language = langcodes.get(_common_code(tag.code)).update_dict({"territory": region} if region else {})
+    return (language.maximize().script or "").lower().replace("kore", "hang")
 
 
 def matching(query: str, labels: Iterable[str], closest: bool = False) -> list[str]:
@@ -53,7 +59,7 @@ def matching(query: str, labels: Iterable[str], closest: bool = False) -> list[s
         label
         for label in labels
         for tag in [_parse(label)]
-        if wanted.rest <= tag.rest and wanted.script in (None, tag.script or _usual_script(tag.code))
+        if wanted.rest <= tag.rest and wanted.script in (None, tag.script or _usual_script(tag))
     ]
     same = [label for label in fitting if _parse(label).code == wanted.code]
     same = same or [label for label in fitting if _common_code(_parse(label).code) == _common_code(wanted.code)]

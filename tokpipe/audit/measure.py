@@ -3,7 +3,6 @@
 import functools
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -22,7 +21,10 @@ from tokpipe.dataset.counts import Counts
 from tokpipe.dataset.manifest import Shard
 from tokpipe.dataset.reader import open_shard
 from tokpipe.kernels.jit import Array
-from tokpipe.runtime.pool import map_tasks
+from tokpipe.runtime.executor import map_tasks
+from tokpipe.runtime.locations import (
+    Location,
+)
 from tokpipe.settings.auditing import Auditing
 
 FOOTERS = 64  # per task
@@ -108,7 +110,7 @@ class _Lot(NamedTuple):
         return self.shards[0].name
 
 
-def _sum_footers(folder: Path, vocab_size: int, lot: _Lot) -> pa.Table:
+def _sum_footers(folder: Location, vocab_size: int, lot: _Lot) -> pa.Table:
     whole = Counts(vocab_size)
     for shard in lot.shards:
         with open_shard(folder, shard) as file:

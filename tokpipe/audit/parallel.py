@@ -1,5 +1,7 @@
 """Parallel text: what the same content costs in each language."""
 
+import functools
+import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -19,7 +21,13 @@ def alignment_keys(batch: Batch, aligned_by: str) -> pa.Array:
     if aligned_by != BY_LINE:
         return batch.id
     rows = zip(batch.source.to_pylist(), batch.lang.to_pylist(), batch.position.tolist(), strict=True)
-    return pa.array([f"{source.replace(lang, '*')}:{line}" for source, lang, line in rows], pa.large_string())
+    return pa.array([f"{_without(source, lang)}:{line}" for source, lang, line in rows], pa.large_string())
+
+
+@functools.cache
+def _without(source: str, lang: str) -> str:
+    """Only where the label stands alone: `de` is also in `devtest`."""
+    return re.sub(rf"(?<![^\W_]){re.escape(lang)}(?![^\W_])", "*", source)
 
 
 def find_reference(query: str, labels: Iterable[str]) -> str:

@@ -3,7 +3,6 @@
 import functools
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
@@ -22,8 +21,11 @@ from tokpipe.dataset.reader import open_shard, read_column
 from tokpipe.dataset.shard import flat_ids
 from tokpipe.errors import InputError
 from tokpipe.kernels.jit import Array
-from tokpipe.runtime.pool import map_tasks
-from tokpipe.settings import Corpus
+from tokpipe.runtime.executor import map_tasks
+from tokpipe.runtime.locations import (
+    Location,
+)
+from tokpipe.settings import Corpus, Resources
 from tokpipe.tokenizer import Tokenizer
 from tokpipe.tokenizer.arrays import buffers, from_buffers, slices
 
@@ -95,8 +97,8 @@ class CorpusSource:
     corpus: Corpus
     units: list[Unit]
     block_size: int
-    scratch: Path
-    workers: int
+    scratch: Location | None
+    workers: Resources
     blocks: list[Block] = field(default_factory=list)  # known after a whole pass
     books: Books = field(default_factory=Books)
     skipped: Skipped = field(default_factory=Skipped)
@@ -182,7 +184,7 @@ class _Decoded:
 
 @dataclass(frozen=True)
 class ShardSource:
-    folder: Path
+    folder: Location
     recipe: dict[str, Any]
     tokenizer: Tokenizer
 
@@ -194,10 +196,10 @@ class ShardSource:
 
 @dataclass(frozen=True)
 class DatasetSource:
-    folder: Path
+    folder: Location
     manifest: Manifest
     tokenizer: Tokenizer
-    workers: int
+    workers: Resources
 
     def scan(self, title: str, job: Job[R], only: Collection[Block] | None = None) -> Iterator[tuple[Block, R]]:
         shards = {Block(placed.shard.unit, placed.shard.block): placed for placed in self.manifest.placed()}

@@ -27,6 +27,17 @@ class Subject(NamedTuple):
             return np.ones(len(texts), np.int64)
         return np.asarray((pc.binary_length if self.name == BYTES else pc.utf8_length)(texts), np.int64)
 
+    def word_lengths(self, words: pa.Array) -> Array:
+        """A tokenizer that puts its own space before every text must not be charged for it."""
+        tokenizer = self.tokenizer
+        if not tokenizer or not tokenizer._spell(tokenizer.encode("a")).startswith(b" "):
+            return self.lengths(words)
+        ids, bounds = tokenizer._encode(pc.utf8_ltrim(words, " "))
+        firsts = tokenizer._spellings.take(np.append(ids, 0)[bounds[:-1]])
+        is_added = pc.and_not(pc.equal(firsts, b" "), pc.starts_with(words, " ")).to_numpy(zero_copy_only=False)
+        lengths: Array = np.diff(bounds) - (is_added & (np.diff(bounds) > 1))
+        return lengths
+
 
 def make_subjects(tokenizers: Sequence[Tokenizer], baselines: bool) -> list[Subject]:
     extra = [BYTES, CHARACTERS, WORDS] if baselines else []

@@ -2,12 +2,15 @@
 
 import json
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 from tokpipe.audit.display import FORMAT, JSON
 from tokpipe.audit.languages import matching
 from tokpipe.errors import InputError, UsageError
+from tokpipe.runtime.locations import (
+    Location,
+    location,
+)
 from tokpipe.settings.auditing import Auditing, Limit, Thresholds
 
 Report = dict[str, Any]
@@ -16,17 +19,28 @@ Report = dict[str, Any]
 class Judge:
     """Made before the audit, so that a limit that cannot be checked costs no work."""
 
-    def __init__(self, thresholds: Thresholds, settings: Auditing, folder: Path | None) -> None:
+    def __init__(self, thresholds: Thresholds, settings: Auditing, folder: Location | None, names: list[str]) -> None:
         self.thresholds, self.earlier = thresholds, dict[str, Any]()
         for limit in (*thresholds.max, *thresholds.max_drift):
             if limit.metric in ("premium", "gini") and not settings.reference:
                 raise UsageError(f"A limit on {limit.metric} needs parallel text. Give --align and --reference.")
         if thresholds.compare_to:
-            path = Path(thresholds.compare_to)
+            path = location(thresholds.compare_to)
             path = path / JSON if path.is_dir() else path
             if folder and path.resolve() == (folder / JSON).resolve():
                 raise UsageError(f"This run replaces {path}, so a drift would pass the next time. Compare to a copy.")
             self.earlier = _load(path)
+            self._check_comparable(settings, names)
+
+    def _check_comparable(self, settings: Auditing, names: list[str]) -> None:
+        known, method = [tokenizer["name"] for tokenizer in self.earlier["tokenizers"]], self.earlier["method"]
+        for name in (name for name in names if name not in known and len(known) + len(names) > 2):
+            raise UsageError(f"The earlier report has no tokenizer {name!r}. Compare to one that has.")
+        if method["words"] != settings.words:
+            raise UsageError(f"The earlier report has --words {method['words']}. Give the same.")
+        is_parallel = any(limit.metric in ("premium", "gini") for limit in self.thresholds.max_drift)
+        if is_parallel and not matching(settings.reference or "", [method["reference"] or "?"]):
+            raise UsageError(f"The earlier report has --reference {method['reference']}. Give the same.")
 
     def breaches(self, report: Report) -> list[dict[str, Any]]:
         found = []
@@ -34,7 +48,7 @@ class Judge:
             rows = _rows(report, name)
             for limit, lang in _applying(self.thresholds.max, rows):
                 value = rows[lang].get(limit.metric) if lang in rows else None
-                if value is None and limit.lang:
+                if value is None and (limit.lang or limit.metric == "premium"):
                     found.append(_breach(name, lang, limit, value, "could not be measured"))
                 elif value is not None and value > limit.value:
                     found.append(
@@ -47,8 +61,6 @@ class Judge:
         if not self.earlier:
             return
         names = [tokenizer["name"] for tokenizer in self.earlier["tokenizers"]]
-        if name not in names and len(names) + len(report["tokenizers"]) > 2:
-            raise UsageError(f"The earlier report has no tokenizer {name!r}. Compare to one that has.")
         before = _rows(self.earlier, name if name in names else names[0])
         for limit, lang in _applying(self.thresholds.max_drift, before):
             old, new = (table.get(lang, {}).get(limit.metric) for table in (before, rows))
@@ -61,10 +73,10 @@ class Judge:
                 yield _breach(name, lang, limit, new, change)
 
 
-def _load(path: Path) -> Report:
+def _load(path: Location) -> Report:
     try:
         report: Report = json.loads(path.read_bytes())
-        if report["format"] != FORMAT or not _rows(report, report["tokenizers"][0]["name"]):
+        if report["format"] != FORMAT or not (_rows(report, report["tokenizers"][0]["name"]) and report["method"]):
             raise ValueError
     except FileNotFoundError:
         raise UsageError(f"The earlier report {path} does not exist. Check --compare-to.") from None

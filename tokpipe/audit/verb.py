@@ -2,10 +2,8 @@
 
 import contextlib
 import json
-import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
-from pathlib import Path
 from typing import Any
 
 from tokpipe.audit.display import FILES, FORMAT, JSON, PAGE
@@ -21,9 +19,12 @@ from tokpipe.corpus.scan import Block
 from tokpipe.dataset.manifest import REPORT, Manifest, load_sound_manifest
 from tokpipe.dataset.reader import dataset_tokenizer
 from tokpipe.errors import UsageError
-from tokpipe.runtime.limits import worker_count
+from tokpipe.runtime.locations import (
+    Location,
+)
 from tokpipe.runtime.log import log
 from tokpipe.runtime.output import Output
+from tokpipe.runtime.stores import NO_VERSION
 from tokpipe.settings import Corpus, Resources
 from tokpipe.settings.auditing import BY_LINE, Auditing, Thresholds
 from tokpipe.settings.fields import MB
@@ -36,13 +37,13 @@ BLOCK_SIZE = 16 * MB
 @dataclass(frozen=True)
 class ReportRun:
     tokenizers: Sequence[Tokenizer]
-    folder: Path | None
+    folder: Location | None
     settings: Auditing
     thresholds: Thresholds
     resources: Resources
 
     def on_corpus(self, corpus: Corpus) -> dict[str, Any]:
-        judge, corpus = Judge(self.thresholds, self.settings, self.folder), self._for_alignment(corpus)
+        judge, corpus = self._judge(self.tokenizers), self._for_alignment(corpus)
         for tokenizer in self.tokenizers:
             tokenizer._introduce()
         listing = list_corpus(corpus)
@@ -52,16 +53,20 @@ class ReportRun:
             [(tokenizer.name, tokenizer.fingerprint) for tokenizer in self.tokenizers],
             [asdict(self.thresholds), judge.earlier],
         ]
-        with _writing(self.folder) as output, tempfile.TemporaryDirectory(prefix="tokpipe-") as spare:
-            if output and output.has_stamp("report", made_from):
+        with _writing(self.folder) as output:
+            if (
+                output
+                and all(one.mtime != NO_VERSION for one in listing.sources)
+                and output.has_stamp("report", made_from)
+            ):
                 log.info("Report: %s (up to date)", output.root / PAGE)
                 return dict(json.loads((output.root / JSON).read_bytes()))
             if self.settings.reference:  # a later part of a file would not know its line numbers
                 units = pack(map(whole, listing.sources), BLOCK_SIZE)
             else:
                 units = plan_units(listing.sources, corpus, BLOCK_SIZE)
-            scratch = output.scratch if output else Path(spare)
-            source = CorpusSource(corpus, units, BLOCK_SIZE, scratch, worker_count(self.resources))
+            scratch = output.scratch if output else None
+            source = CorpusSource(corpus, units, BLOCK_SIZE, scratch, self.resources)
             made = audit(make_subjects(self.tokenizers, self.settings.baselines), self.settings, source, source)
             made.report.update(records=source.books.summary(), breaches=judge.breaches(made.report))
             if output:
@@ -71,8 +76,8 @@ class ReportRun:
                 output.stamp("report", made_from, [*FILES, *source.skipped.files()])
         return made.report
 
-    def on_dataset(self, dataset: Path) -> dict[str, Any]:
-        judge, manifest = Judge(self.thresholds, self.settings, self.folder), load_sound_manifest(dataset)
+    def on_dataset(self, dataset: Location) -> dict[str, Any]:
+        manifest = load_sound_manifest(dataset)
         if self.settings.aligned_by not in (None, BY_LINE, "id", manifest.recipe["id_field"]):
             raise UsageError(f"A dataset keeps no field {self.settings.align!r}. Give --align id, or use the corpus.")
         inside = self.folder is not None and self.folder.resolve() == (dataset / REPORT).resolve()
@@ -82,11 +87,16 @@ class ReportRun:
             tokenizers = [own, *(other for other in self.tokenizers if other.fingerprint != own.fingerprint)]
             for tokenizer in tokenizers:
                 tokenizer._introduce()
-            made = audit_dataset(dataset, manifest, tokenizers, self.settings, worker_count(self.resources))
+            judge = self._judge(tokenizers)
+            made = audit_dataset(dataset, manifest, tokenizers, self.settings, self.resources)
             made.report["breaches"] = judge.breaches(made.report)
             if output:
                 _save(made, output, prefix)
         return made.report
+
+    def _judge(self, tokenizers: Sequence[Tokenizer]) -> Judge:
+        names = [subject.name for subject in make_subjects(tokenizers, self.settings.baselines) if subject.tokenizer]
+        return Judge(self.thresholds, self.settings, self.folder, names)
 
     def _for_alignment(self, corpus: Corpus) -> Corpus:
         if self.settings.aligned_by != BY_LINE:
@@ -97,11 +107,11 @@ class ReportRun:
 
 
 def audit_dataset(
-    folder: Path,
+    folder: Location,
     manifest: Manifest,
     tokenizers: Sequence[Tokenizer],
     settings: Auditing,
-    workers: int,
+    workers: Resources,
     corpus: Corpus | None = None,
 ) -> Audit:
     """The dataset's own tokenizer comes first. `corpus` is its source, if that is at hand."""
@@ -133,7 +143,7 @@ def summarize(report: dict[str, Any], folder: object) -> dict[str, Any]:
 
 
 @contextlib.contextmanager
-def _writing(folder: Path | None, prefix: str = "") -> Iterator[Output | None]:
+def _writing(folder: Location | None, prefix: str = "") -> Iterator[Output | None]:
     if folder is None:
         yield None
         return

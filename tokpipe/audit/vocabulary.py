@@ -13,11 +13,13 @@ from tokpipe.dataset.counts import percentile
 from tokpipe.kernels.bpe import merges_of_ranks
 from tokpipe.kernels.jit import Array
 from tokpipe.kernels.measure import undo_merges
+from tokpipe.runtime.log import log
 from tokpipe.tokenizer import Tokenizer
 
 ALPHA = 2.5
 RARE = 5  # an entry that occurs fewer times is listed
 SMALLEST_SIZE = 1 << 10
+_SCRIPT_NAMES = dict.fromkeys(("CJK", "HIRAGANA", "KATAKANA"), "Han and kana") | {"OL": "Ol Chiki", "NKO": "N'Ko"}
 
 
 @functools.cache
@@ -26,7 +28,7 @@ def script_of(character: str) -> str | None:
     if unicodedata.category(character)[0] not in "LM":
         return None
     name = unicodedata.name(character, "").partition(" ")[0].partition("-")[0]
-    return "Han and kana" if name in ("CJK", "HIRAGANA", "KATAKANA") else name.capitalize() or None
+    return _SCRIPT_NAMES.get(name, name.capitalize() or None)
 
 
 def _text(token: bytes) -> str | None:
@@ -114,4 +116,8 @@ class Vocabulary:
             if full - len(merges) <= size <= full:
                 found[size] = np.ones(full, np.int32)
                 undo_merges(merges, len(merges) - (full - size), found[size])
+        for size in set(sizes) - found.keys():
+            log.warning(
+                "%s has no size %s; its sizes run from %s to %s.", self.tokenizer.name, size, full - len(merges), full
+            )
         return found

@@ -97,7 +97,7 @@ class CountWords:
             table = {"word": words, "count": np.bincount(codes), "held_out": np.bincount(codes[held], None, len(words))}
             rows[:, WORDS] += np.bincount(documents, None, len(rows))
             for k, subject in enumerate(self.subjects):
-                lengths = table[str(k)] = subject.lengths(words)
+                lengths = table[str(k)] = subject.word_lengths(words)
                 rows[:, WORD_TOKENS + PER_SUBJECT * k] += np.bincount(documents, lengths[codes], len(rows))
                 rows[:, CONTINUED + PER_SUBJECT * k] += np.bincount(documents, lengths[codes] > 1, len(rows))
             tables.append(pa.table(table))

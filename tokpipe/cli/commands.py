@@ -11,10 +11,15 @@ import click
 from tokpipe.cli.options import Command, flags
 from tokpipe.cli.runner import Result, print_failure, runs
 from tokpipe.errors import CheckError, UsageError
+from tokpipe.runtime.locations import (
+    Location,
+    location,
+)
 from tokpipe.runtime.log import log
 from tokpipe.settings import Corpus, Encoding, Resources, Training, WordCounting
 from tokpipe.settings.auditing import Auditing, Thresholds
 from tokpipe.settings.exporting import Exporting, Tracing
+from tokpipe.settings.urls import redact
 from tokpipe.settings.verbs import (
     Collecting,
     Converting,
@@ -29,7 +34,7 @@ from tokpipe.version import __version__
 inputs = click.argument("paths", metavar="INPUT...", nargs=-1)
 reading = flags("Reading the corpus", Corpus)
 resources = flags("Resources", Resources)
-dataset = click.argument("dataset", type=Path)
+dataset = click.argument("dataset", type=location)
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})
@@ -49,8 +54,8 @@ class _Command(Command):
             return super().parse_args(ctx, args)
         except click.UsageError as error:
             if as_json:
-                print_failure(error.format_message(), error.exit_code)
-            raise
+                print_failure(redact(error.format_message()), error.exit_code)
+            raise click.UsageError(redact(error.format_message()), ctx) from None
 
 
 main.command_class = _Command
@@ -72,8 +77,8 @@ def _judged(breaches: list[dict[str, Any]]) -> int:
     return CheckError.exit_code if breaches else 0
 
 
-def _folder(values: dict[str, Any]) -> Path:
-    return Path(Destination.pick(values).output)
+def _folder(values: dict[str, Any]) -> Location:
+    return location(Destination.pick(values).output)
 
 
 @main.command()
@@ -147,7 +152,7 @@ def report(values: dict[str, Any]) -> Result:
 
     paths, tokenizers, output = values.pop("paths", ()), values.pop("tokenizers", ()), values.pop("output", None)
     if output is None and paths and not tokenizers:
-        output = Path(paths[0], REPORT)
+        output = str(location(paths[0]) / REPORT)
     made = make_report(paths, tokenizers, output, values)
     return Result(summarize(made, output), _printing(made), _judged(made["breaches"]))
 
@@ -223,7 +228,7 @@ def convert(values: dict[str, Any]) -> Result:
     from tokpipe.tokenizer.convert import convert
 
     source = Tokenizer.load(values["tokenizer"], split=settings.split)
-    return Result(convert(source, Path(settings.output), settings.format))
+    return Result(convert(source, location(settings.output), settings.format))
 
 
 @main.command()
@@ -249,9 +254,8 @@ def verify(values: dict[str, Any]) -> Result:
     It exits 4 if anything is wrong, and marks each bad shard so that the next encode run repairs it.
     """
     from tokpipe.dataset.verify import verify
-    from tokpipe.runtime.limits import worker_count
 
-    summary = verify(values["dataset"], Verifying.pick(values), worker_count(Resources.pick(values)))
+    summary = verify(values["dataset"], Verifying.pick(values), Resources.pick(values))
     return Result(summary, exit_code=0 if summary["ok"] else CheckError.exit_code)
 
 

@@ -90,6 +90,8 @@ def print_failure(message: str, code: int) -> None:
 
 def _exit(code: int) -> NoReturn:
     """At once: Python's own exit would wait for threads that are inside a kernel, and free every table in turn."""
+    if "ray" in sys.modules:
+        sys.modules["ray"].shutdown()
     for stream in (sys.stdout, sys.stderr):
         with contextlib.suppress(OSError):
             stream.flush()

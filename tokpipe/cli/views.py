@@ -76,6 +76,8 @@ def print_traced(matches: list[dict[str, Any]]) -> None:
         place = f"{match['tokens']:,} from offset {match['offset']:,} of {match.get('split', 'the dataset')}"
         facts = {"Id": match["id"], "Source": match["path"], "Record": str(match["record"])}
         facts |= {"Language": match["lang"], "Tokens": place}
+        if match.get("dropped"):
+            facts["Dropped"] = f"its last {counted(match['dropped'], 'token')}, with the last row"
         if "token" in match:
             facts["Token"] = f"number {match['token']:,} of the document, id {match['token_id']}"
             facts["Around it"] = "{}⟦{}⟧{}".format(*match["context"])

@@ -70,9 +70,9 @@ class Books:
             log.warning("Skipped %s.%s", counted(self.rejected, "bad record"), self._example())
         if self.repaired:
             log.warning("Replaced %s with U+FFFD.", counted(self.repaired, "lone surrogate"))
-        for flag, name, found in (("id", corpus.id_field, self.with_id), ("lang", corpus.lang_field, self.with_lang)):
+        for name, found in ((corpus.id_field, self.with_id), (corpus.lang_field, self.with_lang)):
             if name and not found:
-                log.warning("No record has a value in the field %r. Check --%s-field.", name, flag)
+                log.warning("No record has a value in the field %r. Check its name.", name)
 
     def _example(self) -> str:
         return "".join(f" One in {first.source}: {first.reason}." for first in self.rejections[:1])

@@ -1,21 +1,27 @@
 """From the inputs as given to a sorted list of data files."""
 
 import fnmatch
+import itertools
 import os
 import re
-import stat
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import NamedTuple
 
+from tokpipe.corpus.trees import Bucket, Disk
 from tokpipe.errors import InputChangedError, InputError, UsageError
 from tokpipe.runtime import compression
+from tokpipe.runtime.locations import (
+    full_path,
+    join,
+    location,
+)
 from tokpipe.runtime.log import counted, log, some
-from tokpipe.runtime.output import STATE, Output
+from tokpipe.runtime.stores import Status
 from tokpipe.settings import Corpus
 from tokpipe.settings.fields import format_size
+from tokpipe.settings.urls import is_url, set_aside
 
 FORMATS = {
     **dict.fromkeys(("jsonl", "ndjson", "jsonlines"), "jsonl"),
@@ -52,7 +58,7 @@ class Source(NamedTuple):
 
     def check_unchanged(self) -> None:
         try:
-            now = os.stat(self.path)
+            now = location(self.path).stat()
             if (now.st_size, now.st_mtime_ns) == (self.size, self.mtime):
                 return
         except FileNotFoundError:
@@ -85,36 +91,57 @@ def is_flores(path: str) -> bool:
     return ".dev" in path and re.search(r"\.dev(test)?(\.(gz|zst|bz2|xz))?$", path) is not None
 
 
-def list_corpus(corpus: Corpus) -> Listing:
-    files: dict[str, os.stat_result] = {}
+def list_corpus(corpus: Corpus, quiet: bool = False) -> Listing:
+    files: dict[str, Status | os.stat_result] = {}
     roots: list[str] = []
     passed: list[str] = []
     for given in (*corpus.paths, *_listed_inputs(corpus.input_list)):
-        before = len(passed)
-        root, found = _expand(given, corpus, passed)
+        walk = _Walk(Bucket() if is_url(given) else Disk(), corpus, [])
+        root, found = walk.expand(given)
         if not found:
-            others = [os.path.relpath(path, root) for path in passed[before:]]
+            others = [path[len(root) + 1 :] for path in walk.passed]
             remedy = f"It holds {some(others)}. If those are data, name them or" if others else "If it should,"
             raise InputError(
                 f"{given} holds no data files. {remedy} "
                 + ("give --input-format." if others else "check that its disk is mounted.")
             )
         roots.append(root)
-        files.update((path, _status(path)) for path in found)
+        passed += walk.passed
+        files.update((path, walk.tree.status(path)) for path in found)
     if corpus.input_list:
-        files.pop(os.path.abspath(corpus.input_list), None)
+        files.pop(full_path(location(corpus.input_list)), None)
     if not files:
         raise InputError(f"{corpus.input_list} lists no inputs. Put a file, folder or glob on each line.")
-    root = os.path.commonpath(roots)
-    cut = len(root.rstrip(os.sep)) + 1
+    root = _common_root(roots)
+    cut = len(join(root, ""))
     sources = sorted(
         Source(_printable(path[cut:]), path, status.st_size, status.st_mtime_ns, _language(path, corpus))
         for path, status in files.items()
     )
     passed_over = sorted({_printable(path[cut:]) for path in passed if path not in files})
-    listing = Listing(root, sources, passed_over, [path[cut:] for path in _mounts(files, root)])
-    _describe(listing, files)
+    mounts = _mounts(files, root) if root.startswith("/") else []
+    listing = Listing(root, sources, passed_over, [path[cut:] for path in mounts])
+    if not quiet:
+        _describe(listing, {path: status for path, status in files.items() if isinstance(status, os.stat_result)})
     return listing
+
+
+def check_unchanged(listing: Listing, corpus: Corpus) -> None:
+    """On a store by listing again, which takes a request for a thousand files and not for each."""
+    sources = set(listing.sources)
+    if not listing.root.startswith("/"):
+        sources -= set(list_corpus(corpus, quiet=True).sources)
+    for source in sorted(sources):
+        source.check_unchanged()
+
+
+def _common_root(roots: list[str]) -> str:
+    """Empty for inputs in different buckets, or in one and on a disk."""
+    levels = zip(*(root.split("/") for root in roots), strict=False)
+    common = [names[0] for names in itertools.takewhile(lambda names: len(set(names)) == 1, levels)]
+    if not any(map(is_url, roots)):
+        return "/".join(common) or "/"
+    return "/".join(common) if len(common) > 2 else ""
 
 
 def _mounts(files: Iterable[str], root: str) -> list[str]:
@@ -144,107 +171,89 @@ def _listed_inputs(list_path: str | None) -> list[str]:
     if list_path is None:
         return []
     try:
-        content = Path(list_path).read_bytes()
+        content = location(list_path).read_bytes()
     except FileNotFoundError:
         raise UsageError(f"The input list {list_path} does not exist. Check the path.") from None
     if content.startswith((b"\xff\xfe", b"\xfe\xff")):
         content = content.decode("utf-16", "replace").encode()
     lines = (os.fsdecode(line).strip() for line in content.removeprefix(b"\xef\xbb\xbf").splitlines())
-    return [os.path.join(os.path.dirname(list_path), line) for line in lines if line and not line.startswith("#")]
+    paths = (set_aside(line) for line in lines if line and not line.startswith("#"))
+    return [path if is_url(path) else os.path.join(os.path.dirname(list_path), path) for path in paths]
 
 
-def _expand(given: str, corpus: Corpus, passed: list[str]) -> tuple[str, list[str]]:
-    """An input's own root, and its data files. A file that is named outright is data, whatever it is called."""
-    if "://" in given or "\0" in given:
-        raise UsageError(f"{given!r} is not a local path. Copy or mount the data, and name it there.")
-    path = os.path.abspath(given)
-    if os.path.isdir(path):
-        return path, list(_walk(path, corpus, passed, ()))
-    if os.path.lexists(path):
-        if _is_output(path):
-            raise UsageError(f"{given} is tokpipe's own output. Name the corpus instead.")
-        return os.path.dirname(path), [path]
-    root = path
-    while not os.path.isdir(root):
-        root = os.path.dirname(root)
-    matches = list(_glob(root, os.path.relpath(path, root).split(os.sep), passed, ()))
-    if not matches:
-        raise UsageError(f"Nothing exists at {given}. Check the path, and that its disk is mounted.")
-    return root, [file for at, is_folder, above in matches for file in _visit(at, is_folder, corpus, passed, above)]
+@dataclass(frozen=True)
+class _Walk:
+    tree: Disk
+    corpus: Corpus
+    passed: list[str]
 
+    def expand(self, given: str) -> tuple[str, list[str]]:
+        """An input's own root, and its data files. A file that is named outright is data, whatever it is called."""
+        if "\0" in given:
+            raise UsageError(f"{given!r} is not a path. Check the input list.")
+        path = full_path(location(given))
+        if self.tree.is_file(path):
+            if self._is_output(path):
+                raise UsageError(f"{given} is tokpipe's own output. Name the corpus instead.")
+            return os.path.dirname(path), [path]
+        root, pattern = self.tree.split(path)
+        if not pattern:
+            return root, list(self._walk(root, ()))
+        matches = list(self._glob(root, pattern.split("/"), ()))
+        if not matches:
+            raise UsageError(f"Nothing exists at {given}. Check the path, and that its disk is mounted.")
+        return root, [file for match in matches for file in self._visit(*match)]
 
-def _entries(folder: str) -> list[tuple[str, bool]]:
-    try:
-        with os.scandir(folder) as scan:
-            return [(entry.path, entry.is_dir()) for entry in scan if entry.name != STATE]
-    except PermissionError:
-        raise InputError(f"{folder} cannot be listed: permission denied. Allow it, or leave it out.") from None
+    def _glob(self, folder: str, pattern: list[str], above: Above) -> Iterator[tuple[str, bool, Above]]:
+        """Unlike Python's glob, a wildcard enters only the folders that a walk would, and no link loop."""
+        (first, *rest), real = pattern, self.tree.real(folder)
+        if real in above:
+            return
+        if first == "**" and rest:
+            yield from self._glob(folder, rest, above)
+        for path, is_folder in self.tree.entries(folder):
+            name = path.rpartition("/")[2]
+            if name != first and not fnmatch.fnmatchcase(name, first):
+                continue
+            if not rest:
+                yield path, is_folder, (*above, real)
+            elif is_folder and name != first and _NOT_DATA_FOLDER.fullmatch(name):
+                self.passed.append(path)
+            elif is_folder:
+                yield from self._glob(path, pattern if first == "**" else rest, (*above, real))
 
+    def _walk(self, folder: str, above: Above) -> Iterator[str]:
+        if (real := self.tree.real(folder)) not in above:  # or it is a link back up the tree
+            for path, is_folder in self.tree.entries(folder):
+                yield from self._visit(path, is_folder, (*above, real))
 
-def _glob(folder: str, pattern: list[str], passed: list[str], above: Above) -> Iterator[tuple[str, bool, Above]]:
-    """Unlike Python's glob, a wildcard enters only the folders that a walk would, and no link loop."""
-    first, *rest = pattern
-    real = os.path.realpath(folder)
-    if real in above:
-        return
-    if first == "**" and rest:
-        yield from _glob(folder, rest, passed, above)
-    for path, is_folder in _entries(folder):
-        name = os.path.basename(path)
-        if name != first and not fnmatch.fnmatchcase(name, first):
-            continue
-        if not rest:
-            yield path, is_folder, (*above, real)
-        elif is_folder and name != first and _NOT_DATA_FOLDER.fullmatch(name):
-            passed.append(path)
-        elif is_folder:
-            yield from _glob(path, pattern if first == "**" else rest, passed, (*above, real))
+    def _visit(self, path: str, is_folder: bool, above: Above) -> Iterator[str]:
+        name = path.rpartition("/")[2]
+        if self._is_output(path):
+            return
+        if is_folder and not _NOT_DATA_FOLDER.fullmatch(name):
+            yield from self._walk(path, above)
+        elif is_folder or not _is_data(name, self.corpus):
+            self.passed.append(path)
+        else:
+            yield path
 
-
-def _walk(folder: str, corpus: Corpus, passed: list[str], above: Above) -> Iterator[str]:
-    real = os.path.realpath(folder)
-    if real not in above:  # or it is a link back up the tree
-        for path, is_folder in _entries(folder):
-            yield from _visit(path, is_folder, corpus, passed, (*above, real))
-
-
-def _visit(path: str, is_folder: bool, corpus: Corpus, passed: list[str], above: Above) -> Iterator[str]:
-    name = path.rpartition(os.sep)[2]
-    if _is_output(path):
-        return
-    if is_folder and not _NOT_DATA_FOLDER.fullmatch(name):
-        yield from _walk(path, corpus, passed, above)
-    elif is_folder or not _is_data(name, corpus):
-        passed.append(path)
-    else:
-        yield path
+    def _is_output(self, path: str) -> bool:
+        """Whether tokpipe wrote this, directly in an output folder or one level down."""
+        folder, _, name = path.rpartition("/")
+        above, _, parent = folder.rpartition("/")
+        if _OUTPUT_NAME.fullmatch(name) and name in self.tree.claimed(folder):
+            return True
+        if not _OUTPUT_NAME.fullmatch(parent):
+            return False
+        is_shard = parent == "shards" and SHARD_NAME.fullmatch(name)
+        return ("manifest.json" if is_shard else f"{parent}/{name}") in self.tree.claimed(above)
 
 
 def _is_data(name: str, corpus: Corpus) -> bool:
     named = format_of(name)
     is_prose = named in (None, "text") and _PROSE.fullmatch(name)
     return bool(corpus.input_format or named) and not is_prose and not _NOT_DATA.fullmatch(name)
-
-
-def _is_output(path: str) -> bool:
-    """Whether tokpipe wrote this, directly in an output folder or one level down."""
-    *folders, parent, name = path.rsplit(os.sep, 2)
-    for root, relative in ((os.sep.join([*folders, parent]), name), (os.sep.join(folders), f"{parent}/{name}")):
-        if _OUTPUT_NAME.fullmatch(first := relative.partition("/")[0]):
-            claimed = Output(Path(root or os.sep)).claimed()
-            if relative in claimed or (first == "shards" and SHARD_NAME.fullmatch(name) and "manifest.json" in claimed):
-                return True
-    return False
-
-
-def _status(path: str) -> os.stat_result:
-    try:
-        status = os.stat(path)
-    except OSError as error:
-        raise InputError(f"{path} cannot be read: {error.strerror}. Mend or remove the file or link.") from None
-    if not stat.S_ISREG(status.st_mode):
-        raise UsageError(f"{path} is not a regular file, so it cannot be read twice. Save it to a file first.")
-    return status
 
 
 def _language(path: str, corpus: Corpus) -> str | None:

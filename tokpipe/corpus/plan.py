@@ -40,6 +40,7 @@ class Findings:
 
     lines: int = 0  # of a range of lines; positions in later ranges count on from them
     stored: int = 0  # bytes of the file that were read
+    digest: str | None = None  # of the span as it is stored; worked out if this is not None
     from_start: bool = False  # a sample had to make do with the start of the file, or of its row groups
     notes: list[str] = field(default_factory=list)
 
@@ -75,7 +76,7 @@ def pack(spans: Iterable[Span], size: int, first: int = 0) -> list[Unit]:
     room = -1
     for span in spans:
         is_part = span.stop - span.start < span.source.size
-        estimate = span.estimate
+        estimate = 0 if is_part else span.estimate
         if is_part or estimate > room:
             packs.append([])
             room = -1 if is_part else size
@@ -85,11 +86,17 @@ def pack(spans: Iterable[Span], size: int, first: int = 0) -> list[Unit]:
 
 
 def _spans(source: Source, corpus: Corpus, size: int) -> Iterator[Span]:
+    """By name alone, as opening a million files would take hours. If one cannot be entered after all, its first span
+    reads it whole."""
     parts = math.ceil(whole(source).estimate / size)
-    if parts <= 1:
-        yield whole(source)
-        return
-    from tokpipe.corpus.reading import cut_points  # loads Numba, which a run with nothing to do never needs
-
-    points = cut_points(source, corpus, parts)
+    kind = corpus.input_format or format_of(source.name) if parts > 1 else None
+    by_line = kind != "text" or corpus.text_unit == "line"
+    if (
+        parts <= 1
+        or kind in ("csv", "tsv", "arrow")
+        or not by_line
+        or source.name.lower().endswith(compression.SUFFIXES)
+    ):
+        parts = 1
+    points = sorted({source.size * part // parts for part in range(parts)})
     yield from (Span(source, start, stop) for start, stop in zip(points, [*points[1:], source.size], strict=True))

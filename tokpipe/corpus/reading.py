@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import BinaryIO
 
 from tokpipe.corpus.chunks import BadRecordError, Chunk, wanted_fields
+from tokpipe.corpus.digest import opened_span
 from tokpipe.corpus.formats import csv, json, tables, text
 from tokpipe.corpus.listing import Source, format_of
 from tokpipe.corpus.plan import Findings, Span
@@ -24,6 +25,9 @@ from tokpipe.corpus.streams import (
 from tokpipe.errors import InputError, UsageError
 from tokpipe.kernels.json_framing import ARRAY, LINES
 from tokpipe.runtime.compression import MAGIC_SIZE, DamagedError, find_codec, inflate
+from tokpipe.runtime.locations import (
+    open_source,
+)
 from tokpipe.settings import Corpus
 
 SMALLEST_CHUNK = 1 << 14
@@ -108,28 +112,16 @@ def _open_stream(file: BinaryIO, kind: str, source: Source, corpus: Corpus, find
         if layout == ARRAY:
             stream.skip(head.index(b"[") + 1)
     if by_line and b"\n" not in head and (kind == "text" or b"}\r{" in head.replace(b"\r\r", b"\r")):
-        with open(source.path, "rb") as again:
+        with open_source(source.path) as again:
             pieces = as_utf8(Stream(inflate(again.read, source.name)), encoding).pieces()
             if ends_lines_with_cr(pieces, corpus.max_document_size):
                 stream, seekable = Stream(piece.replace(b"\r", b"\n") for piece in stream.pieces()), False
     return _Opened(stream, framer, 1, seekable and encoding == "utf-8", by_line)
 
 
-def cut_points(source: Source, corpus: Corpus, parts: int) -> list[int]:
-    """Where to start about `parts` spans; only at 0 if the file cannot be entered midway."""
-    with _naming(source), open(source.path, "rb") as file:
-        kind = _format(file, source, corpus)
-        if kind == "parquet":
-            return tables.parquet_cut_points(source.path, source.size, parts)
-        opened = None if kind == "arrow" else _open_stream(file, kind, source, corpus, Findings())
-        if not (opened and opened.seekable and opened.by_line):
-            return [0]
-        return sorted({source.size * part // parts for part in range(parts)})
-
-
 def read_span(span: Span, corpus: Corpus, size: int, findings: Findings) -> Iterator[Chunk]:
     """Chunks of about `size` bytes."""
-    with _naming(span.source), open(span.source.path, "rb") as file:
+    with _naming(span.source), opened_span(span, findings) as file:
         for chunk in _read(file, span, corpus, size, findings):
             findings.stored += chunk.stored
             yield chunk
@@ -139,12 +131,12 @@ def _read(file: BinaryIO, span: Span, corpus: Corpus, size: int, findings: Findi
     source = span.source
     kind = _format(file, source, corpus)
     if kind == "parquet":
-        yield from tables.read_parquet(span, corpus, size, findings)
+        yield from tables.read_parquet(file, span, corpus, size, findings)
         return
     if kind == "arrow":
-        yield from _up_to(span, tables.read_arrow(span, corpus, size), findings)
+        yield from _up_to(span, tables.read_arrow(file, span, corpus, size), findings) if not span.start else ()
         return
-    opened = _open_stream(file, kind, source, corpus, findings)
+    opened = _open_stream(file, kind, source, corpus, Findings() if span.start else findings)
     if span.windows and isinstance(opened.framer, text.WholeFile):
         for start, passage, stored in _passages(file, span, opened, findings):
             for chunk in cut_chunks(Stream(iter([passage])), opened.framer, source, corpus, size, start):
@@ -154,7 +146,7 @@ def _read(file: BinaryIO, span: Span, corpus: Corpus, size: int, findings: Findi
             stream = Stream(line_range(file, start, stop))
             chunks = cut_chunks(stream, opened.framer, source, corpus, size, start)
             findings.lines = yield from _metered(chunks, file, stream, start)
-    else:
+    elif not span.start:
         size = min(size, max(SMALLEST_CHUNK, span.size // 16)) if span.windows else size
         chunks = cut_chunks(opened.stream, opened.framer, source, corpus, size, first=opened.first_line)
         yield from _up_to(span, _metered(chunks, file, opened.stream, 0), findings)

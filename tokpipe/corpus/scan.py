@@ -6,8 +6,10 @@ does not depend on who does them.
 """
 
 import contextlib
+import functools
 import itertools
 import pickle
+import tempfile
 import uuid
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -20,17 +22,20 @@ from tokpipe.corpus.batches import Batch, parse_chunks
 from tokpipe.corpus.books import Books
 from tokpipe.corpus.chunks import Chunk
 from tokpipe.corpus.detection import detector
-from tokpipe.corpus.digest import digest_range
 from tokpipe.corpus.listing import format_of
 from tokpipe.corpus.plan import Findings, Unit
 from tokpipe.corpus.reading import read_span
 from tokpipe.corpus.rejected import Skipped
 from tokpipe.errors import InputError
 from tokpipe.kernels import framing, json_framing
+from tokpipe.runtime.executor import run_tasks
+from tokpipe.runtime.locations import (
+    Location,
+)
 from tokpipe.runtime.log import log
-from tokpipe.runtime.pool import Link, run_tasks
 from tokpipe.runtime.progress import stage
-from tokpipe.settings import Corpus
+from tokpipe.runtime.tasks import Link
+from tokpipe.settings import Corpus, Resources
 
 R = TypeVar("R")
 
@@ -57,7 +62,6 @@ class UnitRead:
     unit: int
     blocks: int
     findings: list[Findings]
-    digests: list[str]
 
 
 @dataclass
@@ -84,11 +88,16 @@ class Scan(Generic[R]):
     job: Callable[[Block, Iterator[Batch]], R]
     corpus: Corpus
     block_size: int
-    scratch: Path
+    scratch: Location | None  # blocks are shared through here, if it is on a disk
     digests: bool = False
 
     def run(
-        self, title: str, units: list[Unit], workers: int, books: Books | None, done: Mapping[int, Iterable[int]] = {}
+        self,
+        title: str,
+        units: list[Unit],
+        workers: Resources,
+        books: Books | None,
+        done: Mapping[int, Iterable[int]] = {},
     ) -> Generator[BlockDone[R] | UnitRead, None, None]:
         """Yield each result once, as it comes, and keep the books. The blocks in `done`, by unit, are skipped.
 
@@ -100,7 +109,10 @@ class Scan(Generic[R]):
         _load_kernels(units, self.corpus)
         with (
             stage(title, max(1, sum(unit.size for unit in units))) as advance,
-            contextlib.closing(run_tasks(self._work, largest_first, workers, advance)) as results,
+            self._spool_folder() as spool,
+            contextlib.closing(
+                run_tasks(functools.partial(self._work, Path(spool)), largest_first, workers, advance)
+            ) as results,
         ):
             for result in results:
                 if isinstance(result, UnitRead):
@@ -119,7 +131,7 @@ class Scan(Generic[R]):
         self,
         title: str,
         units: list[Unit],
-        workers: int,
+        workers: Resources,
         books: Books | None = None,
         skipped: Skipped | None = None,
         done: Mapping[int, Iterable[int]] = {},
@@ -135,10 +147,14 @@ class Scan(Generic[R]):
                 elif skipped:
                     skipped.read += zip(spans[result.unit], result.findings, strict=True)
 
-    def _work(self, task: _UnitTask | _BlockTask, link: Link) -> Iterator[BlockDone[R] | UnitRead]:
+    def _spool_folder(self) -> contextlib.AbstractContextManager[Path | str]:
+        on_disk = isinstance(self.scratch, Path)
+        return contextlib.nullcontext(str(self.scratch)) if on_disk else tempfile.TemporaryDirectory(prefix="tokpipe-")
+
+    def _work(self, spool: Path, task: _UnitTask | _BlockTask, link: Link) -> Iterator[BlockDone[R] | UnitRead]:
         try:
             if isinstance(task, _UnitTask):
-                yield from self._read_unit(task, link)
+                yield from self._read_unit(spool, task, link)
             elif task.spool.exists():  # if not, an earlier attempt was killed with its result already sent
                 yield self._do(task.block, _unspool(task.spool), link)
                 task.spool.unlink()
@@ -151,9 +167,9 @@ class Scan(Generic[R]):
         books = Books()
         return BlockDone(block, self.job(block, parse_chunks(_reporting(chunks, link), self.corpus, books)), books)
 
-    def _read_unit(self, task: _UnitTask, link: Link) -> Iterator[BlockDone[R] | UnitRead]:
+    def _read_unit(self, spool: Path, task: _UnitTask, link: Link) -> Iterator[BlockDone[R] | UnitRead]:
         unit = task.unit
-        findings = [Findings() for _ in unit.spans]
+        findings = [Findings(digest="" if self.digests else None) for _ in unit.spans]
         size = max(1, min(CHUNK, self.block_size // 8))
         chunks = itertools.chain.from_iterable(
             read_span(span, self.corpus, size, found) for span, found in zip(unit.spans, findings, strict=True)
@@ -164,14 +180,13 @@ class Scan(Generic[R]):
             if blocks in task.done:
                 link.advance(sum(chunk.stored for chunk in members))
             elif (blocks or unit.estimate > self.block_size) and link.others_need_work():
-                link.share(_BlockTask(unit, block, _spool(members, self.scratch, self.corpus)))
+                link.share(_BlockTask(unit, block, _spool(members, spool, self.corpus)))
             else:
                 yield self._do(block, members, link)
             blocks += 1
-        digests = [digest_range(span.source, span.start, span.stop) for span in unit.spans if self.digests]
         for span in unit.spans:
             span.source.check_unchanged()
-        yield UnitRead(unit.number, blocks, findings, digests)
+        yield UnitRead(unit.number, blocks, findings)
 
 
 def _up_to(size: int, first: Chunk, rest: Iterator[Chunk]) -> Iterator[Chunk]:

@@ -12,6 +12,9 @@ from tokpipe.corpus.chunks import REPLACED, Chunk, Parser
 from tokpipe.corpus.listing import Source
 from tokpipe.kernels.framing import TOO_LONG, Frames
 from tokpipe.runtime.compression import DamagedError
+from tokpipe.runtime.locations import (
+    open_source,
+)
 from tokpipe.settings import Corpus
 
 HEAD = 1 << 16
@@ -146,7 +149,7 @@ def line_range(file: BinaryIO, start: int, stop: int) -> Iterator[bytes]:
 
 def lines_before(path: str, start: int) -> int:
     """How many lines start before an offset."""
-    with open(path, "rb") as file:
+    with open_source(path) as file:
         return sum(piece.count(b"\n") for piece in line_range(file, 0, start)) if start else 0
 
 

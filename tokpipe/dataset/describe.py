@@ -1,16 +1,18 @@
 """What a dataset holds, from its manifest alone."""
 
-from pathlib import Path
 from typing import Any
 
 from tokpipe.dataset.journal import PLAN
 from tokpipe.dataset.manifest import VERSION, load_manifest
+from tokpipe.runtime.locations import (
+    Location,
+)
 from tokpipe.runtime.log import counted, some
 from tokpipe.runtime.output import STATE
 from tokpipe.settings.fields import format_size
 
 
-def describe(folder: Path) -> dict[str, Any]:
+def describe(folder: Location) -> dict[str, Any]:
     manifest = load_manifest(folder)
     return {
         "path": str(folder),

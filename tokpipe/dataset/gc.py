@@ -2,18 +2,20 @@
 
 import contextlib
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from tokpipe.dataset.journal import Journal
 from tokpipe.dataset.manifest import load_manifest
+from tokpipe.runtime.locations import (
+    Location,
+)
 from tokpipe.runtime.log import counted, log, some
-from tokpipe.runtime.output import Output
+from tokpipe.runtime.output import Output, remove_all
 from tokpipe.settings.fields import format_size
 from tokpipe.settings.verbs import Collecting
 
 
-def collect(folder: Path, settings: Collecting) -> dict[str, Any]:
+def collect(folder: Location, settings: Collecting) -> dict[str, Any]:
     journal = Journal(Output(folder))
     if not journal.output.state.is_dir():
         load_manifest(folder)  # refuses a folder that is not tokpipe's
@@ -24,11 +26,10 @@ def collect(folder: Path, settings: Collecting) -> dict[str, Any]:
         paths = list(journal.leftovers(*filter(None, (finished, kept))))
         size = sum(path.stat().st_size for path in paths)
         if not settings.dry_run:
-            for path in paths:
-                path.unlink(missing_ok=True)
+            remove_all(paths)
             if settings.unfinished:
                 journal.forget_plan()
-    names = sorted(str(path.relative_to(folder)) for path in paths)
+    names = sorted(str(path).removeprefix(f"{folder}/") for path in paths)
     verb = "Would remove" if settings.dry_run else "Removed"
     log.info("%s %s (%s)%s", verb, counted(len(names), "file"), format_size(size), f": {some(names)}" if names else "")
     if plan and not settings.unfinished:

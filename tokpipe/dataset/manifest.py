@@ -2,16 +2,18 @@
 
 import hashlib
 import json
-import os
-from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field
-from pathlib import Path
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from tokpipe.corpus.books import Books
 from tokpipe.corpus.listing import Source
 from tokpipe.corpus.plan import Span, Unit
 from tokpipe.errors import InputError, UsageError
+from tokpipe.runtime.locations import (
+    Location,
+    join,
+)
 from tokpipe.version import __version__
 
 FORMAT, VERSION = "tokpipe-dataset", 1
@@ -58,7 +60,7 @@ class Placed(NamedTuple):
         return self.shard.name
 
 
-@dataclass
+@dataclass(slots=True)
 class Part:
     """A unit of the plan, and as much of its outcome as there is."""
 
@@ -66,8 +68,8 @@ class Part:
     reader: dict[str, Any]  # what, beside the recipe, decided where its blocks are cut
     shards: dict[int, Shard] = field(default_factory=dict)
     blocks: int | None = None  # known, like the next two, once the unit has been read to its end
-    lines: list[int] = field(default_factory=list)
-    digests: list[str] = field(default_factory=list)
+    lines: Sequence[int] = ()
+    digests: Sequence[str] = ()
 
     @property
     def is_done(self) -> bool:
@@ -85,7 +87,7 @@ class Manifest:
     adds_up: bool = True  # as it was stored: no block is missing, and the sums and hashes are those of its lists
 
     def blocks(self) -> Iterator[Shard]:
-        return (part.shards[block] for part in self.parts for block in sorted(part.shards))
+        return (part.shards[block] for part in self.parts if part.shards for block in sorted(part.shards))
 
     def shards(self) -> list[Shard]:
         return [shard for shard in self.blocks() if shard.file]
@@ -137,7 +139,7 @@ class Manifest:
         sums = {"totals": self.totals(), "records": self.books().summary()}
         return {"recipe_hash": _hash(self.recipe), **sums, "token_digest": self.token_digest()}
 
-    def to_json(self) -> bytes:
+    def to_json(self) -> Iterator[bytes]:
         """Indented at the top, with a line for each shard and unit."""
         head = {
             "format": FORMAT,
@@ -151,14 +153,16 @@ class Manifest:
             "next_unit": self.next_unit,
         }
         lists = {
-            "shards": map(asdict, self.shards()),
-            "blocks_without_documents": (asdict(shard) for shard in self.blocks() if not shard.file),
+            "shards": map(vars, self.shards()),
+            "blocks_without_documents": (vars(shard) for shard in self.blocks() if not shard.file),
             "units": map(_unit_json, self.parts),
         }
-        text = json.dumps(head, indent=2).removesuffix("\n}")
+        yield json.dumps(head, indent=2).removesuffix("\n}").encode()
         for name, rows in lists.items():
-            text += f',\n  "{name}": [' + ",".join(f"\n    {json.dumps(row)}" for row in rows) + "\n  ]"
-        return (text + "\n}\n").encode()
+            yield f',\n  "{name}": ['.encode()
+            yield from (f"{',' * bool(k)}\n    {json.dumps(row)}".encode() for k, row in enumerate(rows))
+            yield b"\n  ]"
+        yield b"\n}\n"
 
 
 def _hash(value: Any) -> str:
@@ -177,29 +181,29 @@ def _unit_json(part: Part) -> dict[str, Any]:
 def _part(row: dict[str, Any], root: str) -> Part:
     columns = (row[name] for name in ("sources", "sizes", "mtimes", "langs", "starts", "stops"))
     spans = tuple(
-        Span(Source(name, f"{root}{os.sep}{name}", size, mtime, lang), start, stop)
+        Span(Source(name, join(root, name), size, mtime, lang), start, stop)
         for name, size, mtime, lang, start, stop in zip(*columns, strict=True)
     )
     return Part(Unit(row["unit"], spans), row["reader"], {}, row["blocks"], row["lines"], row["digests"])
 
 
-def is_dataset(folder: Path) -> bool:
+def is_dataset(folder: Location) -> bool:
     """Whether a folder has a manifest that tokpipe wrote."""
     try:
-        with open(folder / MANIFEST, "rb") as file:
+        with (folder / MANIFEST).open("rb") as file:
             return f'"{FORMAT}"'.encode() in file.read(200)
     except OSError:
         return False
 
 
-def parse_manifest(path: Path) -> Manifest:
+def parse_manifest(path: Location) -> Manifest:
     try:
         stored = json.loads(path.read_bytes())
         if stored["format"] != FORMAT:
             raise ValueError("it has another format")
         if stored["format_version"] > VERSION:
             raise UsageError(f"{path} has format version {stored['format_version']}. Upgrade tokpipe to read it.")
-        parts = {row["unit"]: _part(row, stored["root"].rstrip(os.sep)) for row in stored["units"]}
+        parts = {row["unit"]: _part(row, stored["root"]) for row in stored["units"]}
         for shard in (Shard(**row) for row in (*stored["shards"], *stored["blocks_without_documents"])):
             if shard.file not in (None, f"{SHARDS}/{shard.name}"):
                 raise ValueError(f"it lists {shard.file!r} as a shard")
@@ -215,7 +219,7 @@ def parse_manifest(path: Path) -> Manifest:
         ) from None
 
 
-def load_manifest(folder: Path) -> Manifest:
+def load_manifest(folder: Location) -> Manifest:
     if not (folder / MANIFEST).is_file():
         raise UsageError(
             f"{folder} is not a finished dataset: it has no {MANIFEST}. "
@@ -224,7 +228,7 @@ def load_manifest(folder: Path) -> Manifest:
     return parse_manifest(folder / MANIFEST)
 
 
-def load_sound_manifest(folder: Path) -> Manifest:
+def load_sound_manifest(folder: Location) -> Manifest:
     manifest = load_manifest(folder)
     if not manifest.adds_up:
         raise InputError(f"The manifest in {folder} does not add up. Run tokpipe verify.")

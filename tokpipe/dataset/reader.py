@@ -6,7 +6,6 @@ import functools
 import itertools
 import operator
 from collections.abc import Iterator
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
@@ -20,6 +19,12 @@ from tokpipe.dataset.shard import flat_ids
 from tokpipe.dataset.tracing import Found, check_offset, describe
 from tokpipe.dataset.windows import Windows
 from tokpipe.errors import InputError
+from tokpipe.runtime.locations import (
+    Location,
+    Url,
+    location,
+)
+from tokpipe.runtime.stores import request
 from tokpipe.settings import StrPath
 from tokpipe.settings.exporting import Tracing
 from tokpipe.tokenizer import Tokenizer
@@ -29,10 +34,10 @@ if TYPE_CHECKING:
 
 
 @contextlib.contextmanager
-def open_shard(folder: Path, shard: Shard) -> Iterator[pq.ParquetFile]:
+def open_shard(folder: Location, shard: Shard) -> Iterator[pq.ParquetFile]:
     path = folder / str(shard.file)
     try:
-        with pq.ParquetFile(path, page_checksum_verification=True, pre_buffer=False) as file:
+        with path.open("rb") as raw, pq.ParquetFile(raw, page_checksum_verification=True, pre_buffer=False) as file:
             if file.metadata.num_rows != shard.documents:
                 raise OSError(f"it has {file.metadata.num_rows:,} rows, not {shard.documents:,}")
             yield file
@@ -47,8 +52,8 @@ def read_column(file: pq.ParquetFile, group: int, name: str) -> pa.Array:
     return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
 
 
-def dataset_tokenizer(folder: Path, manifest: Manifest) -> Tokenizer:
-    tokenizer = Tokenizer.load(folder / TOKENIZER)
+def dataset_tokenizer(folder: Location, manifest: Manifest) -> Tokenizer:
+    tokenizer = Tokenizer.load(str(folder.absolute() / TOKENIZER))
     if tokenizer.fingerprint != manifest.tokenizer["fingerprint"]:
         raise InputError(f"{folder / TOKENIZER} is not the tokenizer that made the ids. Run the encode command again.")
     tokenizer.name = manifest.tokenizer["name"]
@@ -66,8 +71,8 @@ class _Group(NamedTuple):
 class Dataset:
     """An encoded corpus: a sequence of documents, each a NumPy array of ids."""
 
-    def __init__(self, path: StrPath) -> None:
-        self.path = Path(path).expanduser().absolute()
+    def __init__(self, path: StrPath | Url) -> None:
+        self.path = location(path).absolute()
         self._manifest = load_sound_manifest(self.path)
         self._placed = list(self._manifest.placed())
         self._totals = self._manifest.totals()
@@ -103,7 +108,15 @@ class Dataset:
         """All columns of all shards, in document order."""
         import polars as pl
 
-        return pl.scan_parquet([self.path / str(placed.shard.file) for placed in self._placed], glob=False)
+        paths = [str(self.path / str(placed.shard.file)) for placed in self._placed]
+        if isinstance(self.path, Url):  # polars would go by other credentials and endpoints
+            from pyarrow import dataset
+
+            found = request(
+                paths[0], lambda store: dataset.dataset(list(map(store.path, paths)), filesystem=store.files)
+            )
+            return pl.scan_pyarrow_dataset(found)
+        return pl.scan_parquet(paths, glob=False)
 
     def windows(
         self,

@@ -1,10 +1,7 @@
 """Encoding some shards' text again from the source, to see that it still gives their ids."""
 
 import functools
-import os
-import tempfile
 from collections.abc import Iterator
-from pathlib import Path
 
 from tokpipe.corpus.batches import Batch
 from tokpipe.corpus.plan import Unit
@@ -13,21 +10,27 @@ from tokpipe.dataset.manifest import Manifest, Shard
 from tokpipe.dataset.reader import dataset_tokenizer
 from tokpipe.dataset.shard import TokenDigest
 from tokpipe.errors import UsageError
+from tokpipe.runtime.locations import (
+    join,
+    location,
+)
 from tokpipe.runtime.log import log, some
-from tokpipe.runtime.output import Output
-from tokpipe.settings import Corpus
+from tokpipe.runtime.output import Output, for_each
+from tokpipe.settings import Corpus, Resources
 from tokpipe.tokenizer import Tokenizer
 from tokpipe.tokenizer.arrays import id_lists, slices
 
 
 def comparable(manifest: Manifest, shards: list[Shard]) -> list[Shard]:
     """The shards whose files still have their sizes. The next run sees the others' changes by itself."""
-    changed: dict[int, str] = {}
-    for part in manifest.parts:
-        for span in part.unit.spans:
-            path = os.path.join(manifest.root, span.source.name)
-            if not os.path.isfile(path) or os.path.getsize(path) != span.source.size:
-                changed[part.unit.number] = path
+    paths = {location(join(manifest.root, span.source.name)) for part in manifest.parts for span in part.unit.spans}
+    sizes = dict(for_each(lambda path: (str(path), path.stat().st_size if path.is_file() else None), paths))
+    changed = {
+        part.unit.number: path
+        for part in manifest.parts
+        for span in part.unit.spans
+        if sizes.get(path := join(manifest.root, span.source.name)) != span.source.size
+    }
     kept = [shard for shard in shards if shard.unit not in changed]
     names = some(sorted(set(changed.values())), 3)
     if changed and not kept:
@@ -40,7 +43,9 @@ def comparable(manifest: Manifest, shards: list[Shard]) -> list[Shard]:
     return kept
 
 
-def differences(output: Output, manifest: Manifest, shards: list[Shard], workers: int) -> Iterator[tuple[str, str]]:
+def differences(
+    output: Output, manifest: Manifest, shards: list[Shard], workers: Resources
+) -> Iterator[tuple[str, str]]:
     tokenizer = dataset_tokenizer(output.root, manifest)
     tokenizer._load_kernels(manifest.recipe["allow_special"])
     wanted = {Block(shard.unit, shard.block): shard for shard in shards}
@@ -49,11 +54,12 @@ def differences(output: Output, manifest: Manifest, shards: list[Shard], workers
     others = {p.unit.number: [block for block in p.shards if (p.unit.number, block) not in wanted] for p in parts}
     job, found = functools.partial(_token_digest, tokenizer, manifest), dict[Block, str]()
     for limit in {part.reader["max_document_size"] for part in parts}:  # it has a say in where blocks are cut
-        corpus = Corpus.pick(manifest.recipe | {"paths": manifest.root, "on_error": "skip", "max_document_size": limit})
+        corpus = Corpus.pick(
+            manifest.recipe | {"paths": manifest.root or "/", "on_error": "skip", "max_document_size": limit}
+        )
         units = [_as_it_is_now(part.unit, manifest.root) for part in parts if part.reader["max_document_size"] == limit]
-        with tempfile.TemporaryDirectory(prefix="tokpipe-") as scratch:
-            scan = Scan(job, corpus, manifest.recipe["shard_size"], Path(scratch))
-            found.update(scan.values("Encoding again", units, workers, done=others))
+        scan = Scan(job, corpus, manifest.recipe["shard_size"], None)
+        found.update(scan.values("Encoding again", units, workers, done=others))
     for block, shard in wanted.items():
         if found.get(block) != shard.token_digest:
             yield str(shard.file), "its source now gives other ids"
@@ -62,8 +68,8 @@ def differences(output: Output, manifest: Manifest, shards: list[Shard], workers
 def _as_it_is_now(unit: Unit, root: str) -> Unit:
     spans = []
     for span in unit.spans:
-        path = os.path.join(root, span.source.name)
-        spans.append(span._replace(source=span.source._replace(path=path, mtime=os.stat(path).st_mtime_ns)))
+        path = join(root, span.source.name)
+        spans.append(span._replace(source=span.source._replace(path=path, mtime=location(path).stat().st_mtime_ns)))
     return Unit(unit.number, tuple(spans))
 
 

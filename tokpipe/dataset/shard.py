@@ -1,8 +1,8 @@
 """A shard's schema, and writing one."""
 
 import hashlib
-from pathlib import Path
-from typing import Any
+import io
+from typing import Any, BinaryIO
 
 import numpy as np
 import pyarrow as pa
@@ -10,6 +10,9 @@ import pyarrow.parquet as pq
 import xxhash
 from numpy.typing import NDArray
 
+from tokpipe.runtime.locations import (
+    Location,
+)
 from tokpipe.tokenizer.arrays import buffers
 
 ROW_GROUP_TOKENS = 1 << 20  # what random access must decode for one document
@@ -64,9 +67,27 @@ def text_hashes(texts: pa.Array) -> NDArray[np.uint64]:
     return np.fromiter(map(xxhash.xxh3_64_intdigest, views), np.uint64, len(texts))
 
 
-def file_hash(path: Path) -> str:
-    with open(path, "rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+def file_hash(path: Location) -> str:
+    digest = hashlib.sha256()
+    with path.open("rb") as file:
+        while piece := file.read(1 << 20):
+            digest.update(piece)
+    return digest.hexdigest()
+
+
+class HashedFile(io.RawIOBase):
+    """Hashes what is written, so that a shard need not be fetched back."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file, self.sha256, self.size = file, hashlib.sha256(), 0
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, content: Any) -> int:
+        self.sha256.update(content)
+        self.size += len(content)
+        return self._file.write(content)
 
 
 class ShardWriter:

@@ -1,13 +1,15 @@
 """What `trace` says of a document, wherever it was found."""
 
 import itertools
-import os
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
 from tokpipe.errors import UsageError
+from tokpipe.runtime.locations import (
+    join,
+)
 from tokpipe.runtime.log import log
 from tokpipe.settings.exporting import Tracing
 from tokpipe.tokenizer import Tokenizer
@@ -31,7 +33,7 @@ def describe(
 ) -> list[dict[str, Any]]:
     matches = []
     for about, ids in itertools.islice(found, MOST_MATCHES):
-        match = about | {"path": os.path.join(root, about["source"]), "text": tokenizer.decode(ids)}
+        match = about | {"path": join(root, about["source"]), "text": tokenizer.decode(ids)}
         if offset is not None:
             k = offset - about["offset"]
             around = ids[max(0, k - CONTEXT) : k], ids[k : k + 1], ids[k + 1 : k + 1 + CONTEXT]

@@ -7,7 +7,6 @@ import random
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,18 +18,26 @@ from tokpipe.dataset.manifest import MANIFEST, SHARDS, Manifest, Shard, load_man
 from tokpipe.dataset.reader import dataset_tokenizer, open_shard, read_column
 from tokpipe.dataset.shard import TokenDigest, file_hash, flat_ids, shard_schema
 from tokpipe.errors import CheckError, InputError, TokpipeError
+from tokpipe.runtime.executor import run_tasks
+from tokpipe.runtime.locations import (
+    Location,
+    Url,
+    full_path,
+    location,
+)
 from tokpipe.runtime.log import counted, log
 from tokpipe.runtime.output import STATE, Output
-from tokpipe.runtime.pool import Link, run_tasks
 from tokpipe.runtime.progress import stage
+from tokpipe.runtime.tasks import Link
+from tokpipe.settings import Resources
 from tokpipe.settings.verbs import Verifying
 
 
-def verify(folder: Path, settings: Verifying, workers: int) -> dict[str, Any]:
+def verify(folder: Location, settings: Verifying, workers: Resources) -> dict[str, Any]:
     """Returns a summary with every problem found. Bad shards are marked, so that the next run redoes them."""
     if not (folder / MANIFEST).exists() and (folder / STATE).exists():
         raise CheckError(f"{folder} has no {MANIFEST}, so it is not finished. Run the encode command again.")
-    journal, writable = Journal(Output(folder)), os.access(folder, os.W_OK)
+    journal, writable = Journal(Output(folder)), isinstance(folder, Url) or os.access(folder, os.W_OK)
     try:
         load_manifest(folder)
     except InputError as error:
@@ -49,7 +56,7 @@ def verify(folder: Path, settings: Verifying, workers: int) -> dict[str, Any]:
         if settings.reencode and "tokenizer" not in problems:
             from tokpipe.dataset.reencode import comparable, differences
 
-            source = replace(manifest, root=os.path.abspath(settings.source)) if settings.source else manifest
+            source = replace(manifest, root=full_path(location(settings.source))) if settings.source else manifest
             sound = [shard for shard in comparable(source, shards) if shard.file not in problems]
             drawn = random.Random(settings.seed).sample(sound, min(settings.reencode, len(sound)))
             problems.update(differences(journal.output, source, drawn, workers))
@@ -80,13 +87,13 @@ def _folder_problems(journal: Journal, manifest: Manifest) -> Iterator[tuple[str
         if name.lower().endswith(".parquet") and name not in listed:
             yield f"{SHARDS}/{name}", "it is not in the manifest. Finish the run that wrote it, or see tokpipe gc."
     lines = 0
-    with contextlib.suppress(FileNotFoundError), open(folder / REJECTED, "rb") as file:
+    with contextlib.suppress(FileNotFoundError), (folder / REJECTED).open("rb") as file:
         lines = sum(1 for _ in file)
     if lines != books.rejected:
         yield REJECTED, f"it has {counted(lines, 'line')}, not {books.rejected:,}. Run the encode command again."
 
 
-def _check(folder: Path, manifest: Manifest, shard: Shard, link: Link) -> Iterator[tuple[str, str]]:
+def _check(folder: Location, manifest: Manifest, shard: Shard, link: Link) -> Iterator[tuple[str, str]]:
     try:
         problem = _shard_problem(folder, manifest, shard)
     except FileNotFoundError:
@@ -98,7 +105,7 @@ def _check(folder: Path, manifest: Manifest, shard: Shard, link: Link) -> Iterat
         yield str(shard.file), problem
 
 
-def _shard_problem(folder: Path, manifest: Manifest, shard: Shard) -> str | None:
+def _shard_problem(folder: Location, manifest: Manifest, shard: Shard) -> str | None:
     path = folder / str(shard.file)
     if path.stat().st_size != shard.size or file_hash(path) != shard.sha256:
         return "its size or SHA-256 is not the manifest's"

@@ -14,9 +14,11 @@ from tokpipe.corpus.plan import Span, Unit, plan_units
 from tokpipe.dataset.journal import Journal, is_our_shard
 from tokpipe.dataset.manifest import SHARDS, Manifest, Part, Shard
 from tokpipe.errors import InputError, UsageError
-from tokpipe.runtime.pool import Link, run_tasks
+from tokpipe.runtime.executor import run_tasks
 from tokpipe.runtime.progress import stage
-from tokpipe.settings import Corpus
+from tokpipe.runtime.stores import NO_VERSION
+from tokpipe.runtime.tasks import Link
+from tokpipe.settings import Corpus, Resources
 from tokpipe.settings.fields import flag_name
 from tokpipe.version import __version__
 
@@ -42,7 +44,7 @@ class Plan:
 
 
 def make_plan(
-    journal: Journal, wanted: Manifest, listing: Listing, corpus: Corpus, overwrite: bool, workers: int
+    journal: Journal, wanted: Manifest, listing: Listing, corpus: Corpus, overwrite: bool, workers: Resources
 ) -> Plan:
     """Fill `wanted`, which has a recipe and no parts, with what can be kept and what must be done."""
     unfinished, finished = journal.unfinished(), journal.finished()
@@ -96,7 +98,8 @@ def make_plan(
     units = plan_units(remaining, corpus, wanted.recipe["shard_size"], plan.manifest.next_unit)
     if new := [source.name for source in remaining if source.name not in known]:
         plan.reasons[NEW] = new
-    plan.manifest.parts += (Part(unit, _reader(corpus)) for unit in units)
+    reader = reader_of(corpus)
+    plan.manifest.parts += (Part(unit, reader) for unit in units)
     plan.manifest.next_unit += len(units)
     plan.manifest.parts.sort(key=lambda part: (part.unit.spans[0].source.name, part.unit.spans[0].start))
     plan.reasons = {reason: list(dict.fromkeys(names)) for reason, names in plan.reasons.items()}
@@ -106,7 +109,7 @@ def make_plan(
     return plan
 
 
-def _reader(corpus: Corpus) -> dict[str, Any]:
+def reader_of(corpus: Corpus) -> dict[str, Any]:
     return {"tokpipe": __version__, "pyarrow": pa.__version__, "max_document_size": corpus.max_document_size}
 
 
@@ -137,15 +140,15 @@ def _keep(plan: Plan, part: Part, is_intact: Callable[[Shard], bool], corpus: Co
     part = replace(part, shards=allowed)
     if not (was_done and part.is_done):
         plan.because(reason, part.unit.spans)
-        if part.reader != _reader(corpus):
+        if part.reader != reader_of(corpus):
             # Blocks might now be cut elsewhere, so old and new ones must not be mixed.
-            part = Part(Unit(manifest.next_unit, part.unit.spans), _reader(corpus))
+            part = Part(Unit(manifest.next_unit, part.unit.spans), reader_of(corpus))
             manifest.next_unit += 1
     manifest.parts.append(part)
 
 
 def _stale_sources(
-    base: Manifest, sources: dict[str, Source], root: str, is_intact: Callable[[Shard], bool], workers: int
+    base: Manifest, sources: dict[str, Source], root: str, is_intact: Callable[[Shard], bool], workers: Resources
 ) -> set[str]:
     """The files of an earlier run that are gone or changed. Size and time decide, and where they cannot, content."""
     stale: set[str] = set()
@@ -158,7 +161,9 @@ def _stale_sources(
             old, now = span.source, sources.get(span.source.name)
             if now is None or now.size != old.size or now.lang != old.lang:
                 stale.add(old.name)
-            elif now.mtime != old.mtime or root != base.root or in_repair:  # another root may hold another file
+            elif (
+                now.mtime != old.mtime or now.mtime == NO_VERSION or root != base.root or in_repair
+            ):  # another root may hold another file
                 if part.digests:
                     doubtful.append((span._replace(source=now), part.digests[k]))
                 else:
@@ -188,7 +193,7 @@ class _Check:
 
 def _differing(check: _Check, link: Link) -> Iterator[str]:
     for span, digest in check.spans:
-        if digest_range(span.source, span.start, span.stop) != digest:
+        if digest_range(span) != digest:
             yield span.source.name
     link.advance(check.size)
 

@@ -2,18 +2,20 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
-from pathlib import Path
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from tokpipe.audit.display import FILES as REPORT_FILES
-from tokpipe.corpus.listing import Listing, list_corpus
+from tokpipe.corpus.listing import Listing, check_unchanged, list_corpus
 from tokpipe.corpus.rejected import REJECTED, rejected_lines
 from tokpipe.dataset.journal import Journal
 from tokpipe.dataset.manifest import FORMAT, MANIFEST, REPORT, SHARDS, TOKENIZER, Manifest
-from tokpipe.encoding.resume import Plan, make_plan
+from tokpipe.encoding.parts import as_listed, share_of
+from tokpipe.encoding.resume import Plan, make_plan, reader_of
 from tokpipe.errors import InputChangedError, UsageError
-from tokpipe.runtime.limits import worker_count
+from tokpipe.runtime.locations import (
+    Location,
+)
 from tokpipe.runtime.log import counted, log, some
 from tokpipe.runtime.output import Output, sync
 from tokpipe.settings import Corpus, Encoding, Resources, WordCounting
@@ -38,7 +40,7 @@ class Encoded:
 class EncodeRun:
     corpus: Corpus
     tokenizer: Tokenizer
-    folder: Path
+    folder: Location
     settings: Encoding
     counting: WordCounting
     resources: Resources
@@ -48,17 +50,46 @@ class EncodeRun:
         wanted, journal = self._recipe(), Journal(Output(self.folder))
         output = journal.output
         listing = list_corpus(self.corpus)
+        if "export.json" in output.claimed():
+            raise UsageError(f"{self.folder} holds an export. Give the dataset a folder of its own.")
         output.adopt(MANIFEST, f'"{FORMAT}"'.encode(), _OWN)
         # The tokenizer may have been trained into the dataset's own folder.
         output.refuse_foreign(name for name in _OWN if name not in self._tokenizer_in_place())
         if self.settings.dry_run:
             return self._dry_run(self._plan(journal, wanted, listing))
-        with output.locked():
-            output.clear_scratch()
-            try:
-                return self._run_rounds(journal, wanted, listing)
-            finally:
-                output.clear_scratch()
+        if self.settings.part:
+            with output.locked(shared=True):
+                return self._run_part(journal, wanted, listing, *self.settings.part)
+        with output.working():
+            return self._run_rounds(journal, wanted, listing)
+
+    def _run_part(self, journal: Journal, wanted: Manifest, listing: Listing, index: int, count: int) -> Encoded:
+        """The first part to come makes the plan. It then stands until a run without --part."""
+        with journal.output.taking_turns():
+            plan = journal.stored_plan()
+            if plan is None or plan.recipe != wanted.recipe:
+                made = self._plan(journal, wanted, listing)
+                plan = made.manifest
+                if not made.is_published:
+                    journal.output.claim([MANIFEST])
+                    journal.begin(plan)
+        own, prefix, written = (
+            as_listed(share_of(plan, index, count), plan, listing, reader_of(self.corpus)),
+            f"part-{index}-of-{count}-",
+            0,
+        )
+        for pattern in ("[0-9]*", f"{prefix}*"):  # a whole run's, and this part's
+            journal.read_receipts(own, pattern)
+        share = replace(plan, parts=own)
+        if not all(part.is_done for part in own):
+            from tokpipe.encoding.worker import encode_missing
+
+            written = encode_missing(share, journal, self.corpus, self.tokenizer, self.resources, prefix)
+        log.info(
+            "Part %s/%s is done: %s written now. Run without --part to finish.", index, count, counted(written, "shard")
+        )
+        about = {"output": str(self.folder), "part": [index, count], "shards_written": written}
+        return Encoded({**about, **share.totals(), "records": share.books().summary()})
 
     def _run_rounds(self, journal: Journal, wanted: Manifest, listing: Listing) -> Encoded:
         for _ in range(ROUNDS - 1):
@@ -78,9 +109,8 @@ class EncodeRun:
         if not all(part.is_done for part in manifest.parts):
             from tokpipe.encoding.worker import encode_missing  # a run with nothing to do ends before Numba loads
 
-            written = encode_missing(manifest, journal, self.corpus, self.tokenizer, worker_count(self.resources))
-            for source in listing.sources:
-                source.check_unchanged()
+            written = encode_missing(manifest, journal, self.corpus, self.tokenizer, self.resources)
+            check_unchanged(listing, self.corpus)
         books = manifest.books()
         books.rejections = next(filter(None, map(journal.rejections, manifest.blocks())), [])
         books.close(self.corpus)
@@ -106,7 +136,10 @@ class EncodeRun:
     def _recipe(self) -> Manifest:
         tokenizer, settings = self.tokenizer, self.settings
         if settings.eos is None and tokenizer.eos_id is None:
-            raise UsageError(f"No EOS token can be identified in {tokenizer.name}. Give --eos TOKEN, or --eos none.")
+            named = f" (it lacks {tokenizer._eos!r}, which its configuration names)" * bool(tokenizer._eos)
+            raise UsageError(
+                f"No EOS token can be identified in {tokenizer.name}{named}. Give --eos TOKEN, or --eos none."
+            )
         if settings.bos is None and tokenizer._bos:
             log.warning(
                 "%s is meant to start each text with %s, and this run adds no BOS. Give --bos with it, or --bos none.",
@@ -136,7 +169,7 @@ class EncodeRun:
         return number
 
     def _plan(self, journal: Journal, wanted: Manifest, listing: Listing) -> Plan:
-        plan = make_plan(journal, wanted, listing, self.corpus, self.settings.overwrite, worker_count(self.resources))
+        plan = make_plan(journal, wanted, listing, self.corpus, self.settings.overwrite, self.resources)
         for reason, names in plan.reasons.items():
             log.info("%s %s: %s", counted(len(names), "file"), reason, some(names, 20 if self.settings.dry_run else 3))
         return plan
@@ -178,7 +211,7 @@ class EncodeRun:
             from tokpipe.audit.files import report_files
             from tokpipe.audit.verb import audit_dataset
 
-            settings, workers = Auditing(**dict(wanted)), worker_count(self.resources)
+            settings, workers = Auditing(**dict(wanted)), self.resources
             made = audit_dataset(self.folder, manifest, [self.tokenizer], settings, workers, self.corpus)
             report = made.report
             files |= {f"{REPORT}/{name}": content for name, content in report_files(made).items()}

@@ -15,11 +15,11 @@ from tokpipe.audit.totals import Totals
 from tokpipe.corpus.batches import Batch, naming_documents
 from tokpipe.corpus.scan import Block, BlockDone, Scan
 from tokpipe.dataset.counts import Counts, as_footer, load_kernels
-from tokpipe.dataset.journal import Journal
+from tokpipe.dataset.journal import Journal, Receipts
 from tokpipe.dataset.manifest import SHARDS, Manifest, Shard, shard_name
-from tokpipe.dataset.shard import ShardWriter, file_hash, shard_schema, text_hashes
+from tokpipe.dataset.shard import HashedFile, ShardWriter, shard_schema, text_hashes
 from tokpipe.runtime.output import Output, sync
-from tokpipe.settings import Corpus
+from tokpipe.settings import Corpus, Resources
 from tokpipe.tokenizer import Tokenizer
 from tokpipe.tokenizer.arrays import id_lists, slices
 
@@ -35,13 +35,16 @@ class EncodeBlock:
         if first is None:
             return Shard(*block, None, 0, None, None, 0, 0, {}, {})
         totals, counts, private = Totals(), Counts(self.tokenizer.vocab_size), self.output.private_path()
-        with open(private, "wb") as file, contextlib.closing(ShardWriter(file, self._schema)) as writer:
+        with (
+            private.open("wb") as raw,
+            contextlib.closing(ShardWriter(file := HashedFile(raw), self._schema)) as writer,
+        ):
             for batch in itertools.chain([first], batches):
                 for rows in slices(batch.text):
                     writer.add(self._encode(batch.rows(rows), totals, counts))
             writer.finish(as_footer(counts.as_table()))
         sync(private)
-        name, size, sha256 = f"{SHARDS}/{shard_name(*block)}", private.stat().st_size, file_hash(private)
+        name, size, sha256 = f"{SHARDS}/{shard_name(*block)}", file.size, file.sha256.hexdigest()
         self.output.publish(private, name)
         digest = writer.digest.hex()
         return Shard(*block, name, size, sha256, digest, writer.documents, writer.tokens, {}, totals.as_lists())
@@ -63,7 +66,9 @@ class EncodeBlock:
         return pa.record_batch(columns, schema=self._schema)
 
 
-def encode_missing(manifest: Manifest, journal: Journal, corpus: Corpus, tokenizer: Tokenizer, workers: int) -> int:
+def encode_missing(
+    manifest: Manifest, journal: Journal, corpus: Corpus, tokenizer: Tokenizer, workers: Resources, prefix: str = ""
+) -> int:
     """Do the plan's unfinished units, with a receipt for each result. Returns the number of shards written."""
     parts = {part.unit.number: part for part in manifest.parts if not part.is_done}
     tokenizer._load_kernels(manifest.recipe["allow_special"])
@@ -71,23 +76,26 @@ def encode_missing(manifest: Manifest, journal: Journal, corpus: Corpus, tokeniz
     load_kernels(tokenizer.dtype)
     job = EncodeBlock(tokenizer, manifest.recipe, journal.output)
     scan = Scan(job, corpus, manifest.recipe["shard_size"], journal.output.scratch, digests=True)
-    done = {number: list(part.shards) for number, part in parts.items()}
+    done = {number: list(part.shards) for number, part in parts.items() if part.shards}
     books = manifest.books()
     written = 0
-    with contextlib.closing(
-        scan.run("Encoding", [part.unit for part in parts.values()], workers, books, done)
-    ) as results:
+    with (
+        contextlib.closing(Receipts(journal, prefix)) as receipts,
+        contextlib.closing(
+            scan.run("Encoding", [part.unit for part in parts.values()], workers, books, done)
+        ) as results,
+    ):
         for result in results:
             if isinstance(result, BlockDone):
                 shard = replace(result.value, records=result.books.counts())
-                journal.note_shard(shard, result.books.rejections)
+                receipts.note_shard(shard, result.books.rejections)
                 parts[shard.unit].shards[shard.block] = shard
                 written += bool(shard.file)
             else:
                 part = parts[result.unit]
-                part.blocks, part.digests = result.blocks, result.digests
+                part.blocks, part.digests = result.blocks, [str(findings.digest) for findings in result.findings]
                 part.lines = [findings.lines for findings in result.findings]
-                journal.note_unit(result.unit, part.blocks, part.lines, part.digests)
+                receipts.note_unit(part)
     if unfinished := [str(part.unit) for part in parts.values() if not part.is_done]:
         raise AssertionError(f"blocks went missing in {unfinished}")
     return written

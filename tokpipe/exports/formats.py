@@ -6,7 +6,7 @@ import io
 import re
 import struct
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -110,3 +110,6 @@ FORMATS = {
         whole_documents=False,
     ),
 }
+MEGATRON_IN_FILES = replace(
+    FORMATS["megatron"], name="{split}_{number:05}.bin", hint="--train-data-path {folder}/train_00000 and the others"
+)

@@ -8,7 +8,6 @@ import functools
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
@@ -17,9 +16,13 @@ import pyarrow as pa
 from tokpipe.dataset.manifest import Placed
 from tokpipe.dataset.reader import open_shard
 from tokpipe.exports.selection import COLUMNS, Census, Selection
+from tokpipe.runtime.executor import map_tasks
+from tokpipe.runtime.locations import (
+    Location,
+)
 from tokpipe.runtime.output import Output
-from tokpipe.runtime.pool import map_tasks
 from tokpipe.runtime.seeds import KEYS, random_keys
+from tokpipe.settings import Resources
 from tokpipe.settings.fields import MB
 
 T = TypeVar("T")
@@ -46,7 +49,7 @@ class Piece(Protocol):
 class _OfShard:
     """The documents of one shard that are in one epoch."""
 
-    folder: Path
+    folder: Location
     placed: Placed
     selection: Selection
     split: str
@@ -75,7 +78,7 @@ class _OfShard:
 
 
 class _Spilled(NamedTuple):
-    path: Path
+    path: Location
     batch: int
     tokens: int
     size: int
@@ -114,7 +117,9 @@ class _Range:
         return (table.take(order[k : k + _BATCH]) for k in range(0, len(order), _BATCH))
 
 
-def arrange(folder: Path, census: Census, split: str, shuffle: int | None, output: Output, workers: int) -> list[Piece]:
+def arrange(
+    folder: Location, census: Census, split: str, shuffle: int | None, output: Output, workers: Resources
+) -> list[Piece]:
     by_shard = census.tokens[split]
     pieces: list[Piece] = [
         _OfShard(folder, placed, census.selection, split, epoch, shuffle or 0, tokens[epoch])
@@ -138,8 +143,8 @@ class _Scatter(NamedTuple):
         return "a part of the shuffle"
 
 
-def _split_ranges(ranges: list[_Range], output: Output, workers: int) -> list[_Range]:
-    tasks, spent = list[_Scatter](), set[Path]()
+def _split_ranges(ranges: list[_Range], output: Output, workers: Resources) -> list[_Range]:
+    tasks, spent = list[_Scatter](), set[Location]()
     parts: dict[tuple[int, int], list[Piece]] = {(one.low, one.high): list(one.inputs) for one in ranges if one.fits}
     for one in (one for one in ranges if not one.fits):
         ways = min(FAN_OUT, math.ceil(1.5 * one.size / IN_MEMORY))

@@ -1,16 +1,18 @@
 """export.json: what an export holds, and how it was made. It is written last."""
 
 import json
-from pathlib import Path
 from typing import Any
 
 from tokpipe.errors import InputError, UsageError
+from tokpipe.runtime.locations import (
+    Location,
+)
 
 FORMAT, VERSION = "tokpipe-export", 1
 RECORD = "export.json"
 
 
-def read_record(folder: Path) -> dict[str, Any] | None:
+def read_record(folder: Location) -> dict[str, Any] | None:
     path = folder / RECORD
     if not path.is_file():
         return None

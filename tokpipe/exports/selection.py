@@ -3,19 +3,23 @@
 import functools
 from collections import Counter
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from tokpipe.audit.languages import matching
 from tokpipe.dataset.manifest import Manifest, Placed
 from tokpipe.dataset.reader import open_shard
 from tokpipe.errors import UsageError
+from tokpipe.runtime.executor import map_tasks
+from tokpipe.runtime.locations import (
+    Location,
+)
 from tokpipe.runtime.log import some
-from tokpipe.runtime.pool import map_tasks
 from tokpipe.runtime.seeds import random_keys
+from tokpipe.settings import Resources
 from tokpipe.settings.exporting import Exporting
 
 TRAIN, VAL = "train", "val"
@@ -71,14 +75,36 @@ class Census:
     selection: Selection
     shards: list[Placed]
     tokens: dict[str, list[list[int]]] = field(default_factory=dict)  # by split, shard and epoch
-    languages: dict[str, dict[str, Any]] = field(default_factory=dict)
+    counts: dict[str, Counter[str]] = field(default_factory=dict)  # by language
+
+    def subtract(self, split: str, lost: list[tuple[str, int, bool]]) -> None:
+        prefix = "val_" if split == VAL else ""
+        for lang, tokens, is_whole in lost:
+            self.counts[lang].subtract({f"{prefix}tokens": tokens, f"{prefix}documents": is_whole})
+
+    def languages(self) -> dict[str, dict[str, Any]]:
+        total = max(1, sum(row["tokens"] for row in self.counts.values()))
+        return {
+            lang: {**row, "share": row["tokens"] / total, "epochs": row["tokens"] / max(1, row["available_tokens"])}
+            for lang, row in sorted(self.counts.items())
+        }
 
 
-def take_census(folder: Path, manifest: Manifest, settings: Exporting, workers: int) -> Census:
-    present, weights = manifest.languages(), dict(settings.mix)
-    wanted = list(weights or settings.lang or present)
-    if unknown := [lang for lang in wanted if lang not in present]:
-        raise UsageError(f"{folder} has no language {unknown[0]!r}. Choose from {some(list(present), 50)}.")
+def take_census(folder: Location, manifest: Manifest, settings: Exporting, workers: Resources) -> Census:
+    present = manifest.languages()
+
+    def label(query: str) -> str:
+        found = matching(query, present, closest=True)
+        if len(found) != 1:
+            raise UsageError(
+                f"{folder} has no language {query!r} as such. Choose from {some(found or list(present), 50)}."
+            )
+        return found[0]
+
+    weights = {label(lang): weight for lang, weight in settings.mix}
+    if len(weights) < len(settings.mix):
+        raise UsageError("--mix names one language in two ways. Give each once.")
+    wanted = list(weights or map(label, settings.lang) if weights or settings.lang else present)
     selection = Selection(settings.validation, settings.seed, dict.fromkeys(wanted, Quota(1)))
     shards = [placed for placed in manifest.placed() if not selection.quotas.keys().isdisjoint(placed.shard.languages)]
 
@@ -100,10 +126,7 @@ def take_census(folder: Path, manifest: Manifest, settings: Exporting, workers: 
             census.tokens[split][k] = tokens
         for lang in by_language.keys() & counts.keys():
             counts[lang].update(by_language[lang])
-    total = max(1, sum(row["tokens"] for row in counts.values()))
-    for lang, row in sorted(counts.items()):
-        ratios = {"share": row["tokens"] / total, "epochs": row["tokens"] / max(1, row["available_tokens"])}
-        census.languages[lang] = {**row, **ratios}
+    census.counts = counts
     return census
 
 
@@ -143,7 +166,7 @@ def _quotas(sums: dict[str, Ints], targets: dict[str, int], survey: Any) -> dict
     return quotas
 
 
-def _on_rows(folder: Path, job: Any, selection: Selection, placed: Placed) -> Any:
+def _on_rows(folder: Location, job: Any, selection: Selection, placed: Placed) -> Any:
     with open_shard(folder, placed.shard) as file:
         return job(selection, selection.rows(file.read(COLUMNS, use_threads=False), placed.first))
 

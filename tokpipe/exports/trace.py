@@ -3,7 +3,6 @@
 import bisect
 import itertools
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -20,13 +19,16 @@ from tokpipe.exports.formats import LLMC_HEADER
 from tokpipe.exports.record import RECORD, read_record
 from tokpipe.exports.selection import TRAIN
 from tokpipe.exports.writing import read_index
+from tokpipe.runtime.locations import (
+    Location,
+)
 from tokpipe.settings.exporting import Tracing
 from tokpipe.tokenizer import Tokenizer
 
 
-def trace(path: Path, settings: Tracing) -> list[dict[str, Any]]:
+def trace(path: Location, settings: Tracing) -> list[dict[str, Any]]:
     """`path` is a dataset, an export, or one of an export's files, from whose first token the offset then counts."""
-    folders = path.absolute().parents[:2] if path.is_file() else [path]
+    folders = [path.absolute().parent, path.absolute().parent.parent] if path.is_file() else [path]
     folder = next((folder for folder in folders if (folder / RECORD).is_file()), None)
     if folder is None:
         return Dataset(path).trace(id=settings.id, offset=settings.offset)
@@ -34,15 +36,19 @@ def trace(path: Path, settings: Tracing) -> list[dict[str, Any]]:
     if settings.offset is None:
         found, offset = export.with_id(str(settings.id)), None
     else:
-        split, first, tokens = export.locate(path.absolute().relative_to(folder).as_posix() if path.is_file() else None)
+        split, first, tokens = export.locate(
+            str(path.absolute()).removeprefix(f"{folder}/") if path.is_file() else None
+        )
         check_offset(settings.offset, tokens, path)
         offset = first + settings.offset
         found = export.at(split, offset)
-    return describe(found, Tokenizer.load(folder / TOKENIZER), export.record["source_root"], settings, offset, path)
+    return describe(
+        found, Tokenizer.load(str(folder / TOKENIZER)), export.record["source_root"], settings, offset, path
+    )
 
 
 class _Export:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Location) -> None:
         self.folder, self.record = folder, read_record(folder) or {}
         for name, size in self.record["sizes"].items():
             if not (folder / name).is_file() or (folder / name).stat().st_size != size:
@@ -79,9 +85,12 @@ class _Export:
             start = row["offset"] - file["offset"]
             if (low := max(0, start)) < (high := min(file["tokens"], start + row["tokens"])):
                 ids.append(self._read(self.folder / file["file"], low, high))
-        return Found(row | {"split": split}, np.concatenate(ids))
+        return Found(
+            row | {"split": split, "tokens": sum(map(len, ids)), "dropped": row["tokens"] - sum(map(len, ids))},
+            np.concatenate(ids),
+        )
 
-    def _read(self, path: Path, low: int, high: int) -> NDArray[Any]:
+    def _read(self, path: Location, low: int, high: int) -> NDArray[Any]:
         dtype, recipe = np.dtype(self.record["dtype"]), self.record["recipe"]
         with path.open("rb") as raw:
             if recipe["format"] != "packed":

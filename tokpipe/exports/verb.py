@@ -5,7 +5,6 @@ import functools
 import itertools
 import json
 import math
-import os
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -13,18 +12,24 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tokpipe.dataset.manifest import REPORT, SHARDS, TOKENIZER, Manifest, load_sound_manifest
+from tokpipe.dataset.manifest import MANIFEST, REPORT, SHARDS, TOKENIZER, Manifest, is_dataset, load_sound_manifest
 from tokpipe.dataset.reader import dataset_tokenizer
 from tokpipe.errors import InputError, UsageError
-from tokpipe.exports.formats import FORMATS, LLMC_LIMIT, DataFile
+from tokpipe.exports.formats import FORMATS, LLMC_LIMIT, MEGATRON_IN_FILES, DataFile, Format
 from tokpipe.exports.order import Piece, arrange
 from tokpipe.exports.record import FORMAT, RECORD, VERSION, read_record
 from tokpipe.exports.selection import TRAIN, VAL, Census, take_census
 from tokpipe.exports.writing import Stretch, Writer, Written, read_index
-from tokpipe.runtime.limits import worker_count
+from tokpipe.runtime.executor import map_tasks
+from tokpipe.runtime.locations import (
+    LARGEST_OBJECT,
+    Location,
+    Url,
+    full_path,
+    too_large,
+)
 from tokpipe.runtime.log import counted, log
 from tokpipe.runtime.output import Output
-from tokpipe.runtime.pool import map_tasks
 from tokpipe.settings import Resources
 from tokpipe.settings.exporting import Exporting
 from tokpipe.settings.fields import flag_name
@@ -43,8 +48,8 @@ class _Beside(NamedTuple):
 
 @dataclass(frozen=True)
 class ExportRun:
-    dataset: Path
-    folder: Path
+    dataset: Location
+    folder: Location
     settings: Exporting
     resources: Resources
 
@@ -54,27 +59,30 @@ class ExportRun:
             raise UsageError(f"{self.folder} belongs to the dataset. Give the export a folder of its own.")
         tokenizer, output = dataset_tokenizer(self.dataset, manifest), Output(self.folder)
         writer = self._writer(output, manifest, tokenizer)
-        with output.locked():
-            output.clear_scratch()
-            try:
-                kept = self._kept(output, manifest)
-                record = kept or self._export(writer, manifest, tokenizer)
-            finally:
-                output.clear_scratch()
+        with output.working():
+            kept = self._kept(output, manifest)
+            record = kept or self._export(writer, manifest, tokenizer)
         self._tell(record, bool(kept))
         about = {name: record[name] for name in ("dtype", "languages")}
         splits = {split: {k: v for k, v in row.items() if k != "index"} for split, row in record["splits"].items()}
         return {"output": str(self.folder), "format": self.settings.format, "written": not kept, **about, **splits}
+
+    @property
+    def _form(self) -> Format:
+        is_cut = self.settings.format == "megatron" and self.settings.file_tokens
+        return MEGATRON_IN_FILES if is_cut else FORMATS[self.settings.format]
 
     def _recipe(self, manifest: Manifest) -> dict[str, Any]:
         own = {name: value for name, value in asdict(self.settings).items() if name != "overwrite"}
         return dict(json.loads(json.dumps(own | {"tokenizer": manifest.tokenizer["fingerprint"]})))
 
     def _tokenizer_name(self) -> str | None:
-        named = self.settings.tokenizer_name or os.path.abspath(self.folder / TOKENIZER)
+        named = self.settings.tokenizer_name or full_path(self.folder / TOKENIZER)
         return named if self.settings.format == "datatrove" else None
 
     def _kept(self, output: Output, manifest: Manifest) -> dict[str, Any] | None:
+        if output.claimed() & {MANIFEST, "tokenizer.json", "report.json"} or is_dataset(self.folder):
+            raise UsageError(f"{self.folder} holds another of tokpipe's results. Give the export a folder of its own.")
         output.adopt(RECORD, f'"{FORMAT}"'.encode(), [RECORD])
         output.refuse_foreign([RECORD])
         old = read_record(self.folder)
@@ -94,7 +102,7 @@ class ExportRun:
         paths = {self.folder / name: size for name, size in old["sizes"].items()}
         is_whole = all(path.is_file() and path.stat().st_size == size for path, size in paths.items())
         is_current = (old["dataset"], old["tokenizer_name"]) == (manifest.content_digest(), self._tokenizer_name())
-        return old if is_whole and is_current and not changes else None
+        return old if is_whole and is_current and old["source_root"] == manifest.root and not changes else None
 
     def _writer(self, output: Output, manifest: Manifest, tokenizer: Tokenizer) -> Writer:
         settings, bos, eos = self.settings, manifest.recipe["bos_id"], manifest.recipe["eos_id"]
@@ -118,11 +126,11 @@ class ExportRun:
         return Writer(output, settings.format, np.dtype(dtype), eos_first, settings.length or 1, pad_id)
 
     def _export(self, writer: Writer, manifest: Manifest, tokenizer: Tokenizer) -> dict[str, Any]:
-        output, workers = writer.output, worker_count(self.resources)
+        output, workers = writer.output, self.resources
         census = take_census(self.dataset, manifest, self.settings, workers)
         own = {f"{TOKENIZER}/{name}": content for name, content in tokenizer._portable_files().items()}
-        output.refuse_foreign([*own, FORMATS[writer.format].name.format(split=TRAIN, number=0)])
-        staged: dict[str, Path] = {}
+        output.refuse_foreign([*own, self._form.name.format(split=TRAIN, number=0)])
+        staged: dict[str, Location] = {}
         splits = {split: self._export_split(split, census, writer, workers, staged) for split in (TRAIN, VAL)}
         if not splits[TRAIN]["files"]:
             raise UsageError("Nothing is left to train on. Check --lang, --tokens, --validation and --length.")
@@ -136,7 +144,7 @@ class ExportRun:
             "source_root": manifest.root,
             "tokenizer_name": self._tokenizer_name(),
             "dtype": writer.dtype.name,
-            "languages": census.languages,
+            "languages": census.languages(),
             "splits": splits,
             "sizes": {name: path.stat().st_size for name, path in staged.items()},
         }
@@ -144,14 +152,17 @@ class ExportRun:
         return record
 
     def _export_split(
-        self, split: str, census: Census, writer: Writer, workers: int, staged: dict[str, Path]
+        self, split: str, census: Census, writer: Writer, workers: Resources, staged: dict[str, Location]
     ) -> dict[str, Any]:
         """Adds its files to `staged`, by the names that they will have."""
-        form, output = FORMATS[writer.format], writer.output
+        form, output = self._form, writer.output
         pieces = arrange(self.dataset, census, split, self.settings.shuffle, output, workers)
         total = sum(piece.tokens for piece in pieces)
         rest = total % writer.length
         padded, dropped = (0, rest) if writer.pad_id is None else (-total % writer.length, 0)
+        if dropped:
+            ((_, lost),) = map_tasks("Dropping the last row", _last_tokens, [_ending(pieces, dropped)], workers)
+            census.subtract(split, lost)
         stretches = list(self._stretches(pieces, total - dropped, writer))
         sizes = [stretch.end - stretch.start for stretch in stretches]
         done = dict(map_tasks(f"Writing {split}", writer, stretches, workers, sizes, "tokens"))
@@ -185,8 +196,13 @@ class ExportRun:
             rows = math.ceil(total / writer.length)
             count = math.ceil(rows / max(1, most // writer.length))
             edges = [min(total, rows * k // count * writer.length) for k in range(count + 1)] if count else []
-        else:
+        elif isinstance(self.folder, Path) and self.resources.executor == "local":
             edges, shared = firsts, writer.output.stage(b"")
+        else:  # where workers cannot write into one file together
+            edges = [0, total] if total else []
+        largest = max((end - start for start, end in itertools.pairwise(edges)), default=0) * writer.dtype.itemsize
+        if isinstance(self.folder, Url) and largest > LARGEST_OBJECT:
+            raise too_large(self.folder, largest)
         for start, end in itertools.pairwise(edges):
             low, high = bisect.bisect_right(firsts, start) - 1, bisect.bisect_left(firsts, end)
             yield Stretch(start, end, firsts[low], pieces[low:high], shared)
@@ -202,11 +218,27 @@ class ExportRun:
             log.warning("There is no validation file. For one, give --validation a larger share.")
         if settings.mix and settings.shuffle is None:
             log.warning("The languages stand in the dataset's order. --shuffle SEED would interleave them.")
-        hint = FORMATS[settings.format].hint.format(folder=os.path.abspath(self.folder), dtype=record["dtype"])
+        hint = self._form.hint.format(folder=full_path(self.folder), dtype=record["dtype"])
         log.info("Export: %s%s. To train on it: %s", self.folder, " (up to date)" if kept else "", hint)
 
 
-def _write_beside(writer: Writer, tokenizer: str, task: _Beside) -> Path:
+def _ending(pieces: list[Piece], tokens: int) -> Stretch:
+    held = list(itertools.accumulate(piece.tokens for piece in reversed(pieces)))
+    count = bisect.bisect_left(held, tokens) + 1
+    return Stretch(held[count - 1] - tokens, held[count - 1], 0, pieces[-count:], None)
+
+
+def _last_tokens(stretch: Stretch) -> list[tuple[str, int, bool]]:
+    """The language of each document in a stretch, its tokens there, and whether those are all of it."""
+    found, end = [], 0
+    for table in (table for piece in stretch.pieces for table in piece.tables()):
+        for lang, tokens in zip(table["lang"].to_pylist(), table["tokens"].to_pylist(), strict=True):
+            if (end := end + tokens) > stretch.start:
+                found.append((lang, min(tokens, end - stretch.start), end - tokens >= stretch.start))
+    return found
+
+
+def _write_beside(writer: Writer, tokenizer: str, task: _Beside) -> Location:
     def documents() -> Iterator[Any]:
         return (table for part in task.parts for table in read_index(part.index_file))
 

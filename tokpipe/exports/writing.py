@@ -3,7 +3,6 @@
 import contextlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
@@ -14,6 +13,9 @@ from numpy.typing import NDArray
 from tokpipe.dataset.shard import ID_ENCODING, flat_ids
 from tokpipe.exports.formats import FORMATS, llmc_header
 from tokpipe.exports.order import Piece
+from tokpipe.runtime.locations import (
+    Location,
+)
 from tokpipe.runtime.output import Output, sync
 from tokpipe.tokenizer.arrays import id_lists
 
@@ -35,15 +37,15 @@ class Stretch(NamedTuple):
     end: int
     first: int  # the offset at which the pieces begin
     pieces: list[Piece]
-    shared: Path | None  # a file for the whole split, in which it has its place
+    shared: Location | None  # a file for the whole split, in which it has its place
 
     def __str__(self) -> str:
         return f"tokens {self.start:,} to {self.end:,}"
 
 
 class Written(NamedTuple):
-    data: Path
-    index_file: Path
+    data: Location
+    index_file: Location
     offset: int
     tokens: int
     documents: int  # that start here
@@ -141,7 +143,7 @@ class _Packer:
         self._ids, self._starts = self._ids[size:], self._starts[len(starts) :] - size
 
 
-def read_index(path: Path) -> Iterator[pa.Table]:
+def read_index(path: Location) -> Iterator[pa.Table]:
     with path.open("rb") as file:
         reader = pa.ipc.open_file(file, options=pa.ipc.IpcReadOptions(use_threads=False))
         yield from (pa.table(reader.get_batch(k)) for k in range(reader.num_record_batches))

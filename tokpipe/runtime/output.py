@@ -2,82 +2,99 @@
 
 import contextlib
 import errno
-import fcntl
 import hashlib
 import json
 import os
 import shutil
 import uuid
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any, TypeVar
 
 from tokpipe.errors import TryAgainError, UsageError
-from tokpipe.runtime.log import log
+from tokpipe.runtime.locations import (
+    Location,
+    Url,
+    is_taken,
+)
+from tokpipe.runtime.locks import Check, lock
 from tokpipe.runtime.signals import held_signals
 
 STATE = ".tokpipe"
-_locked: set[Path] = set()  # POSIX locks do not tell the threads of one process apart
+R = TypeVar("R")
 
 
 @dataclass(frozen=True)
 class Output:
-    root: Path
+    root: Location
     _adopted: set[str] = field(default_factory=set, compare=False)
+    _checks: list[Check] = field(default_factory=list, compare=False)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Output, (self.root,)
 
     @property
-    def state(self) -> Path:
+    def state(self) -> Location:
         return self.root / STATE
 
     @property
-    def scratch(self) -> Path:
-        """For unfinished files. Whoever holds the lock may empty it."""
+    def scratch(self) -> Location:
+        """For unfinished files. Whoever holds the lock alone may empty it."""
         return self.state / "scratch"
 
     @contextlib.contextmanager
-    def locked(self) -> Iterator[None]:
-        """A POSIX lock: it dies with its owner, and forked workers do not inherit it."""
+    def locked(self, shared: bool = False) -> Iterator[None]:
         self.scratch.mkdir(parents=True, exist_ok=True)
-        path = (self.state / "lock").resolve()
         busy = TryAgainError(f"Another tokpipe is writing to {self.root}. Try again when it has ended.")
-        if path in _locked:
-            raise busy
-        with contextlib.ExitStack() as stack:
-            _locked.add(path)
-            stack.callback(_locked.discard, path)
-            try:
-                fcntl.lockf(stack.enter_context(open(path, "ab")), fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except OSError as error:
-                if error.filename:
-                    raise
-                if error.errno in (errno.EACCES, errno.EAGAIN):
-                    raise busy from None
-                log.warning("%s cannot be locked (%s), so see to it that one run writes there.", self.root, error)
+        with lock(self.state / "lock", busy, shared) as check:
+            self._checks[:] = [check]
             yield
 
-    def clear_scratch(self) -> None:
-        for path in self.scratch.glob("*"):
-            path.unlink(missing_ok=True)
+    @contextlib.contextmanager
+    def working(self) -> Iterator[None]:
+        """Hold the lock alone, with an empty scratch folder before and after."""
+        with self.locked():
+            self.clear_scratch()
+            try:
+                yield
+            except BaseException:
+                if isinstance(self.root, Path):  # a store may be what failed, and the next run tidies too
+                    self.clear_scratch()
+                raise
+            self.clear_scratch()
 
-    def private_path(self) -> Path:
+    def taking_turns(self) -> contextlib.AbstractContextManager[Check]:
+        """For those that share the lock."""
+        return lock(self.state / "turn", TryAgainError(f"Another thread is planning {self.root}."), wait=True)
+
+    def check_lock(self) -> None:
+        for check in self._checks:
+            check()
+
+    def clear_scratch(self) -> None:
+        remove_all(self.scratch.glob("*"))
+
+    def private_path(self) -> Location:
         return self.scratch / uuid.uuid4().hex
 
     def claimed(self) -> set[str]:
         """The paths, below the root, that tokpipe has written or is about to."""
         try:
-            return set((self.state / "claimed").read_text().splitlines())
+            return set((self.state / "claimed").read_bytes().decode().splitlines())
         except (FileNotFoundError, NotADirectoryError):
             return set()
 
     def adopt(self, witness: str, signature: bytes, names: Iterable[str]) -> None:
         """Take `names` for ours if `witness` shows our signature, as in a folder copied without its hidden files."""
-        with contextlib.suppress(OSError), open(self.root / witness, "rb") as file:
+        with contextlib.suppress(OSError), (self.root / witness).open("rb") as file:
             if not self.claimed() and signature in file.read(200):
                 self._adopted.update(names)
 
     def refuse_foreign(self, names: Iterable[str]) -> None:
         for name in sorted(set(names) - self.claimed() - self._adopted):
-            if os.path.lexists(self.root / name):
+            if is_taken(self.root / name):
                 raise UsageError(
                     f"{self.root / name} was not written by tokpipe, and would be replaced. "
                     "Move it, or choose another output folder."
@@ -94,18 +111,18 @@ class Output:
     def _present(self) -> set[str]:
         return {name for name in self._adopted if (self.root / name).exists()}
 
-    def stage(self, content: bytes | Iterable[bytes]) -> Path:
+    def stage(self, content: bytes | Iterable[bytes]) -> Location:
         private = self.private_path()
-        with open(private, "wb") as file:
+        with private.open("wb") as file:
             file.writelines([content] if isinstance(content, bytes) else content)
         sync(private)
         return private
 
-    def publish(self, private: Path, name: str) -> None:
+    def publish(self, private: Location, name: str) -> None:
         target = self.root / name
         target.parent.mkdir(parents=True, exist_ok=True)
         try:
-            private.replace(target)
+            _move(private, target)
         except OSError as error:
             if error.errno != errno.EXDEV:
                 raise
@@ -116,16 +133,18 @@ class Output:
         self.refuse_foreign(files)
         self.claim(files)
         staged = {name: self.stage(content) for name, content in files.items()}
+        self.check_lock()
         for stamp in self.state.glob("*.stamp") if staged else ():
             stamp.unlink()
         for name, private in staged.items():
             self.publish(private, name)
         sync(self.root)
 
-    def replace_all(self, staged: Mapping[str, Path]) -> None:
+    def replace_all(self, staged: Mapping[str, Location]) -> None:
         """Put staged files in place of all that we wrote here. The last one vouches for the rest, so it goes first."""
         self.refuse_foreign(staged)
         self.claim(staged)
+        self.check_lock()
         with held_signals():
             for name in (list(staged)[-1], *self.claimed()):
                 (self.root / name).unlink(missing_ok=True)
@@ -156,13 +175,16 @@ class Output:
         return whole and stamp["made_from"] == _hash(made_from)
 
     def remove_state(self, name: str) -> None:
-        shutil.rmtree(self.state / name, ignore_errors=True)
+        if isinstance(folder := self.state / name, Url):
+            remove_all(folder.glob("*"))
+        else:
+            shutil.rmtree(folder, ignore_errors=True)
 
 
-def write_new(files: Mapping[Path, bytes]) -> None:
+def write_new(files: Mapping[Location, bytes]) -> None:
     """Write files outside any output folder, each whole. One that is there with other content is left alone."""
     for path, content in files.items():
-        if os.path.lexists(path) and not (path.is_file() and path.read_bytes() == content):
+        if is_taken(path) and not (path.is_file() and path.read_bytes() == content):
             raise UsageError(f"{path} exists, and would be replaced. Move it, or choose another path.")
     for path, content in files.items():
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -170,7 +192,7 @@ def write_new(files: Mapping[Path, bytes]) -> None:
         try:
             private.write_bytes(content)
             sync(private)
-            private.replace(path)
+            _move(private, path)
         finally:
             private.unlink(missing_ok=True)
 
@@ -179,7 +201,26 @@ def _hash(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 
-def sync(path: Path) -> None:
+def _move(private: Location, target: Location) -> None:
+    private.replace(target)  # type: ignore[arg-type]  # both are of one kind
+
+
+def for_each(function: Callable[[Location], R], places: Iterable[Location]) -> list[R]:
+    """On a store many at a time, as each is a round trip."""
+    places = list(places)
+    if not places or isinstance(places[0], Path):
+        return list(map(function, places))
+    with ThreadPoolExecutor(16) as pool:
+        return list(pool.map(function, places))
+
+
+def remove_all(places: Iterable[Location]) -> None:
+    for_each(lambda place: place.unlink(missing_ok=True), places)
+
+
+def sync(path: Location) -> None:
+    if isinstance(path, Url):
+        return
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)

@@ -1,38 +1,33 @@
 """Local worker processes. Unlike a Pool, this notices a killed worker and gives its task to another."""
 
 import contextlib
-import functools
-import itertools
 import os
 import pickle
 import sys
 import threading
 import time
-import traceback
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import multiprocess
 from multiprocess.connection import wait
 
-from tokpipe.errors import TokpipeError, TryAgainError, machine_errors
-from tokpipe.runtime.log import log
-from tokpipe.runtime.progress import Advance, stage
+from tokpipe.runtime.progress import Advance
 from tokpipe.runtime.signals import held_signals, ignore_stop_signals
+from tokpipe.runtime.stores import Store
+from tokpipe.runtime.tasks import Link, another_try, outcomes
+from tokpipe.settings import urls
 
 T = TypeVar("T")
 R = TypeVar("R")
 
-ATTEMPTS = 4
 # A fork starts at once, with the kernels loaded. Off Linux, system libraries do not survive it.
 START_METHOD = "fork" if sys.platform == "linux" else "spawn"
 
 
-class Link:
-    """A worker's line to the parent."""
-
+class _Pipe(Link):
     def __init__(self, connection: Any) -> None:
         self._connection = connection
 
@@ -61,10 +56,9 @@ class _Worker:
     failures: int = 0  # of the task, since it last gave a result
 
 
-def run_tasks(
+def run(
     work: Callable[[T, Link], Iterable[R]], tasks: Iterable[T], workers: int, advance: Advance
 ) -> Generator[R, None, None]:
-    """Yield what `work` yields, as it comes. A task whose worker dies starts over, so a result can come twice."""
     waiting: deque[tuple[T, int]] = deque((task, 0) for task in tasks)
     crew: list[_Worker] = []
     try:
@@ -76,7 +70,7 @@ def run_tasks(
             advance(0)
             for worker in [worker for worker in crew if worker.connection in ready]:
                 try:
-                    kind, value = Link(worker.connection).receive()
+                    kind, value = _Pipe(worker.connection).receive()
                 except (EOFError, OSError):
                     crew.remove(worker)
                     waiting.extendleft(_bury(worker))
@@ -102,44 +96,9 @@ def run_tasks(
             worker.connection.close()
 
 
-@dataclass(frozen=True)
-class _Numbered:
-    number: int
-    task: Any
-
-    def __str__(self) -> str:
-        return str(self.task)
-
-
-def _call(function: Callable[[Any], R], numbered: _Numbered, link: Link) -> Iterator[tuple[int, R]]:
-    yield numbered.number, function(numbered.task)
-
-
-def map_tasks(
-    title: str,
-    function: Callable[[T], R],
-    tasks: Sequence[T],
-    workers: int,
-    sizes: Sequence[int] = (),
-    unit: str = "parts",
-) -> Iterator[tuple[int, R]]:
-    """Each task's number and result, once, as they come."""
-    if not tasks:
-        return
-    waiting, numbered = dict(enumerate(sizes or [1] * len(tasks))), itertools.starmap(_Numbered, enumerate(tasks))
-    with (
-        stage(title, sum(waiting.values()), unit) as advance,
-        contextlib.closing(run_tasks(functools.partial(_call, function), numbered, workers, advance)) as results,
-    ):
-        for number, result in results:
-            if number in waiting:
-                advance(waiting.pop(number))
-                yield number, result
-
-
 def _tell(worker: _Worker, value: Any) -> None:
     with contextlib.suppress(OSError):  # a dead worker is noticed when it is next read from
-        Link(worker.connection).send("value", value)
+        _Pipe(worker.connection).send("value", value)
 
 
 def _bury(worker: _Worker) -> list[tuple[Any, int]]:
@@ -150,13 +109,7 @@ def _bury(worker: _Worker) -> list[tuple[Any, int]]:
         return []
     code = worker.process.exitcode
     fate = f"was ended by signal {-code}" if code < 0 else f"exited with code {code}"
-    if worker.failures + 1 >= ATTEMPTS:
-        raise TryAgainError(
-            f"A worker {fate} on {worker.task}, as were the {ATTEMPTS - 1} before it. "
-            "If memory ran out, use fewer --workers or allow more, then run the command again."
-        )
-    log.warning("A worker %s on %s. Trying again.", fate, worker.task)
-    return [(worker.task, worker.failures + 1)]
+    return [another_try(worker.task, worker.failures, fate)]
 
 
 def _free_worker(crew: list[_Worker], workers: int, work: Callable[..., Any]) -> _Worker | None:
@@ -165,9 +118,9 @@ def _free_worker(crew: list[_Worker], workers: int, work: Callable[..., Any]) ->
             return worker
     if len(crew) >= workers:
         return None
-    context = multiprocess.get_context(START_METHOD)
+    context = multiprocess.get_context("spawn" if Store.in_use else START_METHOD)
     ours, theirs = context.Pipe()
-    process = context.Process(target=_serve, args=(work, theirs, os.getpid()), daemon=True)
+    process = context.Process(target=_serve, args=(work, theirs, os.getpid(), urls.known), daemon=True)
     with _starting():
         process.start()
         crew.append(_Worker(process, ours))
@@ -188,23 +141,19 @@ def _starting() -> Iterator[None]:
             main.update(hidden)
 
 
-def _serve(work: Callable[[Any, Link], Iterable[Any]], connection: Any, parent: int) -> None:
+def _serve(
+    work: Callable[[Any, Link], Iterable[Any]], connection: Any, parent: int, access: dict[str, urls.Access]
+) -> None:
     # Terminals and schedulers signal the whole group. The parent alone decides what that means.
     ignore_stop_signals()
     threading.Thread(target=_die_with, args=(parent,), daemon=True).start()
-    link = Link(connection)
+    urls.known.update(access)
+    link = _Pipe(connection)
     with contextlib.suppress(EOFError, OSError):
         while True:
             _, task = link.receive()
-            try:
-                with machine_errors():
-                    for result in work(task, link):
-                        link.send("result", result)
-                link.send("done")
-            except TokpipeError as error:
-                link.send("error", error)
-            except Exception:  # noqa: BLE001 - a bug, raised again in the parent
-                link.send("error", RuntimeError(f"A worker failed on {task}:\n{traceback.format_exc()}"))
+            for kind, value in outcomes(work, task, link):
+                link.send(kind, value)
 
 
 def _die_with(parent: int) -> None:

@@ -79,7 +79,7 @@ class Exporting(Settings):
         unused = {
             "--length": self.length and self.format != "packed",
             "--pad": self.pad and self.format != "packed",
-            "--file-tokens": self.file_tokens and self.format in ("megatron", "nanogpt"),
+            "--file-tokens": self.file_tokens and self.format == "nanogpt",
             "--tokenizer-name": self.tokenizer_name and self.format != "datatrove",
         }
         for flag in filter(unused.__getitem__, unused):

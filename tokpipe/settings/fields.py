@@ -11,6 +11,7 @@ from numbers import Integral
 from typing import Any, Self
 
 from tokpipe.errors import UsageError
+from tokpipe.settings.urls import set_aside
 
 KB, MB, GB = 10**3, 10**6, 10**9
 ALL = 1 << 62  # the size that "all" stands for
@@ -94,7 +95,7 @@ def _path(value: Any) -> str:
     path = os.fspath(value) if isinstance(value, os.PathLike) else value
     if not isinstance(path, str) or not path or "\0" in path:
         raise ValueError("a path")
-    return os.path.expanduser(path)
+    return os.path.expanduser(set_aside(path))
 
 
 def _flag(value: Any) -> bool:

@@ -1,7 +1,9 @@
 """The settings of each verb."""
 
 import os
+import re
 from dataclasses import dataclass, replace
+from typing import Any
 
 from tokpipe.errors import UsageError
 from tokpipe.settings.fields import (
@@ -12,6 +14,7 @@ from tokpipe.settings.fields import (
     SIZE_OR_ALL,
     SPLIT,
     TOKENIZER,
+    Kind,
     Settings,
     choice,
     integer,
@@ -25,14 +28,34 @@ LARGEST_VOCABULARY = 2_000_000
 SEED = integer(0, 2**63 - 1)
 
 
+def _part(value: Any) -> tuple[int, int]:
+    match = re.fullmatch(
+        r"(\d+)/(\d{1,6})", "/".join(map(str, value)) if isinstance(value, tuple | list) else str(value)
+    )
+    if not match or int(match[1]) >= int(match[2]):
+        raise ValueError("I/N, with I from 0 to N - 1")
+    return int(match[1]), int(match[2])
+
+
+PART = Kind("I/N", _part)
+_PART_HELP = "Encode only this share, from 0/N. A last run without it finishes the job."
+
+
 @dataclass(frozen=True)
 class Resources(Settings):
     """What a run may use. None of it changes the output."""
 
     workers: int | None = setting(
-        integer(1, 4096), "Processes to use. Default: what CPU and memory limits allow.", None
+        integer(1, 1_000_000), "Processes to use. Default: what CPU and memory limits allow.", None
     )
-    executor: str = setting(choice("local"), "Where the workers run.", "local")
+    executor: str = setting(choice("local", "ray"), "Where the workers run.", "local")
+    ray_address: str | None = setting(
+        text("HOST:PORT"), "Of a Ray cluster. Default: RAY_ADDRESS, or a local one.", None
+    )
+
+    def check(self) -> None:
+        if self.ray_address and self.executor != "ray":
+            raise UsageError("--ray-address needs --executor ray. Give both.")
 
 
 @dataclass(frozen=True)
@@ -64,8 +87,10 @@ class Converting(RankSplit):
 @dataclass(frozen=True)
 class JobOverrides(Settings):
     dry_run: bool = setting(FLAG, "Say what would be done and why, and write nothing.", False)
+    train_only: bool = setting(FLAG, "Stop once the tokenizer exists, as parts need.", False)
     retrain: bool = setting(FLAG, "Train the tokenizer anew, and replace the dataset if its ids change.", False)
     overwrite: bool = setting(FLAG, "Replace the dataset if the tokenizer or a setting has changed.", False)
+    part: tuple[int, int] | None = setting(PART, _PART_HELP, None)
 
 
 @dataclass(frozen=True)
@@ -107,6 +132,7 @@ class Encoding(Settings):
     report: bool = setting(FLAG, "Whether to write the report.", True)
     dry_run: bool = setting(FLAG, "Say what would be done and why, and write nothing.", False)
     overwrite: bool = setting(FLAG, "Replace the dataset if the tokenizer or a setting has changed.", False)
+    part: tuple[int, int] | None = setting(PART, _PART_HELP, None)
 
 
 @dataclass(frozen=True)

@@ -2,12 +2,15 @@
 
 import itertools
 import random
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from tokpipe.errors import UsageError
+from tokpipe.runtime.compression import SUFFIXES
+from tokpipe.runtime.locations import (
+    Location,
+)
 from tokpipe.runtime.log import log
 from tokpipe.runtime.output import write_new
 from tokpipe.tokenizer import splits
@@ -18,10 +21,18 @@ from tokpipe.tokenizer.model import BadTokenizerError, Model
 from tokpipe.tokenizer.tokenizer import Tokenizer
 
 JOINS = 20_000
-_ATOMS = [*"  \n\n\r\t\0\xa0\u3000'/.!_$aeAÉǅ中か\u0301ि1٣😀", "'s", "'LL", "1234567", "\r\n", "Word", "  "]
+_ATOMS = [
+    *"  \n\n\r\t\0\xa0\u3000'/.!_$aeAÉǅ中か\u0301ि1٣²Ⅷ\u200d\u200c\x1c\x85😀",
+    "'s",
+    "'LL",
+    "1234567",
+    "\r\n",
+    "Word",
+    "  ",
+]
 
 
-def convert(source: Tokenizer, target: Path, kind: str) -> dict[str, Any]:
+def convert(source: Tokenizer, target: Location, kind: str) -> dict[str, Any]:
     model = source._definition.model
     try:
         if model is None:
@@ -39,10 +50,16 @@ def convert(source: Tokenizer, target: Path, kind: str) -> dict[str, Any]:
         name = "a tokenizer.json" if kind == "hf" else "a rank file"
         raise UsageError(f"{source.name} cannot become {name}: it {error}. Use it as it is.") from None
     if kind == "tiktoken":
+        if target.name.lower().endswith(SUFFIXES):
+            raise UsageError(f"{target} would not be compressed. Leave its last suffix out.")
         file = target / ranks.FILE if target.is_dir() else target
         paths = {file.with_name(file.name + ranks.SIDECAR): sidecar, file: content}
     elif target.suffix == ".json":
         companion = {target.with_name(CONFIG): files[CONFIG]} if target.name == hugging_face.FILE else {}
+        if not companion and result.eos_id != source.eos_id:
+            log.warning(
+                "A lone file cannot name %s as its EOS. Give --eos to encode, or convert to a folder.", source._eos
+            )
         paths = companion | {target: files[hugging_face.FILE]}
     else:
         paths = {target / name: content for name, content in files.items()}

@@ -17,6 +17,8 @@ from tokpipe.errors import TextRefusedError, TokpipeError
 from tokpipe.runtime.extras import require
 from tokpipe.tokenizer.model import BadTokenizerError, Library
 
+_SURROGATE = re.compile(rb"\xed[\xa0-\xbf][\x80-\xbf]")
+
 
 def _is_failure(error: BaseException) -> bool:
     """A panic in Rust is no Exception."""
@@ -41,7 +43,7 @@ def encode_with(
     found = [np.zeros(0, dtype)]
     try:
         for text in texts.view(pa.large_binary()).to_pylist():
-            ids = library.encode(text.decode(errors="replace"), allow_special)
+            ids = library.encode(_SURROGATE.sub(b"\xff", text).decode(errors="replace"), allow_special)
             found.append(np.array([*ends[0], *ids, *ends[1]], dtype))
     except BaseException as error:
         if not _is_failure(error):
@@ -97,7 +99,7 @@ class HuggingFace:
         document = json.loads(self._content)
         model, added = document["model"], document["added_tokens"]
         specials = (
-            token["content"] for token in added if token["special"] and token["content"] != model.get("unk_token")
+            token["content"] for token in added if self._plain.token_to_id(token["content"]) in self._never_in_text
         )
         names = {name: f"\U0010fffd{k}\U0010fffd" for k, name in enumerate(specials)}
         for token in added:
@@ -106,9 +108,6 @@ class HuggingFace:
             model["vocab"] = [[names.get(piece, piece), score] for piece, score in model["vocab"]]
         else:
             model["vocab"] = {names.get(piece, piece): number for piece, number in model["vocab"].items()}
-        if "merges" in model:
-            pairs = (pair.split(" ") if isinstance(pair, str) else pair for pair in model["merges"])
-            model["merges"] = [pair for pair in pairs if names.keys().isdisjoint([*pair, "".join(pair)])]
         return self._load(document, allow_special=False)
 
 

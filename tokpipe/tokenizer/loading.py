@@ -3,18 +3,22 @@
 import json
 import os
 import re
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from tokpipe.errors import InputError, UsageError
 from tokpipe.runtime.compression import SUFFIXES, DamagedError, inflate
+from tokpipe.runtime.locations import (
+    Location,
+    full_path,
+    location,
+)
 from tokpipe.settings.fields import GB, format_size, is_model_name
 from tokpipe.tokenizer import hub
 from tokpipe.tokenizer.formats import hugging_face, ranks, sentencepiece
 from tokpipe.tokenizer.model import BadTokenizerError, Definition
 
 CONFIG = "tokenizer_config.json"
-CONFIGS = (CONFIG, "special_tokens_map.json")
+CONFIGS = (CONFIG, "special_tokens_map.json", "added_tokens.json")
 IN_A_FOLDER = (
     hugging_face.FILE,
     ranks.TEKKEN,
@@ -35,17 +39,19 @@ class Stored(NamedTuple):
     split: str | None = None
     eos: str | None = None  # from the configuration beside it
     bos: str | None = None
+    added: tuple[str, ...] = ()  # tokens that transformers would add
+    prefix_space: bool = False
 
 
-def locate(given: str) -> tuple[Path, str]:
+def locate(given: str) -> tuple[Location, str]:
     """The tokenizer's file, and its name."""
-    path = Path(os.path.abspath(os.path.expanduser(given)))
-    if is_model_name(given, path):
+    path = location(full_path(location(given)))
+    if is_model_name(given, str(path)):
         return hub.download(given, IN_A_FOLDER, CONFIGS), given
     if path.is_dir():
-        others = sorted(path.glob("*.tiktoken"))
+        others = list[Location](path.glob("*.tiktoken"))
         candidates = [path / name for name in IN_A_FOLDER] + (others if len(others) == 1 else [])
-        path = next(filter(Path.is_file, candidates), path)
+        path = next((file for file in candidates if file.is_file()), path)
     if not path.is_file():
         raise UsageError(f"There is no tokenizer at {given}. Give a tokenizer's file, its folder or a model name.")
     stem = _uncompressed(path).name
@@ -53,13 +59,17 @@ def locate(given: str) -> tuple[Path, str]:
     return path, os.fsencode(name).decode(errors="replace") or "tokenizer"
 
 
-def read_stored(file: Path, split: str | None) -> Stored:
+def read_stored(file: Location, split: str | None) -> Stored:
     stem = _uncompressed(file)
     sidecar = stem.with_name(stem.name + ranks.SIDECAR)
     configs = [_config(file.with_name(name)) for name in CONFIGS] if stem.name in IN_A_FOLDER else []
     eos, bos = (next(filter(None, (_token(one, key) for one in configs)), None) for key in ("eos_token", "bos_token"))
     adds_bos = any(config.get("add_bos_token") for config in configs)
-    return Stored(_read(file), _read(sidecar) if sidecar.is_file() else None, split, eos, bos if adds_bos else None)
+    listed = [one for config in configs[:1] for one in _table(config.get("added_tokens_decoder")).values()]
+    added = (*filter(None, (_token({"": one}, "") for one in listed)), *(configs[2] if configs else ()))
+    prefix_space = any(config.get("add_prefix_space") is True for config in configs[:1])
+    contents = _read(file), _read(sidecar) if sidecar.is_file() else None
+    return Stored(*contents, split, eos, bos if adds_bos else None, added, prefix_space)
 
 
 def define(stored: Stored) -> Definition:
@@ -85,14 +95,14 @@ def define(stored: Stored) -> Definition:
         raise BadTokenizerError(f"is not a valid tokenizer file ({detail})") from None
 
 
-def _uncompressed(path: Path) -> Path:
-    return path.with_suffix("") if path.name.lower().endswith(SUFFIXES) else path
+def _uncompressed(path: Location) -> Location:
+    return path.with_name(path.stem) if path.name.lower().endswith(SUFFIXES) else path
 
 
-def _read(file: Path) -> bytes:
+def _read(file: Location) -> bytes:
     content = bytearray()
     try:
-        with open(file, "rb") as stored:
+        with file.open("rb") as stored:
             for piece in inflate(stored.read, file.name):
                 content += piece
                 if len(content) > LARGEST_FILE:
@@ -104,11 +114,15 @@ def _read(file: Path) -> bytes:
     return bytes(content).removeprefix(b"\xef\xbb\xbf")
 
 
-def _config(path: Path) -> dict[str, Any]:
+def _config(path: Location) -> dict[str, Any]:
     try:
         return dict(json.loads(_read(path)).items()) if path.is_file() else {}
     except (ValueError, AttributeError):
         raise InputError(f"{path} is not a JSON object. Mend or remove it.") from None
+
+
+def _table(value: Any) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
 
 
 def _token(config: dict[str, Any], key: str) -> str | None:

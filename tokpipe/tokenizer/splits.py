@@ -105,4 +105,6 @@ def recognise(pattern: str, dialect: Dialect, keeps_rest: bool) -> Split | Patte
 
 
 def choose(name_or_pattern: str, dialect: Dialect) -> Split | Pattern:
-    return NAMED.get(name_or_pattern) or recognise(name_or_pattern, dialect, keeps_rest=dialect == "tokenizers")
+    """A pattern that a user gives. One of tiktoken's own means what it means there."""
+    known = NAMED.get(name_or_pattern) or _known("tiktoken").get(name_or_pattern)
+    return known or recognise(name_or_pattern, dialect, keeps_rest=dialect == "tokenizers")

@@ -5,7 +5,6 @@ import json
 import operator
 import os
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,7 +12,12 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from tokpipe.errors import InputError, UsageError, machine_errors
-from tokpipe.runtime.log import log
+from tokpipe.runtime.locations import (
+    Location,
+    full_path,
+    location,
+)
+from tokpipe.runtime.log import log, some
 from tokpipe.runtime.output import Output
 from tokpipe.settings import StrPath
 from tokpipe.settings.verbs import Destination, TokenizerChoice
@@ -63,17 +67,25 @@ class Tokenizer:
         with machine_errors():
             file, name = locate(str(choice.tokenizer))
             try:
-                return cls(read_stored(file, choice.split), name)
+                tokenizer = cls(read_stored(file, choice.split), name)
             except NeedsSplitError as error:
                 raise UnknownSplitError(
                     f"{file} {error}. Give --split with gpt2, cl100k, o200k or a pattern."
                 ) from None
             except BadTokenizerError as error:
+                if choice.split and "refused by tiktoken" in str(error):
+                    raise UsageError(f"--split {error}. Mend the pattern.") from None
                 raise InputError(f"{file} {error}. Check the file, or use another tokenizer.") from None
+        if extra := tokenizer._configured_beyond_the_file():
+            problem = f"The configuration beside {file} has {extra}, which transformers would apply and the file lacks"
+            if str(file) != full_path(location(str(choice.tokenizer))):
+                raise UsageError(f"{problem}. Save the tokenizer again from transformers, or name that file itself.")
+            log.warning("%s. Using the file alone.", problem)
+        return tokenizer
 
     def save(self, folder: StrPath) -> None:
         """Write tokenizer.json and tokenizer_config.json; for SentencePiece, the model in place of the first."""
-        output = Output(Path(Destination.pick({"output": folder}).output))
+        output = Output(location(Destination.pick({"output": folder}).output))
         files = self._portable_files()
         with machine_errors():
             output.refuse_foreign(files)
@@ -131,6 +143,22 @@ class Tokenizer:
 
     # The rest is for tokpipe's own use.
 
+    @property
+    def _shared_as(self) -> str:
+        """A cluster sends it once under this name."""
+        return f"{self.fingerprint} {self.name}"
+
+    def _configured_beyond_the_file(self) -> str:
+        stored, model = self._stored, self._definition.model
+        lacking = [
+            repr(token)
+            for token in stored.added
+            if self.token_id(token.replace("▁", " ")) is None and self.token_id(token) is None
+        ]
+        if lacking:
+            return f"added tokens ({some(lacking, 3)})"
+        return "add_prefix_space" if stored.prefix_space and model and not model.prefix_space else ""
+
     def _files(self) -> dict[str, bytes]:
         """The tokenizer as it was given. The file that makes a folder look finished comes last."""
         return self._config(hugging_face.FILE in self._definition.files) | self._definition.files
@@ -153,6 +181,7 @@ class Tokenizer:
         # Under any other class name, transformers puts that class's split rule in place of the file's.
         fixed = {"tokenizer_class": "PreTrainedTokenizerFast", "clean_up_tokenization_spaces": False}
         config = (fixed if for_transformers else {}) | ({"eos_token": self._eos} if self.eos_id is not None else {})
+        config |= {"bos_token": self._bos, "add_bos_token": True} if self._bos else {}
         return {CONFIG: json.dumps(config, indent=2).encode() + b"\n"}
 
     def _introduce(self) -> None:
@@ -223,7 +252,7 @@ def load_all(given: Sequence[Any], split: str | None = None) -> list[Tokenizer]:
     return tokenizers
 
 
-def same_content(path: Path, content: bytes) -> bool:
+def same_content(path: Location, content: bytes) -> bool:
     return path.is_file() and path.stat().st_size == len(content) and path.read_bytes() == content
 
 

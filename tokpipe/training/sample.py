@@ -6,7 +6,6 @@ of the first buckets as fit. Where the whole is likely to fit, that pass counts 
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,8 +25,11 @@ from tokpipe.kernels.jit import Array
 from tokpipe.kernels.simd import padded
 from tokpipe.kernels.split import make_splitter, split_pieces
 from tokpipe.kernels.words import STEP, WordCounter, Words
+from tokpipe.runtime.locations import (
+    Location,
+)
 from tokpipe.runtime.log import counted, log, some
-from tokpipe.settings import Corpus, Training
+from tokpipe.settings import Corpus, Resources, Training
 from tokpipe.settings.fields import format_size
 from tokpipe.tokenizer import splits
 from tokpipe.tokenizer.arrays import buffers, from_buffers
@@ -120,7 +122,7 @@ class _Pass:
 
 
 def sample_words(
-    listing: Listing, corpus: Corpus, settings: Training, workers: int, scratch: Path, skipped: Skipped
+    listing: Listing, corpus: Corpus, settings: Training, workers: Resources, scratch: Location | None, skipped: Skipped
 ) -> tuple[Words, dict[str, Any]]:
     """The sample's words with their counts, and an account of it for training.json."""
     units = choose_reads(listing, corpus, settings)

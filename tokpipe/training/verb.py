@@ -2,15 +2,17 @@
 
 import hashlib
 import json
-import tempfile
+import re
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from tokpipe.corpus.listing import Listing, list_corpus
 from tokpipe.corpus.rejected import REJECTED, Skipped
 from tokpipe.errors import InputError, UsageError
 from tokpipe.runtime.limits import worker_count
+from tokpipe.runtime.locations import (
+    Location,
+)
 from tokpipe.runtime.log import counted, log
 from tokpipe.runtime.output import Output
 from tokpipe.settings import Corpus, Resources, Training
@@ -38,7 +40,7 @@ class Trained:
 @dataclass(frozen=True)
 class TrainRun:
     corpus: Corpus
-    folder: Path | None
+    folder: Location | None
     settings: Training
     resources: Resources
     corpus_may_change: bool = False  # as under a job, whose tokenizer must outlive the corpus it was trained on
@@ -50,31 +52,29 @@ class TrainRun:
                 log.info("Splitting with the regex engine of %s", marker(split).name)
             except BadTokenizerError as error:
                 raise UsageError(f"--split {error}. Mend the pattern.") from None
+            if re.search(r"\d\}\+", split.text):
+                log.warning("In this engine {1,3}+ repeats, and is not possessive as in tiktoken. Check --split.")
         for token in self.settings.special:
             if not token.isascii() and set(token) <= set(CHARACTERS.values()):
                 log.warning("Hugging Face will encode %r rightly, but decode its accents as bytes.", token)
         listing = list_corpus(self.corpus)
         if self.folder is None:
-            with tempfile.TemporaryDirectory(prefix="tokpipe-") as scratch:
-                return self._outcome(*self._train(listing, Path(scratch), Skipped()), trained=True)
+            return self._outcome(*self._train(listing, None, Skipped()), trained=True)
         output = Output(self.folder)
         output.adopt(RECORD, f'"{FORMAT}"'.encode(), [RECORD, CONFIG, FILE])
         output.refuse_foreign([RECORD, CONFIG, FILE])
         if kept := self.kept(listing):
             return kept
-        with output.locked():
+        with output.working():
             if kept := self.kept(listing):  # another run may have ended since the first look
                 return kept
-            try:
-                skipped = Skipped()
-                tokenizer, record = self._train(listing, output.scratch, skipped)
-                output.remove([REJECTED])
-                # tokenizer.json comes last: it is what makes the folder look finished.
-                output.write(
-                    {**skipped.files(), RECORD: json.dumps(record, indent=1).encode() + b"\n", **tokenizer._files()}
-                )
-            finally:
-                output.clear_scratch()
+            skipped = Skipped()
+            tokenizer, record = self._train(listing, output.scratch, skipped)
+            output.remove([REJECTED])
+            # tokenizer.json comes last: it is what makes the folder look finished.
+            output.write(
+                {**skipped.files(), RECORD: json.dumps(record, indent=1).encode() + b"\n", **tokenizer._files()}
+            )
         log.info("Tokenizer: %s entries at %s", f"{tokenizer.vocab_size:,}", self.folder)
         return self._outcome(tokenizer, record, trained=True)
 
@@ -95,7 +95,7 @@ class TrainRun:
         ]
         if differences:
             raise UsageError(f"{self.folder} was trained with other settings: {'; '.join(differences)}. {remedy}")
-        tokenizer = Tokenizer.load(self.folder)
+        tokenizer = Tokenizer.load(str(self.folder))
         if tokenizer.fingerprint != fingerprint:
             raise InputError(f"{self.folder / FILE} is not the tokenizer that its {RECORD} describes. {remedy}")
         changed = trained_on != _identify(listing)
@@ -115,14 +115,14 @@ class TrainRun:
         except BadTokenizerError as error:
             raise UsageError(f"The tokenizer {error}. Spell special tokens unlike any word, as in <|name|>.") from None
 
-    def _train(self, listing: Listing, scratch: Path, skipped: Skipped) -> tuple[Tokenizer, dict[str, Any]]:
+    def _train(self, listing: Listing, scratch: Location | None, skipped: Skipped) -> tuple[Tokenizer, dict[str, Any]]:
         # These load Numba, which a run that keeps its tokenizer does not need.
         from tokpipe.training.merges import learn_merges
         from tokpipe.training.sample import sample_words
 
-        settings, workers = self.settings, worker_count(self.resources)
+        settings, workers = self.settings, self.resources
         words, sample = sample_words(listing, self.corpus, settings, workers, scratch, skipped)
-        merges = learn_merges(words, settings.vocab_size - BYTE_TOKENS - len(settings.special), workers)
+        merges = learn_merges(words, settings.vocab_size - BYTE_TOKENS - len(settings.special), worker_count(workers))
         name = (self.folder.absolute().name if self.folder else "") or "tokenizer"
         tokenizer = Tokenizer(Stored(self._write([merge[:2] for merge in merges])), name)
         if tokenizer.vocab_size < settings.vocab_size:

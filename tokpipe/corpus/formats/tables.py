@@ -6,7 +6,7 @@ import math
 import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import pyarrow as pa
@@ -148,19 +148,9 @@ def _group_starts(metadata: Any, size: int) -> list[int]:
     return [int(before) * size // sum(sizes) for before in np.cumsum([0, *sizes])] if sizes else [size]
 
 
-def parquet_cut_points(path: str, size: int, parts: int) -> list[int]:
-    with _reading("Parquet"):
-        starts = _group_starts(pq.read_metadata(path), size)
-    points = [0]
-    for start, end in itertools.pairwise(starts):
-        if start > points[-1] and end - points[-1] > size / parts:
-            points.append(start)
-    return points
-
-
-def read_parquet(span: Span, corpus: Corpus, size: int, findings: Findings) -> Iterator[Chunk]:
+def read_parquet(raw: BinaryIO, span: Span, corpus: Corpus, size: int, findings: Findings) -> Iterator[Chunk]:
     options = {"buffer_size": 1 << 20, "pre_buffer": False, "page_checksum_verification": True}
-    with _reading("Parquet"), open(span.source.path, "rb") as raw, pq.ParquetFile(raw, **options) as file:
+    with _reading("Parquet"), pq.ParquetFile(raw, **options) as file:
         fields = _find_fields(file.schema_arrow, corpus)
         names = sorted({field[0] for field in fields if field})
         starts = _group_starts(file.metadata, span.source.size)
@@ -187,8 +177,8 @@ def read_parquet(span: Span, corpus: Corpus, size: int, findings: Findings) -> I
             first += about.num_rows
 
 
-def read_arrow(span: Span, corpus: Corpus, size: int) -> Iterator[Chunk]:
-    with _reading("Arrow"), open(span.source.path, "rb") as file:
+def read_arrow(file: BinaryIO, span: Span, corpus: Corpus, size: int) -> Iterator[Chunk]:
+    with _reading("Arrow"):
         is_file = file.read(len(ARROW_MAGIC)) == ARROW_MAGIC
         file.seek(0)
         options = pa.ipc.IpcReadOptions(use_threads=False)

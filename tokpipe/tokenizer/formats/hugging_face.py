@@ -51,12 +51,23 @@ def read(content: bytes, document: Json) -> Definition:
     if ours and ours.missing_bytes:
         listed = " ".join(f"0x{byte:02X}" for byte in ours.missing_bytes)
         notes.append(f"It has no token for the bytes {listed}. As in Hugging Face, they are dropped.")
-    library = functools.partial(libraries.HuggingFace, content, set(special.values()) - {unknown}) if lacking else None
+    library = (
+        functools.partial(libraries.HuggingFace, content, _never_in_text(special, model) - {unknown})
+        if lacking
+        else None
+    )
     definition = Definition({FILE: content}, hashlib.sha256(content).hexdigest(), spellings, special, ours, library)
     return replace(definition, lacking=lacking, bos=_template_bos(document), unknown_id=unknown, notes=notes)
 
 
 _LENGTHS = ("truncation", "padding")
+
+
+def _never_in_text(special: dict[str, int], model: Json) -> set[int]:
+    """Special tokens, less those that the model needs to spell ordinary text: characters, bytes, words and merges."""
+    pairs = (pair.split(" ") if isinstance(pair, str) else pair for pair in model.get("merges", ()))
+    merged = {name for pair in pairs for name in (*pair, "".join(pair)) if name in special}
+    return {k for name, k in special.items() if name not in merged and not re.fullmatch(r"(?s).|<0x\w\w>|▁?\w+", name)}
 
 
 def _set(table: Json, names: tuple[str, ...]) -> list[str]:

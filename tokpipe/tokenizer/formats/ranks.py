@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from tokpipe.settings.fields import SPLIT
 from tokpipe.settings.verbs import LARGEST_VOCABULARY
 from tokpipe.tokenizer import libraries, splits
 from tokpipe.tokenizer.dialects import translate
@@ -40,8 +41,8 @@ def read(content: bytes, sidecar: bytes | None, split: str | None) -> Definition
     known = KNOWN.get(digest)
     usual = _about(splits.NAMED[known.split], known.special, None, known.bos) if known else {}
     about = usual | (_read_sidecar(sidecar, digest) if sidecar else {})
-    if split:
-        about["pattern"] = translate(splits.choose(split, "tiktoken"), "tiktoken")
+    if chosen := split or about.get("pattern"):
+        about["pattern"] = translate(splits.choose(chosen, "tiktoken"), "tiktoken")
     if "pattern" not in about:
         raise NeedsSplitError("is a rank file that tokpipe does not know, so its split pattern is unknown")
     special = about.get("special_tokens", {})
@@ -117,8 +118,11 @@ def _read_sidecar(sidecar: bytes, digest: str) -> dict[str, Any]:
         about = {key: value for key, value in json.loads(sidecar).items() if value is not None}
         if not all(isinstance(value, kinds[key]) for key, value in about.items()):
             raise ValueError
+        SPLIT.parse(about.get("pattern", "gpt2"))
     except (ValueError, KeyError, AttributeError):
-        raise BadTokenizerError(f"has a sidecar that is not a JSON object with some of {', '.join(kinds)}") from None
+        raise BadTokenizerError(
+            f"has a sidecar that is not a JSON object with valid values for some of {', '.join(kinds)}"
+        ) from None
     if about.pop("sha256", digest) != digest:
         raise BadTokenizerError("is cut short or changed: its SHA-256 is not the one in its sidecar")
     return about
