@@ -59,7 +59,7 @@ def test_a_job_with_given_tokenizers_and_a_report(small_folder, tmp_path):
         (JOB + "workers = 2", "belongs at the top"),
         (JOB + 'text_field = "body"', "belongs in [corpus]"),
         (JOB + 'shard_size = "big"', "a size such as"),
-        (JOB + 'tokenizer = "missing"', "no tokenizer at"),
+        (JOB + 'tokenizer = "./missing"', "no tokenizer at"),
         (JOB + 'eos = "</s>"', "not among special"),
         (JOB + "[report]", "in [report]: output"),
         (JOB + "[", "not valid TOML"),
@@ -95,3 +95,20 @@ def test_each_schedules_command_runs_the_nightly_job(name, tmp_path):
     (tmp_path / ".venv").symlink_to(sys.prefix)
     subprocess.run(scheduled_command(name).replace("/srv/tokpipe", str(tmp_path)), shell=True, check=True)
     assert manifest(tmp_path / "dataset")["totals"]["documents"] == 60
+
+
+def test_the_array_examples_run_the_nightly_job(tmp_path):
+    shutil.copytree(SAMPLE, tmp_path / "corpus")
+    shutil.copy(ROOT / "jobs/nightly.toml", tmp_path)
+    (tmp_path / ".venv").symlink_to(sys.prefix)
+    script = (ROOT / "jobs/slurm.sbatch").read_text().replace("/srv/tokpipe", str(tmp_path))
+    job = yaml.safe_load((ROOT / "jobs/indexed-job.yaml").read_text())["spec"]
+
+    def step(name):
+        return subprocess.check_output(["sh", "-c", script, "-", name], env=os.environ | {"SLURM_ARRAY_TASK_ID": "0"})
+
+    assert list(json.loads(step("train"))) == ["train"] and json.loads(step("part"))["encode"]["shards_written"] == 1
+    arguments = shlex.join(job["template"]["spec"]["containers"][0]["args"]).replace("/srv/tokpipe", str(tmp_path))
+    printed = cli(*shlex.split(arguments.replace("$(JOB_COMPLETION_INDEX)", "15"))).stdout
+    assert json.loads(printed)["encode"]["part"] == [15, job["completions"]]
+    assert json.loads(step("finish"))["encode"]["documents"] == 60

@@ -25,7 +25,9 @@ def test_four_parts_with_one_started_twice_and_one_killed(small_folder, tmp_path
     assert [part.wait() for part in parts] == [-9, 0, 0, 0, 0] and not (out / "manifest.json").exists()
     assert json.loads(cli(*command, out, "--part", "2/4").stdout)["shards_written"] == 0
     assert 0 < json.loads(cli(*command, out).stdout)["shards_written"] <= shards // 4 + 1
-    assert contents(out) == contents(tmp_path / "whole")
+    assert contents(out / "shards") == contents(tmp_path / "whole/shards") and manifest(out) == manifest(
+        tmp_path / "whole"
+    )
 
 
 def test_parts_agree_on_one_plan_while_the_corpus_changes(small, tmp_path, caplog):

@@ -52,7 +52,7 @@ def forge(change):
         (os.unlink, "missing"),
         (forge(lambda ids: ids.insert(0, 1500)), "past the vocabulary"),
         (forge(lambda ids: ids.pop()), "lacks its EOS"),
-        (forge(lambda ids: ids.pop(0)), "do not add up"),
+        (forge(lambda ids: ids.pop(0)), "token counts"),
         (forge(lambda ids: ids.insert(0, ids.pop(1))), "token digest"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

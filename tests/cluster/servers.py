@@ -15,7 +15,7 @@ import pytest
 from pyarrow import fs
 
 KEY, SECRET = "tokpipe-test-key", "tokpipe/test+secret-0123"
-RAY_ENVIRONMENT = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+RAY_ENVIRONMENT = {"RAY_USAGE_STATS_ENABLED": "0"}
 
 
 def free_ports(count):
@@ -96,7 +96,11 @@ class Seaweed:
         ]
         self._command += ["-master.volumeSizeLimitMB=64", "-volume.max=50", "-master.electionTimeout=1s"]
         self._command += (f"{name}={port}" for name, port in zip(names, ports, strict=True))
-        options = {"allow_bucket_creation": True, "retry_strategy": fs.AwsStandardS3RetryStrategy(1)}
+        options = {
+            "allow_bucket_creation": True,
+            "request_timeout": 60,
+            "retry_strategy": fs.AwsStandardS3RetryStrategy(1),
+        }
         self.files = fs.S3FileSystem(
             access_key=KEY, secret_key=SECRET, endpoint_override=self.endpoint, region="us-east-1", **options
         )

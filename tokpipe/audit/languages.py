@@ -34,7 +34,7 @@ def language_name(label: str) -> str:
     if not script and tag.script not in (None, _usual_script(tag)):
         script = getattr(pycountry.scripts.get(alpha_4=tag.script), "name", "").partition(" (")[0]
     return ", ".join(
-        filter(None, [name, script not in name.split() and script, *sorted(part.upper() for part in tag.rest)])
+        filter(None, [name, None if script in name.split() else script, *sorted(part.upper() for part in tag.rest)])
     )
 
 

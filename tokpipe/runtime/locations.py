@@ -110,7 +110,7 @@ class Url:
 
     def replace(self, target: "Location") -> None:
         """A copy within the store appears whole or not at all. An upload that fails can leave a part behind."""
-        request(self.text, lambda store: store.files.copy_file(store.path(self.text), store.path(str(target))))
+        request(self.text, lambda store: store.files.copy_file(store.path(self.text), store.path_to_write(str(target))))
         self.unlink()
 
 
@@ -216,7 +216,7 @@ class _Upload(io.BufferedWriter):
 
     def _send(self, store: Store, size: int) -> None:
         self._spool.seek(0)
-        with store.files.open_output_stream(store.path(self._url.text), compression=None) as stream:
+        with store.files.open_output_stream(store.path_to_write(self._url.text), compression=None) as stream:
             shutil.copyfileobj(self._spool, stream, LARGEST_READ)
         status = store.status(self._url.text)
         if not status or status.st_size != size:

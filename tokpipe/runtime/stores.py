@@ -9,6 +9,7 @@ import re
 import time
 import zlib
 from collections.abc import Callable
+from datetime import datetime
 from typing import Any, NamedTuple, TypeVar
 from urllib.parse import parse_qsl, unquote
 
@@ -27,7 +28,6 @@ _DENIED = re.compile(
     r"ACCESS_DENIED|INVALID_ACCESS_KEY|SIGNATURE_DOES_NOT|PERMISSION_DENIED|UNAUTHENTICATED|\b40[13]\b"
 )
 _MISSING = re.compile("NO_SUCH_BUCKET|NO_SUCH_KEY|RESOURCE_NOT_FOUND|Bucket .* not found")
-_VERSION_KEYS = ("etag", "content-md5", "blob_id", "mtime", "last-modified", "lastmodified", "last_modified", "updated")
 
 
 class Status(NamedTuple):
@@ -69,6 +69,11 @@ class Store:
             self._fsspec._strip_protocol(f"{scheme}://{f'{user}@' * bool(user)}{path}{f'?{query}' * bool(query)}")
         )
 
+    def path_to_write(self, url: str) -> str:
+        if self._fsspec:  # some have real folders
+            self._fsspec.makedirs(self.path(url).rpartition("/")[0], exist_ok=True)
+        return self.path(url)
+
     def status(self, url: str) -> Status | None:
         """None for a folder."""
         if self._fsspec:
@@ -103,7 +108,10 @@ def _described(about: dict[str, Any]) -> Status | None:
     if about["size"] is None:
         raise UsageError("The server does not tell a file's size, so it cannot be read in ranges. Download it first.")
     marks = {key.lower(): value for key, value in about.items()}
-    version = next((marks[key] for key in _VERSION_KEYS if marks.get(key)), None)
+    for moment in (marks.get(key) for key in ("mtime", "lastmodified", "last_modified")):
+        if isinstance(moment, int | float | datetime):
+            return Status(about["size"], int((moment.timestamp() if isinstance(moment, datetime) else moment) * 10**9))
+    version = next((marks[key] for key in ("etag", "content-md5", "blob_id", "updated") if marks.get(key)), None)
     return Status(about["size"], NO_VERSION if version is None else zlib.crc32(str(version).encode()))
 
 
