@@ -220,8 +220,8 @@ def _check_tokens(job: Job, training: Training, loaded: Mapping[str, Any]) -> No
     if "encode" not in job.sections or job.sections["encode"][1].tokenizer in loaded:
         return
     encoding = job.sections["encode"][2]
-    if encoding.eos is None and known_eos(training.special) is None:
+    if encoding.eos is None and not training.extend and known_eos(training.special_tokens) is None:
         raise UsageError("No special token in [train] is a known EOS. Set eos in [encode] (--eos) to one, or to none.")
     for key, token in (("eos", encoding.eos), ("bos", encoding.bos)):
-        if token not in (None, "none", *training.special) and len(token.encode()) > 1:
+        if not training.extend and token not in (None, "none", *training.special_tokens) and len(token.encode()) > 1:
             raise UsageError(f"{key} in [encode] is {token!r}, which is not among special in [train]. Add it there.")

@@ -66,3 +66,11 @@ def matching(query: str, labels: Iterable[str], closest: bool = False) -> list[s
     if closest:
         return [query] if query in labels else [label for label in same if _parse(label) == wanted] or same
     return same
+
+
+def counterpart(label: str, others: Iterable[str]) -> str | None:
+    """The one of other people's labels that means the same. A label without a script means the usual one."""
+    found = matching(label, others, closest=True)
+    if len(found) > 1:
+        found = [other for other in found if _parse(other).script == _usual_script(_parse(label))]
+    return found[0] if len(found) == 1 else None

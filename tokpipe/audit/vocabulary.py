@@ -10,11 +10,11 @@ import numpy as np
 import pyarrow as pa
 
 from tokpipe.dataset.counts import percentile
-from tokpipe.kernels.bpe import merges_of_ranks
 from tokpipe.kernels.jit import Array
 from tokpipe.kernels.measure import undo_merges
 from tokpipe.runtime.log import log
 from tokpipe.tokenizer import Tokenizer
+from tokpipe.tokenizer.encoder import making_merges
 
 ALPHA = 2.5
 RARE = 5  # an entry that occurs fewer times is listed
@@ -108,10 +108,7 @@ class Vocabulary:
         model, full = self._model, len(self.sizes)
         if model is None:
             return {}
-        merges = model.merges
-        if merges is None or len(np.unique(merges[:, 2])) < len(merges):  # it lists every way to make a token
-            merges = merges_of_ranks(model.byte_ids, model.entries, *model.spellings)
-        merges, found = np.ascontiguousarray(merges, np.int64), {}
+        merges, found = np.ascontiguousarray(making_merges(model), np.int64), {}
         for size in sorted({*(SMALLEST_SIZE << k for k in range(full.bit_length())), *sizes, full}):
             if full - len(merges) <= size <= full:
                 found[size] = np.ones(full, np.int32)

@@ -61,6 +61,13 @@ class _Command(Command):
 main.command_class = _Command
 
 
+def _views() -> Any:
+    """Loaded only if there is something to print."""
+    from tokpipe.cli import views
+
+    return views
+
+
 def _printing(*reports: dict[str, Any] | None) -> Callable[[], None]:
     def show() -> None:
         from tokpipe.cli.views import print_report
@@ -92,7 +99,13 @@ def run(values: dict[str, Any]) -> Result:
 
     chosen = {name: values[name] for name in Resources.names() if name in values}
     outcome = run_job(load_job(values["job"]), JobOverrides.pick(values), chosen)
-    return Result(outcome.summary, _printing(*outcome.reports), _judged(outcome.breaches))
+
+    def show() -> None:
+        if outcome.summary.get("train", {}).get("trained"):
+            _views().print_held_out(outcome.summary["train"]["held_out"])
+        _printing(*outcome.reports)()
+
+    return Result(outcome.summary, show, _judged(outcome.breaches))
 
 
 @main.command()
@@ -109,7 +122,8 @@ def train(values: dict[str, Any]) -> Result:
     settings = Corpus.pick(values), _folder(values), Training.pick(values), Resources.pick(values)
     from tokpipe.training.verb import TrainRun
 
-    return Result(TrainRun(*settings).run().summary)
+    summary = TrainRun(*settings).run().summary
+    return Result(summary, lambda: _views().print_held_out(summary["held_out"]))
 
 
 @main.command()
@@ -193,6 +207,7 @@ def trace(values: dict[str, Any]) -> Result:
 @click.argument("text")
 @flags("Tokenizer", TokenizerChoice, required=("tokenizer",))
 @click.option("--allow-special", is_flag=True, help="Turn special tokens in the text into their ids.")
+@click.option("--steps", is_flag=True, help="Replay the merges, one after another.")
 @runs
 def show(values: dict[str, Any]) -> Result:
     """Print a text's tokens and ids, in colour.
@@ -211,7 +226,24 @@ def show(values: dict[str, Any]) -> Result:
         raise UsageError(f"Byte {error.start + 1} of the text is not valid UTF-8. Convert the text first.") from None
     ids = tokenizer.encode(text, allow_special=values["allow_special"])
     tokens = [spell(tokenizer.token_bytes(number)) for number in ids]
-    return Result({"ids": ids, "tokens": tokens, "engine": tokenizer.engine}, lambda: print_tokens(tokens, ids))
+    summary: dict[str, Any] = {"ids": ids, "tokens": tokens, "engine": tokenizer.engine}
+    if values["steps"]:
+        from tokpipe.training.history import replay
+
+        summary["steps"] = replay(tokenizer, text)
+    return Result(summary, lambda: print_tokens(tokens, ids, summary.get("steps", [])))
+
+
+@main.command()
+@click.argument("tokenizer")
+@click.option("--first", type=click.IntRange(0), metavar="N", help="List only so many.")
+@runs
+def merges(values: dict[str, Any]) -> Result:
+    """List a tokenizer's merges, with their counts and the tokens that they saved in training."""
+    from tokpipe.training.history import list_merges
+
+    rows = list_merges(values["tokenizer"], values.get("first"))
+    return Result({"merges": rows}, lambda: _views().print_merges(rows))
 
 
 @main.command()

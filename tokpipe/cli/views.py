@@ -64,11 +64,28 @@ def print_facts(facts: dict[str, str]) -> None:
         print(f"{name:<{width}}  {visible(value)}")
 
 
+def print_held_out(languages: dict[str, dict[str, Any]]) -> None:
+    if languages:
+        forms = {"documents": ",", "words": ",", "tokens": ",", "tokens_per_word": ".2f"}
+        _Console().print("On held-out text:", _by_language(languages, forms, "tokens_per_word"))
+
+
+def _by_language(languages: dict[str, dict[str, Any]], forms: dict[str, str], order: str) -> Table:
+    columns = [Column(key, key.replace("_", " ").capitalize(), form) for key, form in forms.items()]
+    rows = sorted(languages.items(), key=lambda item: -(item[1][order] or 0))
+    return _table([(lang, row | {"lang": lang}) for lang, row in rows], columns)
+
+
+def print_merges(rows: list[dict[str, Any]]) -> None:
+    print(f"{'Id':>7} {'Count':>13} {'Saved':>13}  Pair")
+    for row in rows:
+        count, saved = ("-" if row[name] is None else f"{row[name]:,}" for name in ("count", "saved"))
+        print(f"{row['id']:>7} {count:>13} {saved:>13}  {row['left']} + {row['right']}")
+
+
 def print_mix(languages: dict[str, dict[str, Any]]) -> None:
     forms = {"documents": ",", "tokens": ",", "share": ".1%", "epochs": ".2f", "val_tokens": ","}
-    columns = [Column(key, key.replace("_", " ").capitalize(), form) for key, form in forms.items()]
-    ranked_rows = sorted(languages.items(), key=lambda item: -item[1]["tokens"])
-    _Console().print(_table([(lang, row | {"lang": lang}) for lang, row in ranked_rows], columns))
+    _Console().print(_by_language(languages, forms, "tokens"))
 
 
 def print_traced(matches: list[dict[str, Any]]) -> None:
@@ -85,9 +102,14 @@ def print_traced(matches: list[dict[str, Any]]) -> None:
         print("", *map(visible, match["text"].expandtabs().split("\n")), "", sep="\n")
 
 
-def print_tokens(tokens: list[str], ids: list[int]) -> None:
-    """Rows of tokens, each above its id."""
+def print_tokens(tokens: list[str], ids: list[int], steps: list[dict[str, Any]]) -> None:
+    """Any steps, and then rows of tokens, each above its id."""
     console = _Console()
+    for step in steps:
+        line = Text(f"{step['step']}\n  ", style="bold")
+        for token, colour in zip(step["tokens"], itertools.cycle(_BACKGROUNDS)):
+            line.append(token, f"not bold black on {colour}").append(" ")
+        console.print(line, "", sep="\n", soft_wrap=True)
     top, bottom = Text(), Text(style="dim")
     for token, number, colour in zip(tokens, map(str, ids), itertools.cycle(_BACKGROUNDS)):
         width = max(cell_len(token), len(number)) + 1

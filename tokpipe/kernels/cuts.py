@@ -7,7 +7,7 @@ rule that can end a chunk in white space says why that is the same as ending the
 
 from tokpipe.kernels.jit import Array, inline
 from tokpipe.kernels.simd import BLOCK, between, count_bits, lowest_bit, put, without_lowest_bit
-from tokpipe.kernels.split import APOSTROPHE, BLANK, GPT2, LF, SLASH, UNSPLIT, Splitter
+from tokpipe.kernels.split import APOSTROPHE, BLANK, GPT2, LF, PHRASES, SLASH, UNSPLIT, Splitter
 
 UNROLL = 8
 SPARE = BLOCK + UNROLL + 2  # entries that `find_cuts` may write past the number asked for
@@ -57,7 +57,7 @@ def _sure_cuts(text: Array, i: int, splitter: Splitter) -> int:
         # A last line feed is a piece alone. It is cut on both sides, so no longer run of white space ends at it.
         return cuts | after_break | (_equal(text, i, LF) & solid_next)
     # A piece takes every line break that it reaches, whatever follows. o200k's symbols go on through slashes.
-    return cuts | (after_break & ~_equal(text, i, SLASH))
+    return (0 if splitter.family == PHRASES else cuts) | (after_break & ~_equal(text, i, SLASH))
 
 
 @inline

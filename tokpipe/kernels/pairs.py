@@ -1,57 +1,67 @@
-"""The trainer's 64-bit pair counts, and a heap that yields the best: the highest count, then the smallest ids.
+"""The trainer's 64-bit pair counts, and heaps that yield the best: the highest count, then the smallest ids.
 
-A pair's count only falls after the round that made it. So the heap is corrected lazily, when a pair reaches its top.
+Pairs are counted apart for each group of words, and each group has a heap. A pair's count only falls after the
+round that made it. So a heap is corrected lazily, when a pair reaches its top, and a pair that starts below the least
+count of interest is never entered.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
+from tokpipe.kernels.bpe import ID_BITS
 from tokpipe.kernels.jit import Array, inline, kernel
 from tokpipe.kernels.simd import at, prefetch, put, scatter
 
 EMPTY = -1
 NO_PAIR = -1
-IN_TABLE, IN_HEAP = range(2)
+GROUP_BITS = 14
+GROUP_MASK, ID_MASK = (1 << GROUP_BITS) - 1, (1 << ID_BITS) - 1
 
 
 class Pairs(NamedTuple):
     table: Array  # a pair, then its count
-    heap: Array  # a count, then its pair
-    sizes: Array
+    heaps: Array  # a count, then its pair
+    heap_starts: Array  # by group
+    sizes: Array  # of each group's heap, and last of the table
 
 
-def make_pairs(room: int) -> Pairs:
-    slots = 1 << (3 * room // 2).bit_length()
-    return Pairs(np.full(2 * slots, EMPTY, np.int64), np.empty(2 * slots, np.int64), np.zeros(2, np.int64))
+def make_pairs(rooms: Array) -> Pairs:
+    """With room for so many pairs in each group."""
+    slots, starts = 1 << (3 * int(rooms.sum()) // 2).bit_length(), 2 * np.append(0, np.cumsum(rooms))
+    return Pairs(np.full(2 * slots, EMPTY, np.int64), np.empty(starts[-1], np.int64), starts, np.zeros_like(starts))
 
 
-def with_room(pairs: Pairs, more: int) -> Pairs:
-    """A table without the pairs that no longer occur, and with room for `more` new ones."""
-    alive = int(np.count_nonzero(pairs.table[1::2] > 0))
-    larger = make_pairs(alive + max(more, alive // 2))
-    _move(pairs, larger)
+def with_room(pairs: Pairs, more: int, floor: int) -> Pairs:
+    """A table without the pairs that have fallen below the floor, and with room for `more` new ones in each group."""
+    alive = np.bincount(pairs.table[::2][pairs.table[1::2] >= floor] & GROUP_MASK, minlength=len(pairs.sizes) - 1)
+    larger = make_pairs(2 * (alive + more))
+    _move(pairs, larger, floor)
     return larger
 
 
 @inline
-def pair_of(left: int, right: int) -> int:
-    return left << 32 | right
+def pair_of(left: int, right: int, group: int) -> int:
+    return (left << ID_BITS | right) << GROUP_BITS | group
 
 
 @inline
 def halves(pair: int) -> tuple[int, int]:
-    return pair >> 32, pair & 0xFFFFFFFF
+    return pair >> GROUP_BITS + ID_BITS, pair >> GROUP_BITS & ID_MASK
 
 
 @inline
 def has_room(pairs: Pairs, more: int) -> bool:
-    return 3 * (at(pairs.sizes, IN_TABLE) + more) <= len(pairs.table)  # two thirds of the slots
+    groups = len(pairs.sizes) - 1
+    fits = 3 * (at(pairs.sizes, groups) + more * groups) <= len(pairs.table)  # two thirds of the slots
+    for group in range(groups):
+        fits &= 2 * (at(pairs.sizes, group) + more) <= at(pairs.heap_starts, group + 1) - at(pairs.heap_starts, group)
+    return fits
 
 
 @inline
 def _home(table: Array, pair: int) -> int:
-    return 2 * scatter(pair ^ pair >> 21) & (len(table) - 1)
+    return 2 * scatter(pair ^ pair >> 27) & (len(table) - 1)
 
 
 @inline
@@ -74,6 +84,11 @@ def subtract(pairs: Pairs, pair: int, amount: int) -> None:
 
 
 @inline
+def forget(pairs: Pairs, pair: int) -> None:
+    put(pairs.table, _slot(pairs.table, pair) + 1, 0)
+
+
+@inline
 def _beats(count: int, pair: int, heap: Array, node: int) -> bool:
     return count > at(heap, 2 * node) or (count == at(heap, 2 * node) and pair < at(heap, 2 * node + 1))
 
@@ -87,18 +102,19 @@ def _place(heap: Array, node: int, count: int, pair: int) -> None:
 @inline
 def insert(pairs: Pairs, pair: int, count: int) -> None:
     """Add a pair that is new."""
-    table, heap, sizes = pairs
+    table, sizes, group = pairs.table, pairs.sizes, pair & GROUP_MASK
+    heap = pairs.heaps[at(pairs.heap_starts, group) :]
     slot = _slot(table, pair)
     put(table, slot, pair)
     put(table, slot + 1, count)
-    node = at(sizes, IN_HEAP)
+    node = at(sizes, group)
     while node and _beats(count, pair, heap, (node - 1) >> 1):
         parent = (node - 1) >> 1
         _place(heap, node, at(heap, 2 * parent), at(heap, 2 * parent + 1))
         node = parent
     _place(heap, node, count, pair)
-    sizes[IN_TABLE] += 1
-    sizes[IN_HEAP] += 1
+    sizes[len(sizes) - 1] += 1
+    sizes[group] += 1
 
 
 @inline
@@ -115,26 +131,26 @@ def _replace_top(heap: Array, size: int, count: int, pair: int) -> None:
 
 
 @inline
-def take_best(pairs: Pairs) -> tuple[int, int]:
-    """Remove the best pair from the heap. Returns it and its count, or NO_PAIR."""
-    table, heap, sizes = pairs
-    while at(sizes, IN_HEAP):
-        size, listed, pair = at(sizes, IN_HEAP), at(heap, 0), at(heap, 1)
+def take_best(pairs: Pairs, group: int, floor: int) -> tuple[int, int]:
+    """Remove a group's best pair from its heap. Returns it and its count, or NO_PAIR."""
+    table, sizes, heap = pairs.table, pairs.sizes, pairs.heaps[at(pairs.heap_starts, group) :]
+    while at(sizes, group):
+        size, listed, pair = at(sizes, group), at(heap, 0), at(heap, 1)
         slot = _slot(table, pair)
         count = at(table, slot + 1)
-        if 0 < count < listed:
+        if floor <= count < listed:
             _replace_top(heap, size, count, pair)
             continue
-        put(sizes, IN_HEAP, size - 1)
+        put(sizes, group, size - 1)
         _replace_top(heap, size - 1, at(heap, 2 * size - 2), at(heap, 2 * size - 1))
-        if count > 0:
+        if count >= floor:
             put(table, slot + 1, 0)
             return pair, count
     return NO_PAIR, 0
 
 
 @kernel
-def _move(old: Pairs, new: Pairs) -> None:
+def _move(old: Pairs, new: Pairs, floor: int) -> None:
     for slot in range(0, len(old.table), 2):
-        if at(old.table, slot + 1) > 0:
+        if at(old.table, slot + 1) >= floor:
             insert(new, at(old.table, slot), at(old.table, slot + 1))

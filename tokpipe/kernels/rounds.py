@@ -2,6 +2,9 @@
 
 Sums do not depend on how words are dealt, and the pick depends on the sums alone. So the merges are the same for
 any number of shards, and whether a round's shards run side by side or in turn.
+
+Plain training has one group of words. For parity, the groups are each language of the development set, then all
+other languages together, and then the development set itself, language by language, whose pairs are not counted.
 """
 
 from typing import NamedTuple
@@ -9,13 +12,15 @@ from typing import NamedTuple
 import numpy as np
 
 from tokpipe.kernels.jit import Array, inline, kernel
-from tokpipe.kernels.pairs import NO_PAIR, Pairs, expect, halves, has_room, insert, pair_of, subtract, take_best
-from tokpipe.kernels.shards import BYTE_PAIRS, BYTES, LEFT, RIGHT, Shards, apply_merge, find_places
+from tokpipe.kernels.pairs import NO_PAIR, Pairs, expect, forget, halves, has_room, insert, pair_of, subtract, take_best
+from tokpipe.kernels.shards import BYTES, END, KEY_BITS, LEFT, RIGHT, Shards, apply_merge, find_places
 from tokpipe.kernels.simd import at, put
+from tokpipe.kernels.tokens import Tokens, define_token, may_join
 
 # Why `run_rounds` returned.
 REACHED, EXHAUSTED, NEEDS_ROOM, NEEDS_THREADS = range(4)
-PICKED, REDUCED = range(2)
+PICKED, REDUCED, OTHERS_TURNS = range(3)
+SHARE_UNIT = 1 << 20
 
 
 class History(NamedTuple):
@@ -24,88 +29,153 @@ class History(NamedTuple):
     lefts: Array
     rights: Array
     counts: Array
-    lengths: Array
-    reached: Array  # the first token not yet PICKED, and not yet REDUCED
+    saved: Array
+    reached: Array  # the first token not yet PICKED, and not yet REDUCED; and the picks of the other languages
+
+
+class Picking(NamedTuple):
+    given: int  # tokens below this have their halves in the history already
+    floor: int  # the least count of a pair
+    costs: Array  # tokens of the development set, by language
+    others_share: int  # of the picks, in SHARE_UNITs
 
 
 class Sums(NamedTuple):
     changes: Array  # by neighbour
     keys: Array  # the neighbours that have a change
+    cursors: Array  # by shard
 
 
 def make_history(tokens: int) -> History:
-    lefts, rights, counts = np.zeros((3, tokens), np.int64)
-    return History(lefts, rights, counts, np.ones(tokens, np.int32), np.full(2, BYTES, np.int64))
+    lefts, rights, counts, saved = np.zeros((4, tokens), np.int64)
+    return History(lefts, rights, counts, saved, np.array([BYTES, BYTES, 0]))
 
 
-def make_sums(tokens: int) -> Sums:
-    return Sums(np.zeros(2 * tokens, np.int64), np.zeros(2 * tokens + 1, np.int64))
-
-
-@kernel
-def reduce_byte_pairs(shards: Shards, pairs: Pairs) -> None:
-    for index in range(BYTE_PAIRS):
-        count = 0
-        for shard in range(len(shards.cells)):
-            count += shards.changes[shard, index]
-            shards.changes[shard, index] = 0
-        if count:
-            insert(pairs, pair_of(index // BYTES, index % BYTES), count)
+def make_sums(shards: Shards) -> Sums:
+    shard_count, keys = shards.weights.shape
+    return Sums(np.zeros(keys, np.int64), np.zeros(keys, np.int64), np.zeros(shard_count, np.int64))
 
 
 @inline
-def _beside(key: int, first: int, last: int) -> int:
-    """The pair that a neighbour forms with a stretch of tokens from `first` to `last`."""
-    return pair_of(key >> 1, first) if key & 1 == LEFT else pair_of(last, key >> 1)
-
-
-@inline
-def _reduce(shards: Shards, pairs: Pairs, sums: Sums, left: int, right: int, token: int) -> None:
-    touched = 0
+def _sum_next_group(shards: Shards, sums: Sums) -> tuple[int, int]:
+    """Sum the changes of the first group that some shard has left. Returns it, and how many neighbours it has."""
+    group, touched = END >> KEY_BITS, 0
     for shard in range(len(shards.cells)):
-        keys, changes = shards.list_keys[shard], shards.changes[shard]
-        for index in range(shards.token_lists[shard, token], shards.token_lists[shard, token + 1]):
-            key = at(keys, index)
+        group = min(group, shards.change_keys[shard, at(sums.cursors, shard)] >> KEY_BITS)
+    for shard in range(len(shards.cells) if group != END >> KEY_BITS else 0):
+        keys, amounts, k = shards.change_keys[shard], shards.change_amounts[shard], at(sums.cursors, shard)
+        while at(keys, k) >> KEY_BITS == group:
+            key = at(keys, k) - (group << KEY_BITS)
             put(sums.keys, touched, key)
             touched += at(sums.changes, key) == 0
-            put(sums.changes, key, at(sums.changes, key) + at(changes, key))
-            put(changes, key, 0)
-            expect(pairs, _beside(key, left, right))
-            expect(pairs, _beside(key, token, token))
-    for k in range(touched):
-        key = at(sums.keys, k)
-        if key >> 1 != token:
-            subtract(pairs, _beside(key, left, right), at(sums.changes, key))
-    # Where two occurrences touch, the first made (token, left) and the second used it up.
-    sums.changes[2 * left + RIGHT] -= at(sums.changes, 2 * token + LEFT)
-    for k in range(touched):
-        key = at(sums.keys, k)
-        if at(sums.changes, key):
-            insert(pairs, _beside(key, token, token), at(sums.changes, key))
-        put(sums.changes, key, 0)
+            put(sums.changes, key, at(sums.changes, key) + at(amounts, k))
+            k += 1
+        put(sums.cursors, shard, k)
+    return group, touched
+
+
+@inline
+def _beside(key: int, first: int, last: int, group: int) -> int:
+    """The pair that a neighbour forms with a stretch of tokens from `first` to `last`."""
+    return pair_of(key >> 1, first, group) if key & 1 == LEFT else pair_of(last, key >> 1, group)
+
+
+@inline
+def _reduce(shards: Shards, pairs: Pairs, sums: Sums, left: int, right: int, token: int, floor: int) -> None:
+    """For the byte pairs, which come from no merge, `token` is 0."""
+    for shard in range(len(shards.cells)):
+        put(sums.cursors, shard, 0)
+    while True:
+        group, touched = _sum_next_group(shards, sums)
+        is_counted = group < len(pairs.sizes) - 1
+        if token and is_counted:
+            for k in range(touched):
+                expect(pairs, _beside(at(sums.keys, k), left, right, group))
+            for k in range(touched):
+                key = at(sums.keys, k)
+                if key >> 1 != token:
+                    subtract(pairs, _beside(key, left, right, group), at(sums.changes, key))
+            # Where two occurrences touch, the first made (token, left) and the second used it up.
+            sums.changes[2 * left + RIGHT] -= at(sums.changes, 2 * token + LEFT)
+        for k in range(touched):
+            key = at(sums.keys, k)
+            if is_counted and at(sums.changes, key) >= floor:
+                made = _beside(key, token, token, group) if token else pair_of(key // BYTES, key % BYTES, group)
+                insert(pairs, made, at(sums.changes, key))
+            put(sums.changes, key, 0)
+        if not is_counted:
+            return
+
+
+@inline
+def _count_saved(shards: Shards, pairs: Pairs, picking: Picking, left: int, right: int) -> int:
+    counted, total = len(pairs.sizes) - 1, 0
+    for group in range(counted + len(picking.costs)):
+        saved = 0
+        for shard in range(len(shards.cells)):
+            saved += shards.saved[shard, group]
+            shards.saved[shard, group] = 0
+        if group >= counted:
+            picking.costs[group - counted] -= saved
+        elif saved:
+            forget(pairs, pair_of(left, right, group))
+            total += saved
+    return total
+
+
+@inline
+def _next_group(pairs: Pairs, picking: Picking, history: History, token: int) -> int:
+    """Of the languages that have pairs left, the one that is worst off; but the others get their share of turns."""
+    others, worst = len(picking.costs), -1
+    for group in range(others):
+        if at(pairs.sizes, group) and (worst < 0 or at(picking.costs, group) > at(picking.costs, worst)):
+            worst = group
+    is_due = at(history.reached, OTHERS_TURNS) * SHARE_UNIT < (token - picking.given) * picking.others_share
+    return others if at(pairs.sizes, others) and (worst < 0 or is_due) else worst
+
+
+@inline
+def _pick(pairs: Pairs, picking: Picking, tokens: Tokens, history: History, token: int) -> bool:
+    while True:
+        group = _next_group(pairs, picking, history, token)
+        if group < 0:
+            return False
+        pair, count = take_best(pairs, group, picking.floor)
+        left, right = halves(pair)
+        if pair != NO_PAIR and may_join(tokens, left, right):
+            put(history.lefts, token, left)
+            put(history.rights, token, right)
+            put(history.counts, token, count)
+            history.reached[OTHERS_TURNS] += group == len(picking.costs)
+            return True
 
 
 @kernel
-def run_rounds(shards: Shards, pairs: Pairs, sums: Sums, history: History, stop: int, large: int) -> int:
+def reduce_byte_pairs(shards: Shards, pairs: Pairs, sums: Sums, floor: int) -> None:
+    _reduce(shards, pairs, sums, 0, 0, 0, floor)
+
+
+@kernel
+def run_rounds(
+    shards: Shards, pairs: Pairs, sums: Sums, history: History, tokens: Tokens, picking: Picking, stop: int, large: int
+) -> int:
     """Learn tokens up to `stop`. A round of `large` places or more is left for the caller to apply on threads."""
     while True:
         token = at(history.reached, REDUCED)
         if token < at(history.reached, PICKED):
-            _reduce(shards, pairs, sums, at(history.lefts, token), at(history.rights, token), token)
+            left, right = at(history.lefts, token), at(history.rights, token)
+            _reduce(shards, pairs, sums, left, right, token, picking.floor)
+            put(history.saved, token, _count_saved(shards, pairs, picking, left, right))
             token += 1
             put(history.reached, REDUCED, token)
         if token >= stop:
             return REACHED
         if not has_room(pairs, 2 * token + 1):
             return NEEDS_ROOM
-        pair, count = take_best(pairs)
-        if pair == NO_PAIR:
+        if token >= picking.given and not _pick(pairs, picking, tokens, history, token):
             return EXHAUSTED
-        left, right = halves(pair)
-        put(history.lefts, token, left)
-        put(history.rights, token, right)
-        put(history.counts, token, count)
-        put(history.lengths, token, at(history.lengths, left) + at(history.lengths, right))
+        left, right = at(history.lefts, token), at(history.rights, token)
+        define_token(tokens, token, left, right)
         put(history.reached, PICKED, token + 1)
         places = 0
         for shard in range(len(shards.cells)):
@@ -114,4 +184,4 @@ def run_rounds(shards: Shards, pairs: Pairs, sums: Sums, history: History, stop:
         if places >= large:
             return NEEDS_THREADS
         for shard in range(len(shards.cells)):
-            apply_merge(shards, shard, left, right, token, history.lengths)
+            apply_merge(shards, shard, left, right, token, tokens.lengths)

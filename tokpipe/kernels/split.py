@@ -27,8 +27,8 @@ from tokpipe.kernels.unicode import (
     read_character,
 )
 
-GPT2, CL100K, O200K, DEEPSEEK, UNSPLIT = range(5)
-FAMILIES = {"gpt2": GPT2, "cl100k": CL100K, "o200k": O200K, "deepseek": DEEPSEEK, "none": UNSPLIT}
+GPT2, CL100K, O200K, DEEPSEEK, PHRASES, UNSPLIT = range(6)
+FAMILIES = {"gpt2": GPT2, "cl100k": CL100K, "o200k": O200K, "deepseek": DEEPSEEK, "phrases": PHRASES, "none": UNSPLIT}
 
 BLANK, APOSTROPHE, SLASH, CR, LF = b" '/\r\n"
 A, D, E, L, M, R, S, T, V, Z = b"adelmrstvz"
@@ -219,6 +219,26 @@ def _deepseek_end(text: Array, i: int, end: int, classes: Array) -> tuple[int, i
 
 
 @inline
+def _phrase_end(text: Array, i: int, end: int, classes: Array) -> tuple[int, int]:
+    """SuperBPE's: words, each after at most one symbol and one blank."""
+    past = i
+    while True:
+        kind, following = read_character(text, past, end, classes)
+        first = following if kind == OTHER else past
+        first += first < end and at(text, first) == BLANK
+        following = _run_end(text, first, end, classes, LETTER | MARK)
+        if following == first:
+            break
+        past = following
+    if past > i:
+        return 0, past
+    kind, second = read_character(text, i, end, classes)
+    if kind & SYMBOL or (at(text, i) == BLANK and read_character(text, second, end, classes)[0] & SYMBOL):
+        return 0, _breaks_end(text, _run_end(text, second, end, classes, SYMBOL), end, True)
+    return kind, i
+
+
+@inline
 def piece_end(text: Array, i: int, stretch: Stretch, splitter: Splitter) -> int:
     """The end of the piece that starts at `i`."""
     # Each family gives the end; or, for what they all match alike, NUMBER or a kind of WHITE and where that starts.
@@ -226,6 +246,8 @@ def piece_end(text: Array, i: int, stretch: Stretch, splitter: Splitter) -> int:
         shared, i = _gpt2_end(text, i, stretch.end, splitter.classes, splitter.fence)
     elif splitter.family == DEEPSEEK:
         shared, i = _deepseek_end(text, i, stretch.end, splitter.classes)
+    elif splitter.family == PHRASES:
+        shared, i = _phrase_end(text, i, stretch.end, splitter.classes)
     elif splitter.family == UNSPLIT:
         return stretch.end
     else:

@@ -32,13 +32,12 @@ class WordCounter:
         self._size = 0
         self._words = Words(np.zeros(PADDING, np.uint8), np.zeros(1, np.int64), np.zeros(0, np.int64))
         self._slots = np.full(1, EMPTY, np.int64)  # each a 32-bit hash and a word's index
-        self._hashes = np.empty(STEP, np.int64)
 
     def add(self, words: Words) -> None:
         for first in range(0, len(words.counts), STEP):
             some = Words(words.text, words.bounds[first : first + STEP + 1], words.counts[first : first + STEP])
             self._make_room(len(some.counts), int(some.bounds[-1] - some.bounds[0]))
-            self._size = _add(self._words, self._size, self._slots, some, self._hashes)
+            self._size = _add(self._words, self._size, self._slots, some, np.empty_like(some.counts))
 
     def words(self) -> Words:
         text, bounds, counts = self._words
@@ -87,6 +86,12 @@ def _hash(text: Array, start: int, end: int) -> int:
     return state >> INDEX_BITS
 
 
+@kernel
+def hash_words(words: Words, hashes: Array) -> None:
+    for w in range(len(words.counts)):
+        put(hashes, w, _hash(words.text, at(words.bounds, w), at(words.bounds, w + 1)))
+
+
 @inline
 def _is_word(table: Words, index: int, text: Array, start: int, size: int) -> bool:
     stored = at(table.bounds, index)
@@ -120,8 +125,7 @@ def count_of(index: WordIndex, text: Array, start: int, end: int) -> int:
 @kernel
 def _add(table: Words, size: int, slots: Array, words: Words, hashes: Array) -> int:
     mask, count = len(slots) - 1, len(words.counts)
-    for w in range(count):
-        put(hashes, w, _hash(words.text, at(words.bounds, w), at(words.bounds, w + 1)))
+    hash_words(words, hashes)
     for w in range(count):
         prefetch(slots, at(hashes, min(w + AHEAD, count - 1)) & mask)
         start, hashed = at(words.bounds, w), at(hashes, w)

@@ -1,14 +1,12 @@
 """The settings of export and trace."""
 
-import math
 import re
-from collections.abc import Mapping
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
 from tokpipe.errors import UsageError
-from tokpipe.settings.fields import FLAG, Kind, Settings, choice, integer, path, setting, text
+from tokpipe.settings.fields import FLAG, SHARE, WEIGHTS, Kind, Settings, choice, integer, path, setting, text
 from tokpipe.settings.verbs import SEED
 
 
@@ -20,35 +18,7 @@ def _count(value: Any) -> int:
     return count
 
 
-def _share(value: Any) -> float:
-    try:
-        share = float(Decimal(str(value).removesuffix("%")) / (100 if str(value).endswith("%") else 1))
-        if 0 <= share < 1:
-            return share
-    except ArithmeticError:
-        pass
-    raise ValueError("a share below 1, such as 0.01 or 1%")
-
-
-def _weights(value: Any) -> tuple[tuple[str, float], ...]:
-    """From a mapping, from pairs, or from text such as en=3,de=1."""
-    try:
-        items = value.items() if isinstance(value, Mapping) else [value] if isinstance(value, str) else value
-        pairs = [
-            pair
-            for item in items
-            for pair in ([one.rsplit("=", 1) for one in item.split(",")] if isinstance(item, str) else [item])
-        ]
-        weights = {str(lang).strip(): float(weight) for lang, weight in pairs}
-        if len(weights) == len(pairs) and all(0 < weight < math.inf for weight in weights.values()):
-            return tuple(sorted(weights.items()))
-    except (ValueError, TypeError):
-        pass
-    raise ValueError("languages, each once, with weights above 0, such as en=3,de=1")
-
-
 COUNT = Kind("N", _count)
-WEIGHTS = Kind("LANG=WEIGHT,...", _weights, repeatable=True)
 
 
 @dataclass(frozen=True)
@@ -59,7 +29,7 @@ class ExportSource(Settings):
 @dataclass(frozen=True)
 class Exporting(Settings):
     format: str = setting(choice("megatron", "nanogpt", "llmc", "datatrove", "olmo", "packed"), "What to write.")
-    validation: float = setting(Kind("SHARE", _share), "Share of documents to hold out, by a hash of their text.", 0)
+    validation: float = setting(SHARE, "Share of documents to hold out, by a hash of their text.", 0)
     shuffle: int | None = setting(Kind("SEED", SEED.parse), "Shuffle all documents, with this seed.", None)
     lang: tuple[str, ...] = setting(text("LABEL", many=True), "Take only this language; repeatable.", ())
     mix: tuple[tuple[str, float], ...] = setting(WEIGHTS, "Take these languages, with tokens in these ratios.", ())

@@ -2,6 +2,7 @@
 
 import dataclasses
 import difflib
+import math
 import os
 import re
 from collections.abc import Callable, Iterable, Mapping
@@ -154,6 +155,33 @@ def _split(value: Any) -> str:
     return _text(value)
 
 
+def _share(value: Any) -> float:
+    try:
+        share = float(Decimal(str(value).removesuffix("%")) / (100 if str(value).endswith("%") else 1))
+        if 0 <= share < 1:
+            return share
+    except ArithmeticError:
+        pass
+    raise ValueError("a share below 1, such as 0.01 or 1%")
+
+
+def _weights(value: Any) -> tuple[tuple[str, float], ...]:
+    """From a mapping, from pairs, or from text such as en=3,de=1."""
+    try:
+        items = value.items() if isinstance(value, Mapping) else [value] if isinstance(value, str) else value
+        pairs = [
+            pair
+            for item in items
+            for pair in ([one.rsplit("=", 1) for one in item.split(",")] if isinstance(item, str) else [item])
+        ]
+        weights = {str(lang).strip(): float(weight) for lang, weight in pairs}
+        if len(weights) == len(pairs) and all(0 < weight < math.inf for weight in weights.values()):
+            return tuple(sorted(weights.items()))
+    except (ValueError, TypeError):
+        pass
+    raise ValueError("languages, each once, with weights above 0, such as en=3,de=1")
+
+
 def is_model_name(given: str, path: str | os.PathLike[str]) -> bool:
     """Whether a tokenizer that would lie at `path` is to be looked up on the Hugging Face Hub instead."""
     match = re.fullmatch(r"(\w[\w.-]*/)?(\w[\w.-]*)(@.+)?", given, re.ASCII)
@@ -165,6 +193,8 @@ def is_model_name(given: str, path: str | os.PathLike[str]) -> bool:
 SPLITS = ("gpt2", "cl100k", "o200k", "cl100k_base", "qwen", "tekken")
 SPLIT = Kind("gpt2|cl100k|o200k|REGEX", _split)
 TOKENIZER = Kind("TOKENIZER", _path, is_path=True)
+SHARE = Kind("SHARE", _share)
+WEIGHTS = Kind("LANG=WEIGHT,...", _weights, repeatable=True)
 FLAG = Kind("", _flag)
 SIZE = Kind("SIZE", _size)
 SIZE_OR_ALL = Kind("SIZE|all", _size_or_all)

@@ -8,7 +8,6 @@ from typing import Any
 from tokpipe.errors import UsageError
 from tokpipe.settings.fields import (
     FLAG,
-    GB,
     MB,
     SIZE,
     SIZE_OR_ALL,
@@ -91,27 +90,6 @@ class JobOverrides(Settings):
     retrain: bool = setting(FLAG, "Train the tokenizer anew, and replace the dataset if its ids change.", False)
     overwrite: bool = setting(FLAG, "Replace the dataset if the tokenizer or a setting has changed.", False)
     part: tuple[int, int] | None = setting(PART, _PART_HELP, None)
-
-
-@dataclass(frozen=True)
-class Training(Settings):
-    vocab_size: int = setting(integer(BYTE_TOKENS, LARGEST_VOCABULARY), "Entries in all, special tokens included.")
-    classic: bool = setting(FLAG, "Textbook BPE, with every document weighted alike.", False)
-    split: str = setting(SPLIT, "Pattern that cuts text into words.", "o200k")
-    sample: int = setting(SIZE_OR_ALL, "Bytes of text to train on.", 2 * GB)
-    read_budget: int | None = setting(
-        SIZE_OR_ALL, "Bytes of files to draw the sample from. Default: four times --sample, at least 1GB.", None
-    )
-    seed: int = setting(SEED, "Seed of the sample.", 0)
-    special: tuple[str, ...] = setting(text("TOKEN", many=True), "Special token; repeatable.", ("<|endoftext|>",))
-    retrain: bool = setting(FLAG, "Replace the tokenizer in the output folder. Its ids will change.", False)
-
-    def check(self) -> None:
-        if len(set(self.special)) < len(self.special):
-            raise UsageError("A special token is given twice. Give each once.")
-        least = BYTE_TOKENS + len(self.special)
-        if self.vocab_size < least:
-            raise UsageError(f"--vocab-size must be at least {least}: it counts the 256 bytes and the special tokens.")
 
 
 @dataclass(frozen=True)

@@ -26,6 +26,13 @@ def merge_list(model: Model) -> Array:
     return merges_of_ranks(model.byte_ids, model.entries, *model.spellings) if model.merges is None else model.merges
 
 
+def making_merges(model: Model) -> Array:
+    """One merge for each token that merges make, even if the file lists every way to make it."""
+    if model.merges is None or len(np.unique(model.merges[:, 2])) < len(model.merges):
+        return merges_of_ranks(model.byte_ids, model.entries, *model.spellings)
+    return model.merges
+
+
 class Encoder:
     def __init__(self, model: Model, dtype: Any) -> None:
         assert isinstance(model.split, Split)

@@ -68,7 +68,7 @@ def _apply(text: Text, classes: Array, change: Callable[[str], str]) -> Text:
         spans = np.empty(needed, np.int64)
         needed = find_unstable(*text, classes, bool((classes[:0x80] < COMBINING).all()), spans)
     starts, ends = spans[0:needed:2], spans[1:needed:2]
-    old = _gathered(text.data, starts, ends + 1)[:-PADDING]
+    old = gathered(text.data, starts, ends + 1)[:-PADDING]
     old[np.cumsum(ends + 1 - starts) - 1] = 0  # no span holds a zero byte
     new = np.frombuffer(
         change(old.tobytes().decode(errors="surrogateescape")).encode(errors="surrogateescape"), np.uint8
@@ -87,10 +87,10 @@ def splice(text: Text, starts: Array, ends: Array, new: Text) -> Text:
     from_, to = np.insert(kept_starts, places, new.starts + size), np.insert(kept_ends, places, new.ends + size)
     shifts = np.append(0, np.cumsum((new.ends - new.starts) - (ends - starts)))
     moved = (edges + shifts[np.searchsorted(starts, edges)] for edges in text[1:])
-    return Text(_gathered(np.append(text.data[:size], new.data), from_, to), *moved)
+    return Text(gathered(np.append(text.data[:size], new.data), from_, to), *moved)
 
 
-def _gathered(data: Array, starts: Array, ends: Array) -> Array:
+def gathered(data: Array, starts: Array, ends: Array) -> Array:
     out = np.zeros(int((ends - starts).sum()) + PADDING, np.uint8)
     gather(data, np.ascontiguousarray(starts), np.ascontiguousarray(ends), out)
     return out

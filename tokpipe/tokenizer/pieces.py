@@ -1,18 +1,24 @@
-"""Splitting by any pattern, on Hugging Face's regex engine."""
+"""Text as the pieces that merges apply to. A pattern that the kernels lack runs on Hugging Face's regex engine."""
 
 import functools
 import json
-from typing import Any
+from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
+from tokpipe.kernels.encode import NO_TOKEN, Segments
+from tokpipe.kernels.simd import padded
+from tokpipe.kernels.split import make_splitter, split_pieces
+from tokpipe.kernels.words import STEP, Words
 from tokpipe.tokenizer.alphabet import CHARACTERS
-from tokpipe.tokenizer.arrays import buffers
+from tokpipe.tokenizer.arrays import buffers, from_buffers
 from tokpipe.tokenizer.dialects import translate
 from tokpipe.tokenizer.formats.hugging_face_writer import split_step
 from tokpipe.tokenizer.libraries import HuggingFace, encode_with
+from tokpipe.tokenizer.model import Model
+from tokpipe.tokenizer.normalize import gathered
+from tokpipe.tokenizer.segments import Segmenter
 from tokpipe.tokenizer.splits import Pattern
 
 
@@ -27,9 +33,25 @@ def marker(pattern: Pattern) -> HuggingFace:
     return HuggingFace(json.dumps(document | {"added_tokens": []}).encode(), set())
 
 
-def split_by(pattern: Pattern, texts: pa.Array) -> tuple[NDArray[np.uint8], NDArray[Any]]:
-    """The bytes of all pieces, and their bounds."""
-    if not len(texts):
-        return buffers(texts)
-    ids, _ = encode_with(marker(pattern), texts, False, ([], []), np.uint16)
-    return ids.astype(np.uint8), np.append(np.flatnonzero(ids < 256), len(ids))
+class Cutter:
+    def __init__(self, model: Model) -> None:
+        self._split, self._segmenter = model.split, Segmenter(model, allow_special=False)
+
+    def pieces(self, texts: pa.Array) -> Iterator[Words]:
+        """In order, each with a count of 1, and without the added tokens. Each lot is gone when the next comes."""
+        data, offsets = buffers(texts)
+        segments = Segments(offsets[:-1], offsets[1:], np.full(len(texts), NO_TOKEN))
+        text, (starts, ends, _), _ = self._segmenter.prepare(padded(data), segments, np.arange(len(offsets)))
+        if len(starts) > len(texts):
+            text = gathered(text, starts, ends)
+        offsets = np.append(0, np.cumsum(ends - starts))
+        if isinstance(self._split, Pattern):
+            ids, _ = encode_with(marker(self._split), from_buffers(text, offsets), False, ([], []), np.uint16)
+            bounds = np.append(np.flatnonzero(ids < 256), len(ids))
+            yield Words(padded(ids.astype(np.uint8)), bounds, np.ones(len(bounds) - 1, np.int64))
+            return
+        bounds, ones, document = np.zeros(STEP + 1, np.int64), np.ones(STEP, np.int64), 0
+        while document < len(starts):
+            found, document = split_pieces(text, offsets, document, bounds, make_splitter(*self._split))
+            yield Words(text, bounds[: found + 1], ones[:found])
+            bounds[0] = bounds[found]

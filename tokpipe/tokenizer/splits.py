@@ -34,7 +34,7 @@ NAMED = {
     "qwen": Split("cl100k", digits=1),
     "tekken": Split("o200k", digits=1, contractions=False),
 }
-UNSPLIT, DEEPSEEK = Split("none"), Split("deepseek")
+UNSPLIT, DEEPSEEK, PHRASES = Split("none"), Split("deepseek"), Split("phrases")
 SMOLLM = Split("gpt2", digits=1, digits_first=True)
 
 DEEPSEEK_STEPS = (
@@ -72,6 +72,8 @@ def _alternatives(split: Split, dialect: Dialect) -> Iterator[list[str]]:
         if split.family == "cl100k":
             yield [_CONTRACTION, "'(?i:[sdmt]|ll|ve|re)"]
             yield [_PREFIX + letters for letters in (r"\p{L}+", r"+\p{L}+", r"+\p{L}++")]
+        elif split.family == "phrases":
+            yield [r"(?:[^\s\p{L}\p{N}\p{M}]? ?[\p{L}\p{M}]+)+"]
         else:
             suffix = f"{_CONTRACTION}?" if split.contractions else ""
             yield [f"{_PREFIX}{_CAPITAL}*{_SMALL}+{suffix}|{_PREFIX}{_CAPITAL}+{_SMALL}*{suffix}"]
@@ -91,7 +93,7 @@ def spell(split: Split, dialect: Dialect = "tokenizers") -> str:
 
 @functools.cache
 def _known(dialect: Dialect) -> dict[str, Split]:
-    splits = {split._replace(digits=digits) for split in NAMED.values() for digits in _DIGITS}
+    splits = {split._replace(digits=digits) for split in (*NAMED.values(), PHRASES) for digits in _DIGITS}
     return {"|".join(parts): split for split in splits for parts in itertools.product(*_alternatives(split, dialect))}
 
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from tokpipe.errors import InputError, UsageError, machine_errors
@@ -132,8 +133,9 @@ class Tokenizer:
             raise UsageError(f"A token is given as a string, not as {type(token).__name__}.")
         if token in self._definition.special:
             return self._definition.special[token]
-        found = self._spellings.index(pa.scalar(token.encode(errors="surrogatepass"), pa.large_binary())).as_py()
-        return found if token and found >= 0 else None
+        # From the end, as SentencePiece lists its fallback for a byte before the piece that spells the same.
+        found = np.flatnonzero(pc.equal(self._spellings, token.encode(errors="surrogatepass")))
+        return int(found[-1]) if token and len(found) else None
 
     def __repr__(self) -> str:
         return f"<Tokenizer {self.name!r}: {self.vocab_size:,} entries>"

@@ -1,206 +1,199 @@
-"""Drawing the sample and counting its words, without ever holding its text.
+"""Drawing the sample and counting its words, without ever holding its text."""
 
-Each document read falls into one of many seeded buckets. A first pass weighs the buckets; the sample is as many
-of the first buckets as fit. Where the whole is likely to fit, that pass counts words too and is the only one.
-"""
-
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from tokpipe.audit import totals as sums
 from tokpipe.audit.totals import BYTES, DOCUMENTS, GUESSED, Totals
-from tokpipe.corpus.batches import Batch
 from tokpipe.corpus.books import Books
 from tokpipe.corpus.listing import Listing
-from tokpipe.corpus.plan import Findings, Span
 from tokpipe.corpus.rejected import Skipped
 from tokpipe.corpus.scan import Block, Scan
 from tokpipe.errors import UsageError
 from tokpipe.kernels.jit import Array
-from tokpipe.kernels.simd import padded
-from tokpipe.kernels.split import make_splitter, split_pieces
-from tokpipe.kernels.words import STEP, WordCounter, Words
-from tokpipe.runtime.locations import (
-    Location,
-)
+from tokpipe.kernels.words import WordCounter, Words
+from tokpipe.runtime.locations import Location
 from tokpipe.runtime.log import counted, log, some
 from tokpipe.settings import Corpus, Resources, Training
-from tokpipe.settings.fields import format_size
-from tokpipe.tokenizer import splits
-from tokpipe.tokenizer.arrays import buffers, from_buffers
-from tokpipe.tokenizer.pieces import split_by
+from tokpipe.settings.fields import KB, format_size
+from tokpipe.settings.training import HOLDOUT
+from tokpipe.tokenizer import Tokenizer
+from tokpipe.training import balance
+from tokpipe.training.draw import BUCKETS, Counted, Draw, Weighed, count_words
 from tokpipe.training.reads import BLOCK_SIZE, choose_reads, read_budget
 
-BUCKET_BITS = 16
-BUCKETS = 1 << BUCKET_BITS
-PASSAGES, SHORTEST_PASSAGE = 256, 4096  # a sample has at least so many, unless they would be shorter
-_CONTINUATIONS = bytes(range(0x80, 0xC0))
+MOST_HELD_OUT = 100 * KB  # of a language
+TINY_BYTES, TINY_DOCUMENTS = 500 * KB, 100  # a language with less needs all of it
+MOST_TRACKED = 1 << 22  # passages whose repeats are found across blocks; within one, all are
 
 
-def count_pieces(counter: WordCounter, texts: pa.Array, split: str) -> None:
-    chosen = splits.choose(split, "tokenizers")
-    if isinstance(chosen, splits.Pattern):
-        data, offsets = split_by(chosen, texts)
-        counter.add(Words(padded(data), offsets, np.ones(len(offsets) - 1, np.int64)))
-        return
-    data, offsets = buffers(texts)
-    text, splitter = padded(data), make_splitter(*chosen)
-    bounds, ones, document = np.zeros(STEP + 1, np.int64), np.ones(STEP, np.int64), 0
-    while document < len(texts):
-        found, document = split_pieces(text, offsets, document, bounds, splitter)
-        counter.add(Words(text, bounds[: found + 1], ones[:found]))
-        bounds[0] = bounds[found]
+@dataclass
+class Sample:
+    counters: dict[str, WordCounter] = field(default_factory=dict)
+    taken: Totals = field(default_factory=Totals)
+    held_out: dict[Block, pa.Table] = field(default_factory=dict)
+
+    def add(self, block: Block, part: Counted) -> None:
+        self.taken.add(part.taken)
+        for lang, words in part.words.items():
+            self.counters.setdefault(lang, WordCounter()).add(words)
+        if part.held_out:
+            self.held_out[block] = part.held_out
+
+    def take_words(self) -> dict[str, Words]:
+        """And let go of the tables that found them."""
+        return {lang: self.counters.pop(lang).words() for lang in sorted(self.counters)}
 
 
-def passages(texts: pa.Array, longest: int) -> tuple[pa.Array, Array]:
-    """The texts with the long ones cut up, so that no one of them decides a sample; and the row that each is from."""
-    data, offsets = buffers(texts)
-    cuts = []
-    for row in np.flatnonzero(np.diff(offsets) > longest):
-        for place in range(offsets[row] + longest, offsets[row + 1], longest):
-            before = data[place - SHORTEST_PASSAGE // 4 : place].tobytes()
-            found = max(before.rfind(b" "), before.rfind(b"\n"))
-            cuts.append(place - len(before) + (found if found >= 0 else len(before.rstrip(_CONTINUATIONS)) - 1))
-    if not cuts:
-        return texts, np.arange(len(texts))
-    bounds = np.union1d(offsets, cuts)
-    return from_buffers(data, bounds), np.searchsorted(offsets, bounds[:-1], "right") - 1
+class Sampler:
+    def __init__(
+        self,
+        listing: Listing,
+        corpus: Corpus,
+        settings: Training,
+        workers: Resources,
+        scratch: Location | None,
+        skipped: Skipped,
+    ) -> None:
+        self.corpus, self.settings, self.workers = corpus, settings, workers
+        self._listing, self._scratch, self._skipped = listing, scratch, skipped
+        self._units, self._books, self._seen = choose_reads(listing, corpus, settings), Books(), Totals()
+        self._buckets: dict[str, Array] = {}
+        self._draw: Draw | None = None
+        self._junk = self._repeats = 0
+        self.shares: dict[str, float] = {}
 
+    def count(self, tokenizer: Tokenizer) -> Sample:
+        """The sample's pieces under a tokenizer's split. It is the same sample every time."""
+        sums.load_kernels()
+        count_words(WordCounter(), pa.array(["e\u0301"], pa.large_string()), tokenizer)
+        if self._draw is None and (whole := self._weigh(tokenizer)):
+            return whole
+        assert self._draw
+        sample, scan = Sample(), Scan(replace(self._draw, tokenizer=tokenizer), self.corpus, BLOCK_SIZE, self._scratch)
+        for block, (_, part) in scan.values("Counting words", self._units, self.workers):
+            sample.add(block, part)
+        return sample
 
-def _joined(texts: pa.Array, rows: Array, chosen: Array) -> tuple[pa.Array, Array]:
-    """What was chosen of each document, as one text."""
-    data, offsets = buffers(texts.filter(chosen))
-    rows, firsts = np.unique(rows[chosen], return_index=True)
-    return from_buffers(data, offsets[np.append(firsts, len(offsets) - 1)]), rows
+    def _weigh(self, tokenizer: Tokenizer) -> Sample | None:
+        """Where all of the text is likely to be taken as it is, this pass counts words too, and may be the only one."""
+        settings, estimate = self.settings, sum(unit.estimate for unit in self._units)
+        hopeful = settings.classic and not settings.holdout and estimate <= settings.sample
+        draw = Draw(settings, tokenizer if hopeful else None, large=estimate // MOST_TRACKED)
+        sample, large, total = Sample(), dict[Block, pa.Table](), 0
+        scan, title = Scan(draw, self.corpus, BLOCK_SIZE, self._scratch), "Counting words" if hopeful else "Sampling"
+        for block, (weighed, part) in scan.values(title, self._units, self.workers, self._books, self._skipped):
+            total += self._add(weighed)
+            large |= {block: weighed.large} if weighed.large else {}
+            if total <= settings.sample:  # past that, the guess was wrong
+                sample.add(block, part)
+        if not self._books.read and any(span.windows for unit in self._units for span in unit.spans):
+            budget = format_size(read_budget(settings))
+            raise UsageError(f"No record starts in the {budget} that the sampler may read. Raise --read-budget.")
+        self._books.close(self.corpus)
+        repeated = self._remove_repeats(large)
+        self._draw = Draw(settings, None, self._ranges(), repeated)
+        return sample if hopeful and total <= settings.sample else None
 
+    def _add(self, weighed: Weighed) -> int:
+        self._seen.add(weighed.seen)
+        self._junk, self._repeats = self._junk + weighed.junk, self._repeats + weighed.repeats
+        for lang, (buckets, sizes) in weighed.buckets.items():
+            self._buckets.setdefault(lang, np.zeros(BUCKETS, np.int64))[buckets] += sizes
+        return sum(int(sizes.sum()) for _, sizes in weighed.buckets.values())
 
-class _Counted(NamedTuple):
-    bucket_bytes: Array
-    seen: dict[str, list[int]]
-    taken: dict[str, list[int]]
-    words: Words
+    def _remove_repeats(self, large: dict[Block, pa.Table]) -> dict[Block, Array]:
+        """A passage belongs to the first block that has it."""
+        blocks, repeated = sorted(large), {}
+        hashes = np.concatenate([np.zeros(0, np.uint64), *(large[block]["hash"].to_numpy() for block in blocks)])
+        is_later, first = np.ones(len(hashes), bool), 0
+        is_later[np.unique(hashes, return_index=True)[1]] = False
+        for block in blocks:
+            later, first = large[block].filter(is_later[first : first + len(large[block])]), first + len(large[block])
+            repeated[block] = later["hash"].to_numpy()
+            for lang, bucket, size in zip(
+                *(later[name].to_pylist() for name in ("lang", "bucket", "size")), strict=True
+            ):
+                self._buckets[lang][bucket] -= size
+                self._repeats += size
+        return repeated
 
+    def _ranges(self) -> dict[str, tuple[int, int]]:
+        settings, starts, filled = self.settings, {}, {}
+        share = settings.or_default(settings.holdout, HOLDOUT) or 0
+        for lang, row in sorted((lang, row) for lang, row in self._buckets.items() if row.any()):
+            is_tiny = row.sum() < TINY_BYTES or self._seen.rows[lang][DOCUMENTS] < TINY_DOCUMENTS
+            most = 0 if is_tiny else share * row.sum() if settings.holdout else min(share * row.sum(), MOST_HELD_OUT)
+            starts[lang] = int(np.searchsorted(np.cumsum(row), most, "right")) if most else 0
+            filled[lang] = np.cumsum(row * (np.arange(BUCKETS) >= starts[lang]))
+        sizes = {lang: int(row[-1]) for lang, row in filled.items()}
+        self.shares = balance.target_shares(sizes, settings)
+        pooled = np.sum(list(filled.values()), axis=0)
+        if settings.classic:
+            ends = dict.fromkeys(sizes, int(np.searchsorted(pooled, settings.sample, "right")))
+        else:
+            allotted = balance.allot(settings.sample, self.shares, sizes)
+            ends = {lang: int(np.searchsorted(filled[lang], allotted[lang], "right")) for lang in sizes}
+        if not any(end and filled[lang][end - 1] for lang, end in ends.items()):  # not even one passage fits
+            ends = dict.fromkeys(sizes, int(np.searchsorted(pooled, 0, "right")) + 1)
+        return {lang: (starts[lang], ends[lang]) for lang in sizes}
 
-@dataclass(frozen=True)
-class _CountBlock:
-    settings: Training
-    buckets: int  # documents in the first so many are counted
-
-    def __call__(self, block: Block, batches: Iterator[Batch]) -> _Counted:
-        rng = np.random.PCG64([self.settings.seed, *block])
-        bucket_bytes, seen, taken, counter = np.zeros(BUCKETS, np.int64), Totals(), Totals(), WordCounter()
-        longest = max(self.settings.sample // PASSAGES, SHORTEST_PASSAGE)
-        for batch in batches:
-            seen.add_documents(batch.lang, batch.text, batch.guessed)
-            text, rows = passages(batch.text, longest)
-            buckets = (rng.random_raw(len(text)) >> np.uint64(64 - BUCKET_BITS)).astype(np.int64)
-            np.add.at(bucket_bytes, buckets, pc.binary_length(text).to_numpy())
-            chosen = buckets < self.buckets
-            if chosen.any():
-                text, rows = _joined(text, rows, chosen) if not chosen.all() else (batch.text, np.unique(rows))
-                taken.add_documents(batch.lang.take(rows), text)
-                count_pieces(counter, text, self.settings.split)
-        return _Counted(bucket_bytes, seen.as_lists(), taken.as_lists(), counter.words())
-
-
-class _Pass:
-    def __init__(self) -> None:
-        self.bucket_bytes = np.zeros(BUCKETS, np.int64)
-        self.seen, self.taken, self.counter = Totals(), Totals(), WordCounter()
-
-    def add(self, block: _Counted, most: int) -> None:
-        self.bucket_bytes += block.bucket_bytes
-        self.seen.add(block.seen)
-        self.taken.add(block.taken)
-        if self.bucket_bytes.sum() <= most:  # past that, the guess that all would fit was wrong
-            self.counter.add(block.words)
-
-
-def sample_words(
-    listing: Listing, corpus: Corpus, settings: Training, workers: Resources, scratch: Location | None, skipped: Skipped
-) -> tuple[Words, dict[str, Any]]:
-    """The sample's words with their counts, and an account of it for training.json."""
-    units = choose_reads(listing, corpus, settings)
-    sums.load_kernels()
-    _load_kernels(settings.split)
-
-    def run(title: str, buckets: int, books: Books | None, most: int) -> _Pass:
-        result = _Pass()
-        scan = Scan(_CountBlock(settings, buckets), corpus, BLOCK_SIZE, scratch)
-        for _, block in scan.values(title, units, workers, books, skipped if books else None):
-            result.add(block, most)
-        return result
-
-    books, hopeful = Books(), sum(unit.estimate for unit in units) <= settings.sample
-    result = run("Counting words" if hopeful else "Sampling", BUCKETS if hopeful else 0, books, settings.sample)
-    if not books.read and any(span.windows for unit in units for span in unit.spans):
-        budget = format_size(read_budget(settings))
-        raise UsageError(f"No record starts in the {budget} that the sampler may read. Raise --read-budget.")
-    books.close(corpus)
-    filled = np.cumsum(result.bucket_bytes)
-    if not hopeful or filled[-1] > settings.sample:
-        fitting, first_used = np.searchsorted(filled, [settings.sample, 0], "right")
-        result = run("Counting words", int(max(fitting, first_used + 1)), None, int(filled[-1]))
-    words = result.counter.words()
-    return words, _account(result, skipped.read, listing, settings) | {
-        "distinct_words": len(words.counts),
-        "records": books.summary(),
-    }
-
-
-def _load_kernels(split: str) -> None:
-    count_pieces(WordCounter(), pa.array(["a"], pa.large_string()), split)
-
-
-def _account(result: _Pass, read: list[tuple[Span, Findings]], listing: Listing, settings: Training) -> dict[str, Any]:
-    seen, taken = result.seen.as_lists(), result.taken.as_lists()
-    seen_bytes = sum(row[BYTES] for row in seen.values())
-    stored = sum(min(found.stored, span.source.size) if span.windows else span.size for span, found in read)
-    languages = {
-        lang: {
-            "documents": taken.get(lang, [0, 0])[DOCUMENTS],
-            "bytes": taken.get(lang, [0, 0])[BYTES],
-            "seen_bytes": row[BYTES],
-            "seen_guessed_documents": row[GUESSED],
-            "corpus_share": row[BYTES] / seen_bytes,
+    def account(self, sample: Sample, weights: dict[str, float]) -> dict[str, Any]:
+        """For training.json, and aloud."""
+        seen, taken, read = self._seen.as_lists(), sample.taken.as_lists(), self._skipped.read
+        seen_bytes = sum(row[BYTES] for row in seen.values())
+        stored = sum(min(found.stored, span.source.size) if span.windows else span.size for span, found in read)
+        languages = {
+            lang: {
+                "documents": taken.get(lang, [0, 0])[DOCUMENTS],
+                "bytes": taken.get(lang, [0, 0])[BYTES],
+                "weight": weights.get(lang, 1.0),
+                "seen_bytes": row[BYTES],
+                "seen_guessed_documents": row[GUESSED],
+                "corpus_share": row[BYTES] / seen_bytes,
+            }
+            for lang, row in seen.items()
         }
-        for lang, row in seen.items()
-    }
-    documents, size = (sum(int(row[name]) for row in languages.values()) for name in ("documents", "bytes"))
-    partial = stored < listing.size
-    from_start = sorted(span.source.name for span, found in read if found.from_start)
-    if partial:
-        log.warning(
-            "Past the read budget of %s: saw %s of text, in %.3g%% of the %s corpus. Language shares are estimates.",
-            format_size(read_budget(settings)),
-            format_size(seen_bytes),
-            100 * stored / listing.size,
-            format_size(listing.size),
-            extra={"notice": True},
-        )
-    if from_start:
-        log.warning(
-            "These cannot be entered midway, so only their start was seen: %s. If they are sorted inside, shuffle "
-            "them or raise --read-budget.",
-            some(from_start, 3),
-        )
-    if size > settings.sample:
-        log.warning("The sample is larger than --sample, which is less than one passage.")
-    log.info(
-        "Sample: %s, %s of the %s seen", counted(documents, "document"), format_size(size), format_size(seen_bytes)
-    )
-    return {
-        "documents": documents,
-        "bytes": size,
-        "seen_bytes": seen_bytes,
-        "stored_bytes_read": stored,
-        "share_of_corpus_read": stored / listing.size,
-        "shares_are_estimates": partial,
-        "files_seen_from_their_start": len(from_start),
-        "languages": languages,
-    }
+        from_start = sorted(span.source.name for span, found in read if found.from_start)
+        account = {
+            **{name: sum(int(row[name]) for row in languages.values()) for name in ("documents", "bytes")},
+            "seen_bytes": seen_bytes,
+            "repeated_bytes": self._repeats,
+            "junk_bytes": self._junk,
+            "stored_bytes_read": stored,
+            "share_of_corpus_read": stored / self._listing.size,
+            "shares_are_estimates": stored < self._listing.size,
+            "files_seen_from_their_start": len(from_start),
+            "records": self._books.summary(),
+            "languages": languages,
+        }
+        self._tell(account, from_start)
+        return account
+
+    def _tell(self, account: dict[str, Any], from_start: list[str]) -> None:
+        size, seen = format_size(account["bytes"]), format_size(account["seen_bytes"])
+        if account["shares_are_estimates"]:
+            log.warning(
+                "Past the read budget of %s: saw %s of text, in %.3g%% of the %s corpus. "
+                "Language shares are estimates.",
+                *(format_size(read_budget(self.settings)), seen, 100 * account["share_of_corpus_read"]),
+                format_size(self._listing.size),
+                extra={"notice": True},
+            )
+        if from_start:
+            log.warning(
+                "These cannot be entered midway, so only their start was seen: %s. If they are sorted inside, shuffle "
+                "them or raise --read-budget.",
+                some(from_start, 3),
+            )
+        if account["bytes"] > self.settings.sample:
+            log.warning("The sample is larger than --sample, which is less than one passage.")
+        log.info("Sample: %s, %s of the %s seen", counted(account["documents"], "document"), size, seen)
+        if self._repeats or self._junk:
+            log.info(
+                "Left out: %s of repeats and %s of junk. --no-filter keeps them.",
+                *map(format_size, (self._repeats, self._junk)),
+            )

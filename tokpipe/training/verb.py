@@ -2,14 +2,13 @@
 
 import hashlib
 import json
-import re
+import os
 from dataclasses import dataclass
 from typing import Any
 
 from tokpipe.corpus.listing import Listing, list_corpus
 from tokpipe.corpus.rejected import REJECTED, Skipped
 from tokpipe.errors import InputError, UsageError
-from tokpipe.runtime.limits import worker_count
 from tokpipe.runtime.locations import (
     Location,
 )
@@ -17,14 +16,10 @@ from tokpipe.runtime.log import counted, log
 from tokpipe.runtime.output import Output
 from tokpipe.settings import Corpus, Resources, Training
 from tokpipe.settings.fields import flag_name
-from tokpipe.settings.verbs import BYTE_TOKENS
-from tokpipe.tokenizer import Tokenizer, splits
-from tokpipe.tokenizer.alphabet import CHARACTERS
+from tokpipe.tokenizer import Tokenizer
 from tokpipe.tokenizer.formats.hugging_face import FILE
-from tokpipe.tokenizer.loading import CONFIG, Stored
-from tokpipe.tokenizer.model import BadTokenizerError
-from tokpipe.tokenizer.pieces import marker
-from tokpipe.training.vocabulary import write_learned
+from tokpipe.tokenizer.loading import CONFIG
+from tokpipe.training.vocabulary import Blueprint
 from tokpipe.version import __version__
 
 FORMAT, VERSION = "tokpipe-training", 1
@@ -46,20 +41,10 @@ class TrainRun:
     corpus_may_change: bool = False  # as under a job, whose tokenizer must outlive the corpus it was trained on
 
     def run(self) -> Trained:
-        self._write([])  # a special token that cannot be is refused before any work
-        if isinstance(split := splits.choose(self.settings.split, "tokenizers"), splits.Pattern):
-            try:
-                log.info("Splitting with the regex engine of %s", marker(split).name)
-            except BadTokenizerError as error:
-                raise UsageError(f"--split {error}. Mend the pattern.") from None
-            if re.search(r"\d\}\+", split.text):
-                log.warning("In this engine {1,3}+ repeats, and is not possessive as in tiktoken. Check --split.")
-        for token in self.settings.special:
-            if not token.isascii() and set(token) <= set(CHARACTERS.values()):
-                log.warning("Hugging Face will encode %r rightly, but decode its accents as bytes.", token)
+        blueprint = Blueprint(self.settings)  # what cannot be is refused before any work
         listing = list_corpus(self.corpus)
         if self.folder is None:
-            return self._outcome(*self._train(listing, None, Skipped()), trained=True)
+            return self._outcome(*self._train(blueprint, listing, None, Skipped()), trained=True)
         output = Output(self.folder)
         output.adopt(RECORD, f'"{FORMAT}"'.encode(), [RECORD, CONFIG, FILE])
         output.refuse_foreign([RECORD, CONFIG, FILE])
@@ -69,7 +54,7 @@ class TrainRun:
             if kept := self.kept(listing):  # another run may have ended since the first look
                 return kept
             skipped = Skipped()
-            tokenizer, record = self._train(listing, output.scratch, skipped)
+            tokenizer, record = self._train(blueprint, listing, output.scratch, skipped)
             output.remove([REJECTED])
             # tokenizer.json comes last: it is what makes the folder look finished.
             output.write(
@@ -107,30 +92,31 @@ class TrainRun:
 
     def _recipe(self) -> dict[str, Any]:
         own = {name: getattr(self.settings, name) for name in Training.names() if name != "retrain"}
-        return own | {"special": list(self.settings.special)} | self.corpus.recipe()
+        # Files count by what they hold, or by their names: the folders may move.
+        own |= {
+            "word": self.settings.domain_words(),
+            "word_list": None,
+            "parity": list(map(os.path.basename, own["parity"])),
+        }
+        own["extend"] = own["extend"] and Tokenizer.load(own["extend"], split=self.settings.split).fingerprint
+        return dict(json.loads(json.dumps(own | self.corpus.recipe())))
 
-    def _write(self, merges: list[tuple[int, int]]) -> bytes:
-        try:
-            return write_learned(merges, self.settings.split, self.settings.special)
-        except BadTokenizerError as error:
-            raise UsageError(f"The tokenizer {error}. Spell special tokens unlike any word, as in <|name|>.") from None
-
-    def _train(self, listing: Listing, scratch: Location | None, skipped: Skipped) -> tuple[Tokenizer, dict[str, Any]]:
+    def _train(
+        self, blueprint: Blueprint, listing: Listing, scratch: Location | None, skipped: Skipped
+    ) -> tuple[Tokenizer, dict[str, Any]]:
         # These load Numba, which a run that keeps its tokenizer does not need.
-        from tokpipe.training.merges import learn_merges
-        from tokpipe.training.sample import sample_words
+        from tokpipe.training.learning import learn
+        from tokpipe.training.sample import Sampler
 
-        settings, workers = self.settings, self.resources
-        words, sample = sample_words(listing, self.corpus, settings, workers, scratch, skipped)
-        merges = learn_merges(words, settings.vocab_size - BYTE_TOKENS - len(settings.special), worker_count(workers))
         name = (self.folder.absolute().name if self.folder else "") or "tokenizer"
-        tokenizer = Tokenizer(Stored(self._write([merge[:2] for merge in merges])), name)
-        if tokenizer.vocab_size < settings.vocab_size:
+        sampler = Sampler(listing, self.corpus, self.settings, self.resources, scratch, skipped)
+        tokenizer, account = learn(blueprint, sampler, name)
+        if tokenizer.vocab_size < self.settings.vocab_size:
             log.warning(
                 "The sample ran out of pairs after %s, so there are %s entries, not %s. More text would fill them.",
-                counted(len(merges), "merge"),
+                counted(len(account["merge_counts"]), "merge"),
                 f"{tokenizer.vocab_size:,}",
-                f"{settings.vocab_size:,}",
+                f"{self.settings.vocab_size:,}",
             )
         if tokenizer.eos_id is None:
             log.warning("None of the special tokens is a known EOS, so encoding will need --eos.")
@@ -142,13 +128,13 @@ class TrainRun:
             "vocab_size": tokenizer.vocab_size,
             "settings": self._recipe(),
             "corpus": _identify(listing),
-            "sample": sample,
-            "merge_counts": [merge.occurrences for merge in merges],
+            **account,
         }
 
     def _outcome(self, tokenizer: Tokenizer, record: dict[str, Any], trained: bool) -> Trained:
         sample = {name: value for name, value in record["sample"].items() if name != "languages"}
         about = {"vocab_size": tokenizer.vocab_size, "merges": len(record["merge_counts"]), "trained": trained}
+        about |= {name: record[name] for name in ("held_out", "memory")}
         folder = None if self.folder is None else str(self.folder)
         return Trained(tokenizer, {"output": folder, **about, "fingerprint": tokenizer.fingerprint, "sample": sample})
 

@@ -1,24 +1,119 @@
-"""From learned merges to a tokenizer.json."""
+"""The tokenizer that training starts from, and the one that it ends with."""
 
+import json
+import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from tokpipe.tokenizer import splits
-from tokpipe.tokenizer.alphabet import BYTE_ORDER
-from tokpipe.tokenizer.formats.hugging_face_writer import write
-from tokpipe.tokenizer.model import AddedToken, Model, Spellings
+from tokpipe.errors import UsageError
+from tokpipe.runtime.log import log
+from tokpipe.settings import Training
+from tokpipe.tokenizer import Tokenizer, splits
+from tokpipe.tokenizer.alphabet import BYTE_ORDER, CHARACTERS, to_characters
+from tokpipe.tokenizer.formats import hugging_face
+from tokpipe.tokenizer.formats.hugging_face_writer import added_entry, write
+from tokpipe.tokenizer.loading import Stored
+from tokpipe.tokenizer.model import AddedToken, BadTokenizerError, Model, Spellings
+
+Pair = tuple[int, int]  # in the trainer's numbers: the bytes in GPT-2's order, then a token for each merge
+_DIGITS = {"single": 1, "left": 3, "right": -3}
 
 
-def write_learned(merges: Sequence[tuple[int, int]], split: str, special: Sequence[str]) -> bytes:
-    """Ids are the bytes in GPT-2's order, then the merges, then the special tokens."""
+def spell_all(merges: Sequence[Pair]) -> list[bytes]:
     tokens = [bytes([byte]) for byte in BYTE_ORDER]
     for left, right in merges:
         tokens.append(tokens[left] + tokens[right])
-    rows = np.array([(*pair, k) for k, pair in enumerate(merges, 256)], np.int32).reshape(-1, 3)
-    added = tuple(AddedToken(text, number) for number, text in enumerate(special, len(tokens)))
-    spellings = Spellings.of([*tokens, *map(str.encode, special)])
-    model = Model(
-        splits.choose(split, "tokenizers"), spellings, np.arange(len(tokens)), np.argsort(list(BYTE_ORDER)), rows, added
-    )
-    return write(model, rows)
+    return tokens
+
+
+class Blueprint:
+    def __init__(self, settings: Training) -> None:
+        self.settings = settings
+        self.base = Tokenizer.load(settings.extend, split=settings.split) if settings.extend else None
+        words = [AddedToken(word, 0, False, bool(settings.normalize)) for word in settings.domain_words()]
+        self.added = words + [AddedToken(token, 0) for token in settings.special_tokens]
+        if len({token.text for token in self.added}) < len(self.added):
+            raise UsageError("A domain word is also a special token. Give it as one of the two.")
+        if self.base:
+            self._check_base(self.base)
+            self.added = [token for token in self.added if self.base.token_id(token.text) is None]
+        self.wanted = settings.vocab_size - (self.base.vocab_size if self.base else len(BYTE_ORDER)) - len(self.added)
+        if self.wanted < 0:
+            raise UsageError(
+                f"--vocab-size is the total, so it must be at least {settings.vocab_size - self.wanted:,}."
+            )
+        if settings.super_after is not None and settings.super_after >= self.wanted:
+            raise UsageError(f"--super-after must be below the {self.wanted:,} merges that --vocab-size leaves.")
+        self.start = self.build([], "start")
+        self._warn()
+
+    def build(self, merges: Sequence[Pair], name: str, given: Sequence[Pair] = (), phrases: bool = False) -> Tokenizer:
+        """`given` are the base's merges."""
+        try:
+            if self.base:
+                stored = Stored(self._extended(self.base, given, merges), eos=self.base._eos, bos=self.base._bos)
+                return Tokenizer(stored, name)
+            return Tokenizer(Stored(self._new(merges, phrases)), name)
+        except BadTokenizerError as error:
+            if "refused by" in str(error):
+                raise UsageError(f"--split {error}. Mend the pattern.") from None
+            raise UsageError(f"The tokenizer {error}. Spell special tokens unlike any word, as in <|name|>.") from None
+
+    def _split(self, phrases: bool) -> splits.Split | splits.Pattern:
+        split, digits = splits.choose(self.settings.split or "o200k", "tokenizers"), self.settings.digits
+        if isinstance(split, splits.Pattern):
+            if digits:
+                raise UsageError("--digits cannot change a pattern of your own. Put the rule into the pattern.")
+            return splits.PHRASES if phrases else split
+        split = split._replace(digits=_DIGITS[digits]) if digits else split
+        return splits.PHRASES._replace(digits=split.digits) if phrases else split
+
+    def _new(self, merges: Sequence[Pair], phrases: bool) -> bytes:
+        """Ids are the bytes, the merges, the domain words and the special tokens."""
+        tokens = spell_all(merges)
+        rows = np.array([(*pair, k) for k, pair in enumerate(merges, len(BYTE_ORDER))], np.int32).reshape(-1, 3)
+        added = tuple(token._replace(id=number) for number, token in enumerate(self.added, len(tokens)))
+        spellings = Spellings.of([*tokens, *(token.text.encode() for token in added)])
+        model = Model(
+            self._split(phrases), spellings, np.arange(len(tokens)), np.argsort(list(BYTE_ORDER)), rows, added
+        )
+        return write(replace(model, normalizers=self.settings.normalize), rows)
+
+    def _extended(self, base: Tokenizer, given: Sequence[Pair], merges: Sequence[Pair]) -> bytes:
+        """The base's own file, with new entries after its largest id."""
+        assert base._definition.model
+        document, names = json.loads(base._hugging_face_files()[hugging_face.FILE]), spell_all([*given, *merges])
+        model, number = document["model"], base.vocab_size
+        model["vocab"] |= {
+            token.text: token.id for token in base._definition.model.added
+        }  # or they would be renumbered
+        model["merges"] = [pair.split(" ") if isinstance(pair, str) else pair for pair in model["merges"]]
+        for pair in merges:
+            model["merges"].append([to_characters(names[half]) for half in pair])
+            model["vocab"]["".join(model["merges"][-1])], number = number, number + 1
+        for token in self.added:
+            if model["vocab"].setdefault(token.text, number) != number:
+                raise BadTokenizerError(f"would hold {token.text!r} both as a learned and as an added token")
+            document["added_tokens"].append(added_entry(token._replace(id=number)))
+            number += 1
+        return json.dumps(document, ensure_ascii=False, separators=(",", ":")).encode()
+
+    @staticmethod
+    def _check_base(base: Tokenizer) -> None:
+        if base._definition.model is None:
+            raise UsageError(f"--extend needs byte-level BPE, and {base.name} uses {base._definition.lacking}.")
+
+    def _warn(self) -> None:
+        if self.settings.normalize:
+            log.warning(
+                "--normalize %s loses text: decoding will not give it back.", ", ".join(self.settings.normalize)
+            )
+        if isinstance(split := self._split(False), splits.Pattern) and not self.base:
+            log.info("Splitting with the regex engine of %s", self.start.engine)
+            if re.search(r"\d\}\+", split.text):
+                log.warning("In this engine {1,3}+ repeats, and is not possessive as in tiktoken. Check --split.")
+        for token in self.added:
+            if not token.text.isascii() and set(token.text) <= set(CHARACTERS.values()):
+                log.warning("Hugging Face will encode %r rightly, but decode its accents as bytes.", token.text)

@@ -9,7 +9,7 @@ from tokpipe.tokenizer import splits
 from tokpipe.tokenizer.alphabet import to_characters
 from tokpipe.tokenizer.dialects import translate
 from tokpipe.tokenizer.formats.hugging_face import NORMALIZERS
-from tokpipe.tokenizer.model import BadTokenizerError, Model
+from tokpipe.tokenizer.model import AddedToken, BadTokenizerError, Model
 
 
 def write(model: Model, merges: NDArray[Any]) -> bytes:
@@ -21,16 +21,12 @@ def write(model: Model, merges: NDArray[Any]) -> bytes:
     for number, text in added.items():  # Hugging Face would renumber one that the vocabulary does not list
         if vocab.setdefault(text, number) != number:
             raise BadTokenizerError(f"would hold {text!r} both as a learned and as an added token")
-    options = ("lstrip", "rstrip", "normalized", "special")
     normalizers = [NORMALIZERS[name] for name in model.normalizers]
     document = {
         "version": "1.0",
         "truncation": None,
         "padding": None,
-        "added_tokens": [
-            {"id": token.id, "content": token.text, "single_word": False, **{o: getattr(token, o) for o in options}}
-            for token in sorted(model.added, key=lambda token: token.id)
-        ],
+        "added_tokens": list(map(added_entry, sorted(model.added, key=lambda token: token.id))),
         "normalizer": _sequence(normalizers, "normalizers"),
         "pre_tokenizer": _sequence(_pre_tokenizers(model), "pretokenizers"),
         "post_processor": _byte_level(),
@@ -45,6 +41,11 @@ def write(model: Model, merges: NDArray[Any]) -> bytes:
         },
     }
     return json.dumps(document, ensure_ascii=False, separators=(",", ":")).encode()
+
+
+def added_entry(token: AddedToken) -> dict[str, Any]:
+    options = {name: getattr(token, name) for name in ("lstrip", "rstrip", "normalized", "special")}
+    return {"id": token.id, "content": token.text, "single_word": False, **options}
 
 
 def _sequence(steps: list[dict[str, Any]], key: str) -> dict[str, Any] | None:
