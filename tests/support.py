@@ -16,7 +16,9 @@ import zstandard
 from hypothesis import strategies
 
 import tokpipe
+from tokpipe.settings import Training
 from tokpipe.tokenizer.loading import Stored
+from tokpipe.training.vocabulary import Blueprint
 
 ROOT = Path(__file__).parent.parent
 SAMPLE = ROOT / "jobs" / "sample"
@@ -47,6 +49,11 @@ def awkward_texts(count, seed=0, longest=80):
 def from_json(content):
     """A tokenizer from the content of a tokenizer.json, or from that as a dict."""
     return tokpipe.Tokenizer(Stored(content if isinstance(content, bytes) else json.dumps(content).encode()), "test")
+
+
+def write_learned(merges, split, special):
+    settings = Training(vocab_size=2_000_000, split=split, special=special)
+    return Blueprint(settings).build(merges, "test")._stored.content
 
 
 def shared(name):

@@ -24,7 +24,7 @@ def texts():
     return ["".join(parts[k : k + 500]) for k in range(0, len(parts), 500)]
 
 
-@pytest.mark.parametrize("layout", ["gpt2", "smollm2", "deepseek", "llama3"])
+@pytest.mark.parametrize("layout", ["gpt2", "smollm2", "deepseek", "llama3", "phrases"])
 def test_as_hugging_face_splits(layout, texts):
     file = document(layout)
     split, theirs = from_json(file)._definition.model.split, tokenizers.Tokenizer.from_str(json.dumps(file))

@@ -1,5 +1,6 @@
 """Each kernel against its plain twin. The last test runs this file again with bounds checks on."""
 
+import codecs
 import itertools
 import os
 import random
@@ -14,18 +15,16 @@ import tokenizers
 import twins
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import ROOT, SPLITS, awkward_text, awkward_texts, from_json, sample_records
+from support import ROOT, SPLITS, awkward_text, awkward_texts, from_json, sample_records, write_learned
 
-import tokpipe
 from tokpipe.audit.totals import Totals
 from tokpipe.kernels import simd
 from tokpipe.kernels.jit import kernel
 from tokpipe.kernels.split import make_splitter, split_pieces
 from tokpipe.kernels.words import WordCounter, Words
 from tokpipe.tokenizer import encoder, splits
-from tokpipe.training.merges import learn_merges
-from tokpipe.training.sample import count_pieces
-from tokpipe.training.vocabulary import write_learned
+from tokpipe.training.draw import count_words
+from tokpipe.training.merges import Parity, Rules, learn_merges
 
 
 def our_pieces(text, name):
@@ -45,10 +44,18 @@ def as_counts(words):
     return {words.text[a:b].tobytes(): count for (a, b), count in zip(spans, words.counts.tolist(), strict=True)}
 
 
+def count_pieces(counter, texts, split):
+    count_words(counter, texts, from_json(write_learned([], split, ["<|endoftext|>"])))
+
+
+def learned(counts, wanted, shards, large, parity=None, **rules):
+    return [merge[:3] for merge in learn_merges(as_words(counts), wanted, shards, Rules(**rules), parity, large)]
+
+
 def trained_on(texts, split, wanted, special=("<|endoftext|>",)):
     counter = WordCounter()
     count_pieces(counter, pa.array(texts, pa.large_string()), split)
-    merges = [merge[:2] for merge in learn_merges(counter.words(), wanted, 1)]
+    merges = [merge[:2] for merge in learn_merges(counter.words(), wanted, 1, Rules())]
     return write_learned(merges, split, special), merges
 
 
@@ -65,8 +72,8 @@ def test_split_agrees_on_every_short_string(name):
         assert our_pieces("".join(letters), name) == twins.split("".join(letters), name)
 
 
-def test_default_split_keeps_marks_with_their_letters():
-    assert our_pieces("हिन्दी", tokpipe.settings.Training(vocab_size=300).split) == ["हिन्दी"]
+def test_default_split_keeps_marks_with_their_letters(small):
+    assert our_pieces("हिन्दी", "o200k") == ["हिन्दी"] and small._definition.model.split.family == "o200k"
     assert len(our_pieces("हिन्दी", "gpt2")) == 6
 
 
@@ -91,13 +98,62 @@ def test_word_counts_agree(name):
     large=st.sampled_from([0, 3, 10**9]),
 )
 def test_merges_are_the_textbook_ones_for_any_shards(counts, shards, large):
-    assert learn_merges(as_words(counts), 30, shards, large) == twins.train(counts, 30)
+    assert learned(counts, 30, shards, large) == twins.train(counts, 30)
+
+
+def word_counts(letters):
+    return st.dictionaries(
+        st.text(letters, min_size=1, max_size=9).map(str.encode), st.integers(1, 5), min_size=1, max_size=8
+    )
+
+
+@settings(max_examples=200)
+@given(counts=word_counts("abéè中丫😀"), shards=st.integers(1, 3), longest=st.integers(2, 9), least=st.integers(1, 3))
+def test_rules_agree(counts, shards, longest, least):
+    def allowed(left, right):
+        joined = left + right
+        unfinished = codecs.utf_8_decode(joined, "replace", False)[0] == ""
+        whole = all(half.decode(errors="ignore").encode() == half for half in (left, right))
+        return (
+            len(joined) <= longest
+            and joined != b"ab"
+            and (
+                whole
+                or unfinished
+                or (len(joined.decode(errors="replace")) == 1
+                and joined.decode(errors="ignore") != "")
+            )
+        )
+
+    rules = {"longest": longest, "min_count": least, "whole_characters": True, "taken": [b"ab"]}
+    assert learned(counts, 30, shards, 3, **rules) == [
+        row for row in twins.train(counts, 30, allowed) if row[2] >= least
+    ]
+
+
+@settings(max_examples=200)
+@given(
+    groups=st.lists(word_counts("abc"), min_size=4, max_size=4),
+    shards=st.integers(1, 3),
+    large=st.sampled_from([0, 99]),
+)
+def test_parity_agrees(groups, shards, large):
+    words = [word for group in groups for word in group]
+    joined = Words(
+        simd.padded(b"".join(words)),
+        np.cumsum([0, *map(len, words)]),
+        np.array([n for g in groups for n in g.values()]),
+    )
+    parity = Parity(np.repeat(np.array([0, 1, 3, 4], np.int16), list(map(len, groups))), 2, 0.0)
+    assert [merge[:3] for merge in learn_merges(joined, 20, shards, Rules(), parity, large)] == twins.train_for_parity(
+        groups[:2], groups[2:], 20
+    )
 
 
 def test_merges_agree_while_the_pair_table_grows():
     rng = random.Random(1)
     counts = {bytes(rng.choices(b"abcdefgh", k=rng.randint(2, 9))): rng.randint(1, 9) for _ in range(250)}
-    assert learn_merges(as_words(counts), 5000, 3, 20) == twins.train(counts, 5000)
+    assert learned(counts, 5000, 3, 20) == twins.train(counts, 5000)
 
 
 @pytest.mark.parametrize("name", SPLITS)

@@ -14,7 +14,7 @@ import tokenizers
 from hypothesis import given
 from hypothesis import strategies as st
 from references import PATTERNS, openai_settings, with_tiktoken, with_tokenizers
-from support import ATOMS, awkward_texts, from_json
+from support import ATOMS, awkward_texts, from_json, write_learned
 
 import tokpipe
 from tokpipe.kernels.simd import padded
@@ -23,7 +23,6 @@ from tokpipe.tokenizer import splits
 from tokpipe.tokenizer.alphabet import BYTE_ORDER, to_characters
 from tokpipe.tokenizer.loading import Stored
 from tokpipe.tokenizer.normalize import normalize_string
-from tokpipe.training.vocabulary import write_learned
 
 BYTE_LEVEL = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": False, "use_regex": False}
 OWN_PATTERN = BYTE_LEVEL | {"use_regex": True}
@@ -49,6 +48,7 @@ LAYOUTS = {
     **{
         f"{name} right": by_patterns(splits.spell(splits.NAMED[name]._replace(digits=-3))) for name in ("gpt2", "o200k")
     },
+    "phrases": by_patterns(splits.spell(splits.PHRASES)),
     "none": [BYTE_LEVEL],
 }
 TEXTS = awkward_texts(4000, seed=5) + awkward_texts(20, longest=2000)

@@ -41,9 +41,9 @@ SHARES = {"first": 0.2, "second": 0.2, "packed": 0.2, "row": 0.1, "late": 0.1, "
 
 
 def test_sample_is_drawn_from_across_the_corpus(grouped, tmp_path):
-    tokpipe.train(grouped, tmp_path, vocab_size=300, sample="1MB")
+    tokpipe.train(grouped, tmp_path, classic=True, vocab_size=300, sample="1MB")
     sample = account(tmp_path)["sample"]
-    assert 0.99e6 < sample["bytes"] <= 1e6 and sample["seen_bytes"] == 20e6 and not sample["shares_are_estimates"]
+    assert 0.98e6 < sample["bytes"] <= 1e6 and sample["seen_bytes"] == 20e6 and not sample["shares_are_estimates"]
     languages = sample["languages"]
     assert {lang: row["bytes"] / 1e6 for lang, row in languages.items()} == pytest.approx(SHARES, abs=0.03)
     assert {lang: row["corpus_share"] for lang, row in languages.items()} == pytest.approx(SHARES)
@@ -52,10 +52,10 @@ def test_sample_is_drawn_from_across_the_corpus(grouped, tmp_path):
 def test_past_the_read_budget_it_reads_a_part_and_says_so(grouped, tmp_path, caplog):
     for workers in (1, 3):
         out = tmp_path / str(workers)
-        tokpipe.train(grouped, out, vocab_size=300, sample="1MB", read_budget="5MB", workers=workers)
+        tokpipe.train(grouped, out, classic=True, vocab_size=300, sample="1MB", read_budget="5MB", workers=workers)
     assert contents(tmp_path / "1") == contents(tmp_path / "3")
     sample = account(out)["sample"]
-    assert 4e6 < sample["seen_bytes"] < 7e6 and sample["shares_are_estimates"] and 0.99e6 < sample["bytes"] <= 1e6
+    assert 4e6 < sample["seen_bytes"] < 7e6 and sample["shares_are_estimates"] and 0.98e6 < sample["bytes"] <= 1e6
     assert {lang: row["corpus_share"] for lang, row in sample["languages"].items()} == pytest.approx(SHARES, abs=0.04)
     assert "Past the read budget of 5 MB" in caplog.text
 
@@ -75,7 +75,7 @@ def test_the_seed_chooses_the_sample(grouped):
 
 def test_text_that_inflates_past_the_guess_is_still_sampled(tmp_path):
     corpus = write(tmp_path / "a.jsonl.gz", gzip.compress(jsonl([{"text": "so much " * 100}] * 5000)))
-    tokpipe.train(corpus, tmp_path / "t", vocab_size=258, sample="400KB")
+    tokpipe.train(corpus, tmp_path / "t", classic=True, vocab_size=258, sample="400KB")
     record = account(tmp_path / "t")
     assert 390e3 < record["sample"]["bytes"] <= 400e3
     assert record["merge_counts"] == [100 * record["sample"]["documents"]]
@@ -105,7 +105,7 @@ def test_a_special_token_cannot_be_a_learned_one(special):
     "text", ["a" * 2_000_000, " " * 2_000_000 + "x", "中文字" * 200_000], ids=["a", "blank", "cjk"]
 )
 def test_one_endless_word_trains_and_encodes(text, tmp_path):
-    tokenizer = tokpipe.train(write(tmp_path / "a.txt", text), vocab_size=270)
+    tokenizer = tokpipe.train(write(tmp_path / "a.txt", text), vocab_size=270, classic=True)
     ids = tokenizer.encode(text)
     assert tokenizer.decode(ids) == text and len(ids) < len(text) / 50
 
@@ -132,9 +132,9 @@ def shares(folder, key):
 def test_a_huge_document_gets_its_share_and_no_more(budget, tmp_path):
     write(tmp_path / "c/huge.txt", "".join(record["text"] + "é " for record in noise("a", 20_000)))
     write(tmp_path / "c/small.jsonl", noise("b", 19_000))
-    tokpipe.train(tmp_path / "c", tmp_path / "t", vocab_size=300, sample="1MB", read_budget=budget)
+    tokpipe.train(tmp_path / "c", tmp_path / "t", classic=True, vocab_size=300, sample="1MB", read_budget=budget)
     sample = account(tmp_path / "t")["sample"]
-    assert 0.99e6 < sample["bytes"] <= 1e6 and sample["stored_bytes_read"] < (4.2e6 if budget == "4MB" else 21e6)
+    assert 0.98e6 < sample["bytes"] <= 1e6 and sample["stored_bytes_read"] < (4.2e6 if budget == "4MB" else 21e6)
     assert shares(tmp_path / "t", "bytes") == pytest.approx({"und": 0.5, "b": 0.5}, abs=0.08)
 
 

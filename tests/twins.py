@@ -32,20 +32,38 @@ def replace(word, pair, token):
     return result
 
 
-def train(counts, wanted):
+def as_ids(counts):
+    return [([BYTES.index(byte) for byte in word], count) for word, count in counts.items()]
+
+
+def best_pair(words, allowed=lambda pair: True):
+    pairs = Counter()
+    for word, count in words:
+        for pair in filter(allowed, itertools.pairwise(word)):
+            pairs[pair] += count
+    return min(((*pair, count) for pair, count in pairs.items()), key=lambda row: (-row[2], row), default=None)
+
+
+def train(counts, wanted, allowed=lambda left, right: True):
     """Rows of (left, right, count), from words as bytes."""
-    words = [([BYTES.index(byte) for byte in word], count) for word, count in counts.items()]
-    merges = []
+    words, merges, tokens = as_ids(counts), [], [bytes([byte]) for byte in BYTES]
+    while len(merges) < wanted and (best := best_pair(words, lambda pair: allowed(tokens[pair[0]], tokens[pair[1]]))):
+        words = [(replace(word, best[:2], len(tokens)), count) for word, count in words]
+        merges.append(best)
+        tokens.append(tokens[best[0]] + tokens[best[1]])
+    return merges
+
+
+def train_for_parity(languages, development, wanted):
+    """Each round goes to the language, of those with a pair left, whose development set has the most tokens."""
+    groups, merges = [as_ids(counts) for counts in (*languages, *development)], []
     while len(merges) < wanted:
-        pairs = Counter()
-        for word, count in words:
-            for pair in itertools.pairwise(word):
-                pairs[pair] += count
-        if not pairs:
+        costs = [sum(len(word) * count for word, count in words) for words in groups[len(languages) :]]
+        worst_first = sorted(range(len(languages)), key=lambda k: -costs[k])
+        if not (best := next(filter(None, (best_pair(groups[k]) for k in worst_first)), None)):
             break
-        best = min(pairs, key=lambda pair: (-pairs[pair], pair))
-        words = [(replace(word, best, 256 + len(merges)), count) for word, count in words]
-        merges.append((*best, pairs[best]))
+        groups = [[(replace(word, best[:2], 256 + len(merges)), count) for word, count in words] for words in groups]
+        merges.append(best)
     return merges
 
 

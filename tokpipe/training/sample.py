@@ -27,6 +27,7 @@ from tokpipe.training.reads import BLOCK_SIZE, choose_reads, read_budget
 
 MOST_HELD_OUT = 100 * KB  # of a language
 TINY_BYTES, TINY_DOCUMENTS = 500 * KB, 100  # a language with less needs all of it
+MOST_FOR_ONE = 0.03  # of a language, which its first passage may take so that there is one at all
 MOST_TRACKED = 1 << 22  # passages whose repeats are found across blocks; within one, all are
 
 
@@ -127,6 +128,8 @@ class Sampler:
         for lang, row in sorted((lang, row) for lang, row in self._buckets.items() if row.any()):
             is_tiny = row.sum() < TINY_BYTES or self._seen.rows[lang][DOCUMENTS] < TINY_DOCUMENTS
             most = 0 if is_tiny else share * row.sum() if settings.holdout else min(share * row.sum(), MOST_HELD_OUT)
+            if most and (first := row[row > 0][0]) <= row.sum() * MOST_FOR_ONE:
+                most = max(most, first)
             starts[lang] = int(np.searchsorted(np.cumsum(row), most, "right")) if most else 0
             filled[lang] = np.cumsum(row * (np.arange(BUCKETS) >= starts[lang]))
         sizes = {lang: int(row[-1]) for lang, row in filled.items()}
