@@ -120,8 +120,7 @@ def test_rules_agree(counts, shards, longest, least):
             and (
                 whole
                 or unfinished
-                or (len(joined.decode(errors="replace")) == 1
-                and joined.decode(errors="ignore") != "")
+                or (len(joined.decode(errors="replace")) == 1 and joined.decode(errors="ignore") != "")
             )
         )
 
