@@ -5,12 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from tokpipe.kernels.jit import Array, inline, kernel
-from tokpipe.kernels.simd import at, padded, put, scatter
+from tokpipe.kernels.simd import BUCKET, aligned, at, lowest_bit, matches, padded, put, scatter
 
 ID_BITS = 21  # two ids and a rank share one 64-bit word
 NO_RANK = (1 << ID_BITS) - 1
 EMPTY = MISSING = -1
-SHORT = 32  # up to here, searching every pair for each merge beats keeping a tree
 
 
 class Merges(NamedTuple):
@@ -32,6 +31,13 @@ def make_scratch(size: int) -> Scratch:
     return Scratch(np.empty(size, np.int32), np.zeros(size, np.uint8))
 
 
+def _make_pairs(count: int) -> Array:
+    """At most half full, so that a lookup seldom goes past its first bucket."""
+    pairs = aligned(8 * BUCKET << (2 * count // BUCKET).bit_length()).view(np.int64)
+    pairs[:] = EMPTY
+    return pairs
+
+
 def make_merges(byte_ids: Array, merges: Array, spellings: Array, offsets: Array) -> Merges:
     """Tables for rows of (left, right, result) in rank order. Id `t` spells `spellings[offsets[t]:offsets[t + 1]]`."""
     left, right, results = (np.ascontiguousarray(column, np.int32) for column in merges.T)
@@ -44,7 +50,7 @@ def make_merges(byte_ids: Array, merges: Array, spellings: Array, offsets: Array
     byte_ranks = np.full(1 << 16, NO_RANK, np.int32)
     of_bytes = np.flatnonzero(lengths[results] == 2)
     byte_ranks[seams[of_bytes]] = of_bytes
-    pairs = np.full(1 << (3 * len(merges)).bit_length(), EMPTY, np.int64)
+    pairs = _make_pairs(len(merges))
     _fill_pairs(pairs, left, right)
     return Merges(byte_ids.astype(np.int32), bool(missing.any()), byte_ranks, joinable, pairs, results, lengths)
 
@@ -57,10 +63,10 @@ def merges_of_ranks(byte_ids: Array, ranked: Array, spellings: Array, offsets: A
     """
     lengths = np.diff(offsets).astype(np.int32)
     tables = make_merges(byte_ids, np.zeros((0, 3), np.int32), spellings, offsets)._replace(
-        pairs=np.full(1 << (2 * len(ranked)).bit_length(), EMPTY, np.int64),
+        pairs=_make_pairs(len(ranked)),
         results=np.arange(len(lengths), dtype=np.int32),
     )
-    order, room = ranked[np.argsort(lengths[ranked], kind="stable")], 4 * max(SHORT, int(lengths.max()))
+    order, room = ranked[np.argsort(lengths[ranked], kind="stable")], 4 * int(lengths.max())
     halves = np.full(2 * len(lengths), MISSING, np.int32)
     _find_halves(padded(spellings), offsets, order, tables, make_scratch(room), np.empty(room, np.int32), halves)
     made = np.flatnonzero(halves[::2] != MISSING)
@@ -68,18 +74,17 @@ def merges_of_ranks(byte_ids: Array, ranked: Array, spellings: Array, offsets: A
 
 
 @inline
-def _find_pair(pairs: Array, pair: int) -> int:
-    mask = len(pairs) - 1
-    slot = scatter(pair) & mask
-    while at(pairs, slot) != EMPTY and at(pairs, slot) >> ID_BITS != pair:
-        slot = (slot + 1) & mask
-    return slot
+def bucket_of(pairs: Array, pair: int) -> int:
+    return scatter(pair) * BUCKET & (len(pairs) - 1)
 
 
 @inline
 def _add_pair(pairs: Array, left: int, right: int, rank: int) -> None:
     pair = left << ID_BITS | right
-    put(pairs, _find_pair(pairs, pair), pair << ID_BITS | rank)
+    slot = bucket_of(pairs, pair)
+    while at(pairs, slot) != EMPTY and at(pairs, slot) >> ID_BITS != pair:
+        slot = (slot + 1) & (len(pairs) - 1)
+    put(pairs, slot, pair << ID_BITS | rank)
 
 
 @kernel
@@ -89,8 +94,19 @@ def _fill_pairs(pairs: Array, left: Array, right: Array) -> None:
 
 
 @inline
+def rank_in(pairs: Array, bucket: int, pair: int) -> int:
+    while True:
+        # With no match this is the bucket's last entry, which is EMPTY unless the bucket has overflowed.
+        entry = at(pairs, bucket + lowest_bit(matches(pairs, bucket, ID_BITS, pair) | 1 << BUCKET - 1))
+        if entry >> ID_BITS ^ pair <= 0:  # the pair or EMPTY, in one branch that is nearly always taken
+            return entry & NO_RANK  # EMPTY gives NO_RANK
+        bucket = (bucket + BUCKET) & (len(pairs) - 1)
+
+
+@inline
 def _rank(pairs: Array, left: int, right: int) -> int:
-    return at(pairs, _find_pair(pairs, left << ID_BITS | right)) & NO_RANK  # EMPTY gives NO_RANK
+    pair = left << ID_BITS | right
+    return rank_in(pairs, bucket_of(pairs, pair), pair)
 
 
 @inline
@@ -109,28 +125,6 @@ def _start_from_bytes(
 
 
 @inline
-def _merge_short(text: Array, start: int, size: int, out: Array, o: int, merges: Merges, ranks: Array) -> int:
-    _start_from_bytes(text, start, size, out, o, merges, ranks, 0)
-    while size > 1:
-        best = NO_RANK * SHORT
-        for i in range(size - 1):
-            best = min(best, at(ranks, i) * SHORT + i)
-        if best == NO_RANK * SHORT:
-            break
-        place, token = best & (SHORT - 1), at(merges.results, best // SHORT)
-        size -= 1
-        put(out, o + place, token)
-        for i in range(place + 1, size):
-            put(out, o + i, at(out, o + i + 1))
-            put(ranks, i, at(ranks, i + 1))
-        if place > 0:
-            put(ranks, place - 1, _rank(merges.pairs, at(out, o + place - 1), token))
-        if place + 1 < size:
-            put(ranks, place, _rank(merges.pairs, token, at(out, o + place + 1)))
-    return o + size
-
-
-@inline
 def _set_rank(tree: Array, node: int, rank: int) -> None:
     while node and at(tree, node) != rank:
         put(tree, node, rank)
@@ -140,7 +134,7 @@ def _set_rank(tree: Array, node: int, rank: int) -> None:
 
 @inline
 def _leaves(size: int) -> int:
-    leaves = SHORT
+    leaves = 1
     while leaves < size:
         leaves *= 2
     return leaves
@@ -180,7 +174,7 @@ def _merge_long(text: Array, start: int, size: int, out: Array, o: int, merges: 
 def merge_bytes(text: Array, start: int, end: int, out: Array, o: int, merges: Merges, scratch: Scratch) -> int:
     """Write the ids at `out[o]` and return their end; or, if `scratch` is too small, minus the size it needs."""
     size = end - start
-    if size > SHORT and 2 * _leaves(size) > len(scratch.ranks):
+    if 2 * _leaves(size) > len(scratch.ranks):
         return -2 * _leaves(size)
     if merges.lacks_bytes:  # Hugging Face drops them
         size = 0
@@ -190,8 +184,6 @@ def merge_bytes(text: Array, start: int, end: int, out: Array, o: int, merges: M
         if not size:
             return o
         text, start = scratch.text, 0
-    if size <= SHORT:
-        return _merge_short(text, start, size, out, o, merges, scratch.ranks)
     return _merge_long(text, start, size, out, o, merges, scratch.ranks)
 
 

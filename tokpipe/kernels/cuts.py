@@ -61,9 +61,10 @@ def _sure_cuts(text: Array, i: int, splitter: Splitter) -> int:
 
 
 @inline
-def find_cuts(text: Array, i: int, end: int, splitter: Splitter, cuts: Array, wanted: int) -> tuple[int, int]:
-    """Scan from `i` and add cuts after `cuts[0]`. Returns the number of chunks and where to scan next."""
-    chunks = 0
+def find_cuts(
+    text: Array, i: int, end: int, splitter: Splitter, cuts: Array, chunks: int, wanted: int
+) -> tuple[int, int]:
+    """Scan from `i` and add cuts after `cuts[chunks]`. Returns the number of chunks and where to scan next."""
     last = end - 1  # the rules look one byte ahead, which from here would be another text's
     if splitter.family == UNSPLIT:
         i = end

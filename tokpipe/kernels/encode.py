@@ -1,10 +1,11 @@
-"""Text to ids, through a cache of fixed size.
+"""Text to ids, in three steps that each take a batch of what the one before has left.
 
-Text is cut into chunks (cuts.py), and most chunks are found in the cache. A chunk that is not is split into
-pieces, and those into fragments wherever no merge can join two bytes. Fragments are looked up in turn, and only
-what misses twice is merged. Lookups go in batches, so that their cache lines are on the way before they are read.
+1. Text is cut into chunks (cuts.py), and most chunks are found in the cache.
+2. The others are split into pieces, and those into fragments wherever no merge can join two bytes. Fragments are
+   looked up in the same cache.
+3. What has missed twice is merged (lanes.py).
 
-A cache line holds a key of KEY bytes, then the ids, with their number in the last place.
+The results are then woven together in the text's order.
 """
 
 from typing import Any, NamedTuple
@@ -12,35 +13,45 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tokpipe.kernels.bpe import Merges, Scratch, byte_pair, make_scratch, merge_bytes
+from tokpipe.kernels.cache import Batch, copy_ids, look_up, make_batch, make_cache, remember
 from tokpipe.kernels.cuts import SPARE, find_cuts
 from tokpipe.kernels.jit import Array, inline, kernel
-from tokpipe.kernels.simd import KEY, at, copy_key, differences, make_key, per_key, prefetch, put
+from tokpipe.kernels.lanes import CELLS, LONGEST, Filled, Lanes, make_lanes, merge_lanes, open_lane, read_lane
+from tokpipe.kernels.simd import at, put
 from tokpipe.kernels.split import Splitter, Stretch, piece_end
 from tokpipe.kernels.words import EMPTY, WordIndex, count_of
 
-LINE = 2 * KEY
 CACHE_LINES = 1 << 19
-BATCH = 128
-CHUNK, FRAGMENT, TAIL = 0, 64, 128  # added to a key's length, as the same bytes can have other ids in each role
+CHUNKS = 1024  # in a batch
+FRAGMENTS = 512
+# Roles in the cache. A chunk's is CHUNK, TAIL or APART, and a fragment's is FRAGMENT, APART, or its chunk's.
+CHUNK, FRAGMENT, TAIL, APART = 0, 64, 128, 192
 NO_TOKEN = -1
 
 
-class Lookups(NamedTuple):
-    cuts: Array
-    keys: Array
-    lines: Array
+class Fragments(NamedTuple):
+    """One that is APART is a piece that spells a token which no merges lead to. It is never cached."""
+
+    batch: Batch
+    chunk_ends: Array  # by chunk that missed: the fragment after its last
+    firsts: Array  # by miss: where its ids are in the batch's, once it is merged
+    pasts: Array
+    lanes: Array  # by lane: the miss in it
 
 
 class Workspace(NamedTuple):
     cache: Array  # of the same type as the ids
-    chunks: Lookups
-    fragments: Lookups
+    cuts: Array
+    chunks: Batch  # after each segment's comes one that is APART: the gap to the next, which is never cached
+    fragments: Fragments
+    lanes: Lanes
     scratch: Scratch
 
 
 class Tables(NamedTuple):
     splitter: Splitter
     merges: Merges
+    characters: Array
     wholes: WordIndex  # tokens that no merges lead to, and that a piece becomes if it spells one
 
 
@@ -52,107 +63,173 @@ class Segments(NamedTuple):
     tokens: Array
 
 
+class Woven(NamedTuple):
+    """How far the output is written."""
+
+    chunks: int  # of those that missed
+    copied: int  # ids of the chunks that did not
+    segment: int
+    o: int  # if negative, minus the size of scratch that it takes to go on
+
+
+class _Rest(NamedTuple):
+    """Of a piece."""
+
+    start: int
+    end: int
+    is_begun: bool  # its chunk is not finished
+
+
+class Output(NamedTuple):
+    ids: Array
+    bounds: Array  # of each segment's
+    tokens: Array  # that follow them
+
+
 def make_workspace(dtype: Any, cache_lines: int = CACHE_LINES) -> Workspace:
-    def lookups() -> Lookups:
-        size = BATCH + SPARE
-        return Lookups(np.zeros(size, np.int64), np.zeros(size * KEY, np.uint8), np.zeros(size, np.int64))
-
-    memory = np.zeros((cache_lines + 1) * LINE, np.uint8)
-    aligned = memory[-memory.ctypes.data % LINE :][: cache_lines * LINE]
-    return Workspace(aligned.view(dtype), lookups(), lookups(), make_scratch(1 << 12))
-
-
-@inline
-def _request(text: Array, first: int, count: int, lookups: Lookups, cache: Array, kind: int) -> None:
-    per_line = 2 * per_key(cache)
-    for k in range(first, count):
-        start = at(lookups.cuts, k)
-        size = min(at(lookups.cuts, k + 1) - start, KEY)
-        line = make_key(lookups.keys, k * KEY, text, start, size, kind + size) * per_line & (len(cache) - 1)
-        put(lookups.lines, k, line)
-        prefetch(cache, line)
+    cuts = np.zeros(CHUNKS + SPARE + 2, np.int64)
+    starts, ends, *rest = np.zeros((6, len(cuts)), np.int64)
+    fragments = Fragments(make_batch(starts, ends, dtype, FRAGMENTS * LONGEST), *rest)
+    fragments.batch.roles[:] = FRAGMENT
+    chunks = make_batch(cuts[:-1], cuts[1:], dtype)
+    return Workspace(make_cache(dtype, cache_lines), cuts, chunks, fragments, make_lanes(), make_scratch(1 << 12))
 
 
 @inline
-def _recall(lookups: Lookups, k: int, cache: Array, out: Array, o: int) -> int:
-    """Copy the cached ids to `out[o]` and return their number, which is 0 on a miss."""
-    line, width = at(lookups.lines, k), per_key(cache)
-    if differences(cache, line, lookups.keys, k * KEY):
-        return 0
-    copy_key(out, o, cache, line + width)
-    return at(cache, line + 2 * width - 1)
+def _cut_piece(text: Array, i: int, past: int, count: int, batch: Batch, merges: Merges) -> tuple[int, int]:
+    """Add fragments until the piece ends or the batch is full. Returns how far it got, and the batch's size."""
+    put(batch.starts, count, i)
+    while i < past - 1 and count < FRAGMENTS:
+        stop = min(past - 1, i + FRAGMENTS - count)
+        for seam in range(i + 1, stop + 1):
+            put(batch.ends, count, seam)
+            put(batch.starts, count + 1, seam)
+            count += at(merges.joinable, byte_pair(text, seam - 1)) ^ 1
+        i = stop
+    if count == FRAGMENTS:
+        return i, count
+    put(batch.ends, count, past)
+    return past, count + 1
 
 
 @inline
-def _remember(lookups: Lookups, k: int, cache: Array, out: Array, o: int, count: int) -> None:
-    line, width = at(lookups.lines, k), per_key(cache)
-    if at(lookups.cuts, k + 1) - at(lookups.cuts, k) < KEY and count < width:
-        copy_key(cache, line, lookups.keys, k * KEY)
-        copy_key(cache, line + width, out, o)
-        put(cache, line + 2 * width - 1, count)
+def _fragment(
+    text: Array, c: int, misses: int, piece: _Rest, tables: Tables, work: Workspace
+) -> tuple[int, int, _Rest]:
+    """Fill a batch from the chunks that missed, going on with number `c` and the rest of a piece.
+
+    Returns the batch's size, the chunks finished, and the rest of the last piece.
+    """
+    chunks, batch, count = work.chunks, work.fragments.batch, 0
+    i, past, is_begun = piece
+    while c < misses and count < FRAGMENTS:
+        k, f = at(chunks.missed, c), count
+        chunk = Stretch(at(chunks.starts, k), at(chunks.ends, k), at(chunks.roles, k + 1) == APART)
+        if at(chunks.roles, k) != APART:
+            if not is_begun:
+                i = past = chunk.start
+            is_whole = False
+            if i == past:
+                past = piece_end(text, i, chunk, tables.splitter)
+                is_whole = len(tables.wholes.words.counts) > 0 and count_of(tables.wholes, text, i, past) != EMPTY
+            if is_whole:
+                put(batch.starts, f, i)
+                put(batch.ends, f, past)
+                i, count = past, f + 1
+            else:
+                i, count = _cut_piece(text, i, past, f, batch, tables.merges)
+            is_all = (at(batch.ends, f) == chunk.end) & (not is_begun)  # and so needs no second line in the cache
+            put(batch.roles, f, APART if is_whole else at(chunks.roles, k) if is_all else FRAGMENT)
+            is_begun = i < chunk.end
+        put(work.fragments.chunk_ends, c, count)
+        c += not is_begun
+    return count, c, _Rest(i, past, is_begun)
 
 
 @inline
-def _encode_chunk(text: Array, chunk: Stretch, out: Array, o: int, tables: Tables, work: Workspace) -> int:
-    fragments, cuts, merges = work.fragments, work.fragments.cuts, tables.merges
-    i = past_piece = chunk.start
-    while i < chunk.end:
-        put(cuts, 0, i)
-        count, whole = 0, EMPTY
-        while i < chunk.end and count < BATCH:
-            if i == past_piece:
-                past_piece = piece_end(text, i, chunk, tables.splitter)
-                whole = count_of(tables.wholes, text, i, past_piece) if len(tables.wholes.words.counts) else EMPTY
-                if whole != EMPTY:
-                    i = past_piece
+def _merge_missed(text: Array, misses: int, o: int, tables: Tables, work: Workspace) -> None:
+    """Add the ids of the fragments that missed to their batch's, from `o` on. Any that no lane takes gets none."""
+    fragments, batch, m = work.fragments, work.fragments.batch, 0
+    while m < misses:
+        filled = Filled(0, 0, 0)
+        while m < misses:
+            f = at(batch.missed, m)
+            start, end = at(batch.starts, f), at(batch.ends, f)
+            put(fragments.firsts, m, filled.cells)
+            put(fragments.pasts, m, 0)
+            if end - start <= LONGEST and at(batch.roles, f) != APART:
+                if filled.cells + end - start >= CELLS:
                     break
-            i += 1
-            while i < past_piece and at(merges.joinable, byte_pair(text, i - 1)):
-                i += 1
-            count += 1
-            put(cuts, count, i)
-        # A chunk that is one fragment has missed already, and its caller will remember it.
-        cached = at(cuts, 0) > chunk.start or at(cuts, 1) < chunk.end
-        if cached:
-            _request(text, 0, count, fragments, work.cache, FRAGMENT)
-        for k in range(count):
-            found = _recall(fragments, k, work.cache, out, o) if cached else 0
-            if not found:
-                done = merge_bytes(text, at(cuts, k), at(cuts, k + 1), out, o, merges, work.scratch)
-                if done < 0:
-                    return done
-                found = done - o
-                if cached:
-                    _remember(fragments, k, work.cache, out, o, found)
-            o += found
-        if whole != EMPTY:
-            put(out, o, whole)
-            o += 1
-    return o
+                put(fragments.lanes, filled.lanes, m)
+                filled = open_lane(work.lanes, filled, text, start, end, tables.characters, tables.merges)
+            m += 1
+        merge_lanes(work.lanes, filled, tables.merges)
+        for lane in range(filled.lanes):
+            merged = at(fragments.lanes, lane)
+            past = read_lane(work.lanes, at(fragments.firsts, merged), batch.ids, o)
+            remember(batch, at(batch.missed, merged), work.cache, batch.ids, o, past)
+            put(fragments.firsts, merged, o)
+            put(fragments.pasts, merged, past)
+            o = past
 
 
 @inline
-def _encode_text(text: Array, start: int, end: int, out: Array, o: int, tables: Tables, work: Workspace) -> int:
-    chunks, cuts = work.chunks, work.chunks.cuts
-    scanned = start + 1
-    while start < end:
-        put(cuts, 0, start)
-        count, scanned = find_cuts(text, scanned, end, tables.splitter, cuts, BATCH)
-        _request(text, 0, count, chunks, work.cache, CHUNK)
-        if tables.splitter.whole_tail and at(cuts, count) == end:
-            _request(text, count - 1, count, chunks, work.cache, TAIL)
-        for k in range(count):
-            found = _recall(chunks, k, work.cache, out, o)
-            if not found:
-                chunk = Stretch(at(cuts, k), at(cuts, k + 1), at(cuts, k + 1) == end)
-                done = _encode_chunk(text, chunk, out, o, tables, work)
-                if done < 0:
-                    return done
-                found = done - o
-                _remember(chunks, k, work.cache, out, o, found)
-            o += found
-        start = at(cuts, count)
-    return o
+def _write_missed(text: Array, m: int, out: Array, o: int, tables: Tables, work: Workspace) -> int:
+    fragments, batch = work.fragments, work.fragments.batch
+    if at(fragments.pasts, m):
+        return copy_ids(out, o, batch.ids, at(fragments.firsts, m), at(fragments.pasts, m))
+    f = at(batch.missed, m)
+    if at(batch.roles, f) != APART:
+        return merge_bytes(text, at(batch.starts, f), at(batch.ends, f), out, o, tables.merges, work.scratch)
+    put(out, o, count_of(tables.wholes, text, at(batch.starts, f), at(batch.ends, f)))
+    return o + 1
+
+
+@inline
+def _weave(
+    text: Array, count: int, finished: int, woven: Woven, output: Output, tables: Tables, work: Workspace
+) -> Woven:
+    """Write a batch of fragments, which completes the chunks that missed up to `finished` and may begin the next."""
+    chunks, batch, out = work.chunks, work.fragments.batch, output.ids
+    c, copied, segment, o = woven
+    f = m = 0
+    while c < finished or f < count:
+        k, past = at(chunks.missed, c), at(work.fragments.chunk_ends, c)
+        o = begun = copy_ids(out, o, chunks.ids, copied, at(chunks.places, k))
+        copied, is_all_here = at(chunks.places, k), c < finished and at(batch.starts, f) == at(chunks.starts, k)
+        while at(batch.missed, m) < past:
+            o = copy_ids(out, o, batch.ids, at(batch.places, f), at(batch.places, at(batch.missed, m)))
+            o, f, m = _write_missed(text, m, out, o, tables, work), at(batch.missed, m), m + 1
+            if o < 0:
+                return Woven(c, copied, segment, o)
+        o, f = copy_ids(out, o, batch.ids, at(batch.places, f), at(batch.places, past)), past
+        if at(chunks.roles, k) == APART:
+            put(out, o, at(output.tokens, segment))
+            o, segment = o + (at(output.tokens, segment) != NO_TOKEN), segment + 1
+            put(output.bounds, segment, o)
+        elif is_all_here:
+            remember(chunks, k, work.cache, out, begun, o)
+        c += c < finished
+    return Woven(c, copied, segment, o)
+
+
+@inline
+def _encode_chunks(
+    text: Array, count: int, segment: int, o: int, output: Output, tables: Tables, work: Workspace
+) -> tuple[int, int]:
+    """Returns the segment and the place in the output that they reach."""
+    chunks, fragments = work.chunks, work.fragments.batch
+    misses, woven, rest = look_up(chunks, count, text, work.cache), Woven(0, 0, segment, o), _Rest(0, 0, False)
+    while woven.chunks < misses:
+        filled, finished, rest = _fragment(text, woven.chunks, misses, rest, tables, work)
+        missed = look_up(fragments, filled, text, work.cache)
+        _merge_missed(text, missed, at(fragments.places, filled), tables, work)
+        woven = _weave(text, filled, finished, woven, output, tables, work)
+        for f in range(filled):
+            put(fragments.roles, f, FRAGMENT)
+        if woven.o < 0:
+            return woven.segment, woven.o
+    return woven.segment, copy_ids(output.ids, woven.o, chunks.ids, woven.copied, at(chunks.places, count))
 
 
 @kernel
@@ -164,12 +241,25 @@ def encode_segments(
     `out` needs a place per byte and per segment, and KEY more. Returns the segment reached and, if that is not
     the end, the size of scratch that it needs.
     """
-    for s in range(first, len(segments.starts)):
-        o = _encode_text(text, at(segments.starts, s), at(segments.ends, s), out, at(bounds, s), tables, work)
-        if o < 0:
-            return s, -o
-        if at(segments.tokens, s) != NO_TOKEN:
-            put(out, o, at(segments.tokens, s))
-            o += 1
-        put(bounds, s + 1, o)
-    return len(segments.starts), 0
+    cuts, roles, output = work.cuts, work.chunks.roles, Output(out, bounds, segments.tokens)
+    s, o, count, scanned = first, at(bounds, first), 0, -1
+    while s < len(segments.starts):
+        if scanned < 0:
+            put(cuts, count, at(segments.starts, s))
+            scanned = at(segments.starts, s) + 1
+        end = at(segments.ends, s)
+        if at(cuts, count) < end:
+            count, scanned = find_cuts(text, scanned, end, tables.splitter, cuts, count, CHUNKS)
+            put(roles, count - 1, TAIL if tables.splitter.whole_tail and at(cuts, count) == end else CHUNK)
+        if at(cuts, count) == end:
+            put(roles, count, APART)
+            s, count, scanned = s + 1, count + 1, -1
+        if count >= CHUNKS or s == len(segments.starts):
+            first, o = _encode_chunks(text, count, first, o, output, tables, work)
+            for k in range(count):
+                put(roles, k, CHUNK)
+            if o < 0:
+                return first, -o
+            put(cuts, 0, at(cuts, count))
+            count = 0
+    return s, 0

@@ -41,6 +41,7 @@ def kernel(function: F) -> F:
         finally:
             numba.config.CACHE_DIR = theirs
         _forgive_damage(dispatcher._cache)
+    dispatcher._compilation_chain_init_hook = lambda: None  # it imports every plug-in; compiling does so anyway
     load_or_compile = dispatcher.compile
 
     def compile_once(signature: Any) -> Any:
@@ -55,7 +56,8 @@ def kernel(function: F) -> F:
 
 
 def _forgive_damage(cache: Any) -> None:
-    load = cache.load_overload
+    # The public method first imports all that Numba could compile, which takes a third of a second.
+    load = cache._load_overload
 
     def load_or_forget(*arguments: Any) -> Any:
         try:

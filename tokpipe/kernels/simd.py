@@ -16,7 +16,10 @@ from tokpipe.kernels.jit import Array
 
 BLOCK = 64  # bytes that one mask covers
 KEY = 32  # bytes of a cache key
+WINDOW = 32  # numbers that `least` takes at a time
+BUCKET = 8  # 64-bit words in a cache line
 PADDING = 2 * BLOCK  # spare bytes that a text buffer needs after its text
+HUGE_PAGE = 1 << 21
 
 I1, I8, I32, I64 = (ir.IntType(bits) for bits in (1, 8, 32, 64))
 ODD = (0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F, 0xD6E8FEB86659FD93, 0xA0761D6478BD642F)
@@ -31,6 +34,13 @@ def padded(data: Any, reuse: Array | None = None) -> Array:
     return reuse
 
 
+def aligned(size: int) -> Array:
+    """Zero bytes from the start of a cache line, and of a huge page if they fill one."""
+    step = HUGE_PAGE if size >= HUGE_PAGE // 2 else BLOCK
+    memory = np.zeros(size + step + (2 * step if step > BLOCK else 0), np.uint8)  # NumPy asks for huge pages from 4 MB
+    return memory[-memory.ctypes.data % step :][:size]
+
+
 class _Call:
     """One use of an intrinsic, while its code is emitted."""
 
@@ -40,11 +50,11 @@ class _Call:
     def integer(self, argument: int) -> Any:
         return self.context.cast(self.builder, self.values[argument], self.types[argument], types.int64)
 
-    def pointer(self, argument: int, kind: Any, checked: bool = True) -> Any:
+    def pointer(self, argument: int, kind: Any, checked: bool = True, offset: Any = None) -> Any:
         """The address of `array[index]`, which are this argument and the next, as a pointer to `kind`."""
         context, builder = self.context, self.builder
         array = context.make_array(self.types[argument])(context, builder, self.values[argument])
-        index = self.integer(argument + 1)
+        index = builder.add(self.integer(argument + 1), offset or I64(0))
         if checked and context.enable_boundscheck:
             width = context.get_abi_sizeof(kind) * 8 // self.types[argument].dtype.bitwidth
             past = builder.icmp_signed(">", builder.add(index, I64(width)), array.nitems)
@@ -55,8 +65,8 @@ class _Call:
     def load(self, argument: int, kind: Any) -> Any:
         return self.builder.load(self.pointer(argument, kind), align=1)
 
-    def splat(self, value: Any, lanes: int) -> Any:
-        one = self.builder.insert_element(_bytes(lanes)(None), self.builder.trunc(value, I8), I32(0))
+    def splat(self, value: Any, lanes: int, kind: Any = I8) -> Any:
+        one = self.builder.insert_element(ir.VectorType(kind, lanes)(None), self.builder.trunc(value, kind), I32(0))
         return self.builder.shuffle_vector(one, one, ir.VectorType(I32, lanes)([0] * lanes))
 
 
@@ -117,6 +127,35 @@ def between(_: Any, text: Any, i: Any, low: Any, high: Any) -> Any:
 
 
 @_intrinsic
+def least(_: Any, array: Any, i: Any, count: Any) -> Any:
+    """The least of some unsigned 32-bit numbers. Their count is a multiple of WINDOW."""
+
+    def body(call: _Call, b: Any) -> Any:
+        kind = ir.VectorType(I32, WINDOW)
+        lowest = cgutils.alloca_once_value(b, call.load(0, kind))
+        with cgutils.for_range_slice(b, I64(WINDOW), call.integer(2), I64(WINDOW)) as (offset, _):
+            old, new = b.load(lowest), b.load(call.pointer(0, kind, offset=offset), align=1)
+            b.store(b.select(b.icmp_unsigned("<", new, old), new, old), lowest)
+        name = f"llvm.vector.reduce.umin.v{WINDOW}i32"
+        reduce = cgutils.get_or_insert_function(b.module, ir.FunctionType(I32, [kind]), name)
+        return b.zext(b.call(reduce, [b.load(lowest)]), I64)
+
+    return _emit(types.int64(array, i, count), body)
+
+
+@_intrinsic
+def matches(_: Any, array: Any, i: Any, shift: Any, value: Any) -> Any:
+    """A bit for each of BUCKET 64-bit words, set where `word >> shift` is the value."""
+
+    def body(call: _Call, b: Any) -> Any:
+        shifts, values = (call.splat(call.integer(k), BUCKET, I64) for k in (2, 3))
+        equal = b.icmp_unsigned("==", b.lshr(call.load(0, ir.VectorType(I64, BUCKET)), shifts), values)
+        return b.zext(b.bitcast(equal, I8), I64)
+
+    return _emit(types.int64(array, i, shift, value), body)
+
+
+@_intrinsic
 def lowest_bit(_: Any, mask: Any) -> Any:
     """The position of the lowest set bit, or 64."""
     return _emit(types.int64(mask), lambda call, b: b.cttz(call.integer(0), I1(0)))
@@ -166,14 +205,22 @@ def differences(_: Any, first: Any, i: Any, second: Any, j: Any) -> Any:
 
 
 def _masked(call: _Call, b: Any, text: int, size: Any) -> Any:
-    inside = b.icmp_signed("<", _bytes(KEY)(list(range(KEY))), call.splat(size, KEY))
-    return b.select(inside, call.load(text, _bytes(KEY)), _bytes(KEY)(None))
+    ramp = cgutils.global_constant(
+        b.module, b.module.get_unique_name("ramp"), cgutils.make_bytearray(b"\xff" * KEY + bytes(KEY))
+    )
+    inside = b.bitcast(b.gep(ramp, [I64(0), b.sub(I64(KEY), size)]), _bytes(KEY).as_pointer())
+    return b.and_(call.load(text, _bytes(KEY)), b.load(inside, align=1))
 
 
-def _hash(b: Any, key: Any, total: Any) -> Any:
-    words = b.bitcast(key, ir.VectorType(I64, KEY // 8))
-    for lane, odd in enumerate(ODD):
-        total = b.add(total, b.mul(b.extract_element(words, I32(lane)), I64(odd)))
+def _hash(b: Any, key: Any, seed: Any) -> Any:
+    """Each 64-bit word's halves are multiplied, which SIMD can do, and the word is added so that none is lost."""
+    kind = ir.VectorType(I64, KEY // 8)
+    words = b.xor(b.bitcast(key, kind), kind(list(ODD)))
+    products = b.mul(b.and_(words, kind([0xFFFFFFFF] * len(ODD))), b.lshr(words, kind([32] * len(ODD))))
+    add = cgutils.get_or_insert_function(
+        b.module, ir.FunctionType(I64, [kind]), f"llvm.vector.reduce.add.v{len(ODD)}i64"
+    )
+    total = b.add(b.call(add, [b.add(products, words)]), seed)
     return b.mul(b.xor(total, b.lshr(total, I64(32))), I64(ODD[0]))
 
 
@@ -192,9 +239,9 @@ def make_key(_: Any, keys: Any, k: Any, text: Any, i: Any, size: Any, tag: Any) 
     """Store up to KEY bytes of text, zero-filled, with `tag` in place of the last. Returns a 32-bit hash."""
 
     def body(call: _Call, b: Any) -> Any:
-        last = ir.VectorType(I1, KEY)([0] * (KEY - 1) + [1])
-        key = b.select(last, call.splat(call.integer(5), KEY), _masked(call, b, 2, call.integer(4)))
-        b.store(key, call.pointer(0, _bytes(KEY)), align=1)
-        return b.lshr(_hash(b, key, I64(0)), I64(32))
+        key, stored = _masked(call, b, 2, call.integer(4)), call.pointer(0, _bytes(KEY))
+        b.store(key, stored, align=1)
+        b.store(b.trunc(call.integer(5), I8), b.gep(b.bitcast(stored, I8.as_pointer()), [I64(KEY - 1)]))
+        return b.lshr(_hash(b, key, call.integer(5)), I64(32))
 
     return _emit(types.int64(keys, k, text, i, size, tag), body)

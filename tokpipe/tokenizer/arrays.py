@@ -1,6 +1,7 @@
 """Arrow strings as the flat buffers that kernels take, and lists of ids as Arrow."""
 
 import itertools
+import operator
 from collections.abc import Iterable, Iterator, Mapping, Set
 from typing import Any
 
@@ -12,6 +13,7 @@ from tokpipe.errors import UsageError
 
 SLICE = 1 << 21  # bytes of text per call of a kernel
 _ROWS = 512
+_MOST_RESERVED = 1 << 28
 
 
 def buffers(texts: pa.Array) -> tuple[NDArray[np.uint8], NDArray[np.int64]]:
@@ -62,6 +64,15 @@ def as_arrays(texts: Any) -> Iterator[pa.Array]:
             wrong = next(text for text in some if not isinstance(text, str))
             raise UsageError(f"A text must be a string, not {type(wrong).__name__}.") from None
         yield pa.array(encoded, pa.large_binary()).view(pa.large_string())
+
+
+def likely_ids(texts: Any) -> int:
+    """Room that the ids of some texts will seldom pass. Pages that are never written cost nothing."""
+    if isinstance(texts, pa.Array | pa.ChunkedArray):
+        return min(2 * int(texts.nbytes), _MOST_RESERVED)
+    if isinstance(texts, list | tuple):
+        return min(2 * sum(map(operator.length_hint, texts)), _MOST_RESERVED)
+    return 0
 
 
 def id_lists(ids: NDArray[Any], bounds: NDArray[np.int64]) -> pa.Array:

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from tokpipe.kernels.bpe import make_merges, make_scratch, merges_of_ranks
+from tokpipe.kernels.characters import make_characters
 from tokpipe.kernels.encode import CACHE_LINES, NO_TOKEN, Segments, Tables, Workspace, encode_segments, make_workspace
 from tokpipe.kernels.jit import Array
 from tokpipe.kernels.simd import KEY, padded
@@ -38,8 +39,9 @@ class Encoder:
         assert isinstance(model.split, Split)
         self._dtype = dtype
         merges = merge_list(model)
+        made = make_merges(model.byte_ids, merges, *model.spellings)
         tables = Tables(
-            make_splitter(*UNSPLIT), make_merges(model.byte_ids, merges, *model.spellings), _index(model, [])
+            make_splitter(*UNSPLIT), made, make_characters(made, merges, *model.spellings), _index(model, [])
         )
         if model.whole_pieces:
             tables = tables._replace(wholes=_index(model, self._unreachable(model, merges, tables)))
@@ -47,8 +49,10 @@ class Encoder:
         self._segmenter = functools.cache(functools.partial(Segmenter, model))
         self._own = threading.local()  # kernels release the GIL, so each thread has its own cache and buffers
 
-    def encode(self, texts: pa.Array, allow_special: bool, bos: int | None, eos: int | None) -> tuple[Array, Array]:
-        """The ids of some large strings, end to end, and the bounds of each one's."""
+    def encode(
+        self, texts: pa.Array, allow_special: bool, bos: int | None, eos: int | None, out: Array | None
+    ) -> tuple[Array, Array]:
+        """The ids of some large strings, end to end, and the bounds of each one's. They go to `out` if they fit."""
         data, offsets = buffers(texts)
         own = self._prepare(len(data))
         starts, ends = offsets[:-1], offsets[1:]
@@ -59,8 +63,8 @@ class Encoder:
             tokens, firsts = np.stack([np.full_like(tokens, bos), tokens], axis=1).ravel(), 2 * firsts
         segments = Segments(starts, ends, tokens)
         text, segments, firsts = self._segmenter(allow_special).prepare(padded(data, own.text), segments, firsts)
-        ids, bounds = _run(text, segments, self._tables, own.work, own.out)
-        return ids.copy(), bounds[firsts]
+        ids, bounds = _run(text, segments, self._tables, own.work, own.out if out is None else out)
+        return ids.copy() if out is None else ids, bounds[firsts]
 
     def _prepare(self, size: int) -> Any:
         own = self._own

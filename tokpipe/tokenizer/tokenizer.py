@@ -13,16 +13,12 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from tokpipe.errors import InputError, UsageError, machine_errors
-from tokpipe.runtime.locations import (
-    Location,
-    full_path,
-    location,
-)
+from tokpipe.runtime.locations import Location, full_path, location
 from tokpipe.runtime.log import log, some
 from tokpipe.runtime.output import Output
 from tokpipe.settings import StrPath
 from tokpipe.settings.verbs import Destination, TokenizerChoice
-from tokpipe.tokenizer.arrays import as_arrays, buffers, id_lists, slices
+from tokpipe.tokenizer.arrays import as_arrays, buffers, id_lists, likely_ids, slices
 from tokpipe.tokenizer.formats import hugging_face, hugging_face_writer
 from tokpipe.tokenizer.formats.ranks import NeedsSplitError
 from tokpipe.tokenizer.libraries import encode_with
@@ -103,13 +99,13 @@ class Tokenizer:
 
     def encode_batch(self, texts: Iterable[str] | pa.Array, *, allow_special: bool = False) -> pa.Array:
         """An Arrow list of ids for each of some Python or Arrow strings. It runs on the calling thread."""
-        ids, bounds, size = np.empty(0, self.dtype), [np.zeros(1, np.int64)], 0
+        ids, bounds, size = np.empty(likely_ids(texts), self.dtype), [np.zeros(1, np.int64)], 0
         for array in as_arrays(texts):
             for rows in slices(array):
-                more, ends = self._encode(array[rows], allow_special)
-                if size + len(more) > len(ids):
-                    ids = _regrown(ids, size, 4 * (size + len(more)))
-                ids[size : size + len(more)] = more
+                more, ends = self._encode(array[rows], allow_special, out=ids[size:])
+                if more.base is not ids:
+                    ids = ids if size + len(more) <= len(ids) else _regrown(ids, size, 4 * (size + len(more)))
+                    ids[size : size + len(more)] = more
                 bounds.append(ends[1:] + size)
                 size += len(more)
         return id_lists(ids[:size], np.concatenate(bounds))
@@ -194,14 +190,19 @@ class Tokenizer:
             log.warning("%s: %s", self.name, note, extra={"notice": True})
 
     def _encode(
-        self, texts: pa.Array, allow_special: bool = False, bos: int | None = None, eos: int | None = None
+        self,
+        texts: pa.Array,
+        allow_special: bool = False,
+        bos: int | None = None,
+        eos: int | None = None,
+        out: NDArray[Any] | None = None,
     ) -> tuple[NDArray[Any], NDArray[np.int64]]:
         if not isinstance(allow_special, bool):
             raise UsageError(f"allow_special must be True or False, not {allow_special!r}.")
         if self._library:
             ends = [] if bos is None else [bos], [] if eos is None else [eos]
             return encode_with(self._library, texts, allow_special, ends, self.dtype)
-        return self._encoder.encode(texts, allow_special, bos, eos)
+        return self._encoder.encode(texts, allow_special, bos, eos, out)
 
     def _load_kernels(self, allow_special: bool = False) -> None:
         """Call before workers are forked, so that they start ready."""
