@@ -8,10 +8,11 @@ import threading
 import time
 
 import pytest
-from support import COMMAND, cli, contents, make_records, manifest, refused, stored, write, write_job
+from support import COMMAND, SAMPLE, cli, contents, make_records, manifest, refused, stored, write, write_job
 
 import tokpipe
 from tokpipe.runtime.output import Output
+from tokpipe.settings import urls
 
 
 def test_four_parts_with_one_started_twice_and_one_killed(small_folder, tmp_path):
@@ -93,3 +94,46 @@ def test_a_file_on_the_web_beside_one_on_disk(small_folder, tmp_path):
         server.shutdown()
     assert stored(tmp_path / "out") == make_records(5, "b") + make_records(50, "a")
     assert "very-secret" not in json.dumps(manifest(tmp_path / "out"))
+
+
+@pytest.mark.parametrize(
+    ("given", "url", "access"),
+    [
+        ("s3://key:se/cret@bucket/a@b?region=x", "s3://bucket/a@b", ("key:se/cret", "region=x")),
+        ("s3://key:se@cret@bucket//a?.jsonl", "s3://bucket/a?.jsonl", ("key:se@cret", "")),
+        ("http://127.0.0.1:8/data@v1/a?auth.token=x", "http://127.0.0.1:8/data@v1/a", ("", "auth.token=x")),
+        ("http://me:pw@127.0.0.1/a?bare", "http://127.0.0.1/a", ("me:pw", "bare")),
+        ("hf://datasets/a/b@main/c", "hf://datasets/a/b@main/c", ("", "")),
+    ],
+)
+def test_what_is_set_aside(given, url, access, monkeypatch):
+    monkeypatch.setattr(urls, "known", {})
+    assert (urls.set_aside(given), urls.access_to(url)) == (url, access)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["run", "s3://key:secret@bucket/job.toml"], "must be local"),
+        (["info", "s3:/key:secret@bucket/c"], "scheme://"),
+        (["info", "simplecache::s3://key:secret@bucket/c"], "scheme://"),
+        (["export", "s3://bucket/a?region=a", "-o", "s3://bucket/b?region=b", "--format", "llmc"], "given twice"),
+        (["train", SAMPLE, "-o", "memory://out", "--vocab-size", 300], "lose it"),
+    ],
+)
+def test_urls_that_cannot_be_meant(arguments, message):
+    shown = cli(*arguments, code=2).stderr
+    assert message in shown and "secret" not in shown
+
+
+def test_a_failing_web_server_is_tried_again(small_folder, tmp_path):
+    class Failing(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_error(503)
+
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Failing) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        command = ["encode", f"http://127.0.0.1:{server.server_port}/a.jsonl", "-t", small_folder, "-o", tmp_path]
+        assert "503" in cli(*command, code=75, env={"TOKPIPE_RETRY_SECONDS": "1"}).stderr
+        assert "not a number" in cli(*command, code=2, env={"TOKPIPE_RETRY_SECONDS": "2m"}).stderr
+        server.shutdown()

@@ -67,7 +67,12 @@ def agrees_with_hugging_face(tokenizer, texts=TEXTS):
         {"super_after": 300},
         {"super_after": 0, "digits": "right", "split": "gpt2"},
         {"digits": "single", "split": "gpt2"},
-        {"digits": "left", "split": "gpt2", "normalize": ["nfkc", "lowercase"], "word": ["Hello", "the river"]},
+        {
+            "digits": "left",
+            "split": "gpt2",
+            "normalize": ["nfkc", "lowercase"],
+            "word": ["Hello", "HELLO", "the river"],
+        },
         {"digits": "right", "split": "cl100k", "normalize": ["strip-punctuation", "nfc"], "reserve": 3},
     ],
     ids=str,
@@ -136,6 +141,8 @@ def test_held_out_text_is_scored_and_not_trained_on(tmp_path):
         and f"{held['tokens_per_word']:.2f}" in printed
     )
     assert english["bytes"] + held["bytes"] == english["seen_bytes"] and 1.5 < held["tokens_per_word"] < 3
+    tokpipe.train(corpus, tmp_path / "asked", vocab_size=300, holdout="20%")
+    assert account(tmp_path / "asked")["held_out"].keys() == {"el", "en"}
     tokpipe.train(corpus, tmp_path / "c", vocab_size=300, classic=True)
     assert account(tmp_path / "c")["held_out"] == {}
 
@@ -191,6 +198,31 @@ def test_extension_is_training_that_goes_on(tmp_path):
         tokpipe.train(SAMPLE, vocab_size=500, extend=tmp_path)
 
 
+def test_extending_with_words_that_are_tokens_already():
+    old = published("gpt2.tokenizer.json")
+    settings = {"vocab_size": old.vocab_size + 9, "extend": shared("tokenizers/gpt2.tokenizer.json.zst")}
+    new = tokpipe.train(SAMPLE, word=["cat", " dog"], **settings)
+    assert agrees_with_hugging_face(new, ["bobcats dogs"]).vocab_size == settings["vocab_size"]
+    assert pieces(new, "bobcats dogs")[-4:] == ["cat", "s", " dog", "s"] and new.encode("cat") == old.encode("cat")
+    with refused(2, "'user'"):
+        tokpipe.train(SAMPLE, special="user", **settings)
+
+
+def test_parity_keeps_the_others_balance_and_notices_a_new_set(tmp_path):
+    texts = flores("dev", "eng_Latn", "tha_Thai", "hin_Deva", "rus_Cyrl")
+    corpus = write(tmp_path / "a.jsonl", [record for records in texts.values() for record in records])
+    settings = {"vocab_size": 1500, "parity": write(tmp_path / "dev.jsonl", texts["eng_Latn"] + texts["tha_Thai"])}
+    even, tilted = (
+        tokpipe.train(corpus, tmp_path / "t", **settings),
+        tokpipe.train(corpus, lang_weight="hi=9", **settings),
+    )
+    hindi, russian = ([record["text"] for record in texts[lang]] for lang in ("hin_Deva", "rus_Cyrl"))
+    assert cost(tilted, hindi) < cost(even, hindi) and cost(tilted, russian) > cost(even, russian)
+    write(settings["parity"], texts["eng_Latn"] + texts["rus_Cyrl"])
+    with refused(2, "--parity"):
+        tokpipe.train(corpus, tmp_path / "t", **settings)
+
+
 def test_superbpe_spans_spaces_after_its_first_merges(tmp_path):
     corpus = write(tmp_path / "a.jsonl", real("en", step=6))
     plain, phrases = (entries(tokpipe.train(corpus, vocab_size=3000, **one)) for one in ({}, {"super_after": 2000}))
@@ -203,7 +235,7 @@ def test_digits_words_and_reserved_tokens(tmp_path, caplog):
     assert {way: pieces(tokpipe.train(corpus, vocab_size=400, digits=way), "1234567") for way in expected} == expected
     listed = write(tmp_path / "words.txt", "aspirin\r\n\r\nC++\r\n".encode("utf-8-sig"))
     tokenizer = tokpipe.train(corpus, vocab_size=265, word_list=listed, reserve=2, normalize="lowercase")
-    assert entries(tokenizer)[-5:] == [b"aspirin", b"C++", b"<|endoftext|>", b"<|reserved_0|>", b"<|reserved_1|>"]
+    assert entries(tokenizer)[-5:] == [b"aspirin", b"c++", b"<|endoftext|>", b"<|reserved_0|>", b"<|reserved_1|>"]
     assert tokenizer.encode("ASPIRINc++") == [260, 261] and "loses text" in caplog.text
 
 
@@ -248,6 +280,8 @@ def test_past_the_memory_limit_the_rarest_words_go(tmp_path, monkeypatch):
         {"super_after": 99},
         {"digits": "left", "split": "a+"},
         {"word": "a"},
+        {"word": "C#", "normalize": "strip-punctuation"},
+        {"max_memory": 8},
     ],
     ids=str,
 )

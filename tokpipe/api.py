@@ -3,7 +3,6 @@
 import dataclasses
 import inspect
 from collections.abc import Callable, Iterable
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar, overload
 
 from tokpipe.audit.display import refuse_breaches
@@ -11,11 +10,7 @@ from tokpipe.dataset.manifest import is_dataset
 from tokpipe.dataset.reader import Dataset
 from tokpipe.errors import UsageError, machine_errors
 from tokpipe.job import load_job, run_job
-from tokpipe.runtime.locations import (
-    Location,
-    Url,
-    location,
-)
+from tokpipe.runtime.locations import Location, Url, location
 from tokpipe.settings import Corpus, Encoding, Resources, StrPath, Training, WordCounting
 from tokpipe.settings.auditing import Auditing, Thresholds
 from tokpipe.settings.exporting import Exporting
@@ -141,6 +136,6 @@ def run(job: StrPath, **settings: Any) -> dict[str, Any]:
     refuse_unknown(settings, JobOverrides, Resources)
     resources = {name: settings[name] for name in Resources.names() if name in settings}
     with machine_errors():
-        outcome = run_job(load_job(Path(job)), JobOverrides.pick(settings), resources)
+        outcome = run_job(load_job(job), JobOverrides.pick(settings), resources)
     refuse_breaches(outcome.breaches)
     return outcome.summary

@@ -9,11 +9,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tokpipe.errors import UsageError
-from tokpipe.runtime.locations import (
-    location,
-)
+from tokpipe.runtime.locations import location
 from tokpipe.runtime.log import log
-from tokpipe.settings import Corpus, Encoding, Resources, Training, WordCounting
+from tokpipe.settings import Corpus, Encoding, Resources, StrPath, Training, WordCounting
 from tokpipe.settings.auditing import Auditing, Thresholds
 from tokpipe.settings.exporting import Exporting, ExportSource
 from tokpipe.settings.fields import TOKENIZER, Kind, Settings, is_model_name, refuse_unknown, unknown_name
@@ -46,7 +44,9 @@ class Outcome:
     breaches: list[dict[str, Any]] = field(default_factory=list)
 
 
-def load_job(path: Path) -> Job:
+def load_job(given: StrPath) -> Job:
+    if not isinstance(path := location(given), Path):
+        raise UsageError(f"{path} is a URL, and a job file must be local. Download it first.")
     try:
         content = path.read_bytes()
         text = content.decode("utf-16" if content.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig")

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import secrets
 import shutil
 import socket
 import sys
@@ -15,7 +16,7 @@ import pytest
 from pyarrow import fs
 
 KEY, SECRET = "tokpipe-test-key", "tokpipe/test+secret-0123"
-RAY_ENVIRONMENT = {"RAY_USAGE_STATS_ENABLED": "0"}
+RAY_ENVIRONMENT = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
 
 
 def free_ports(count):

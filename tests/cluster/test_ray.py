@@ -4,7 +4,7 @@ import json
 import os
 import subprocess
 
-from servers import free_ports, kill_tree, until
+from servers import RAY_ENVIRONMENT, free_ports, kill_tree, until
 from support import COMMAND, SAMPLE, cli, contents, make_records, write, write_job
 from test_s3 import results, upload
 
@@ -18,7 +18,10 @@ def on(cluster):
 def test_a_local_cluster_and_an_unreachable_one(small_folder, tmp_path):
     command = ["encode", SAMPLE, "-t", small_folder, "-o", tmp_path, "--no-report", "--executor", "ray"]
     assert "cannot be reached" in cli(*command, "--ray-address", f"127.0.0.1:{free_ports(1)[0]}", code=75).stderr
-    assert "Ray: 1 node, 1 CPU" in cli(*command, "--workers", 1).stderr and len(tokpipe.Dataset(tmp_path)) == 60
+    assert (
+        "Ray: 1 node, 1 CPU" in cli(*command, "--workers", 1, env=RAY_ENVIRONMENT).stderr
+        and len(tokpipe.Dataset(tmp_path)) == 60
+    )
 
 
 def test_the_whole_job_gives_the_same_bytes(cluster, tmp_path):
@@ -31,6 +34,13 @@ def test_the_whole_job_gives_the_same_bytes(cluster, tmp_path):
         found[name] == expected[name] for name in found if "index/" not in name
     )
     cli("verify", tmp_path / "ray/data", "--reencode", 2, *on(cluster))
+
+
+def test_a_wrong_token_is_no_reason_to_try_again(cluster, small_folder, tmp_path):
+    done = cli(
+        "encode", SAMPLE, "-t", small_folder, "-o", tmp_path, *on(cluster), code=2, env={"RAY_AUTH_TOKEN": "0" * 64}
+    )
+    assert "RAY_AUTH_TOKEN" in done.stderr
 
 
 def test_from_and_to_a_bucket(cluster, s3, small_folder, tmp_path):

@@ -188,3 +188,14 @@ def test_missing_places(s3, small, tmp_path, monkeypatch):
     monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{free_ports(1)[0]}")
     with refused(75, "cannot be reached"):
         tokpipe.encode("s3://bucket/c", small, tmp_path)
+
+
+def test_odd_keys_and_outputs(s3, small):
+    s3.put("bucket/odd/q?x=1@a.jsonl", content := jsonl(make_records(9)))
+    s3.put("bucket/taken", content)
+    assert len(tokpipe.encode("s3://bucket/odd", small, "s3://bucket//odd-out", report=False)) == 9
+    cli("verify", "s3://bucket/odd-out", "--reencode", 1)
+    for output in ("s3://bucket/taken", "s3://bucket/taken/below"):
+        with refused(2, "s3://bucket/taken is an object"):
+            tokpipe.encode("s3://bucket/odd", small, output)
+    assert s3.files.open_input_file("bucket/taken").read() == content

@@ -22,9 +22,7 @@ from tokpipe.dataset.manifest import Shard
 from tokpipe.dataset.reader import open_shard
 from tokpipe.kernels.jit import Array
 from tokpipe.runtime.executor import map_tasks
-from tokpipe.runtime.locations import (
-    Location,
-)
+from tokpipe.runtime.locations import Location
 from tokpipe.settings.auditing import Auditing
 
 FOOTERS = 64  # per task

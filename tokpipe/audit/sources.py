@@ -22,9 +22,7 @@ from tokpipe.dataset.shard import flat_ids
 from tokpipe.errors import InputError
 from tokpipe.kernels.jit import Array
 from tokpipe.runtime.executor import map_tasks
-from tokpipe.runtime.locations import (
-    Location,
-)
+from tokpipe.runtime.locations import Location
 from tokpipe.settings import Corpus, Resources
 from tokpipe.tokenizer import Tokenizer
 from tokpipe.tokenizer.arrays import buffers, from_buffers, slices

@@ -7,10 +7,7 @@ from typing import Any
 from tokpipe.audit.display import FORMAT, JSON
 from tokpipe.audit.languages import matching
 from tokpipe.errors import InputError, UsageError
-from tokpipe.runtime.locations import (
-    Location,
-    location,
-)
+from tokpipe.runtime.locations import Location, location
 from tokpipe.settings.auditing import Auditing, Limit, Thresholds
 
 Report = dict[str, Any]

@@ -19,9 +19,7 @@ from tokpipe.corpus.scan import Block
 from tokpipe.dataset.manifest import REPORT, Manifest, load_sound_manifest
 from tokpipe.dataset.reader import dataset_tokenizer
 from tokpipe.errors import UsageError
-from tokpipe.runtime.locations import (
-    Location,
-)
+from tokpipe.runtime.locations import Location
 from tokpipe.runtime.log import log
 from tokpipe.runtime.output import Output
 from tokpipe.runtime.stores import NO_VERSION

@@ -3,7 +3,6 @@
 import os
 import sys
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import click
@@ -11,15 +10,11 @@ import click
 from tokpipe.cli.options import Command, flags
 from tokpipe.cli.runner import Result, print_failure, runs
 from tokpipe.errors import CheckError, UsageError
-from tokpipe.runtime.locations import (
-    Location,
-    location,
-)
+from tokpipe.runtime.locations import Location, location
 from tokpipe.runtime.log import log
-from tokpipe.settings import Corpus, Encoding, Resources, Training, WordCounting
+from tokpipe.settings import Corpus, Encoding, Resources, Training, WordCounting, urls
 from tokpipe.settings.auditing import Auditing, Thresholds
 from tokpipe.settings.exporting import Exporting, Tracing
-from tokpipe.settings.urls import redact
 from tokpipe.settings.verbs import (
     Collecting,
     Converting,
@@ -34,7 +29,7 @@ from tokpipe.version import __version__
 inputs = click.argument("paths", metavar="INPUT...", nargs=-1)
 reading = flags("Reading the corpus", Corpus)
 resources = flags("Resources", Resources)
-dataset = click.argument("dataset", type=location)
+dataset = click.argument("dataset")
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})
@@ -49,13 +44,13 @@ def main() -> None:
 
 class _Command(Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        as_json = "--json" in args
+        as_json, urls.is_one_run = "--json" in args, True
         try:
             return super().parse_args(ctx, args)
         except click.UsageError as error:
             if as_json:
-                print_failure(redact(error.format_message()), error.exit_code)
-            raise click.UsageError(redact(error.format_message()), ctx) from None
+                print_failure(urls.redact(error.format_message()), error.exit_code)
+            raise click.UsageError(urls.redact(error.format_message()), ctx) from None
 
 
 main.command_class = _Command
@@ -89,7 +84,7 @@ def _folder(values: dict[str, Any]) -> Location:
 
 
 @main.command()
-@click.argument("job", metavar="JOB.toml", type=Path)
+@click.argument("job", metavar="JOB.toml")
 @flags("Job", JobOverrides)
 @resources
 @runs
@@ -182,7 +177,7 @@ def export(values: dict[str, Any]) -> Result:
     from tokpipe.cli.views import print_mix
     from tokpipe.exports.verb import ExportRun
 
-    summary = ExportRun(values["dataset"], *settings).run()
+    summary = ExportRun(location(values["dataset"]), *settings).run()
     return Result(summary, lambda: print_mix(summary["languages"]))
 
 
@@ -199,7 +194,7 @@ def trace(values: dict[str, Any]) -> Result:
     from tokpipe.cli.views import print_traced
     from tokpipe.exports.trace import trace
 
-    matches = trace(values["dataset"], settings)
+    matches = trace(location(values["dataset"]), settings)
     return Result({"matches": matches}, lambda: print_traced(matches))
 
 
@@ -271,7 +266,7 @@ def info(values: dict[str, Any]) -> Result:
     from tokpipe.cli.views import print_facts
     from tokpipe.dataset.describe import describe, in_words
 
-    summary = describe(values["dataset"])
+    summary = describe(location(values["dataset"]))
     return Result(summary, lambda: print_facts(in_words(summary)))
 
 
@@ -287,7 +282,7 @@ def verify(values: dict[str, Any]) -> Result:
     """
     from tokpipe.dataset.verify import verify
 
-    summary = verify(values["dataset"], Verifying.pick(values), Resources.pick(values))
+    summary = verify(location(values["dataset"]), Verifying.pick(values), Resources.pick(values))
     return Result(summary, exit_code=0 if summary["ok"] else CheckError.exit_code)
 
 
@@ -299,4 +294,4 @@ def gc(values: dict[str, Any]) -> Result:
     """Remove what killed runs left in a dataset folder."""
     from tokpipe.dataset.gc import collect
 
-    return Result(collect(values["dataset"], Collecting.pick(values)))
+    return Result(collect(location(values["dataset"]), Collecting.pick(values)))

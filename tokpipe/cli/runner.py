@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import gc
 import json
 import os
 import signal
@@ -36,6 +37,7 @@ def runs(command: Callable[[dict[str, Any]], Result]) -> Callable[..., None]:
     def run(as_json: bool, log_format: str, quiet: bool, **values: Any) -> None:
         try:
             _catch_signals()
+            _start_lean()
             set_up(log_format == "json", quiet)
             with machine_errors():
                 result = command(given(values))
@@ -55,6 +57,25 @@ def runs(command: Callable[[dict[str, Any]], Result]) -> Callable[..., None]:
         _exit(result.exit_code)
 
     return run
+
+
+def _start_lean() -> None:
+    """This process is ours alone, so it can go without two things that would cost it a second."""
+    gc.set_threshold(100_000)  # imports and tokenizer files make many objects, and little garbage
+    import pyarrow as pa
+
+    # Arrow tries once to import pandas, to see whether a list is a Series.
+    sys.meta_path.insert(0, hider := _NoPandas())
+    try:
+        pa.array([0])
+    finally:
+        sys.meta_path.remove(hider)
+
+
+class _NoPandas:
+    def find_spec(self, name: str, *_: Any) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(name=name)
 
 
 def _catch_signals() -> None:

@@ -12,11 +12,7 @@ from typing import NamedTuple
 from tokpipe.corpus.trees import Bucket, Disk
 from tokpipe.errors import InputChangedError, InputError, UsageError
 from tokpipe.runtime import compression
-from tokpipe.runtime.locations import (
-    full_path,
-    join,
-    location,
-)
+from tokpipe.runtime.locations import full_path, join, listed_place, location
 from tokpipe.runtime.log import counted, log, some
 from tokpipe.runtime.stores import Status
 from tokpipe.settings import Corpus
@@ -58,7 +54,7 @@ class Source(NamedTuple):
 
     def check_unchanged(self) -> None:
         try:
-            now = location(self.path).stat()
+            now = listed_place(self.path).stat()
             if (now.st_size, now.st_mtime_ns) == (self.size, self.mtime):
                 return
         except FileNotFoundError:

@@ -25,9 +25,7 @@ from tokpipe.corpus.streams import (
 from tokpipe.errors import InputError, UsageError
 from tokpipe.kernels.json_framing import ARRAY, LINES
 from tokpipe.runtime.compression import MAGIC_SIZE, DamagedError, find_codec, inflate
-from tokpipe.runtime.locations import (
-    open_source,
-)
+from tokpipe.runtime.locations import open_source
 from tokpipe.settings import Corpus
 
 SMALLEST_CHUNK = 1 << 14

@@ -29,9 +29,7 @@ from tokpipe.corpus.rejected import Skipped
 from tokpipe.errors import InputError
 from tokpipe.kernels import framing, json_framing
 from tokpipe.runtime.executor import run_tasks
-from tokpipe.runtime.locations import (
-    Location,
-)
+from tokpipe.runtime.locations import Location
 from tokpipe.runtime.log import log
 from tokpipe.runtime.progress import stage
 from tokpipe.runtime.tasks import Link

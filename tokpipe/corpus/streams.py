@@ -12,9 +12,7 @@ from tokpipe.corpus.chunks import REPLACED, Chunk, Parser
 from tokpipe.corpus.listing import Source
 from tokpipe.kernels.framing import TOO_LONG, Frames
 from tokpipe.runtime.compression import DamagedError
-from tokpipe.runtime.locations import (
-    open_source,
-)
+from tokpipe.runtime.locations import open_source
 from tokpipe.settings import Corpus
 
 HEAD = 1 << 16

@@ -5,7 +5,7 @@ import re
 import stat
 
 from tokpipe.errors import InputError, UsageError
-from tokpipe.runtime.locations import Url, location
+from tokpipe.runtime.locations import Url, listed_place
 from tokpipe.runtime.output import STATE, Output
 from tokpipe.runtime.stores import Status
 
@@ -47,7 +47,7 @@ class Disk:
     def claimed(self, folder: str) -> set[str]:
         """What tokpipe has written there."""
         if folder not in self._claims:
-            self._claims[folder] = Output(location(folder or "/")).claimed()
+            self._claims[folder] = Output(listed_place(folder or "/")).claimed()
         return self._claims[folder]
 
 

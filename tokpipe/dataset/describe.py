@@ -4,9 +4,7 @@ from typing import Any
 
 from tokpipe.dataset.journal import PLAN
 from tokpipe.dataset.manifest import VERSION, load_manifest
-from tokpipe.runtime.locations import (
-    Location,
-)
+from tokpipe.runtime.locations import Location
 from tokpipe.runtime.log import counted, some
 from tokpipe.runtime.output import STATE
 from tokpipe.settings.fields import format_size

@@ -6,11 +6,9 @@ from typing import Any
 
 from tokpipe.dataset.journal import Journal
 from tokpipe.dataset.manifest import load_manifest
-from tokpipe.runtime.locations import (
-    Location,
-)
+from tokpipe.runtime.locations import Location
 from tokpipe.runtime.log import counted, log, some
-from tokpipe.runtime.output import Output, remove_all
+from tokpipe.runtime.output import Output
 from tokpipe.settings.fields import format_size
 from tokpipe.settings.verbs import Collecting
 
@@ -26,7 +24,7 @@ def collect(folder: Location, settings: Collecting) -> dict[str, Any]:
         paths = list(journal.leftovers(*filter(None, (finished, kept))))
         size = sum(path.stat().st_size for path in paths)
         if not settings.dry_run:
-            remove_all(paths)
+            journal.output.delete(paths)
             if settings.unfinished:
                 journal.forget_plan()
     names = sorted(str(path).removeprefix(f"{folder}/") for path in paths)

@@ -9,11 +9,8 @@ from typing import Any
 from tokpipe.corpus.books import Rejection
 from tokpipe.corpus.listing import SHARD_NAME
 from tokpipe.dataset.manifest import MANIFEST, SHARDS, Manifest, Part, Shard, is_dataset, parse_manifest
-from tokpipe.runtime.locations import (
-    Location,
-    sizes_in,
-)
-from tokpipe.runtime.output import STATE, Output, for_each, remove_all, sync
+from tokpipe.runtime.locations import Location, sizes_in
+from tokpipe.runtime.output import STATE, Output, for_each, sync
 
 PLAN, RECEIPTS, REJECTIONS, DAMAGED = "plan.json", "receipts", "rejections", "damaged"
 ALLOWANCE = 5  # seconds that quiet times save up for a burst of receipts
@@ -91,8 +88,7 @@ class Journal:
 
     def end(self, manifest: Manifest) -> None:
         """Tidy up after the manifest is published. The plan goes last: while it is there, the next run tidies."""
-        self.output.check_lock()
-        remove_all(self.leftovers(manifest))
+        self.output.delete(self.leftovers(manifest))
         self.output.remove_state(DAMAGED)
         self.forget_plan()
 
@@ -126,7 +122,9 @@ class Receipts:
             self._journal.write(
                 f"{RECEIPTS}/{self._prefix}{next(iter(self._pending))}.json", list(self._pending.values())
             )
-            remove_all(self._journal.output.state / DAMAGED / name for name in self._damaged & self._pending.keys())
+            self._journal.output.delete(
+                self._journal.output.state / DAMAGED / name for name in self._damaged & self._pending.keys()
+            )
             self._pending = {}
 
     def _note(self, name: str, receipt: dict[str, Any]) -> None:

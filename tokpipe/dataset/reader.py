@@ -19,11 +19,7 @@ from tokpipe.dataset.shard import flat_ids
 from tokpipe.dataset.tracing import Found, check_offset, describe
 from tokpipe.dataset.windows import Windows
 from tokpipe.errors import InputError
-from tokpipe.runtime.locations import (
-    Location,
-    Url,
-    location,
-)
+from tokpipe.runtime.locations import Location, Url, location
 from tokpipe.runtime.stores import request
 from tokpipe.settings import StrPath
 from tokpipe.settings.exporting import Tracing

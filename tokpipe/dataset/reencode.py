@@ -10,10 +10,7 @@ from tokpipe.dataset.manifest import Manifest, Shard
 from tokpipe.dataset.reader import dataset_tokenizer
 from tokpipe.dataset.shard import TokenDigest
 from tokpipe.errors import UsageError
-from tokpipe.runtime.locations import (
-    join,
-    location,
-)
+from tokpipe.runtime.locations import join, listed_place
 from tokpipe.runtime.log import log, some
 from tokpipe.runtime.output import Output, for_each
 from tokpipe.settings import Corpus, Resources
@@ -23,7 +20,7 @@ from tokpipe.tokenizer.arrays import id_lists, slices
 
 def comparable(manifest: Manifest, shards: list[Shard]) -> list[Shard]:
     """The shards whose files still have their sizes. The next run sees the others' changes by itself."""
-    paths = {location(join(manifest.root, span.source.name)) for part in manifest.parts for span in part.unit.spans}
+    paths = {listed_place(join(manifest.root, span.source.name)) for part in manifest.parts for span in part.unit.spans}
     sizes = dict(for_each(lambda path: (str(path), path.stat().st_size if path.is_file() else None), paths))
     changed = {
         part.unit.number: path
@@ -69,7 +66,7 @@ def _as_it_is_now(unit: Unit, root: str) -> Unit:
     spans = []
     for span in unit.spans:
         path = join(root, span.source.name)
-        spans.append(span._replace(source=span.source._replace(path=path, mtime=location(path).stat().st_mtime_ns)))
+        spans.append(span._replace(source=span.source._replace(path=path, mtime=listed_place(path).stat().st_mtime_ns)))
     return Unit(unit.number, tuple(spans))
 
 

@@ -10,9 +10,7 @@ import pyarrow.parquet as pq
 import xxhash
 from numpy.typing import NDArray
 
-from tokpipe.runtime.locations import (
-    Location,
-)
+from tokpipe.runtime.locations import Location
 from tokpipe.tokenizer.arrays import buffers
 
 ROW_GROUP_TOKENS = 1 << 20  # what random access must decode for one document

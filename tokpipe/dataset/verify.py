@@ -19,12 +19,7 @@ from tokpipe.dataset.reader import dataset_tokenizer, open_shard, read_column
 from tokpipe.dataset.shard import TokenDigest, file_hash, flat_ids, shard_schema
 from tokpipe.errors import CheckError, InputError, TokpipeError
 from tokpipe.runtime.executor import run_tasks
-from tokpipe.runtime.locations import (
-    Location,
-    Url,
-    full_path,
-    location,
-)
+from tokpipe.runtime.locations import Location, Url, full_path, location
 from tokpipe.runtime.log import counted, log
 from tokpipe.runtime.output import STATE, Output
 from tokpipe.runtime.progress import stage

@@ -13,9 +13,7 @@ from tokpipe.dataset.manifest import FORMAT, MANIFEST, REPORT, SHARDS, TOKENIZER
 from tokpipe.encoding.parts import as_listed, share_of
 from tokpipe.encoding.resume import Plan, make_plan, reader_of
 from tokpipe.errors import InputChangedError, UsageError
-from tokpipe.runtime.locations import (
-    Location,
-)
+from tokpipe.runtime.locations import Location
 from tokpipe.runtime.log import counted, log, some
 from tokpipe.runtime.output import Output, sync
 from tokpipe.settings import Corpus, Encoding, Resources, WordCounting

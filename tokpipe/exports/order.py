@@ -17,9 +17,7 @@ from tokpipe.dataset.manifest import Placed
 from tokpipe.dataset.reader import open_shard
 from tokpipe.exports.selection import COLUMNS, Census, Selection
 from tokpipe.runtime.executor import map_tasks
-from tokpipe.runtime.locations import (
-    Location,
-)
+from tokpipe.runtime.locations import Location
 from tokpipe.runtime.output import Output
 from tokpipe.runtime.seeds import KEYS, random_keys
 from tokpipe.settings import Resources

@@ -4,9 +4,7 @@ import json
 from typing import Any
 
 from tokpipe.errors import InputError, UsageError
-from tokpipe.runtime.locations import (
-    Location,
-)
+from tokpipe.runtime.locations import Location
 
 FORMAT, VERSION = "tokpipe-export", 1
 RECORD = "export.json"

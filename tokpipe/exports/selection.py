@@ -14,9 +14,7 @@ from tokpipe.dataset.manifest import Manifest, Placed
 from tokpipe.dataset.reader import open_shard
 from tokpipe.errors import UsageError
 from tokpipe.runtime.executor import map_tasks
-from tokpipe.runtime.locations import (
-    Location,
-)
+from tokpipe.runtime.locations import Location
 from tokpipe.runtime.log import some
 from tokpipe.runtime.seeds import random_keys
 from tokpipe.settings import Resources

@@ -21,13 +21,7 @@ from tokpipe.exports.record import FORMAT, RECORD, VERSION, read_record
 from tokpipe.exports.selection import TRAIN, VAL, Census, take_census
 from tokpipe.exports.writing import Stretch, Writer, Written, read_index
 from tokpipe.runtime.executor import map_tasks
-from tokpipe.runtime.locations import (
-    LARGEST_OBJECT,
-    Location,
-    Url,
-    full_path,
-    too_large,
-)
+from tokpipe.runtime.locations import LARGEST_OBJECT, Location, Url, full_path, too_large
 from tokpipe.runtime.log import counted, log
 from tokpipe.runtime.output import Output
 from tokpipe.settings import Resources

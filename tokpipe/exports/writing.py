@@ -13,9 +13,7 @@ from numpy.typing import NDArray
 from tokpipe.dataset.shard import ID_ENCODING, flat_ids
 from tokpipe.exports.formats import FORMATS, llmc_header
 from tokpipe.exports.order import Piece
-from tokpipe.runtime.locations import (
-    Location,
-)
+from tokpipe.runtime.locations import Location
 from tokpipe.runtime.output import Output, sync
 from tokpipe.tokenizer.arrays import id_lists
 

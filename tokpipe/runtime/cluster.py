@@ -72,6 +72,8 @@ class Cluster:
         self._most, self._sent, self._checked = most, dict[str, Any](), dict[str, str | None]()
         self._entry = self._ray.remote(num_returns="streaming", max_retries=0)(_make_entry())
         log.info("Ray: %s, %s", counted(len(self._nodes()), "node"), counted(self._cpus(), "CPU"))
+        if not self._cpus():
+            log.warning("The cluster has no CPUs yet. Waiting for a node that has some.")
 
     def run(
         self, work: Callable[[Any, Link], Iterable[Any]], tasks: Iterable[Any], advance: Advance
@@ -180,6 +182,10 @@ def _connect(address: str | None, local_workers: int) -> Any:
         if host and port.isdecimal():  # Ray itself would wait for many minutes
             socket.create_connection((host.strip("[]"), int(port)), timeout=10).close()
         ray.init(address or "local", log_to_driver=False, logging_level=logging.ERROR, **local)
+    except getattr(ray.exceptions, "AuthenticationError", ()):
+        raise UsageError(
+            f"Ray at {address} wants its token. Put that in RAY_AUTH_TOKEN or ~/.ray/auth_token."
+        ) from None
     except OSError as error:
         raise TryAgainError(f"Ray at {address} cannot be reached ({error}). Check the address, or try again.") from None
     except (ValueError, RuntimeError) as error:

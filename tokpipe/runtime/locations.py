@@ -91,7 +91,12 @@ class Url:
         return (self / name for name in self.files() if fnmatch.fnmatchcase(name, pattern))
 
     def mkdir(self, parents: bool = True, exist_ok: bool = True) -> None:
-        """A store makes folders as it needs them."""
+        """A store makes folders as it needs them, and some would make one in an object's place."""
+        folder = self
+        while folder != folder.parent:
+            if folder.is_file():
+                raise UsageError(f"{folder} is an object, not a folder. Choose another output folder.")
+            folder = folder.parent
 
     def open(self, mode: str) -> BinaryIO:
         return cast(BinaryIO, io.BufferedReader(_Download(self.text)) if mode == "rb" else _Upload(self))
@@ -123,8 +128,12 @@ def _revive(text: str, known: dict[str, urls.Access]) -> Url:
 
 
 def location(given: "str | os.PathLike[str] | Url") -> Location:
-    text = given.text if isinstance(given, Url) else urls.set_aside(os.fspath(given))
-    return Url(text.rstrip("/")) if urls.is_url(text) else Path(os.path.expanduser(text))
+    return given if isinstance(given, Url) else listed_place(os.path.expanduser(urls.set_aside(os.fspath(given))))
+
+
+def listed_place(path: str) -> Location:
+    """A path that a listing gave, in which a ? or an @ is part of the name."""
+    return Url(path.rstrip("/")) if urls.is_url(path) else Path(path)
 
 
 def full_path(place: Location) -> str:

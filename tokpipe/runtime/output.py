@@ -14,11 +14,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from tokpipe.errors import TryAgainError, UsageError
-from tokpipe.runtime.locations import (
-    Location,
-    Url,
-    is_taken,
-)
+from tokpipe.runtime.locations import Location, Url, is_taken
 from tokpipe.runtime.locks import Check, lock
 from tokpipe.runtime.signals import held_signals
 
@@ -74,7 +70,13 @@ class Output:
             check()
 
     def clear_scratch(self) -> None:
-        remove_all(self.scratch.glob("*"))
+        self.delete(self.scratch.glob("*"))
+
+    def delete(self, places: Iterable[Location]) -> None:
+        """Only while the lock is still ours."""
+        if places := list(places):
+            self.check_lock()
+            for_each(lambda place: place.unlink(missing_ok=True), places)
 
     def private_path(self) -> Location:
         return self.scratch / uuid.uuid4().hex
@@ -120,7 +122,8 @@ class Output:
 
     def publish(self, private: Location, name: str) -> None:
         target = self.root / name
-        target.parent.mkdir(parents=True, exist_ok=True)
+        if isinstance(target, Path):
+            target.parent.mkdir(parents=True, exist_ok=True)
         try:
             _move(private, target)
         except OSError as error:
@@ -157,8 +160,7 @@ class Output:
         """Also gives the names up: a file that someone puts there later is theirs."""
         claimed = self.claimed()
         if ours := claimed.intersection(names):
-            for name in ours:
-                (self.root / name).unlink(missing_ok=True)
+            self.delete(self.root / name for name in ours)
             self._note_claims(claimed - ours)
 
     def stamp(self, kind: str, made_from: object, names: Iterable[str]) -> None:
@@ -176,7 +178,7 @@ class Output:
 
     def remove_state(self, name: str) -> None:
         if isinstance(folder := self.state / name, Url):
-            remove_all(folder.glob("*"))
+            self.delete(folder.glob("*"))
         else:
             shutil.rmtree(folder, ignore_errors=True)
 
@@ -212,10 +214,6 @@ def for_each(function: Callable[[Location], R], places: Iterable[Location]) -> l
         return list(map(function, places))
     with ThreadPoolExecutor(16) as pool:
         return list(pool.map(function, places))
-
-
-def remove_all(places: Iterable[Location]) -> None:
-    for_each(lambda place: place.unlink(missing_ok=True), places)
 
 
 def sync(path: Location) -> None:

@@ -51,6 +51,8 @@ class Store:
             elif scheme in ("gs", "gcs"):
                 user = f"{access.user}@" * bool(access.user)
                 self.files = fs.FileSystem.from_uri(f"gs://{user}{bucket}?retry_limit_seconds=5&{access.query}")[0]
+            elif scheme == "memory":
+                raise ValueError("each worker would have its own, and lose it")
             else:
                 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
                 self._fsspec = require("fsspec", "fsspec", f"{scheme}://").filesystem(scheme, use_listings_cache=False)
@@ -103,7 +105,7 @@ def _listed(info: Any) -> Status | None:
 
 
 def _described(about: dict[str, Any]) -> Status | None:
-    if about["type"] == "directory":
+    if about.get("type", "directory") == "directory":
         return None
     if about["size"] is None:
         raise UsageError("The server does not tell a file's size, so it cannot be read in ranges. Download it first.")
@@ -146,6 +148,10 @@ def request(url: str, action: Callable[[Store], R]) -> R:
     """Do something that may be done twice, with growing pauses for as long as the store fails."""
     origin, started = "/".join(url.split("/", 3)[:3]), time.monotonic()
     surroundings = os.getpid(), *map(os.environ.get, (*ENVIRONMENT, "AWS_ACCESS_KEY_ID"))
+    try:
+        patience = float(os.environ.get("TOKPIPE_RETRY_SECONDS") or PATIENCE)
+    except ValueError:
+        raise UsageError("TOKPIPE_RETRY_SECONDS is not a number. Give seconds, such as 120.") from None
     for attempt in itertools.count():
         try:
             return action(_connect(origin, access_to(url), *surroundings))
@@ -154,15 +160,19 @@ def request(url: str, action: Callable[[Store], R]) -> R:
         except NotImplementedError:
             raise UsageError(f"{origin} does not support what tokpipe needs for {url}. Use another place.") from None
         except Exception as error:  # noqa: BLE001 - each of fsspec's back ends has its own
-            cause = redact(str(error)).strip() or type(error).__name__
             # fsspec's HTTP reports any failure as a missing file.
-            is_missing = isinstance(error, FileNotFoundError) and not isinstance(error.__cause__, ConnectionError)
+            behind = error.__cause__ if isinstance(error, FileNotFoundError) else None
+            failure = (
+                behind if isinstance(behind, OSError) or getattr(behind, "status", 404) not in (404, 410) else error
+            )
+            cause = redact(str(failure)).strip() or type(failure).__name__
+            is_missing = isinstance(failure, FileNotFoundError)
             if is_missing or _MISSING.search(cause):
                 raise FileNotFoundError(errno.ENOENT, "No such object or bucket", url) from None
             if isinstance(error, PermissionError) or _DENIED.search(cause.replace(url.partition("://")[2], "")):
                 raise UsageError(f"Access to {url} is denied ({cause}). Check the credentials.") from None
         pause = min(LONGEST_PAUSE, 0.1 * 2**attempt) * random.uniform(0.5, 1)
-        if time.monotonic() + pause - started > float(os.environ.get("TOKPIPE_RETRY_SECONDS") or PATIENCE):
+        if time.monotonic() + pause - started > patience:
             raise TryAgainError(f"{url} cannot be reached ({cause}). Run the command again when it can.")
         if attempt == 3:
             log.warning("%s fails (%s). Trying again.", origin, cause)

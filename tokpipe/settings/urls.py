@@ -5,8 +5,14 @@ import re
 from typing import NamedTuple
 from urllib.parse import parse_qsl, unquote
 
-# A ? that starts no option is a glob's.
-_URL = re.compile(r"([a-zA-Z][\w+.-]*)://(?:([^/@:]*:[^@]*|[^/@]*)@)?([^/?]*)(.*?)(?:\?([\w-]+=.*))?", re.DOTALL)
+from tokpipe.errors import UsageError
+
+BUCKETS = ("s3", "s3a", "gs", "gcs")
+_URL = re.compile(r"([a-zA-Z][\w+.-]*)://(.*)", re.DOTALL)
+_MISSPELLED = re.compile(r"[a-zA-Z][\w+.-]+:(?:/(?!/)|:[\w:]+://)")
+_USER = re.compile(r"([^/?]*)@")
+_BUCKET_USER = re.compile(r"([^/@:]*:[^@]*(?:@[^/@]*)*|[^/?]*)@")  # a secret key may hold a slash
+_OPTIONS = re.compile(r"\?(?=[\w.-]+=)")  # off the web, any other ? is a glob's
 _SECRET_VARIABLES = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "HF_TOKEN")
 
 
@@ -16,6 +22,7 @@ class Access(NamedTuple):
 
 
 known: dict[str, Access] = {}  # by bucket; on the web, by URL
+is_one_run = False  # the process ends with it, so a bucket's options cannot be a correction of earlier ones
 
 
 def is_url(path: str) -> bool:
@@ -28,15 +35,25 @@ def _key(url: str) -> str:
 
 def set_aside(given: str) -> str:
     """The URL without them. A file:// URL becomes a path."""
+    if wrong := _MISSPELLED.match(given):
+        raise UsageError(
+            f"A path starts with {wrong[0]}. Write a URL as scheme://place, or a local path with ./ first."
+        )
     match = _URL.fullmatch(given)
     if not match:
         return given
-    scheme, user, host, path, query = (part or "" for part in match.groups())
-    if scheme.lower() == "file":
-        return unquote(path)
-    url = f"{scheme.lower()}://{host}{path}"
+    scheme, rest = match[1].lower(), match[2]
+    if scheme == "file":
+        return unquote("/" + rest.partition("/")[2])
+    user = (_BUCKET_USER if scheme in BUCKETS else _USER).match(rest)
+    rest = rest[user.end() if user else 0 :]
+    place, *query = rest.split("?", 1) if scheme in ("http", "https") else _OPTIONS.split(rest, 1)
+    url = f"{scheme}://{re.sub('//+', '/', place) if scheme in BUCKETS else place}"
     if user or query:
-        known[_key(url.rstrip("/"))] = Access(user, query)
+        key, access = _key(url.rstrip("/")), Access(user[1] if user else "", *query)
+        if is_one_run and known.get(key, access) != access:
+            raise UsageError(f"{key} is given twice, with other credentials or options. Give it the same each time.")
+        known[key] = access
     return url
 
 
@@ -49,8 +66,9 @@ def redact(message: str) -> str:
     secrets = [os.environ.get(name, "") for name in _SECRET_VARIABLES]
     for user, query in known.values():
         secrets += [*user.split(":"), *unquote(user).split(":")]
+        secrets += [query] if "=" not in query else []
         secrets += (value for key, value in parse_qsl(query) if re.search("key|secret|token|sig", key, re.IGNORECASE))
-    message = re.sub(r"(?<=://)[^\s/@:]*:[^\s@]*@|\?[\w-]+=[^\s'\")]*", "", message)
+    message = re.sub(r"(?:(?<=://)|(?<=:/))[^\s/@:]*:\S*@|\?[\w.-]+=[^\s'\")]*", "", message)
     for secret in (secret for secret in secrets if len(secret) > 7):
         message = message.replace(secret, "***")
     return message

@@ -8,9 +8,7 @@ import numpy as np
 
 from tokpipe.errors import UsageError
 from tokpipe.runtime.compression import SUFFIXES
-from tokpipe.runtime.locations import (
-    Location,
-)
+from tokpipe.runtime.locations import Location
 from tokpipe.runtime.log import log
 from tokpipe.runtime.output import write_new
 from tokpipe.tokenizer import splits

@@ -7,11 +7,7 @@ from typing import Any, NamedTuple
 
 from tokpipe.errors import InputError, UsageError
 from tokpipe.runtime.compression import SUFFIXES, DamagedError, inflate
-from tokpipe.runtime.locations import (
-    Location,
-    full_path,
-    location,
-)
+from tokpipe.runtime.locations import Location, full_path, location
 from tokpipe.settings.fields import GB, format_size, is_model_name
 from tokpipe.tokenizer import hub
 from tokpipe.tokenizer.formats import hugging_face, ranks, sentencepiece

@@ -126,7 +126,8 @@ def _prepare(sample: Sample, sampler: Sampler, start: Tokenizer, development: pa
         count_words(counter := WordCounter(), text, start)
         texts.append(counter.words())
     others_share = sum(sampler.shares[lang] for lang in words)
-    whole, groups = _joined([*tables, _summed(words, {})])
+    least = min((weights[lang] for lang in words), default=1)  # so that counts stay in occurrences
+    whole, groups = _joined([*tables, _summed(words, {lang: round(weights[lang] / least) for lang in words})])
     kept, memory = within_memory(whole, limit)
     whole, later = _joined([_only(whole, kept), *texts])
     groups = np.append(groups if kept is None else groups[kept], later[later > 0] + len(tables)).astype(np.int16)

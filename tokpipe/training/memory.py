@@ -32,6 +32,8 @@ def within_memory(words: Words, limit: int | None) -> tuple[Array | None, dict[s
         first_out = order[np.searchsorted(np.cumsum(costs[order]), limit, "right")]
         count = words.counts[first_out]
         kept = (words.counts > count) | ((words.counts == count) & (hashes > hashes[first_out]))
+        if not kept.any():
+            raise UsageError(f"Not one word fits in --max-memory {format_size(limit)}. Give a size such as 8GB.")
         share = int(sizes[~kept] @ words.counts[~kept]) / int(sizes @ words.counts)
         account |= {"dropped_words": int((~kept).sum()), "dropped_share": share}
         log.warning(

@@ -10,6 +10,7 @@ from tokpipe.kernels.jit import Array
 from tokpipe.tokenizer.arrays import buffers, from_buffers
 
 SHORTEST, LONGEST = 1 << 12, 1 << 16
+SHORTEST_JUNK = 1 << 10
 MOST_COMPRESSION = 16  # prose compresses about 3 to 1, and code 5 to 1
 LEAST_BLANKS, UNSPACED_SHARE = 1 / 200, 1 / 16
 _CONTINUATIONS = bytes(range(0x80, 0xC0))
@@ -49,10 +50,10 @@ def without_junk(passages: Passages) -> Passages:
     """Only the start of a long passage that repeats itself, or that is ASCII with hardly a blank, as base64 is."""
     (data, offsets), compress = buffers(passages.text), zstandard.ZstdCompressor(-1).compress
     ends = offsets[1:].copy()
-    for k in np.flatnonzero(np.diff(offsets) >= SHORTEST):
+    for k in np.flatnonzero(np.diff(offsets) >= SHORTEST_JUNK):
         text = data[offsets[k] : ends[k]]
         worth = MOST_COMPRESSION * len(compress(text.data))
-        if text.max() < 0x80 and np.count_nonzero(text <= 0x20) < LEAST_BLANKS * len(text):
+        if len(text) >= SHORTEST and text.max() < 0x80 and np.count_nonzero(text <= 0x20) < LEAST_BLANKS * len(text):
             worth = min(worth, int(UNSPACED_SHARE * len(text)))
         if worth < len(text):
             ends[k] = _cut_before(data, offsets[k] + worth, 64)

@@ -127,7 +127,7 @@ class Sampler:
         share = settings.or_default(settings.holdout, HOLDOUT) or 0
         for lang, row in sorted((lang, row) for lang, row in self._buckets.items() if row.any()):
             is_tiny = row.sum() < TINY_BYTES or self._seen.rows[lang][DOCUMENTS] < TINY_DOCUMENTS
-            most = 0 if is_tiny else share * row.sum() if settings.holdout else min(share * row.sum(), MOST_HELD_OUT)
+            most = share * row.sum() if settings.holdout else 0 if is_tiny else min(share * row.sum(), MOST_HELD_OUT)
             if most and (first := row[row > 0][0]) <= row.sum() * MOST_FOR_ONE:
                 most = max(most, first)
             starts[lang] = int(np.searchsorted(np.cumsum(row), most, "right")) if most else 0

@@ -2,16 +2,13 @@
 
 import hashlib
 import json
-import os
 from dataclasses import dataclass
 from typing import Any
 
 from tokpipe.corpus.listing import Listing, list_corpus
 from tokpipe.corpus.rejected import REJECTED, Skipped
 from tokpipe.errors import InputError, UsageError
-from tokpipe.runtime.locations import (
-    Location,
-)
+from tokpipe.runtime.locations import Location
 from tokpipe.runtime.log import counted, log
 from tokpipe.runtime.output import Output
 from tokpipe.settings import Corpus, Resources, Training
@@ -92,11 +89,11 @@ class TrainRun:
 
     def _recipe(self) -> dict[str, Any]:
         own = {name: getattr(self.settings, name) for name in Training.names() if name != "retrain"}
-        # Files count by what they hold, or by their names: the folders may move.
+        # Files count by what they hold, or by their names and sizes: the folders may move.
         own |= {
             "word": self.settings.domain_words(),
             "word_list": None,
-            "parity": list(map(os.path.basename, own["parity"])),
+            "parity": own["parity"] and _identify(list_corpus(Corpus(own["parity"]), quiet=True)),
         }
         own["extend"] = own["extend"] and Tokenizer.load(own["extend"], split=self.settings.split).fingerprint
         return dict(json.loads(json.dumps(own | self.corpus.recipe())))
@@ -113,10 +110,11 @@ class TrainRun:
         tokenizer, account = learn(blueprint, sampler, name)
         if tokenizer.vocab_size < self.settings.vocab_size:
             log.warning(
-                "The sample ran out of pairs after %s, so there are %s entries, not %s. More text would fill them.",
+                "The sample ran out of pairs after %s, so there are %s entries, not %s. More text%s would fill them.",
                 counted(len(account["merge_counts"]), "merge"),
                 f"{tokenizer.vocab_size:,}",
                 f"{self.settings.vocab_size:,}",
+                " or a lower --min-count" * (self.settings.min_count > 1),
             )
         if tokenizer.eos_id is None:
             log.warning("None of the special tokens is a known EOS, so encoding will need --eos.")

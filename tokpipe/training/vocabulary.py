@@ -28,18 +28,36 @@ def spell_all(merges: Sequence[Pair]) -> list[bytes]:
     return tokens
 
 
+def _as_matched(settings: Training) -> list[str]:
+    """The domain words as they stand in normalized text."""
+    words, keeping = [], [name for name in settings.normalize if name != "strip-punctuation"]
+    for given in settings.domain_words():
+        from tokpipe.tokenizer.normalize import normalize_string  # loads Numba
+
+        word = normalize_string(given, keeping) if keeping else given
+        if settings.normalize and normalize_string(word, settings.normalize) != word:
+            raise UsageError(
+                f"The word {given!r} never occurs once the text is normalized. Respell it or leave it out."
+            )
+        if word in CHARACTERS.values():
+            raise UsageError(f"The word {given!r} is how tokenizer.json spells a byte. Leave it out.")
+        words.append(word)
+    return list(dict.fromkeys(words))
+
+
 class Blueprint:
     def __init__(self, settings: Training) -> None:
         self.settings = settings
         self.base = Tokenizer.load(settings.extend, split=settings.split) if settings.extend else None
-        words = [AddedToken(word, 0, False, bool(settings.normalize)) for word in settings.domain_words()]
+        words = [AddedToken(word, 0, False, bool(settings.normalize)) for word in _as_matched(settings)]
         self.added = words + [AddedToken(token, 0) for token in settings.special_tokens]
         if len({token.text for token in self.added}) < len(self.added):
             raise UsageError("A domain word is also a special token. Give it as one of the two.")
+        self._old_ids: dict[str, int] = {}  # of words that the base has as ordinary tokens
         if self.base:
-            self._check_base(self.base)
-            self.added = [token for token in self.added if self.base.token_id(token.text) is None]
-        self.wanted = settings.vocab_size - (self.base.vocab_size if self.base else len(BYTE_ORDER)) - len(self.added)
+            self._settle_with(self.base)
+        new_ids = len(self.added) - len(self._old_ids)
+        self.wanted = settings.vocab_size - (self.base.vocab_size if self.base else len(BYTE_ORDER)) - new_ids
         if self.wanted < 0:
             raise UsageError(
                 f"--vocab-size is the total, so it must be at least {settings.vocab_size - self.wanted:,}."
@@ -86,24 +104,34 @@ class Blueprint:
         assert base._definition.model
         document, names = json.loads(base._hugging_face_files()[hugging_face.FILE]), spell_all([*given, *merges])
         model, number = document["model"], base.vocab_size
-        model["vocab"] |= {
-            token.text: token.id for token in base._definition.model.added
-        }  # or they would be renumbered
+        # Hugging Face would renumber added tokens that the vocabulary does not list.
+        model["vocab"] |= {token.text: token.id for token in base._definition.model.added}
         model["merges"] = [pair.split(" ") if isinstance(pair, str) else pair for pair in model["merges"]]
         for pair in merges:
             model["merges"].append([to_characters(names[half]) for half in pair])
             model["vocab"]["".join(model["merges"][-1])], number = number, number + 1
         for token in self.added:
-            if model["vocab"].setdefault(token.text, number) != number:
+            own = self._old_ids.get(token.text, number)
+            if model["vocab"].setdefault(token.text, own) != own:
                 raise BadTokenizerError(f"would hold {token.text!r} both as a learned and as an added token")
-            document["added_tokens"].append(added_entry(token._replace(id=number)))
-            number += 1
+            document["added_tokens"].append(added_entry(token._replace(id=own)))
+            number += own == number
         return json.dumps(document, ensure_ascii=False, separators=(",", ":")).encode()
 
-    @staticmethod
-    def _check_base(base: Tokenizer) -> None:
+    def _settle_with(self, base: Tokenizer) -> None:
         if base._definition.model is None:
             raise UsageError(f"--extend needs byte-level BPE, and {base.name} uses {base._definition.lacking}.")
+        had = {(token.text, token.special) for token in base._definition.model.added}
+        self.added = [token for token in self.added if (token.text, token.special) not in had]
+        for token in self.added:
+            if (old := base.token_id(token.text)) is None:
+                continue
+            if token.special or (token.text, True) in had:
+                raise UsageError(
+                    f"{base.name} has {token.text!r} as another kind of token, which must stay. Respell it."
+                )
+            if to_characters(token.text.encode()) == token.text:  # any other is listed under another name
+                self._old_ids[token.text] = old
 
     def _warn(self) -> None:
         if self.settings.normalize:
