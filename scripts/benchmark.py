@@ -1,163 +1,276 @@
 """Run tokpipe and its peers in turn, each in a fresh process, and check that their results agree.
 
-    python scripts/benchmark.py CORPUS --tokenizer GPT2_TOKENIZER_JSON
+    python scripts/benchmark.py CORPUS --gpt2 TOKENIZER --o200k TOKENIZER [--chart docs/benchmark.png]
 
-CORPUS is a folder of JSON Lines files, plain or compressed, with a `text` field. Needs the `bench` extra.
+CORPUS is a folder of .jsonl.zst files with `text` and `lang`. Needs the `bench` extra, and tokenizers 1.0 where
+scripts/test puts it.
 """
 
 import argparse
-import hashlib
 import json
 import os
 import platform
+import shutil
 import statistics
 import sys
 import tempfile
-import time
+from collections.abc import Callable, Iterator
 from importlib import metadata
 from pathlib import Path
+from typing import NamedTuple
 
-from measuring import TOKPIPE, Measured, documents, inflated, measure, print_table
+import pyarrow as pa
+import pyarrow.compute as pc
+from measuring import TOKPIPE, Measured, corpus_files, inflated, measure, print_table, ten_times
 
-SECTIONS = ("batch", "train", "encode")
+import tokpipe
+from tokpipe.tokenizer import splits
 
-
-# What runs in the fresh processes. Each prints one line of JSON.
-
-
-def encode_batch(who: str, corpus: str, tokenizer: str) -> dict:
-    import numpy as np
-    import pyarrow as pa
-
-    texts = list(documents(Path(corpus)))
-    if who == "gigatoken":
-        import awkward
-        import gigatoken
-
-        given, peer = [text.encode() for text in texts], gigatoken.Tokenizer(tokenizer)
-        peer.encode_batch([b"warm"], parallel=False)
-        started = time.perf_counter()
-        result = peer.encode_batch(given, parallel=False)
-        seconds = time.perf_counter() - started
-        ids, lengths = awkward.to_numpy(awkward.flatten(result)), awkward.to_numpy(awkward.num(result))
-    else:
-        import tokpipe
-
-        given = pa.array(texts, pa.large_string()) if who == "arrow" else texts
-        ours = tokpipe.Tokenizer.load(tokenizer)
-        ours.encode_batch(["warm"])
-        started = time.perf_counter()
-        result = ours.encode_batch(given)
-        seconds = time.perf_counter() - started
-        ids, lengths = result.values.to_numpy(), np.diff(result.offsets.to_numpy())
-    digest = hashlib.sha256(ids.astype("<u4").tobytes() + lengths.astype("<u8").tobytes()).hexdigest()
-    return {"seconds": seconds, "digest": digest}
+PEERS = ("gigatoken", "fastokens", "tokenizers 1.0")
+PARTS = {"all": None, "English": ["en"], "CJK": ["zh", "ja", "ko"]}
+LIBRARIES = ("tokpipe", "numba", "pyarrow", "gigatoken", "fastokens", "gigabpe", "rustbpe", "datatrove")
+Runs = list[Measured]
 
 
-def train_gigabpe(text_file: str, size: str, threads: str) -> list:
-    import gigabpe
+class Row(NamedTuple):
+    work: str
+    ours: str
+    peer: str = ""
+    theirs: str = ""
+    ratio: float | None = None
 
-    return gigabpe.train_bpe([text_file], int(size), pretokenizer="bytelevel", threads=int(threads))[1]
-
-
-CHILDREN = {"encode_batch": encode_batch, "train_gigabpe": train_gigabpe}
+    def cells(self) -> list[str]:
+        other = ": ".join(filter(None, (self.peer, self.theirs)))
+        return [self.work, self.ours, other, f"{self.ratio:.2f}x" if self.ratio else ""]
 
 
 def child(name: str, *arguments: object) -> Measured:
-    return measure([sys.executable, __file__, "--child", name, *arguments])
+    return measure([sys.executable, Path(__file__).with_name("contenders.py"), name, *arguments])
 
 
-# The comparisons.
+def seconds(runs: Runs) -> float:
+    return statistics.median(run.seconds for run in runs)
 
 
-def compare_batch(options: argparse.Namespace, work: Path, size: int) -> list[list[str]]:
-    runs = {who: [] for who in ("gigatoken", "list", "arrow")}
-    for _ in range(options.repeats):
-        for who, results in runs.items():
-            results.append(child("encode_batch", who, options.corpus, options.tokenizer).result)
-    if len({result["digest"] for results in runs.values() for result in results}) != 1:
-        sys.exit("The ids differ from gigatoken's.")
-    speed = {who: size / 1e6 / statistics.median(run["seconds"] for run in results) for who, results in runs.items()}
-    return [
-        [
-            f"`encode_batch`, one thread, {form}",
-            f"{speed[who]:.0f} MB/s",
-            f"gigatoken, {speed['gigatoken']:.0f} MB/s",
-            f"{speed[who] / speed['gigatoken']:.2f}x",
-        ]
-        for who, form in (("list", "`list[str]`"), ("arrow", "Arrow"))
-    ]
+def inner_seconds(runs: Runs) -> float:
+    return statistics.median(run.result["seconds"] for run in runs)
 
 
-def compare_training(options: argparse.Namespace, work: Path, size: int) -> list[list[str]]:
-    # gigabpe takes each line of a text file, with its line feed, as a document. Both get those documents, and both
-    # read them uncompressed.
-    with open(work / "lines.txt", "w", newline="") as plain, open(work / "lines.jsonl", "w") as records:
-        for text in documents(options.corpus):
-            plain.write(text + "\n")
-            records.writelines(
-                json.dumps({"text": line + "\n"}, ensure_ascii=False) + "\n" for line in text.split("\n")
-            )
-    command = [*TOKPIPE, "train", work / "lines.jsonl", "-o", work / "trained", "--classic", "--split", "gpt2"]
-    command += ["--sample", "all", "--workers", options.workers, "--retrain", "--json", "--vocab-size"]
-    measure([*command, 300])  # compiles the kernels
-    ours, theirs = [], []
-    for _ in range(options.repeats):
-        theirs.append(child("train_gigabpe", work / "lines.txt", options.vocab_size, options.workers))
-        # Its alphabet has only the bytes that occur, so the same number of merges takes a slightly larger size.
-        ours.append(measure([*command, 256 + len(theirs[-1].result) + 1]))
-        if json.loads((work / "trained/tokenizer.json").read_bytes())["model"]["merges"] != theirs[-1].result:
-            sys.exit("The merges differ from gigabpe's.")
-    seconds = [statistics.median(run.seconds for run in runs) for runs in (ours, theirs)]
-    memory = [statistics.median(run.total_memory for run in runs) / 1e6 for runs in (ours, theirs)]
-    return [
-        [
-            f"`train --classic`, {options.vocab_size:,} entries, whole process",
-            f"{seconds[0]:.1f} s, {memory[0]:,.0f} MB",
-            f"gigabpe, {seconds[1]:.1f} s, {memory[1]:,.0f} MB",
-            f"{seconds[1] / seconds[0]:.2f}x",
-        ]
-    ]
+def time_and_memory(runs: Runs) -> str:
+    return f"{seconds(runs):.1f} s, {statistics.median(run.total_memory for run in runs) / 1e6:,.0f} MB"
 
 
-def measure_encoding(options: argparse.Namespace, work: Path, size: int) -> list[list[str]]:
-    command = [*TOKPIPE, "encode", options.corpus, "-t", options.tokenizer, "--workers", options.workers, "--json"]
-    measure([*command, "-o", work / "warm"])
-    rows = []
-    for flags in (["--no-report"], []):
-        runs = [measure([*command, *flags, "-o", work / f"shards-{len(flags)}-{k}"]) for k in range(options.repeats)]
-        seconds, memory = statistics.median(run.seconds for run in runs), max(run.worker_memory for run in runs)
-        density = runs[0].result["stored_bytes"] / runs[0].result["tokens"]
-        figures = f"{seconds:.1f} s, {memory / 1e6:.0f} MB a worker, {density:.2f} bytes a token"
-        rows.append([f"`{' '.join(['encode', *flags])}`, whole process", figures, "", ""])
-    return rows
+def agree(runs: dict[str, Runs], key: str) -> None:
+    found = {who: {str(run.result[key]) for run in own} for who, own in runs.items()}
+    if len(set.union(*found.values())) != 1:
+        sys.exit(f"The results differ: {found}")
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("corpus", type=Path)
-    parser.add_argument("--tokenizer", type=Path, required=True)
-    parser.add_argument("--vocab-size", type=int, default=32768)
-    parser.add_argument("--workers", type=int, default=2)
-    parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--only", choices=SECTIONS, action="append")
-    options = parser.parse_args()
-    size = sum(len(text.encode()) for text in documents(options.corpus))
-    versions = ", ".join(f"{name} {metadata.version(name)}" for name in ("tokpipe", "numba", "gigatoken", "gigabpe"))
-    print(f"{size / 1e6:,.0f} MB of text; {os.cpu_count()} cores; Python {platform.python_version()}; {versions}\n")
-    rows = []
-    with tempfile.TemporaryDirectory() as folder:
-        work = Path(folder)
-        (work / "tokenizer.json").write_bytes(b"".join(inflated(options.tokenizer)))
-        options.tokenizer = work / "tokenizer.json"
-        for name, section in zip(SECTIONS, (compare_batch, compare_training, measure_encoding), strict=True):
-            if name in (options.only or SECTIONS):
-                rows += section(options, work, size)
-    print_table(["Work", "tokpipe", "Peer", "Speed-up"], rows)
+def write_arrow(path: Path, column: pa.Array) -> None:
+    with pa.ipc.new_file(path, pa.schema({"input_ids": column.type})) as file:
+        file.write(pa.record_batch({"input_ids": column}))
 
+
+class Bench:
+    def __init__(self, options: argparse.Namespace, work: Path) -> None:
+        self.options, self.work, self.out = options, work, work / "out"
+        self.files = {path: [*map(json.loads, inflated(path))] for path in corpus_files(options.corpus)}
+        records = [record for own in self.files.values() for record in own]
+        texts, langs = (pa.array([record[key] for record in records], pa.large_string()) for key in ("text", "lang"))
+        self.texts, self.sizes = texts, {}
+        for part, wanted in PARTS.items():
+            chosen = texts.filter(pc.is_in(langs, pa.array(wanted))) if wanted else texts
+            write_arrow(work / part, chosen)
+            self.sizes[part] = pc.sum(pc.binary_length(chosen)).as_py() or 0
+        self.gpt2, self.o200k = work / "gpt2/tokenizer.json", work / "o200k/tokenizer.json"
+        for given, path in ((options.gpt2, self.gpt2), (options.o200k, self.o200k)):
+            tokpipe.Tokenizer.load(given).save(path.parent)
+        # fastokens refuses the gaps before o200k's special tokens, so nobody gets those.
+        document = json.loads(self.o200k.read_bytes())
+        for token in document["added_tokens"]:
+            del document["model"]["vocab"][token["content"]]
+        self.o200k.write_text(json.dumps(document | {"added_tokens": []}))
+        (self.o200k.parent / "tokenizer_config.json").unlink()
+        self.encode(options.corpus)  # compiles the kernels
+
+    def in_turn(self, contenders: dict[str, Callable[[], Measured]], slow: tuple[str, ...] = ()) -> dict[str, Runs]:
+        runs = {who: [] for who in contenders}
+        for turn in range(self.options.repeats):
+            for who, run in contenders.items():
+                if who not in slow or turn < self.options.slow_repeats:
+                    shutil.rmtree(self.out, ignore_errors=True)
+                    self.out.mkdir()
+                    os.sync()
+                    runs[who].append(run())
+        return runs
+
+    def encode(self, corpus: Path, *flags: object) -> Measured:
+        workers = ["--workers", self.options.workers]
+        return measure([*TOKPIPE, "encode", corpus, "-t", self.gpt2, "-o", self.out, "--json", *workers, *flags])
+
+    def batch(self) -> Iterator[Row]:
+        for part in filter(self.sizes.get, PARTS):
+            for name, tokenizer in (("GPT-2", self.gpt2), ("o200k", self.o200k)):
+                given, everyone = (self.work / part, tokenizer), ("Arrow", "list", *PEERS)
+                runs = self.in_turn({who: lambda a=(who, *given): child("encode_batch", *a) for who in everyone})
+                agree(runs, "digest")
+                speed = {who: self.sizes[part] / 1e6 / inner_seconds(own) for who, own in runs.items()}
+                print(part, name, {who: round(value) for who, value in speed.items()}, file=sys.stderr)
+                best = max(PEERS, key=speed.get)
+                for form in everyone[:2]:
+                    ours, theirs = f"{speed[form]:.0f} MB/s", f"{speed[best]:.0f} MB/s"
+                    yield Row(f"`encode_batch`, {name}, {part}, {form}", ours, best, theirs, speed[form] / speed[best])
+
+    def shards(self) -> Iterator[Row]:
+        corpus, tokenizer, rest = (
+            self.options.corpus,
+            tokpipe.Tokenizer.load(self.gpt2),
+            (self.out, self.options.workers),
+        )
+        (self.work / "ids").mkdir()
+        for path, records in self.files.items():
+            texts = [record["text"] + "<|endoftext|>" for record in records]
+            write_arrow(self.work / "ids" / path.name, tokenizer.encode_batch(texts, allow_special=True))
+        contenders = {
+            "tokpipe": lambda: self.encode(corpus, "--no-report", "--allow-special"),
+            "gigatoken + pyarrow": lambda: child("files_gigatoken", corpus, self.gpt2, *rest),
+            "datatrove": lambda: child("files_datatrove", corpus, self.gpt2, *rest),
+            "the floor": lambda: child("files_floor", corpus, self.work / "ids", *rest),
+        }
+        runs = self.in_turn(contenders, slow=("datatrove",))
+        agree(runs, "tokens")
+        ours = runs.pop("tokpipe")
+        for who, theirs in filter(lambda pair: pair[1], runs.items()):
+            figures = f"{seconds(ours):.1f} s", who, f"{seconds(theirs):.1f} s", seconds(theirs) / seconds(ours)
+            yield Row("`encode --no-report`", *figures)
+        yield Row("Memory of an encoding worker", f"{max(run.worker_memory for run in ours) / 1e6:.0f} MB")
+        yield Row("Shards", f"{ours[0].result['stored_bytes'] / ours[0].result['tokens']:.2f} bytes a token")
+        stages = self.in_turn({"": lambda: child("encode_stages", corpus, self.gpt2, self.out)})[""]
+        for name in stages[0].result:
+            yield Row(f"Stage: {name}", f"{statistics.median(run.result[name] for run in stages):.2f} s")
+
+    def train(self) -> Iterator[Row]:
+        # The peers take each line of a text file, with its line feed, as a document. All read those, uncompressed.
+        lines, workers = self.work / "lines.txt", self.options.workers
+        with open(lines, "w", newline="", encoding="utf-8") as file:
+            file.writelines(text + "\n" for text in self.texts.to_pylist())
+        with open(lines, newline="\n", encoding="utf-8") as file, open(self.work / "lines.jsonl", "wb") as records:
+            records.writelines(json.dumps({"text": line}, ensure_ascii=False).encode() + b"\n" for line in file)
+        unused_bytes = 256 - len(set(lines.read_bytes()))  # which gigabpe gives no entry
+
+        def ours(split: str, size: int) -> Measured:
+            command = [*TOKPIPE, "train", self.work / "lines.jsonl", "-o", self.work / "trained", "--classic", "--json"]
+            flags = ["--split", split, "--sample", "all", "--workers", workers, "--retrain", "--vocab-size", size + 1]
+            return measure([*command, *flags])
+
+        ours("gpt2", 300)
+        for peer, split in (("gigabpe", "gpt2"), ("rustbpe", "cl100k")):
+            for size in self.options.vocab_size or (32768, 131072):
+                given = (
+                    (size - unused_bytes, workers)
+                    if peer == "gigabpe"
+                    else (size, workers, splits.spell(splits.NAMED[split]))
+                )
+                contenders = {
+                    peer: lambda a=(f"train_{peer}", lines, *given): child(*a),
+                    "tokpipe": lambda a=(split, size): ours(*a),
+                }
+                runs = self.in_turn(contenders, slow=("rustbpe",))
+                if runs[peer]:
+                    self._check_merges(peer, runs[peer][0].result)
+                    figures = time_and_memory(runs["tokpipe"]), peer, time_and_memory(runs[peer])
+                    ratio = seconds(runs[peer]) / seconds(runs["tokpipe"])
+                    yield Row(f"`train --classic`, {split}, {size:,}", *figures, ratio)
+
+    def _check_merges(self, peer: str, theirs: list) -> None:
+        if peer == "gigabpe":
+            same = json.loads((self.work / "trained/tokenizer.json").read_bytes())["model"]["merges"] == theirs
+        else:  # it numbers the bytes otherwise, and so breaks ties otherwise
+            ours = tokpipe.Tokenizer.load(self.work / "trained")
+            shared = len({ours.token_bytes(k).hex() for k in range(len(theirs))}.intersection(theirs)) / len(theirs)
+            print(f"{shared:.2%} of the tokens are rustbpe's too", file=sys.stderr)
+            same = shared > 0.98
+        if not same:
+            sys.exit(f"The merges differ from {peer}'s.")
+
+    def workers(self) -> Iterator[Row]:
+        corpus, many = ten_times(self.options.corpus, self.work / "ten"), self.options.workers
+        runs = self.in_turn(
+            {
+                "one": lambda: self.encode(corpus, "--no-report", "--workers", 1),
+                "many": lambda: self.encode(corpus, "--no-report"),
+                "report": lambda: self.encode(corpus),
+            }
+        )
+        agree(runs, "tokens")
+        one, fast, report = map(seconds, runs.values())
+        yield Row("`encode --no-report`, ten times", f"{fast:.1f} s", "one worker", f"{one:.1f} s", one / fast)
+        yield Row("`encode` with its report, ten times", f"{report:.1f} s, {report / fast - 1:+.0%}")
+        given = self.work / "all", self.gpt2, 32768
+        runs = self.in_turn({count: lambda count=count: child("merge_loop", *given, count) for count in (1, many)})
+        agree(runs, "digest")
+        one, fast = inner_seconds(runs[1]), inner_seconds(runs[many])
+        yield Row("The merge loop, 32,768", f"{fast:.1f} s", "one thread", f"{one:.1f} s", one / fast)
+
+    def start(self) -> Iterator[Row]:
+        for kind, tokenizer in (("rank file", self.options.o200k), ("tokenizer.json", self.o200k)):
+            command = [*TOKPIPE, "show", "-t", tokenizer, "--json", "The river rose."]
+            measure(command)
+            runs = self.in_turn({"": lambda command=command: measure(command)})[""]
+            yield Row(f"`show`, o200k, {kind}", f"{seconds(runs):.2f} s")
+
+        def quickstart(cache: Path) -> Measured:
+            shutil.copytree(Path(__file__).parent.parent / "jobs", self.out / "jobs")
+            job = self.out / "jobs/quickstart.toml"
+            return measure(["env", f"TOKPIPE_CACHE_DIR={cache}", *TOKPIPE, "run", job, "--json"])
+
+        quickstart(kept := self.work / "cache")
+        runs = self.in_turn({"first": lambda: quickstart(self.out / "cache"), "later": lambda: quickstart(kept)})
+        yield Row("Compiling in a first `run`", f"{seconds(runs['first']) - seconds(runs['later']):.0f} s")
+
+
+def draw(rows: list[Row], path: Path) -> None:
+    from matplotlib.figure import Figure
+
+    rows = [row for row in rows if row.ratio and not row.peer.startswith(("one ", "the "))][::-1]
+    figure = Figure((8, 0.9 + 0.27 * len(rows)), layout="constrained")
+    axes = figure.subplots()
+    labels = [f"{row.work.replace('`', '')} / {row.peer}" for row in rows]
+    colours = ["#2f6fb2" if row.ratio >= 1 else "#b8495c" for row in rows]
+    bars = axes.barh(labels, [row.ratio - 1 for row in rows], left=1, color=colours)
+    axes.bar_label(bars, [f"{row.ratio:.2f}x" for row in rows], padding=3, fontsize=8)
+    axes.set(xscale="log", xlim=(0.5, 1.8 * max(row.ratio for row in rows)), xlabel="tokpipe's speed over the peer's")
+    axes.xaxis.set_major_formatter("{x:g}x")
+    axes.axvline(1, color="black", linewidth=0.8)
+    axes.tick_params(labelsize=8)
+    axes.margins(y=0.01)
+    axes.spines[["top", "right"]].set_visible(False)
+    figure.savefig(path, dpi=110)
+
+
+SECTIONS = ("batch", "shards", "train", "workers", "start")
 
 if __name__ == "__main__":
-    if sys.argv[1:2] == ["--child"]:
-        print(json.dumps(CHILDREN[sys.argv[2]](*sys.argv[3:])))
-    else:
-        main()
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("corpus", type=Path)
+    parser.add_argument("--gpt2", type=Path, required=True)
+    parser.add_argument("--o200k", type=Path, required=True)
+    parser.add_argument("--vocab-size", type=int, action="append")
+    parser.add_argument("--workers", type=int, default=2)
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--slow-repeats", type=int, default=3, help="of datatrove and rustbpe")
+    parser.add_argument("--only", choices=SECTIONS, action="append")
+    parser.add_argument("--chart", type=Path)
+    arguments, found = parser.parse_args(), []
+    with tempfile.TemporaryDirectory() as folder:
+        bench = Bench(arguments, Path(folder))
+        print(", ".join(f"{part} {size / 1e6:,.0f} MB" for part, size in bench.sizes.items()), end="; ")
+        print(f"{os.cpu_count()} cores; Python {platform.python_version()}", end="; ")
+        print(", ".join(f"{name} {metadata.version(name)}" for name in LIBRARIES), end="\n\n")
+        print_table(["Work", "tokpipe", "Against", "Ratio"], [])
+        for section in arguments.only or SECTIONS:
+            for row in getattr(bench, section)():
+                found.append(row)
+                print("| " + " | ".join(row.cells()) + " |", flush=True)
+    if arguments.chart:
+        draw(found, arguments.chart)

@@ -8,7 +8,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from measuring import TOKPIPE, corpus_files, measure, print_table
+from measuring import TOKPIPE, measure, print_table, ten_times
 
 FORMATS = {"megatron": [], "llmc": [], "datatrove": [], "olmo": [], "packed": ["--length", 4096]}
 
@@ -20,10 +20,7 @@ if __name__ == "__main__":
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         work, common, rows = Path(folder), ["--workers", options.workers, "--json"], []
-        for copy in range(10):
-            (work / f"corpus/{copy}").mkdir(parents=True)
-            for k, path in enumerate(corpus_files(options.corpus)):
-                shutil.copyfile(path, work / f"corpus/{copy}/{k}-{path.name}")
+        ten_times(options.corpus, work / "corpus")
         encode = [*TOKPIPE, "encode", "-t", options.tokenizer, "--no-report", *common]
         measure([*encode, next((work / "corpus/0").iterdir()), "-o", work / "warm"])
         encoded = measure([*encode, work / "corpus", "-o", work / "data"])

@@ -12,17 +12,13 @@ import tempfile
 from pathlib import Path
 
 import zstandard
-from measuring import TOKPIPE, corpus_files, inflated, measure, print_table
+from measuring import TOKPIPE, corpus_files, inflated, measure, print_table, ten_times
 
 TIMES = 10
 
 
 def lay_out(corpus: Path, work: Path) -> dict[str, Path]:
     files = corpus_files(corpus)
-    for copy in range(TIMES):
-        (work / f"many/{copy}").mkdir(parents=True)
-        for k, path in enumerate(files):
-            shutil.copyfile(path, work / f"many/{copy}/{k}-{path.name}")
     text = b"".join(line.rstrip(b"\n") + b"\n" for path in files for line in inflated(path))
     with open(work / "one.jsonl", "wb") as plain, zstandard.open(work / "one.jsonl.zst", "wb") as packed:
         for _ in range(TIMES):
@@ -30,7 +26,7 @@ def lay_out(corpus: Path, work: Path) -> dict[str, Path]:
             packed.write(text)
     return {
         "The corpus": corpus,
-        f"Ten times, as {TIMES * len(files)} files": work / "many",
+        f"Ten times, as {TIMES * len(files)} files": ten_times(corpus, work / "many"),
         "Ten times, as one .jsonl.zst": work / "one.jsonl.zst",
         "Ten times, as one .jsonl": work / "one.jsonl",
     }

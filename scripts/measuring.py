@@ -4,6 +4,7 @@ import contextlib
 import gzip
 import io
 import json
+import shutil
 import sys
 import tempfile
 import time
@@ -60,6 +61,14 @@ def inflated(path: Path) -> Iterator[bytes]:
 
 def corpus_files(corpus: Path) -> list[Path]:
     return sorted(corpus.rglob("*.jsonl*")) if corpus.is_dir() else [corpus]
+
+
+def ten_times(corpus: Path, folder: Path) -> Path:
+    for copy in range(10):
+        (folder / str(copy)).mkdir(parents=True)
+        for k, path in enumerate(corpus_files(corpus)):
+            shutil.copyfile(path, folder / str(copy) / f"{k}-{path.name}")
+    return folder
 
 
 def documents(corpus: Path) -> Iterator[str]:

@@ -1,6 +1,5 @@
 """The Python interface."""
 
-import inspect
 import json
 import os
 import pickle
@@ -31,22 +30,6 @@ def test_a_script_needs_no_main_guard(method, tmp_path):
     script = write(tmp_path / "script.py", UNGUARDED)
     printed = subprocess.check_output([sys.executable, script, method, SAMPLE], cwd=tmp_path, text=True, timeout=300)
     assert printed == "started\n60 15\n"
-
-
-def test_public_names():
-    assert set(tokpipe.__all__) == {
-        "Corpus",
-        "Dataset",
-        "Tokenizer",
-        "TokpipeError",
-        "encode",
-        "export",
-        "report",
-        "run",
-        "train",
-    }
-    assert all(callable(getattr(tokpipe, name)) for name in tokpipe.__all__)
-    assert inspect.signature(tokpipe.train).parameters["split"].default == "o200k"
 
 
 def test_encode_batch_takes_python_and_arrow_strings(small):
@@ -160,7 +143,7 @@ def test_wrong_settings_are_named(settings, message):
         (lambda file: file["model"]["vocab"].update(zz=-4), "whole number"),
         (lambda file: file["model"]["vocab"].update(zz=2**40), "limit"),
         (lambda file: file["model"].update(dropout=0.1), "dropout"),
-        (lambda file: file["model"].update(vocab=[]), "not a valid"),
+        (lambda file: file["model"].update(vocab=[]), "no tokens"),
         (lambda file: file.pop("model"), "'model' is missing"),
     ],
 )

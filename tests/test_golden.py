@@ -1,0 +1,77 @@
+"""What each format version stored still opens, whole. A folder of golden/ is its job.toml, run once and never again."""
+
+import csv
+import json
+import shutil
+from pathlib import Path
+
+import pyarrow.parquet as pq
+import pytest
+from support import cli, contents, make_records, manifest, read_records, stored, write
+
+import tokpipe
+from tokpipe.dataset.manifest import VERSION
+
+GOLDEN = Path(__file__).parent / "golden"
+
+
+@pytest.fixture(params=range(1, VERSION + 1))
+def old(request, tmp_path):
+    return shutil.copytree(GOLDEN / str(request.param), tmp_path / "old")
+
+
+def documents(folder):
+    return [record for record in read_records(folder / "corpus/documents.jsonl") if record["text"]]
+
+
+def keys(value, prefix=""):
+    """The paths in a JSON document."""
+    if isinstance(value, list):
+        return {path for item in value for path in keys(item, prefix)}
+    inside = value.items() if isinstance(value, dict) else ()
+    return {prefix} | {path for key, item in inside for path in keys(item, f"{prefix}/{key}")}
+
+
+def test_it_opens(old):
+    dataset, tokenizer = tokpipe.Dataset(old / "dataset"), tokpipe.Tokenizer.load(old / "tokenizer")
+    assert stored(old / "dataset") == documents(old)
+    assert [ids.tolist() for ids in dataset] == [
+        [*tokenizer.encode(one["text"]), tokenizer.eos_id] for one in documents(old)
+    ]
+    cli("verify", old / "dataset", "--reencode", 9, "--source", old / "corpus")
+    assert json.loads(cli("info", old / "dataset", "--json").stdout)["records"]["rejected"] == 1
+    assert json.loads(cli("merges", old / "tokenizer", "--json").stdout)["merges"][0]["count"] > 1
+    (traced,) = json.loads(cli("trace", old / "megatron", "--offset", 100, "--json").stdout)["matches"]
+    assert {key: traced[key] for key in ("id", "text", "lang")} in documents(old)
+    assert len(tokpipe.report(dataset, max_drift="0%", compare_to=old / "dataset/report")) == 15
+
+
+def test_its_job_goes_on(old):
+    kept = contents(old / "dataset/shards") | contents(old / "tokenizer")
+    write(old / "corpus/more.jsonl", make_records(3))
+    tokpipe.run(old / "job.toml")
+    assert stored(old / "dataset") == documents(old) + make_records(3)
+    assert kept.items() < (contents(old / "dataset/shards") | contents(old / "tokenizer")).items()
+
+
+def test_a_new_run_writes_the_current_format(tmp_path):
+    old = GOLDEN / str(VERSION)
+    shutil.copytree(old / "corpus", tmp_path / "corpus")
+    tokpipe.run(shutil.copy(old / "job.toml", tmp_path))
+    for name in ("tokenizer/tokenizer.json", "dataset/rejected.jsonl", "megatron/train.bin", "megatron/train.idx"):
+        assert (tmp_path / name).read_bytes() == (old / name).read_bytes()
+    for name in (
+        "tokenizer/training.json",
+        "dataset/manifest.json",
+        "dataset/report/report.json",
+        "megatron/export.json",
+    ):
+        assert keys(json.loads((tmp_path / name).read_bytes())) >= keys(json.loads((old / name).read_bytes()))
+    before, now = (manifest(folder / "dataset") for folder in (old, tmp_path))
+    for first, second in zip(before["shards"], now["shards"], strict=True):
+        assert first["token_digest"] == second["token_digest"]
+        assert pq.read_table(old / "dataset" / first["file"]) == pq.read_table(tmp_path / "dataset" / second["file"])
+    before, now = (
+        next(csv.reader((one / "dataset/report/report.csv").read_text().splitlines())) for one in (old, tmp_path)
+    )
+    assert now[: len(before)] == before

@@ -1,0 +1,71 @@
+"""What programs may rely on is kept for good. `python tests/test_interface.py` adds what is new to the record."""
+
+import dataclasses
+import inspect
+from pathlib import Path
+
+import click
+
+import tokpipe
+from tokpipe import job
+from tokpipe.cli import main
+from tokpipe.settings import Resources
+
+GOLDEN = Path(__file__).parent / "golden"
+RECORD = GOLDEN / "interface.txt"
+PROTOCOLS = ("__len__", "__getitem__", "__iter__", "__fspath__")
+
+
+def parameters(name, function):
+    yield name
+    for place, one in enumerate(inspect.signature(function).parameters.values()):
+        if one.name != "self":
+            default = "" if one.default is one.empty else f"={one.default!r}"
+            yield f"{name}({one.name}{default}) {'by name' if one.kind is one.KEYWORD_ONLY else f'at {place}'}"
+
+
+def members(instance):
+    for name in dir(instance):
+        if not name.startswith("_") or name in PROTOCOLS:
+            value, full = getattr(instance, name), f"{type(instance).__name__}.{name}"
+            yield from parameters(full, value) if inspect.ismethod(value) else [full]
+
+
+def flags(name, command):
+    yield f"tokpipe {name}"
+    for one in command.params:
+        if isinstance(one, click.Argument):
+            yield f"tokpipe {name} {one.human_readable_name}"
+            continue
+        values = [""] if one.is_flag else getattr(one.type, "choices", None) or (one.metavar or "VALUE").split("|")
+        notes = " repeatable" * one.multiple + " required" * one.required
+        yield from (
+            f"tokpipe {name} {flag} {value}".strip() + notes
+            for flag in one.opts + one.secondary_opts
+            for value in values
+        )
+
+
+def interface():
+    dataset = tokpipe.Dataset(GOLDEN / "1/dataset")
+    found = {"tokpipe.__version__", *members(dataset), *members(dataset.tokenizer), *members(dataset.windows(8))}
+    for name in set(tokpipe.__all__) - {"Tokenizer", "TokpipeError"}:
+        found.update(parameters(f"tokpipe.{name}", getattr(tokpipe, name)))
+    found.update(f"tokpipe.{name}" for name in tokpipe.__all__)
+    for name, command in main.commands.items():
+        found.update(flags(name, command))
+    for section, classes in (job.SECTIONS | {"export": job.EXPORT, "": (Resources,)}).items():
+        found.update(f"job [{section}] {field.name}" for cls in classes for field in dataclasses.fields(cls))
+    return found
+
+
+def test_nothing_that_was_released_is_gone_or_changed():
+    assert set(RECORD.read_text().splitlines()) - interface() == set()
+
+
+def test_everything_public_is_on_record():
+    assert interface() - set(RECORD.read_text().splitlines()) == set()
+
+
+if __name__ == "__main__":
+    RECORD.write_text("".join(f"{line}\n" for line in sorted({*RECORD.read_text().splitlines(), *interface()})))
