@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tokpipe.kernels.jit import Array, inline
-from tokpipe.kernels.simd import KEY, aligned, at, copy_key, differences, make_key, per_key, prefetch, put
+from tokpipe.kernels.simd import KEY, aligned, at, copy_key, differences, make_key, per_key, prefetch, put, staggered
 
 LINE = 2 * KEY
 STEP = 128  # lines on their way at once
@@ -33,9 +33,8 @@ def make_cache(dtype: Any, lines: int) -> Array:
     return cache
 
 
-def make_batch(starts: Array, ends: Array, dtype: Any, more_ids: int = 0) -> Batch:
-    size = len(starts) + 1
-    lines, places, missed = np.zeros((3, size), np.int64)
+def make_batch(size: int, dtype: Any, more_ids: int = 0) -> Batch:
+    starts, ends, lines, places, missed = staggered(5, size)
     ids = np.zeros(size * KEY + more_ids, dtype)
     return Batch(starts, ends, np.zeros(size, np.uint8), aligned(size * KEY), lines, ids, places, missed)
 
@@ -47,7 +46,7 @@ def look_up(batch: Batch, count: int, text: Array, cache: Array) -> int:
     for first in range(0, count, STEP):
         for k in range(first, min(first + STEP, count)):
             start = at(batch.starts, k)
-            size = min((at(batch.ends, k) - start) & (1 << 62) - 1, KEY)  # also if it ends before it starts
+            size = min(max(at(batch.ends, k) - start, 0), KEY)  # the gap between two segments may run backwards
             hashed = make_key(batch.keys, k * KEY, text, start, size, at(batch.roles, k) + size)
             line = hashed * 2 * width & (len(cache) - 1)
             put(batch.lines, k, line)

@@ -17,7 +17,7 @@ from tokpipe.kernels.cache import Batch, copy_ids, look_up, make_batch, make_cac
 from tokpipe.kernels.cuts import SPARE, find_cuts
 from tokpipe.kernels.jit import Array, inline, kernel
 from tokpipe.kernels.lanes import CELLS, LONGEST, Filled, Lanes, make_lanes, merge_lanes, open_lane, read_lane
-from tokpipe.kernels.simd import at, put
+from tokpipe.kernels.simd import at, put, staggered
 from tokpipe.kernels.split import Splitter, Stretch, piece_end
 from tokpipe.kernels.words import EMPTY, WordIndex, count_of
 
@@ -41,7 +41,6 @@ class Fragments(NamedTuple):
 
 class Workspace(NamedTuple):
     cache: Array  # of the same type as the ids
-    cuts: Array
     chunks: Batch  # after each segment's comes one that is APART: the gap to the next, which is never cached
     fragments: Fragments
     lanes: Lanes
@@ -87,12 +86,11 @@ class Output(NamedTuple):
 
 
 def make_workspace(dtype: Any, cache_lines: int = CACHE_LINES) -> Workspace:
-    cuts = np.zeros(CHUNKS + SPARE + 2, np.int64)
-    starts, ends, *rest = np.zeros((6, len(cuts)), np.int64)
-    fragments = Fragments(make_batch(starts, ends, dtype, FRAGMENTS * LONGEST), *rest)
-    fragments.batch.roles[:] = FRAGMENT
-    chunks = make_batch(cuts[:-1], cuts[1:], dtype)
-    return Workspace(make_cache(dtype, cache_lines), cuts, chunks, fragments, make_lanes(), make_scratch(1 << 12))
+    size = CHUNKS + SPARE + 2
+    chunks, fragments = make_batch(size, dtype), make_batch(FRAGMENTS + 1, dtype, FRAGMENTS * LONGEST)
+    fragments.roles[:] = FRAGMENT
+    batches = chunks._replace(ends=chunks.starts[1:]), Fragments(fragments, *staggered(4, size))
+    return Workspace(make_cache(dtype, cache_lines), *batches, make_lanes(), make_scratch(1 << 12))
 
 
 @inline
@@ -241,7 +239,7 @@ def encode_segments(
     `out` needs a place per byte and per segment, and KEY more. Returns the segment reached and, if that is not
     the end, the size of scratch that it needs.
     """
-    cuts, roles, output = work.cuts, work.chunks.roles, Output(out, bounds, segments.tokens)
+    cuts, roles, output = work.chunks.starts, work.chunks.roles, Output(out, bounds, segments.tokens)
     s, o, count, scanned = first, at(bounds, first), 0, -1
     while s < len(segments.starts):
         if scanned < 0:

@@ -13,7 +13,7 @@ import numpy as np
 from tokpipe.kernels.bpe import ID_BITS, MISSING, NO_RANK, Merges, bucket_of, byte_pair, rank_in
 from tokpipe.kernels.characters import first_token
 from tokpipe.kernels.jit import Array, inline
-from tokpipe.kernels.simd import WINDOW, aligned, at, least, prefetch, put
+from tokpipe.kernels.simd import WINDOW, at, least, prefetch, put, staggered
 
 CELL_BITS = 32 - ID_BITS
 CELLS = 1 << CELL_BITS
@@ -41,8 +41,7 @@ class Filled(NamedTuple):
 
 
 def make_lanes() -> Lanes:
-    by_cell = (aligned((CELLS + WINDOW) * size).view(f"u{size}") for size in (4, 4, 2))
-    return Lanes(*by_cell, *np.zeros((6, CELLS + 1), np.int64))
+    return Lanes(*staggered(3, CELLS + WINDOW, np.uint32), *staggered(6, CELLS + 1))
 
 
 @inline

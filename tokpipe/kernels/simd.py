@@ -19,7 +19,7 @@ KEY = 32  # bytes of a cache key
 WINDOW = 32  # numbers that `least` takes at a time
 BUCKET = 8  # 64-bit words in a cache line
 PADDING = 2 * BLOCK  # spare bytes that a text buffer needs after its text
-HUGE_PAGE = 1 << 21
+PAGE, HUGE_PAGE = 1 << 12, 1 << 21
 
 I1, I8, I32, I64 = (ir.IntType(bits) for bits in (1, 8, 32, 64))
 ODD = (0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F, 0xD6E8FEB86659FD93, 0xA0761D6478BD642F)
@@ -39,6 +39,13 @@ def aligned(size: int) -> Array:
     step = HUGE_PAGE if size >= HUGE_PAGE // 2 else BLOCK
     memory = np.zeros(size + step + (2 * step if step > BLOCK else 0), np.uint8)  # NumPy asks for huge pages from 4 MB
     return memory[-memory.ctypes.data % step :][:size]
+
+
+def staggered(count: int, size: int, dtype: Any = np.int64) -> Array:
+    """Rows that start evenly spread over a page: a load waits for a store to the same place in another page."""
+    per_page, per_line = PAGE // np.dtype(dtype).itemsize, BLOCK // np.dtype(dtype).itemsize
+    stride = -(-size // per_page) * per_page + per_page // count // per_line * per_line
+    return aligned(count * stride * np.dtype(dtype).itemsize).view(dtype).reshape(count, stride)[:, :size]
 
 
 class _Call:
@@ -208,6 +215,7 @@ def _masked(call: _Call, b: Any, text: int, size: Any) -> Any:
     ramp = cgutils.global_constant(
         b.module, b.module.get_unique_name("ramp"), cgutils.make_bytearray(b"\xff" * KEY + bytes(KEY))
     )
+    ramp.align = BLOCK
     inside = b.bitcast(b.gep(ramp, [I64(0), b.sub(I64(KEY), size)]), _bytes(KEY).as_pointer())
     return b.and_(call.load(text, _bytes(KEY)), b.load(inside, align=1))
 
