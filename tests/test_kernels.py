@@ -2,6 +2,7 @@
 
 import codecs
 import itertools
+import json
 import os
 import random
 import subprocess
@@ -21,6 +22,7 @@ from tokpipe.audit.totals import Totals
 from tokpipe.kernels import simd
 from tokpipe.kernels.jit import kernel
 from tokpipe.kernels.split import make_splitter, split_pieces
+from tokpipe.kernels.utf8 import is_utf8
 from tokpipe.kernels.words import WordCounter, Words
 from tokpipe.tokenizer import encoder, splits
 from tokpipe.training.draw import count_words
@@ -180,6 +182,20 @@ def test_merging_agrees_on_short_and_long_pieces(corpus, text):
     assert from_json(content).encode(text) == twins.merge(text.encode(), merges)
 
 
+@settings(max_examples=150)
+@given(seed=st.integers(0, 2**32), letters=st.sampled_from(["a中丫", "éèф ", "กข中é😀a"]), is_shuffled=st.booleans())
+def test_starting_from_characters_changes_no_id(seed, letters, is_shuffled):
+    """Merges cross characters at every stage, and may rank before those that make their halves."""
+    rng = random.Random(seed)
+    texts = ["".join(rng.choices(letters, k=rng.randint(1, rng.choice([4, 30, 500])))) for _ in range(30)]
+    document = json.loads(trained_on(texts[: rng.randint(1, 9)], "o200k", rng.randint(1, 60))[0])
+    merges = document["model"]["merges"]
+    for _ in range(rng.randint(1, 9) if is_shuffled and merges else 0):
+        merges.insert(rng.randrange(len(merges)), merges.pop(rng.randrange(len(merges))))
+    expected = tokenizers.Tokenizer.from_str(json.dumps(document)).encode_batch_fast(texts)
+    assert from_json(document).encode_batch(texts).to_pylist() == [one.ids for one in expected]
+
+
 def test_wide_ids_agree_with_hugging_face():
     rng = random.Random(2)
     texts = [" ".join("".join(rng.choices("abcdéф中", k=rng.randint(3, 12))) for _ in range(99)) for _ in range(500)]
@@ -207,6 +223,17 @@ def test_bytes_that_are_not_utf8_stay_inside_their_buffers(small):
     blobs = [rng.randbytes(rng.randrange(200)) for _ in range(500)] + [b"\xf0", b"a\xe2", b"\xff" * 99]
     lists = small.encode_batch(pa.array(blobs, pa.large_binary()).view(pa.large_string()))
     assert [b"".join(map(small.token_bytes, ids)) for ids in lists.to_pylist()] == blobs
+
+
+@settings(max_examples=1000)
+@given(
+    around=st.tuples(st.integers(0, 140), st.integers(0, 70)),
+    middle=st.text(max_size=3).map(str.encode)
+    | st.lists(st.sampled_from(b"a\x80\x8f\x90\x9f\xa0\xbf\xc1\xc2\xe0\xe1\xed\xf0\xf4\xf5"), max_size=4).map(bytes),
+)
+def test_utf8_is_checked_as_python_does(around, middle):
+    data = b"a" * around[0] + middle + b"a" * around[1]
+    assert is_utf8(data) == (data.decode(errors="ignore").encode() == data)
 
 
 def test_characters_are_counted():

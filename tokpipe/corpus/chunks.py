@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
-import numpy as np
 import pyarrow as pa
 
 from tokpipe.corpus.listing import Source
@@ -94,11 +93,6 @@ def decode(raw: Any) -> str:
             f"byte {error.start + 1:,} (0x{raw[error.start]:02X}) is not valid UTF-8 "
             "(give --encoding if the file has another encoding)"
         ) from None
-
-
-def is_utf8(data: Any) -> bool:
-    bounds = pa.py_buffer(np.array([0, len(data)], np.int64))
-    return is_valid(pa.LargeStringArray.from_buffers(1, bounds, pa.py_buffer(data)))
 
 
 def is_valid(array: pa.Array) -> bool:

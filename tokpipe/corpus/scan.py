@@ -27,7 +27,7 @@ from tokpipe.corpus.plan import Findings, Unit
 from tokpipe.corpus.reading import read_span
 from tokpipe.corpus.rejected import Skipped
 from tokpipe.errors import InputError
-from tokpipe.kernels import framing, json_framing
+from tokpipe.kernels import framing, json_framing, utf8
 from tokpipe.runtime.executor import run_tasks
 from tokpipe.runtime.locations import Location
 from tokpipe.runtime.log import log
@@ -227,6 +227,7 @@ def _load_kernels(units: list[Unit], corpus: Corpus) -> None:
     kinds = {corpus.input_format or format_of(span.source.name) for unit in units for span in unit.spans}
     nothing, frames = np.zeros(0, np.uint8), framing.make_frames(0)
     framing.count_byte(nothing, framing.LF)
+    utf8.is_utf8(b"")
     if kinds & {"json", "jsonl", None}:
         json_framing.frame_json(nothing, json_framing.LINES, True, frames)
     if kinds & {"csv", "tsv"}:

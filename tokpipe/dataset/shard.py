@@ -6,22 +6,14 @@ from typing import Any, BinaryIO
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 import xxhash
 from numpy.typing import NDArray
 
+from tokpipe.dataset.parquet import Writer
 from tokpipe.runtime.locations import Location
 from tokpipe.tokenizer.arrays import buffers
 
 ROW_GROUP_TOKENS = 1 << 20  # what random access must decode for one document
-ID_ENCODING = {
-    "compression": "zstd",
-    "compression_level": 1,
-    # Parquet widens ids to 32 bits. Split by byte, the zeros compress to nothing, and quickly.
-    "column_encoding": {"input_ids.list.element": "BYTE_STREAM_SPLIT"},
-    "write_page_checksum": True,
-    "write_batch_size": 1 << 16,
-}
 
 
 def shard_schema(dtype: Any) -> pa.Schema:
@@ -94,13 +86,7 @@ class ShardWriter:
         self.digest = TokenDigest()
         self._pending: list[pa.RecordBatch] = []
         self._flushed = 0
-        self._writer = pq.ParquetWriter(
-            file,
-            schema,
-            use_dictionary=["lang", "source"],
-            write_statistics=["lang", "source"],
-            **ID_ENCODING,
-        )
+        self._writer = Writer(file, schema, with_statistics=["lang", "source"])
 
     def add(self, rows: pa.RecordBatch) -> None:
         self.digest.add(rows["input_ids"])
@@ -112,12 +98,9 @@ class ShardWriter:
 
     def flush(self) -> None:
         if self._pending:
-            self._writer.write_table(pa.Table.from_batches(self._pending))
+            self._writer.write_group(pa.concat_batches(self._pending))
         self._pending, self._flushed = [], self.tokens
 
     def finish(self, footer: dict[bytes, bytes]) -> None:
         self.flush()
-        self._writer.add_key_value_metadata(footer)
-
-    def close(self) -> None:
-        self._writer.close()
+        self._writer.finish(footer)

@@ -35,10 +35,8 @@ class EncodeBlock:
         if first is None:
             return Shard(*block, None, 0, None, None, 0, 0, {}, {})
         totals, counts, private = Totals(), Counts(self.tokenizer.vocab_size), self.output.private_path()
-        with (
-            private.open("wb") as raw,
-            contextlib.closing(ShardWriter(file := HashedFile(raw), self._schema)) as writer,
-        ):
+        with private.open("wb") as raw:
+            writer = ShardWriter(file := HashedFile(raw), self._schema)
             for batch in itertools.chain([first], batches):
                 for rows in slices(batch.text):
                     writer.add(self._encode(batch.rows(rows), totals, counts))

@@ -7,10 +7,10 @@ from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from tokpipe.dataset.shard import ID_ENCODING, flat_ids
+from tokpipe.dataset import parquet
+from tokpipe.dataset.shard import flat_ids
 from tokpipe.exports.formats import FORMATS, llmc_header
 from tokpipe.exports.order import Piece
 from tokpipe.runtime.locations import Location
@@ -95,10 +95,10 @@ class Writer:
     @contextlib.contextmanager
     def _sink(self, file: BinaryIO, stretch: Stretch) -> Iterator[Sink]:
         if self.format == "packed":
-            with contextlib.closing(_Packer(file, self.dtype, self.length)) as packer:
-                yield packer.add
-                packer.finish(self.pad_id)
-            return
+            packer = _Packer(file, self.dtype, self.length)
+            yield packer.add
+            packer.finish(self.pad_id)
+        return
         if stretch.shared:
             file.seek(stretch.start * self.dtype.itemsize)
         if self.format == "llmc":
@@ -111,7 +111,7 @@ class _Packer:
         self._length, self._ids, self._starts = length, np.zeros(0, dtype), np.zeros(0, np.int64)
         lists = {"input_ids": pa.from_numpy_dtype(dtype), "document_starts": pa.int32(), "seq_lengths": pa.int32()}
         self._schema = pa.schema({name: pa.list_(kind) for name, kind in lists.items()})
-        self._writer = pq.ParquetWriter(file, self._schema, use_dictionary=False, write_statistics=False, **ID_ENCODING)
+        self._writer = parquet.Writer(file, self._schema)
 
     def add(self, ids: NDArray[Any], starts: NDArray[np.int64]) -> None:
         self._starts, self._ids = np.append(self._starts, starts + len(self._ids)), np.append(self._ids, ids)
@@ -124,9 +124,7 @@ class _Packer:
         self._ids = np.append(self._ids, np.full(-real % self._length, pad_id or 0, self._ids.dtype))
         if real:
             self._write(real + -real % self._length, real)
-
-    def close(self) -> None:
-        self._writer.close()
+        self._writer.finish()
 
     def _write(self, size: int, real: int) -> None:
         """`size` ids, of which those past `real` are padding."""
@@ -137,7 +135,7 @@ class _Packer:
             id_lists((starts % self._length).astype(np.int32), np.searchsorted(starts, edges)),
             id_lists(np.diff(cuts, append=real).astype(np.int32), np.searchsorted(cuts, edges)),
         ]
-        self._writer.write_table(pa.table(columns, schema=self._schema), row_group_size=len(edges))
+        self._writer.write_group(pa.record_batch(columns, schema=self._schema))
         self._ids, self._starts = self._ids[size:], self._starts[len(starts) :] - size
 
 

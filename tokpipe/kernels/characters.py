@@ -16,9 +16,8 @@ from tokpipe.kernels.simd import aligned, at
 
 SPELLING, ID, BEFORE, AFTER = range(4)
 ROW, ROWS, KINDS = 4, 1 << 16, 64
-# Within text, a character follows any kind of continuation byte and is followed by none.
-_KIND_BEFORE = np.arange(256) % KINDS
-_KIND_AFTER = np.where(np.arange(256) >> 6 == 2, KINDS - 1, _KIND_BEFORE)
+_KIND_BEFORE = np.arange(256) % KINDS  # tells continuation bytes apart
+_KIND_AFTER = np.arange(256) >> 2  # tells those from the starts of characters, and scripts from each other
 
 
 def make_characters(tables: Merges, merges: Array, spellings: Array, offsets: Array) -> Array:
@@ -64,16 +63,16 @@ def _row(spelled: int) -> int:
 
 
 @inline
-def first_token(text: Array, i: int, start: int, end: int, characters: Array, merges: Merges) -> tuple[int, int]:
+def first_token(text: Array, i: int, end: int, characters: Array, merges: Merges) -> tuple[int, int]:
     """The token to start from at `i`, in a run of bytes that is merged alone, and where it ends."""
     lead = at(text, i)
     if lead >= 0xC0:
         past, spelled = i + 2, lead << 8 | at(text, i + 1)
         if lead >= 0xE0:
             past, spelled = i + 3, spelled << 8 | at(text, i + 2)
-        row, before, after = ROW * _row(spelled), at(text, max(i - 1, start)), at(text, past)
-        threat = at(characters, row + BEFORE) >> before % KINDS & (i > start)
-        threat |= at(characters, row + AFTER) >> (KINDS - 1 if after >> 6 == 2 else after % KINDS) & (past < end)
-        if (at(characters, row + SPELLING) == spelled) & (past <= end) & (threat == 0):
+        # A neighbour outside the run is no threat. Taking it for one is safe, and quicker than telling.
+        row, before, after = ROW * _row(spelled), at(text, max(i - 1, 0)) % KINDS, at(text, past) >> 2
+        threat = at(characters, row + BEFORE) >> before | at(characters, row + AFTER) >> after
+        if at(characters, row + SPELLING) == spelled and not threat & 1 and past <= end:
             return at(characters, row + ID), past
     return at(merges.byte_ids, lead), i + 1

@@ -10,8 +10,6 @@ The results are then woven together in the text's order.
 
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from tokpipe.kernels.bpe import Merges, Scratch, byte_pair, make_scratch, merge_bytes
 from tokpipe.kernels.cache import Batch, copy_ids, look_up, make_batch, make_cache, remember
 from tokpipe.kernels.cuts import SPARE, find_cuts
@@ -24,6 +22,7 @@ from tokpipe.kernels.words import EMPTY, WordIndex, count_of
 CACHE_LINES = 1 << 19
 CHUNKS = 1024  # in a batch
 FRAGMENTS = 512
+DENSE, UNCUT = 0.5, 256
 # Roles in the cache. A chunk's is CHUNK, TAIL or APART, and a fragment's is FRAGMENT, APART, or its chunk's.
 CHUNK, FRAGMENT, TAIL, APART = 0, 64, 128, 192
 NO_TOKEN = -1
@@ -51,6 +50,7 @@ class Tables(NamedTuple):
     splitter: Splitter
     merges: Merges
     characters: Array
+    uncut: int  # a piece of up to so many bytes is one fragment
     wholes: WordIndex  # tokens that no merges lead to, and that a piece becomes if it spells one
 
 
@@ -83,6 +83,11 @@ class Output(NamedTuple):
     ids: Array
     bounds: Array  # of each segment's
     tokens: Array  # that follow them
+
+
+def longest_uncut(merges: Merges) -> int:
+    """Looking for seams pays only if the vocabulary leaves many between characters."""
+    return UNCUT if merges.joinable.reshape(256, 256)[0x80:0xC0, 0xE0:0xF0].mean() > DENSE else 0
 
 
 def make_workspace(dtype: Any, cache_lines: int = CACHE_LINES) -> Workspace:
@@ -130,7 +135,7 @@ def _fragment(
             if i == past:
                 past = piece_end(text, i, chunk, tables.splitter)
                 is_whole = len(tables.wholes.words.counts) > 0 and count_of(tables.wholes, text, i, past) != EMPTY
-            if is_whole:
+            if is_whole or past - i <= tables.uncut:
                 put(batch.starts, f, i)
                 put(batch.ends, f, past)
                 i, count = past, f + 1

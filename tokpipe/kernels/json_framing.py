@@ -13,6 +13,7 @@ TAB, BLANK, BACKSLASH, COMMA, COLON, MINUS, PLUS, POINT, ZERO, NINE = b"\t \\,:-
 OPEN_OBJECT, CLOSE_OBJECT, OPEN_ARRAY, CLOSE_ARRAY = b"{}[]"
 A, E, F, U = b"aefu"
 CASE_BIT = 0x20
+HIGH_SURROGATE, LOW_SURROGATE = 0xD800 >> 10, 0xDC00 >> 10
 ESCAPES = tuple(b'n"\\trbf/')
 TRUE, FALSE, NULL = (int.from_bytes(word) for word in (b"true", b"false", b"null"))
 
@@ -40,8 +41,20 @@ def _special_byte(data: Array, i: int) -> int:
 
 
 @inline
+def _code_unit(data: Array, i: int) -> tuple[int, int]:
+    """Past up to four hexadecimal digits, and their value, or -1 if they are fewer."""
+    unit = 0
+    for j in range(i, i + 4):
+        byte = _byte(data, j)
+        if not (ZERO <= byte <= NINE or A <= byte | CASE_BIT <= F):
+            return j, -1
+        unit = unit << 4 | (byte - ZERO if byte <= NINE else (byte | CASE_BIT) - A + 10)
+    return i + 4, unit
+
+
+@inline
 def _string(data: Array, i: int) -> tuple[int, bool]:
-    """From inside a string: past its closing quote, or else at the end of the line; and whether it is valid."""
+    """From inside a string: past its closing quote, or else at the end of the line; and whether it is valid text."""
     valid = True
     while True:
         if _byte(data, i) != BACKSLASH:
@@ -58,10 +71,12 @@ def _string(data: Array, i: int) -> tuple[int, bool]:
         if escaped != U:
             valid &= escaped in ESCAPES
             continue
-        digits = 0
-        while digits < 4 and (ZERO <= _byte(data, i) <= NINE or A <= _byte(data, i) | CASE_BIT <= F):
-            i, digits = i + 1, digits + 1
-        valid &= digits == 4
+        i, unit = _code_unit(data, i)
+        if unit >> 10 == HIGH_SURROGATE and _byte(data, i) == BACKSLASH and _byte(data, i + 1) == U:
+            i, unit = _code_unit(data, i + 2)
+            valid &= unit >> 10 == LOW_SURROGATE
+        else:
+            valid &= unit >= 0 and unit >> 10 not in (HIGH_SURROGATE, LOW_SURROGATE)
 
 
 @inline

@@ -62,7 +62,7 @@ def open_lane(
     put(lanes.sizes, cell, 1)
     before, began = EDGE, start
     while i < end:
-        token, past = first_token(text, i, start, end, characters, merges)
+        token, past = first_token(text, i, end, characters, merges)
         if token == MISSING:
             return filled
         asked = _ask(lanes, asked, cell, before, token, (past - began > 2) & (i > start))

@@ -1,4 +1,4 @@
-"""Sizes of texts."""
+"""Counting in texts and ids."""
 
 from tokpipe.kernels.jit import Array, kernel
 from tokpipe.kernels.simd import BLOCK, at, between, count_bits, put

@@ -45,7 +45,8 @@ def staggered(count: int, size: int, dtype: Any = np.int64) -> Array:
     """Rows that start evenly spread over a page: a load waits for a store to the same place in another page."""
     per_page, per_line = PAGE // np.dtype(dtype).itemsize, BLOCK // np.dtype(dtype).itemsize
     stride = -(-size // per_page) * per_page + per_page // count // per_line * per_line
-    return aligned(count * stride * np.dtype(dtype).itemsize).view(dtype).reshape(count, stride)[:, :size]
+    rows: Array = aligned(count * stride * np.dtype(dtype).itemsize).view(dtype).reshape(count, stride)
+    return rows[:, :size]
 
 
 class _Call:

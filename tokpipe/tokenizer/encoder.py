@@ -9,7 +9,16 @@ import pyarrow as pa
 
 from tokpipe.kernels.bpe import make_merges, make_scratch, merges_of_ranks
 from tokpipe.kernels.characters import make_characters
-from tokpipe.kernels.encode import CACHE_LINES, NO_TOKEN, Segments, Tables, Workspace, encode_segments, make_workspace
+from tokpipe.kernels.encode import (
+    CACHE_LINES,
+    NO_TOKEN,
+    Segments,
+    Tables,
+    Workspace,
+    encode_segments,
+    longest_uncut,
+    make_workspace,
+)
 from tokpipe.kernels.jit import Array
 from tokpipe.kernels.simd import KEY, padded
 from tokpipe.kernels.split import make_splitter
@@ -40,9 +49,8 @@ class Encoder:
         self._dtype = dtype
         merges = merge_list(model)
         made = make_merges(model.byte_ids, merges, *model.spellings)
-        tables = Tables(
-            make_splitter(*UNSPLIT), made, make_characters(made, merges, *model.spellings), _index(model, [])
-        )
+        characters = make_characters(made, merges, *model.spellings)
+        tables = Tables(make_splitter(*UNSPLIT), made, characters, longest_uncut(made), _index(model, []))
         if model.whole_pieces:
             tables = tables._replace(wholes=_index(model, self._unreachable(model, merges, tables)))
         self._tables = tables._replace(splitter=make_splitter(*model.split))

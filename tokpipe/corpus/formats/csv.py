@@ -18,12 +18,12 @@ from tokpipe.corpus.chunks import (
     Columns,
     Record,
     decode,
-    is_utf8,
     match_name,
     no_such_field,
     wanted_fields,
 )
 from tokpipe.kernels.framing import CR, LF, Frames, count_byte, frame_csv, make_frames
+from tokpipe.kernels.utf8 import is_utf8
 from tokpipe.runtime.compression import DamagedError
 from tokpipe.settings import Corpus
 from tokpipe.settings.corpus import LARGEST_DOCUMENT

@@ -22,12 +22,11 @@ from tokpipe.corpus.chunks import (
     Columns,
     Record,
     decode,
-    is_utf8,
-    is_valid,
     no_such_field,
 )
 from tokpipe.kernels.framing import LF, Frames, count_byte, make_frames
 from tokpipe.kernels.json_framing import ARRAY, BLANK, CLOSE_OBJECT, COMMA, LINES, SEQUENCE, frame_json
+from tokpipe.kernels.utf8 import is_utf8
 from tokpipe.runtime.compression import DamagedError
 
 BLANKS = b" \t\r\n"
@@ -108,7 +107,7 @@ class Json:
         except (ValueError, pa.ArrowException):
             return None
         columns = Columns(*(_column(table, name) for name in self.fields))
-        sound = len(table) == len(chunk.frames.starts) and not columns.text.null_count and all(map(is_valid, columns))
+        sound = len(table) == len(chunk.frames.starts) and not columns.text.null_count
         return columns if sound else None
 
     def _struct(self, example: dict[str, Any]) -> pa.StructType:

@@ -1,0 +1,52 @@
+"""Our Parquet writer against three readers."""
+
+import duckdb
+import numpy as np
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tokpipe.dataset import parquet
+from tokpipe.dataset.shard import shard_schema
+
+
+def check(path, schema, groups):
+    with open(path, "wb") as file:
+        writer = parquet.Writer(file, schema, with_statistics=["lang"])
+        for rows in groups:
+            writer.write_group(pa.RecordBatch.from_pylist([rows[0], *rows], schema)[1:])  # as a slice
+        writer.finish({b"note": b"x" * 300})
+    expected, file = [row for rows in groups for row in rows], pq.ParquetFile(path, page_checksum_verification=True)
+    assert file.schema_arrow.equals(schema) and file.metadata.metadata == {b"note": b"x" * 300}
+    assert file.read().to_pylist() == pl.read_parquet(path).to_dicts() == expected
+    assert duckdb.read_parquet(str(path)).fetchall() == [tuple(row[name] for name in schema.names) for row in expected]
+    for k, rows in enumerate(groups):
+        found, langs = file.metadata.row_group(k).column(1).statistics, [row["lang"] for row in rows]
+        assert (found.min, found.max) == (min(langs), max(langs))
+
+
+def records(largest):
+    text, long = st.text(max_size=9), st.integers(-(2**63), 2**63 - 1)
+    fields = {"id": text, "lang": text, "source": text, "position": long, "bytes": long, "lang_guessed": st.booleans()}
+    fields |= {"tokens": st.integers(-(2**31), 2**31 - 1), "text_hash": st.integers(0, 2**64 - 1)}
+    return st.fixed_dictionaries(fields | {"input_ids": st.lists(st.integers(0, largest), max_size=20)})
+
+
+@pytest.mark.parametrize("dtype", [np.uint16, np.uint32])
+@settings(max_examples=60)
+@given(data=st.data(), page=st.sampled_from([1, 3, 16, 1000]))
+def test_readers_agree(dtype, data, page, tmp_path):
+    groups = data.draw(st.lists(st.lists(records(np.iinfo(dtype).max), min_size=1, max_size=10), max_size=3))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(parquet, "PAGE_IDS", page)
+        check(tmp_path / "a.parquet", shard_schema(dtype), groups)
+
+
+def test_long_lists_and_many_groups(tmp_path):
+    schema, rng = pa.schema({"ids": pa.list_(pa.uint16()), "lang": pa.string()}), np.random.default_rng(0)
+    sizes = [63, 64, 65, 8192, 0, parquet.PAGE_IDS, 1, 2 * parquet.PAGE_IDS + 5, 0]
+    rows = [{"ids": rng.integers(0, 1 << 16, size).tolist(), "lang": "é"} for size in sizes]
+    check(tmp_path / "a.parquet", schema, [rows, rows[4:5] * 20_000, *[rows[:1]] * 20])

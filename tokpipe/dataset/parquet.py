@@ -1,0 +1,140 @@
+"""Writing Parquet, for tables without nulls whose bulk is lists of ids.
+
+Arrow's writer widens every id and gives it two levels, one by one, which takes longer than encoding the text did.
+Here a document's levels are two runs, and its ids go to zstd as planes of bytes. The numbers that stand for fields
+and kinds are those of parquet.thrift.
+"""
+
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import zstandard
+from numpy.typing import NDArray
+
+from tokpipe.dataset.thrift import Byte, Long, encode
+from tokpipe.version import __version__
+
+MAGIC = b"PAR1"
+PAGE_IDS = 1 << 18
+BOOLEAN, INT32, INT64, BYTE_ARRAY = 0, 1, 2, 6
+OPTIONAL, REPEATED = 1, 2
+PLAIN, RLE, BYTE_STREAM_SPLIT = 0, 3, 9
+UTF8, LIST, UNSIGNED, ZSTD = 0, 3, {16: 12, 32: 13, 64: 14}, 6
+EMPTY_LIST, AN_ID = 1, 3  # definition levels
+# In a plane, only long matches are worth their search.
+_COMPRESSION = zstandard.ZstdCompressionParameters.from_level(1, min_match=7, hash_log=12)
+
+Struct = dict[int, Any]
+
+
+class _Page(NamedTuple):
+    entries: int
+    encoding: int
+    parts: list[Any]  # each is compressed with codes of its own
+
+
+class Writer:
+    def __init__(self, file: Any, schema: pa.Schema, with_statistics: Sequence[str] = ()) -> None:
+        self._file, self._schema, self._with_statistics = file, schema, with_statistics
+        self._compressor, self._groups = zstandard.ZstdCompressor(compression_params=_COMPRESSION), list[Struct]()
+        self._size = file.write(MAGIC)
+
+    def write_group(self, rows: pa.RecordBatch) -> None:
+        start, columns = self._size, [self._write_column(field, rows[field.name]) for field in self._schema]
+        chunks, inflated = [{2: Long(0), 3: column} for column in columns], sum(column[6] for column in columns)
+        self._groups.append(
+            {1: chunks, 2: Long(inflated), 3: Long(len(rows)), 5: Long(start), 6: Long(self._size - start)}
+        )
+
+    def finish(self, metadata: Mapping[bytes, bytes] = {}) -> None:
+        elements = [element for field in self._schema for element in _describe(field.name, field.type)]
+        footer = {
+            1: 2,
+            2: [{4: b"schema", 5: len(self._schema)}, *elements],
+            3: Long(sum(group[3] for group in self._groups)),
+            4: self._groups,
+            5: [{1: key, 2: value} for key, value in metadata.items()],
+            6: f"tokpipe version {__version__}".encode(),
+            7: [{1: {}}] * len(self._schema),  # statistics are in each type's own order
+        }
+        content = encode(footer)
+        self._file.write(content + len(content).to_bytes(4, "little") + MAGIC)
+
+    def _write_column(self, field: pa.Field, column: pa.Array) -> Struct:
+        assert column.type == field.type and not column.null_count
+        start, entries, inflated = self._size, 0, 0
+        for page in _id_pages(column) if pa.types.is_list(field.type) else [_plain_page(column)]:
+            size = sum(memoryview(part).nbytes for part in page.parts)
+            stream = self._compressor.compressobj(size)
+            blocks = [stream.compress(part) + stream.flush(zstandard.COMPRESSOBJ_FLUSH_BLOCK) for part in page.parts]
+            content = b"".join([*blocks, stream.flush()])
+            checksum = (zlib.crc32(content) ^ 1 << 31) - (1 << 31)  # signed
+            header = encode(
+                {1: 0, 2: size, 3: len(content), 4: checksum, 5: {1: page.entries, 2: page.encoding, 3: RLE, 4: RLE}}
+            )
+            self._size += self._file.write(header) + self._file.write(content)
+            entries, inflated = entries + page.entries, inflated + len(header) + size
+        path = _describe(field.name, field.type)
+        about = {1: path[-1][1], 2: [RLE, page.encoding], 3: [element[4] for element in path], 4: ZSTD}
+        about |= {5: Long(entries), 6: Long(inflated), 7: Long(self._size - start), 9: Long(start)}
+        if field.name in self._with_statistics:
+            lowest, highest = pc.min_max(column.cast(pa.binary())).values()
+            about[12] = {3: Long(0), 5: highest.as_py(), 6: lowest.as_py()}
+        return about
+
+
+def _describe(name: str, kind: pa.DataType) -> list[Struct]:
+    """Its elements in the file's schema, from the outermost."""
+    named = {3: OPTIONAL, 4: name.encode()}
+    if pa.types.is_list(kind):
+        outer = named | {5: 1, 6: LIST, 10: {3: {}}}
+        return [outer, {3: REPEATED, 4: b"list", 5: 1}, *_describe("element", kind.value_type)]
+    if kind == pa.string():
+        return [{1: BYTE_ARRAY, **named, 6: UTF8, 10: {1: {}}}]
+    stored: Struct = {1: BOOLEAN if kind == pa.bool_() else INT64 if kind.bit_width == 64 else INT32, **named}
+    if pa.types.is_unsigned_integer(kind):
+        stored |= {6: UNSIGNED[kind.bit_width], 10: {10: {1: Byte(kind.bit_width), 2: False}}}
+    return [stored]
+
+
+def _levels(counts: NDArray[Any], values: NDArray[Any]) -> bytes:
+    """Runs, each as twice its length in groups of seven bits and then its value; and their size before them."""
+    counts, values = counts[counts > 0], values[counts > 0]
+    firsts = np.flatnonzero(np.diff(values, prepend=-1))
+    groups = 2 * np.add.reduceat(counts, firsts)[:, None] >> np.arange(0, 35, 7)
+    cells = np.column_stack([groups & 0x7F | (groups > 0x7F) << 7, values[firsts]]).astype(np.uint8)
+    runs: bytes = cells[np.column_stack([groups > 0, np.ones(len(firsts), bool)])].tobytes()
+    return len(runs).to_bytes(4, "little") + runs
+
+
+def _plain_page(column: pa.Array) -> _Page:
+    if column.type == pa.string():
+        sizes = pc.binary_length(column).view(pa.binary(4)).cast(pa.binary())
+        joined = pc.binary_join_element_wise(sizes, column.cast(pa.binary()), b"")
+        values = joined.buffers()[2][: np.frombuffer(joined.buffers()[1], np.int32)[len(joined)]]
+    elif column.type == pa.bool_():
+        values = np.packbits(column.to_numpy(zero_copy_only=False), bitorder="little")
+    else:
+        values = column.to_numpy()
+    return _Page(len(column), PLAIN, [_levels(np.array([len(column)]), np.array([1])) + bytes(memoryview(values))])
+
+
+def _id_pages(lists: pa.Array) -> Iterator[_Page]:
+    """They end where a list does, unless one list is longer than a page."""
+    ids, bounds = lists.values.to_numpy(), lists.offsets.to_numpy().astype(np.int64)
+    row, start = 0, bounds[0]
+    while row < len(lists):
+        past = int(np.searchsorted(bounds, start + PAGE_IDS, "right")) - 1
+        edges = bounds[row : max(past, row + 1) + 1].clip(start, start + PAGE_IDS)
+        lengths, some = np.diff(edges), ids[start : edges[-1]]
+        entries, opening = np.maximum(lengths, 1), bounds[row : row + len(lengths)] >= start
+        runs = np.column_stack([opening, entries - opening]).ravel()
+        levels = _levels(runs, np.arange(len(runs)) & 1) + _levels(entries, np.where(lengths, AN_ID, EMPTY_LIST))
+        planes = [(some >> 8 * k if k else some).astype(np.uint8) for k in range(some.itemsize)]
+        planes.append(bytes((4 - len(planes)) * len(some)))  # Parquet has no numbers under 32 bits
+        yield _Page(int(entries.sum()), BYTE_STREAM_SPLIT, [levels, *planes])
+        row, start = max(past, row), edges[-1]
