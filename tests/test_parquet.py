@@ -1,5 +1,8 @@
 """Our Parquet writer against three readers."""
 
+import io
+import itertools
+
 import duckdb
 import numpy as np
 import polars as pl
@@ -10,7 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tokpipe.dataset import parquet
-from tokpipe.dataset.shard import shard_schema
+from tokpipe.dataset.shard import ShardFile, shard_schema
 
 
 def check(path, schema, groups):
@@ -25,14 +28,17 @@ def check(path, schema, groups):
     assert duckdb.read_parquet(str(path)).fetchall() == [tuple(row[name] for name in schema.names) for row in expected]
     for k, rows in enumerate(groups):
         found, langs = file.metadata.row_group(k).column(1).statistics, [row["lang"] for row in rows]
+        if "tokens" in schema.names:
+            with open(path, "rb") as raw:
+                assert ShardFile(raw).lists(k).to_pylist() == [row["input_ids"] for row in rows]
         assert (found.min, found.max) == (min(langs), max(langs))
 
 
 def records(largest):
     text, long = st.text(max_size=9), st.integers(-(2**63), 2**63 - 1)
     fields = {"id": text, "lang": text, "source": text, "position": long, "bytes": long, "lang_guessed": st.booleans()}
-    fields |= {"tokens": st.integers(-(2**31), 2**31 - 1), "text_hash": st.integers(0, 2**64 - 1)}
-    return st.fixed_dictionaries(fields | {"input_ids": st.lists(st.integers(0, largest), max_size=20)})
+    fields |= {"input_ids": st.lists(st.integers(0, largest), max_size=20), "text_hash": st.integers(0, 2**64 - 1)}
+    return st.fixed_dictionaries(fields).map(lambda row: row | {"tokens": len(row["input_ids"])})
 
 
 @pytest.mark.parametrize("dtype", [np.uint16, np.uint32])
@@ -50,3 +56,19 @@ def test_long_lists_and_many_groups(tmp_path):
     sizes = [63, 64, 65, 8192, 0, parquet.PAGE_IDS, 1, 2 * parquet.PAGE_IDS + 5, 0]
     rows = [{"ids": rng.integers(0, 1 << 16, size).tolist(), "lang": "é"} for size in sizes]
     check(tmp_path / "a.parquet", schema, [rows, rows[4:5] * 20_000, *[rows[:1]] * 20])
+
+
+def test_any_damage_to_the_ids_is_noticed_or_harmless():
+    ids, sink = np.arange(0, 60_000, 999, dtype=np.uint16), io.BytesIO()
+    rows = pa.record_batch({"ids": pa.ListArray.from_arrays([0, 9, len(ids)], ids)})
+    parquet.Writer(sink, rows.schema).write_group(rows)
+    chunk, noticed = sink.getvalue()[len(parquet.MAGIC) :], 0
+    for place, bit in itertools.product(range(len(chunk)), range(8)):
+        try:
+            found = parquet.read_ids(
+                chunk[:place] + bytes([chunk[place] ^ 1 << bit]) + chunk[place + 1 :], len(ids), np.uint16
+            )
+            assert found.tolist() == ids.tolist()
+        except OSError:
+            noticed += 1
+    assert noticed > 7 * len(chunk)

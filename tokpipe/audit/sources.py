@@ -8,7 +8,6 @@ from typing import Any, Protocol, TypeVar
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 import xxhash
 
 from tokpipe.corpus.batches import Batch, naming_documents
@@ -17,8 +16,8 @@ from tokpipe.corpus.plan import Unit
 from tokpipe.corpus.rejected import Skipped
 from tokpipe.corpus.scan import Block, Scan
 from tokpipe.dataset.manifest import Manifest, Placed
-from tokpipe.dataset.reader import open_shard, read_column
-from tokpipe.dataset.shard import flat_ids
+from tokpipe.dataset.reader import open_shard
+from tokpipe.dataset.shard import ShardFile, flat_ids
 from tokpipe.errors import InputError
 from tokpipe.kernels.jit import Array
 from tokpipe.runtime.executor import map_tasks
@@ -124,21 +123,21 @@ def _on_batches(job: Job[R], block: Block, batches: Iterator[Batch]) -> R:
 class _Decoded:
     """A row group, read only as far as it is asked for."""
 
-    file: pq.ParquetFile
+    file: ShardFile
     group: int
     source: "ShardSource"
     lines_before: int
 
     def __post_init__(self) -> None:
-        self.column = functools.cache(functools.partial(read_column, self.file, self.group))
+        self.column = functools.cache(functools.partial(self.file.column, self.group))
 
     @functools.cached_property
     def _ids(self) -> tuple[Array, Array, Array]:
-        lists, recipe = self.column("input_ids"), self.source.recipe
+        lists, recipe = self.file.lists(self.group), self.source.recipe
         ids, bounds = flat_ids(lists), lists.offsets.to_numpy().astype(np.int64)
         if len(ids) and ids.max() >= self.source.tokenizer.vocab_size:
             raise InputError(f"{self.source.folder} holds ids past its vocabulary. Run tokpipe verify.")
-        return ids.copy(), bounds[:-1] + (recipe["bos_id"] is not None), bounds[1:] - (recipe["eos_id"] is not None)
+        return ids, bounds[:-1] + (recipe["bos_id"] is not None), bounds[1:] - (recipe["eos_id"] is not None)
 
     @functools.cached_property
     def _texts(self) -> pa.Array:
@@ -160,12 +159,16 @@ class _Decoded:
         return self.column("lang"), self.column("bytes").to_numpy()
 
     def ids(self, tokenizer: Tokenizer) -> tuple[Array, Array, Array]:
-        return self._ids if self._made_by(tokenizer) else _encoded(self.batch(), tokenizer)
+        if not self._made_by(tokenizer):
+            return _encoded(self.batch(), tokenizer)
+        return self._ids[0].copy(), *self._ids[1:]  # writable, or Numba would compile its kernels again
 
     def text(self, row: int) -> bytes:
         (ids, starts, ends), tokenizer = self._ids, self.source.tokenizer
         own = ids[starts[row] : ends[row]]
-        return tokenizer._spell(own) if tokenizer._is_lossless else tokenizer.decode(own).encode(errors="replace")
+        if tokenizer._is_lossless:
+            return buffers(tokenizer._spellings.take(own))[0].tobytes()
+        return tokenizer.decode(own).encode(errors="replace")
 
     def name(self, row: int) -> tuple[str, int, int]:
         identifier, position, digest = (self.column(name)[row].as_py() for name in ("id", "position", "text_hash"))

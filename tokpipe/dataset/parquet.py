@@ -1,4 +1,4 @@
-"""Writing Parquet, for tables without nulls whose bulk is lists of ids.
+"""Writing Parquet, for tables without nulls whose bulk is lists of ids; and reading those ids back.
 
 Arrow's writer widens every id and gives it two levels, one by one, which takes longer than encoding the text did.
 Here a document's levels are two runs, and its ids go to zstd as planes of bytes. The numbers that stand for fields
@@ -15,10 +15,10 @@ import pyarrow.compute as pc
 import zstandard
 from numpy.typing import NDArray
 
-from tokpipe.dataset.thrift import Byte, Long, encode
+from tokpipe.dataset.thrift import Byte, Long, decode, encode
 from tokpipe.version import __version__
 
-MAGIC = b"PAR1"
+MAGIC, CREATOR = b"PAR1", "tokpipe"
 PAGE_IDS = 1 << 18
 BOOLEAN, INT32, INT64, BYTE_ARRAY = 0, 1, 2, 6
 OPTIONAL, REPEATED = 1, 2
@@ -58,7 +58,7 @@ class Writer:
             3: Long(sum(group[3] for group in self._groups)),
             4: self._groups,
             5: [{1: key, 2: value} for key, value in metadata.items()],
-            6: f"tokpipe version {__version__}".encode(),
+            6: f"{CREATOR} version {__version__}".encode(),
             7: [{1: {}}] * len(self._schema),  # statistics are in each type's own order
         }
         content = encode(footer)
@@ -72,9 +72,14 @@ class Writer:
             stream = self._compressor.compressobj(size)
             blocks = [stream.compress(part) + stream.flush(zstandard.COMPRESSOBJ_FLUSH_BLOCK) for part in page.parts]
             content = b"".join([*blocks, stream.flush()])
-            checksum = (zlib.crc32(content) ^ 1 << 31) - (1 << 31)  # signed
             header = encode(
-                {1: 0, 2: size, 3: len(content), 4: checksum, 5: {1: page.entries, 2: page.encoding, 3: RLE, 4: RLE}}
+                {
+                    1: 0,
+                    2: size,
+                    3: len(content),
+                    4: _checksum(content),
+                    5: {1: page.entries, 2: page.encoding, 3: RLE, 4: RLE},
+                }
             )
             self._size += self._file.write(header) + self._file.write(content)
             entries, inflated = entries + page.entries, inflated + len(header) + size
@@ -85,6 +90,35 @@ class Writer:
             lowest, highest = pc.min_max(column.cast(pa.binary())).values()
             about[12] = {3: Long(0), 5: highest.as_py(), 6: lowest.as_py()}
         return about
+
+
+def read_ids(chunk: bytes, count: int, dtype: Any) -> NDArray[Any]:
+    """All ids of a column chunk that `Writer` wrote. Damage raises OSError, as in Arrow's reader."""
+    ids, content, inflate = np.empty(count, dtype), memoryview(chunk), zstandard.ZstdDecompressor().decompress
+    i = done = 0
+    try:
+        while i < len(content):
+            header, i = decode(content, i)
+            stored, i = content[i : i + header[3]], i + header[3]
+            if _checksum(stored) != header[4]:
+                raise OSError("a page's checksum is wrong")
+            page = memoryview(inflate(stored))
+            for _ in range(2):  # the levels
+                page = page[4 + int.from_bytes(page[:4], "little") :]
+            planes = np.frombuffer(page, np.uint8).reshape(4, -1)
+            own, done = ids[done : done + planes.shape[1]], done + planes.shape[1]
+            own[:] = planes[0]
+            for k in range(1, ids.itemsize):
+                own |= planes[k].astype(dtype) << 8 * k
+    except (LookupError, TypeError, ValueError, RecursionError, zstandard.ZstdError):
+        raise OSError("a page is damaged") from None
+    if done != count:
+        raise OSError(f"a row group has {done:,} ids, not {count:,}")
+    return ids
+
+
+def _checksum(content: bytes | memoryview) -> int:
+    return (zlib.crc32(content) ^ 1 << 31) - (1 << 31)  # signed
 
 
 def _describe(name: str, kind: pa.DataType) -> list[Struct]:

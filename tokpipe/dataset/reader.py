@@ -11,11 +11,10 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from tokpipe.dataset.manifest import TOKENIZER, Manifest, Placed, Shard, load_sound_manifest
-from tokpipe.dataset.shard import flat_ids
+from tokpipe.dataset.shard import ShardFile, flat_ids
 from tokpipe.dataset.tracing import Found, check_offset, describe
 from tokpipe.dataset.windows import Windows
 from tokpipe.errors import InputError
@@ -30,10 +29,10 @@ if TYPE_CHECKING:
 
 
 @contextlib.contextmanager
-def open_shard(folder: Location, shard: Shard) -> Iterator[pq.ParquetFile]:
+def open_shard(folder: Location, shard: Shard) -> Iterator[ShardFile]:
     path = folder / str(shard.file)
     try:
-        with path.open("rb") as raw, pq.ParquetFile(raw, page_checksum_verification=True, pre_buffer=False) as file:
+        with path.open("rb") as raw, ShardFile(raw) as file:
             if file.metadata.num_rows != shard.documents:
                 raise OSError(f"it has {file.metadata.num_rows:,} rows, not {shard.documents:,}")
             yield file
@@ -41,11 +40,6 @@ def open_shard(folder: Location, shard: Shard) -> Iterator[pq.ParquetFile]:
         raise InputError(
             f"{path} cannot be read ({str(error).strip()}). Run tokpipe verify, then the encode command again."
         ) from None
-
-
-def read_column(file: pq.ParquetFile, group: int, name: str) -> pa.Array:
-    column = file.read_row_group(group, [name], use_threads=False)[name]
-    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
 
 
 def dataset_tokenizer(folder: Location, manifest: Manifest) -> Tokenizer:
@@ -96,7 +90,7 @@ class Dataset:
         for placed in self._placed:
             with open_shard(self.path, placed.shard) as file:
                 for group in range(file.num_row_groups):
-                    lists = read_column(file, group, "input_ids")
+                    lists = file.lists(group)
                     ids = lists.values.to_numpy()
                     yield from (ids[start:end].copy() for start, end in itertools.pairwise(lists.offsets.to_pylist()))
 
@@ -156,9 +150,7 @@ class Dataset:
             tokens = np.append(0, np.cumsum(file.read(["tokens"], use_threads=False)["tokens"], dtype=np.int64))
             starts = {"first": placed.first + rows, "offset": placed.offset + tokens[rows]}
             k = int(np.searchsorted(starts[measure], place, "right")) - 1
-            group = self._last = _Group(
-                int(starts["first"][k]), int(starts["offset"][k]), read_column(file, k, "input_ids")
-            )
+            group = self._last = _Group(int(starts["first"][k]), int(starts["offset"][k]), file.lists(k))
         return group
 
     def _read_tokens(self, start: int, stop: int) -> NDArray[Any]:

@@ -1,4 +1,4 @@
-"""A shard's schema, and writing one."""
+"""A shard's schema, and writing and reading one."""
 
 import hashlib
 import io
@@ -6,12 +6,13 @@ from typing import Any, BinaryIO
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 import xxhash
 from numpy.typing import NDArray
 
-from tokpipe.dataset.parquet import Writer
+from tokpipe.dataset.parquet import CREATOR, Writer, read_ids
 from tokpipe.runtime.locations import Location
-from tokpipe.tokenizer.arrays import buffers
+from tokpipe.tokenizer.arrays import buffers, id_lists
 
 ROW_GROUP_TOKENS = 1 << 20  # what random access must decode for one document
 
@@ -104,3 +105,25 @@ class ShardWriter:
     def finish(self, footer: dict[bytes, bytes]) -> None:
         self.flush()
         self._writer.finish(footer)
+
+
+class ShardFile(pq.ParquetFile):  # type: ignore[misc]
+    def __init__(self, raw: BinaryIO) -> None:
+        super().__init__(raw, page_checksum_verification=True, pre_buffer=False)
+        self._raw = raw
+
+    def column(self, group: int, name: str) -> pa.Array:
+        column = self.read_row_group(group, [name], use_threads=False)[name]
+        return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
+    def lists(self, group: int) -> pa.Array:
+        """The column input_ids, several times as fast."""
+        if not (self.metadata.created_by or "").startswith(CREATOR):
+            return self.column(group, "input_ids")
+        place, bounds = (
+            self.schema_arrow.names.index("input_ids"),
+            np.append(0, np.cumsum(self.column(group, "tokens"))),
+        )
+        chunk, bits = self.metadata.row_group(group).column(place), self.schema_arrow.types[place].value_type.bit_width
+        self._raw.seek(chunk.data_page_offset)
+        return id_lists(read_ids(self._raw.read(chunk.total_compressed_size), bounds[-1], f"u{bits // 8}"), bounds)

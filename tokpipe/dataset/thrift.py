@@ -38,3 +38,20 @@ def encode(value: Any) -> bytes:
         parts += bytes([number - previous << 4 | kind]), b"" if is_flag else encode(field)
         previous = number
     return b"".join(parts) + b"\0"
+
+
+def decode(content: memoryview, i: int) -> tuple[dict[int, Any], int]:
+    """The struct at `i`, which may hold only plain ints and structs; and where it ends."""
+    fields, number = dict[int, Any](), 0
+    while head := content[i]:
+        number, i = number + (head >> 4), i + 1
+        if head & 0x0F == _TYPES[dict]:
+            fields[number], i = decode(content, i)
+            continue
+        value = 0
+        for shift in range(0, 35, 7):
+            value, i = value | (content[i] & 0x7F) << shift, i + 1
+            if content[i - 1] < 0x80:
+                break
+        fields[number] = value >> 1 ^ -(value & 1)
+    return fields, i + 1

@@ -15,7 +15,7 @@ import pyarrow as pa
 from tokpipe.corpus.rejected import REJECTED
 from tokpipe.dataset.journal import Journal
 from tokpipe.dataset.manifest import MANIFEST, SHARDS, Manifest, Shard, load_manifest
-from tokpipe.dataset.reader import dataset_tokenizer, open_shard, read_column
+from tokpipe.dataset.reader import dataset_tokenizer, open_shard
 from tokpipe.dataset.shard import TokenDigest, file_hash, flat_ids, shard_schema
 from tokpipe.errors import CheckError, InputError, TokpipeError
 from tokpipe.runtime.executor import run_tasks
@@ -109,14 +109,14 @@ def _shard_problem(folder: Location, manifest: Manifest, shard: Shard) -> str | 
         if not file.schema_arrow.equals(shard_schema(np.dtype(manifest.tokenizer["dtype"]))):
             return "its columns are not a shard's"
         for group in range(file.num_row_groups):
-            lists = read_column(file, group, "input_ids")
+            lists = file.column(group, "input_ids")  # by Arrow, and so not by the code that wrote it
             if problem := _id_problem(lists, manifest):
                 return problem
-            if not lists.value_lengths().equals(read_column(file, group, "tokens")):
+            if not lists.value_lengths().equals(file.column(group, "tokens")):
                 return "its column of token counts is wrong"
             digest.add(lists)
             tokens += len(flat_ids(lists))
-            languages.update(read_column(file, group, "lang").to_pylist())
+            languages.update(file.column(group, "lang").to_pylist())
     ends = sum(manifest.recipe[name] is not None for name in ("bos_id", "eos_id")) * shard.documents
     expected = {lang: documents for lang, (documents, *_) in shard.languages.items()}
     text_tokens = sum(row[-1] for row in shard.languages.values())

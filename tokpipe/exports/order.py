@@ -66,7 +66,10 @@ class _OfShard:
                 rows = self.selection.rows(file.read_row_group(group, COLUMNS, use_threads=False), first)
                 chosen = self.selection.copies(rows, self.split) > self.epoch
                 if chosen.any():
-                    table = file.read_row_group(group, use_threads=False)
+                    others = [name for name in file.schema_arrow.names if name != "input_ids"]
+                    table = file.read_row_group(group, others, use_threads=False).append_column(
+                        "input_ids", file.lists(group)
+                    )
                     columns = {name: table[name] for name in ("input_ids", "tokens", "id", "lang", "source")}
                     record = table["position"].to_numpy() + self.placed.lines_before
                     key = random_keys(first, len(table), self.shuffle, _ORDER, self.epoch)

@@ -7,12 +7,11 @@ from typing import Any
 
 import numpy as np
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from tokpipe.dataset.manifest import TOKENIZER
-from tokpipe.dataset.reader import Dataset, read_column
-from tokpipe.dataset.shard import flat_ids
+from tokpipe.dataset.reader import Dataset
+from tokpipe.dataset.shard import ShardFile, flat_ids
 from tokpipe.dataset.tracing import Found, check_offset, describe
 from tokpipe.errors import InputError, UsageError
 from tokpipe.exports.formats import LLMC_HEADER
@@ -94,12 +93,12 @@ class _Export:
             if recipe["format"] != "packed":
                 raw.seek((LLMC_HEADER if recipe["format"] == "llmc" else 0) + low * dtype.itemsize)
                 return np.frombuffer(raw.read((high - low) * dtype.itemsize), dtype)
-            file = pq.ParquetFile(raw)
+            file = ShardFile(raw)
             sizes = (file.metadata.row_group(k).num_rows * recipe["length"] for k in range(file.num_row_groups))
             groups = enumerate(itertools.pairwise(itertools.accumulate(sizes, initial=0)))
             return np.concatenate(
                 [
-                    flat_ids(read_column(file, group, "input_ids"))[max(0, low - start) : high - start]
+                    flat_ids(file.column(group, "input_ids"))[max(0, low - start) : high - start]
                     for group, (start, end) in groups
                     if start < high and low < end
                 ]

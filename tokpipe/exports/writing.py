@@ -98,7 +98,7 @@ class Writer:
             packer = _Packer(file, self.dtype, self.length)
             yield packer.add
             packer.finish(self.pad_id)
-        return
+            return
         if stretch.shared:
             file.seek(stretch.start * self.dtype.itemsize)
         if self.format == "llmc":

@@ -1,6 +1,7 @@
 """How many workers this process may run. Python's own CPU count ignores containers and schedulers."""
 
 import contextlib
+import ctypes
 import math
 import os
 from collections.abc import Iterator
@@ -35,6 +36,12 @@ def memory_limit(root: Path = Path("/")) -> int:
     for group in _control_groups(root, "memory"):
         limits += _numbers(group / "memory.max") + _numbers(group / "memory.limit_in_bytes")
     return min(limits)
+
+
+def give_back_memory() -> None:
+    """glibc keeps what was freed in small blocks, where a large array cannot use it."""
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)
 
 
 def _slurm(variable: str) -> list[int]:

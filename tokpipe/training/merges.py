@@ -14,6 +14,7 @@ from tokpipe.kernels.pairs import make_pairs, with_room
 from tokpipe.kernels.shards import BYTE_PAIRS, BYTES, MAX_CELLS, apply_merge, fill_shard, make_shards
 from tokpipe.kernels.tokens import make_tokens
 from tokpipe.kernels.words import Words
+from tokpipe.runtime.limits import give_back_memory
 from tokpipe.runtime.progress import stage
 from tokpipe.tokenizer.alphabet import BYTE_ORDER
 
@@ -94,6 +95,8 @@ def _learn(
     try:
         with stage("Learning merges", total - BYTES, "merges") as advance:
             on_shards(fill_shard, words, groups, order, np.argsort(list(BYTE_ORDER)), here=0)
+            del order, sizes
+            give_back_memory()
             pairs = make_pairs(np.full(languages + 1, min(BYTE_PAIRS, cells)))
             rounds.reduce_byte_pairs(shards, pairs, sums, floor)
             shown, state, large = BYTES, rounds.REACHED, large if threads > 1 else 1 << 62
