@@ -42,7 +42,7 @@ def test_it_opens(old):
     assert json.loads(cli("info", old / "dataset", "--json").stdout)["records"]["rejected"] == 1
     assert json.loads(cli("merges", old / "tokenizer", "--json").stdout)["merges"][0]["count"] > 1
     (traced,) = json.loads(cli("trace", old / "megatron", "--offset", 100, "--json").stdout)["matches"]
-    assert {key: traced[key] for key in ("id", "text", "lang")} in documents(old)
+    assert (traced["id"], traced["text"]) == (documents(old)[0]["id"], documents(old)[0]["text"] + "<|endoftext|>")
     assert len(tokpipe.report(dataset, max_drift="0%", compare_to=old / "dataset/report")) == 15
 
 

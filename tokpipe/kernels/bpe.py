@@ -1,4 +1,7 @@
-"""Applying merges to a run of bytes: always the lowest rank first, and of equal ranks the leftmost."""
+"""The tables of merges, and applying them to one run of bytes of any length. lanes.py is faster for short ones.
+
+The lowest rank always goes first, and of equal ranks the leftmost.
+"""
 
 from typing import NamedTuple
 
@@ -115,16 +118,6 @@ def byte_pair(text: Array, i: int) -> int:
 
 
 @inline
-def _start_from_bytes(
-    text: Array, start: int, size: int, out: Array, o: int, merges: Merges, ranks: Array, first: int
-) -> None:
-    for i in range(size):
-        put(out, o + i, at(merges.byte_ids, at(text, start + i)))
-        put(ranks, first + i, at(merges.byte_ranks, byte_pair(text, start + i)))
-    put(ranks, first + size - 1, NO_RANK)
-
-
-@inline
 def _set_rank(tree: Array, node: int, rank: int) -> None:
     while node and at(tree, node) != rank:
         put(tree, node, rank)
@@ -141,11 +134,13 @@ def _leaves(size: int) -> int:
 
 
 @inline
-def _merge_long(text: Array, start: int, size: int, out: Array, o: int, merges: Merges, tree: Array) -> int:
+def _merge_by_tree(text: Array, start: int, size: int, out: Array, o: int, merges: Merges, tree: Array) -> int:
     """O(n log n): a tournament tree holds the rank at each byte. A token's id stands at its first and last byte."""
     leaves = _leaves(size)
-    _start_from_bytes(text, start, size, out, o, merges, tree, leaves)
-    for node in range(leaves + size, 2 * leaves):
+    for i in range(size):
+        put(out, o + i, at(merges.byte_ids, at(text, start + i)))
+        put(tree, leaves + i, at(merges.byte_ranks, byte_pair(text, start + i)))
+    for node in range(leaves + size - 1, 2 * leaves):
         put(tree, node, NO_RANK)
     for node in range(leaves - 1, 0, -1):
         put(tree, node, min(at(tree, 2 * node), at(tree, 2 * node + 1)))
@@ -184,7 +179,7 @@ def merge_bytes(text: Array, start: int, end: int, out: Array, o: int, merges: M
         if not size:
             return o
         text, start = scratch.text, 0
-    return _merge_long(text, start, size, out, o, merges, scratch.ranks)
+    return _merge_by_tree(text, start, size, out, o, merges, scratch.ranks)
 
 
 @kernel

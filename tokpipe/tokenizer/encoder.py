@@ -9,20 +9,12 @@ import pyarrow as pa
 
 from tokpipe.kernels.bpe import make_merges, make_scratch, merges_of_ranks
 from tokpipe.kernels.characters import make_characters
-from tokpipe.kernels.encode import (
-    CACHE_LINES,
-    NO_TOKEN,
-    Segments,
-    Tables,
-    Workspace,
-    encode_segments,
-    longest_uncut,
-    make_workspace,
-)
+from tokpipe.kernels.encode import NO_TOKEN, Segments, encode_segments
 from tokpipe.kernels.jit import Array
 from tokpipe.kernels.simd import KEY, padded
 from tokpipe.kernels.split import make_splitter
 from tokpipe.kernels.words import WordCounter, WordIndex, Words
+from tokpipe.kernels.workspace import CACHE_LINES, Tables, Workspace, longest_uncut, make_workspace
 from tokpipe.tokenizer.arrays import SLICE, buffers
 from tokpipe.tokenizer.model import Model
 from tokpipe.tokenizer.segments import Segmenter

@@ -1,0 +1,108 @@
+"""The chunks that the cache lacks: cutting them into fragments, and merging those that it lacks too."""
+
+from typing import NamedTuple
+
+from tokpipe.kernels.bpe import Merges, byte_pair, merge_bytes
+from tokpipe.kernels.cache import Batch, copy_ids, remember
+from tokpipe.kernels.jit import Array, inline
+from tokpipe.kernels.lanes import CELLS, LONGEST, Filled, merge_lanes, open_lane, read_lane
+from tokpipe.kernels.simd import at, put
+from tokpipe.kernels.split import Stretch, piece_end
+from tokpipe.kernels.words import EMPTY, count_of
+from tokpipe.kernels.workspace import APART, FRAGMENT, FRAGMENTS, Tables, Workspace
+
+
+class Rest(NamedTuple):
+    """Of a piece."""
+
+    start: int
+    end: int
+    is_begun: bool  # its chunk is not finished
+
+
+@inline
+def _cut_piece(text: Array, i: int, past: int, count: int, batch: Batch, merges: Merges) -> tuple[int, int]:
+    """Add fragments until the piece ends or the batch is full. Returns how far it got, and the batch's size."""
+    put(batch.starts, count, i)
+    while i < past - 1 and count < FRAGMENTS:
+        stop = min(past - 1, i + FRAGMENTS - count)
+        for seam in range(i + 1, stop + 1):
+            put(batch.ends, count, seam)
+            put(batch.starts, count + 1, seam)
+            count += at(merges.joinable, byte_pair(text, seam - 1)) ^ 1
+        i = stop
+    if count == FRAGMENTS:
+        return i, count
+    put(batch.ends, count, past)
+    return past, count + 1
+
+
+@inline
+def fill_batch(text: Array, c: int, misses: int, piece: Rest, tables: Tables, work: Workspace) -> tuple[int, int, Rest]:
+    """Fill a batch from the chunks that missed, going on with number `c` and the rest of a piece.
+
+    Returns the batch's size, the chunks finished, and the rest of the last piece.
+    """
+    chunks, batch, count = work.chunks, work.fragments.batch, 0
+    i, past, is_begun = piece
+    while c < misses and count < FRAGMENTS:
+        k, f = at(chunks.missed, c), count
+        chunk = Stretch(at(chunks.starts, k), at(chunks.ends, k), at(chunks.roles, k + 1) == APART)
+        if at(chunks.roles, k) != APART:
+            if not is_begun:
+                i = past = chunk.start
+            is_whole = False
+            if i == past:
+                past = piece_end(text, i, chunk, tables.splitter)
+                is_whole = len(tables.wholes.words.counts) > 0 and count_of(tables.wholes, text, i, past) != EMPTY
+            if is_whole or past - i <= tables.uncut:
+                put(batch.starts, f, i)
+                put(batch.ends, f, past)
+                i, count = past, f + 1
+            else:
+                i, count = _cut_piece(text, i, past, f, batch, tables.merges)
+            is_all = (at(batch.ends, f) == chunk.end) & (not is_begun)  # and so needs no second line in the cache
+            put(batch.roles, f, APART if is_whole else at(chunks.roles, k) if is_all else FRAGMENT)
+            is_begun = i < chunk.end
+        put(work.fragments.chunk_ends, c, count)
+        c += not is_begun
+    return count, c, Rest(i, past, is_begun)
+
+
+@inline
+def merge_missed(text: Array, misses: int, o: int, tables: Tables, work: Workspace) -> None:
+    """Add the ids of the fragments that missed to their batch's, from `o` on. Any that no lane takes gets none."""
+    fragments, batch, m = work.fragments, work.fragments.batch, 0
+    while m < misses:
+        filled = Filled(0, 0, 0)
+        while m < misses:
+            f = at(batch.missed, m)
+            start, end = at(batch.starts, f), at(batch.ends, f)
+            put(fragments.firsts, m, filled.cells)
+            put(fragments.pasts, m, 0)
+            if end - start <= LONGEST and at(batch.roles, f) != APART:
+                if filled.cells + end - start >= CELLS:
+                    break
+                put(fragments.lanes, filled.lanes, m)
+                filled = open_lane(work.lanes, filled, text, start, end, tables.characters, tables.merges)
+            m += 1
+        merge_lanes(work.lanes, filled, tables.merges)
+        for lane in range(filled.lanes):
+            merged = at(fragments.lanes, lane)
+            past = read_lane(work.lanes, at(fragments.firsts, merged), batch.ids, o)
+            remember(batch, at(batch.missed, merged), work.cache, batch.ids, o, past)
+            put(fragments.firsts, merged, o)
+            put(fragments.pasts, merged, past)
+            o = past
+
+
+@inline
+def write_missed(text: Array, m: int, out: Array, o: int, tables: Tables, work: Workspace) -> int:
+    fragments, batch = work.fragments, work.fragments.batch
+    if at(fragments.pasts, m):
+        return copy_ids(out, o, batch.ids, at(fragments.firsts, m), at(fragments.pasts, m))
+    f = at(batch.missed, m)
+    if at(batch.roles, f) != APART:
+        return merge_bytes(text, at(batch.starts, f), at(batch.ends, f), out, o, tables.merges, work.scratch)
+    put(out, o, count_of(tables.wholes, text, at(batch.starts, f), at(batch.ends, f)))
+    return o + 1

@@ -1,0 +1,59 @@
+"""What the encoding kernel is given: a tokenizer's tables, and one thread's cache and buffers."""
+
+from typing import Any, NamedTuple
+
+from tokpipe.kernels.bpe import Merges, Scratch, make_scratch
+from tokpipe.kernels.cache import Batch, make_batch, make_cache
+from tokpipe.kernels.cuts import SPARE
+from tokpipe.kernels.jit import Array
+from tokpipe.kernels.lanes import LONGEST, Lanes, make_lanes
+from tokpipe.kernels.simd import staggered
+from tokpipe.kernels.split import Splitter
+from tokpipe.kernels.words import WordIndex
+
+CACHE_LINES = 1 << 19
+CHUNKS = 1024  # in a batch
+FRAGMENTS = 512
+UNCUT = 256  # bytes
+DENSE = 0.5  # of the seams between characters of three bytes, the share that some merge joins
+# Roles in the cache. A chunk's is CHUNK, TAIL or APART, and a fragment's is FRAGMENT, APART, or its chunk's.
+CHUNK, FRAGMENT, TAIL, APART = 0, 64, 128, 192
+
+
+class Fragments(NamedTuple):
+    """One that is APART is a piece that spells a token which no merges lead to. It is never cached."""
+
+    batch: Batch
+    chunk_ends: Array  # by chunk that missed: the fragment after its last
+    firsts: Array  # by miss: where its ids are in the batch's, once it is merged
+    pasts: Array
+    lanes: Array  # by lane: the miss in it
+
+
+class Workspace(NamedTuple):
+    cache: Array  # of the same type as the ids
+    chunks: Batch  # after each segment's comes one that is APART: the gap to the next, which is never cached
+    fragments: Fragments
+    lanes: Lanes
+    scratch: Scratch
+
+
+class Tables(NamedTuple):
+    splitter: Splitter
+    merges: Merges
+    characters: Array
+    uncut: int  # a piece of up to so many bytes is one fragment
+    wholes: WordIndex  # tokens that no merges lead to, and that a piece becomes if it spells one
+
+
+def longest_uncut(merges: Merges) -> int:
+    """Looking for seams pays only if the vocabulary leaves many between characters."""
+    return UNCUT if merges.joinable.reshape(256, 256)[0x80:0xC0, 0xE0:0xF0].mean() > DENSE else 0
+
+
+def make_workspace(dtype: Any, cache_lines: int = CACHE_LINES) -> Workspace:
+    size = CHUNKS + SPARE + 2
+    chunks, fragments = make_batch(size, dtype), make_batch(FRAGMENTS + 1, dtype, FRAGMENTS * LONGEST)
+    fragments.roles[:] = FRAGMENT
+    batches = chunks._replace(ends=chunks.starts[1:]), Fragments(fragments, *staggered(4, size))
+    return Workspace(make_cache(dtype, cache_lines), *batches, make_lanes(), make_scratch(1 << 12))
