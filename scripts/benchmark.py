@@ -219,6 +219,13 @@ class Bench:
             runs = self.in_turn({"": lambda command=command: measure(command)})[""]
             yield Row(f"`show`, o200k, {kind}", f"{seconds(runs):.2f} s")
 
+        if self.options.flores:
+            command = [*TOKPIPE, "report", self.options.flores, "-o", self.out, "--align", "id", "--reference", "en"]
+            command += ["--json", *(part for path in self.options.audit for part in ("-t", path))]
+            runs = self.in_turn({"": lambda: measure(command)})[""]
+            work = f"`report`, {runs[0].result['languages']} languages, {len(self.options.audit)} tokenizers"
+            yield Row(work, f"{seconds(runs):.0f} s")
+
         def quickstart(cache: Path) -> Measured:
             shutil.copytree(Path(__file__).parent.parent / "jobs", self.out / "jobs")
             job = self.out / "jobs/quickstart.toml"
@@ -255,6 +262,8 @@ if __name__ == "__main__":
     parser.add_argument("corpus", type=Path)
     parser.add_argument("--gpt2", type=Path, required=True)
     parser.add_argument("--o200k", type=Path, required=True)
+    parser.add_argument("--flores", type=Path, help="parallel text, to time an audit under each --audit tokenizer")
+    parser.add_argument("--audit", type=Path, nargs="+", default=[])
     parser.add_argument("--vocab-size", type=int, action="append")
     parser.add_argument("--workers", type=int, default=2)
     parser.add_argument("--repeats", type=int, default=3)
