@@ -143,7 +143,7 @@ def test_wrong_settings_are_named(settings, message):
         (lambda file: file["model"]["vocab"].update(zz=-4), "whole number"),
         (lambda file: file["model"]["vocab"].update(zz=2**40), "limit"),
         (lambda file: file["model"].update(dropout=0.1), "dropout"),
-        (lambda file: file["model"].update(vocab=[]), "no tokens"),
+        (lambda file: file["model"].update(vocab=[]), "not in its vocabulary"),
         (lambda file: file.pop("model"), "'model' is missing"),
     ],
 )
