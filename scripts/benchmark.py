@@ -19,16 +19,21 @@ from importlib import metadata
 from pathlib import Path
 from typing import NamedTuple
 
+import llvmlite.binding
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
+import xxhash
 from measuring import TOKPIPE, Measured, corpus_files, inflated, measure, print_table, ten_times
 
 import tokpipe
+from tokpipe.dataset.shard import ROW_GROUP_TOKENS
 from tokpipe.tokenizer import splits
 
 PEERS = ("gigatoken", "fastokens", "tokenizers 1.0")
 PARTS = {"all": None, "English": ["en"], "CJK": ["zh", "ja", "ko"]}
-LIBRARIES = ("tokpipe", "numba", "pyarrow", "gigatoken", "fastokens", "gigabpe", "rustbpe", "datatrove")
+LIBRARIES = ("tokpipe", "numba", "pyarrow", "gigatoken", "fastokens", "gigabpe", "rustbpe", "datatrove", "tokenizers")
 Runs = list[Measured]
 
 
@@ -66,9 +71,10 @@ def agree(runs: dict[str, Runs], key: str) -> None:
         sys.exit(f"The results differ: {found}")
 
 
-def write_arrow(path: Path, column: pa.Array) -> None:
+def write_arrow(path: Path, column: pa.Array, rows: int = 0) -> None:
     with pa.ipc.new_file(path, pa.schema({"input_ids": column.type})) as file:
-        file.write(pa.record_batch({"input_ids": column}))
+        for k in range(0, len(column), rows or len(column)):
+            file.write(pa.record_batch({"input_ids": column[k : k + (rows or len(column))]}))
 
 
 class Bench:
@@ -80,7 +86,8 @@ class Bench:
         self.texts, self.sizes = texts, {}
         for part, wanted in PARTS.items():
             chosen = texts.filter(pc.is_in(langs, pa.array(wanted))) if wanted else texts
-            write_arrow(work / part, chosen)
+            if len(chosen):
+                write_arrow(work / part, chosen)
             self.sizes[part] = pc.sum(pc.binary_length(chosen)).as_py() or 0
         self.gpt2, self.o200k = work / "gpt2/tokenizer.json", work / "o200k/tokenizer.json"
         for given, path in ((options.gpt2, self.gpt2), (options.o200k, self.o200k)):
@@ -96,7 +103,8 @@ class Bench:
     def in_turn(self, contenders: dict[str, Callable[[], Measured]], slow: tuple[str, ...] = ()) -> dict[str, Runs]:
         runs = {who: [] for who in contenders}
         for turn in range(self.options.repeats):
-            for who, run in contenders.items():
+            order = list(contenders.items())
+            for who, run in order[::-1] if turn % 2 else order:
                 if who not in slow or turn < self.options.slow_repeats:
                     shutil.rmtree(self.out, ignore_errors=True)
                     self.out.mkdir()
@@ -130,15 +138,17 @@ class Bench:
         (self.work / "ids").mkdir()
         for path, records in self.files.items():
             texts = [record["text"] + "<|endoftext|>" for record in records]
-            write_arrow(self.work / "ids" / path.name, tokenizer.encode_batch(texts, allow_special=True))
+            lists = tokenizer.encode_batch(texts, allow_special=True)
+            write_arrow(self.work / "ids" / path.name, lists, 1 + ROW_GROUP_TOKENS * len(lists) // len(lists.values))
         contenders = {
             "tokpipe": lambda: self.encode(corpus, "--no-report", "--allow-special"),
             "gigatoken + pyarrow": lambda: child("files_gigatoken", corpus, self.gpt2, *rest),
             "datatrove": lambda: child("files_datatrove", corpus, self.gpt2, *rest),
             "the floor": lambda: child("files_floor", corpus, self.work / "ids", *rest),
         }
-        runs = self.in_turn(contenders, slow=("datatrove",))
-        agree(runs, "tokens")
+        checked = {who: lambda run=run: self._with_digest(run()) for who, run in contenders.items()}
+        runs = self.in_turn(checked, slow=("datatrove",))
+        agree(runs, "digest")
         ours = runs.pop("tokpipe")
         for who, theirs in filter(lambda pair: pair[1], runs.items()):
             figures = f"{seconds(ours):.1f} s", who, f"{seconds(theirs):.1f} s", seconds(theirs) / seconds(ours)
@@ -148,6 +158,15 @@ class Bench:
         stages = self.in_turn({"": lambda: child("encode_stages", corpus, self.gpt2, self.out)})[""]
         for name in stages[0].result:
             yield Row(f"Stage: {name}", f"{statistics.median(run.result[name] for run in stages):.2f} s")
+
+    def _with_digest(self, run: Measured) -> Measured:
+        """Of the ids that it wrote, in order, without the EOS."""
+        digest, eos = xxhash.xxh3_64(), tokpipe.Tokenizer.load(self.gpt2).eos_id
+        for path in sorted([*self.out.rglob("*.parquet"), *self.out.glob("*.ds")]):
+            is_raw = path.suffix == ".ds"
+            ids = np.fromfile(path, "<u2") if is_raw else pc.list_flatten(pq.read_table(path)["input_ids"]).to_numpy()
+            digest.update(ids[ids != eos])
+        return run._replace(result=run.result | {"digest": digest.hexdigest()})
 
     def train(self) -> Iterator[Row]:
         # The peers take each line of a text file, with its line feed, as a document. All read those, uncompressed.
@@ -273,8 +292,9 @@ if __name__ == "__main__":
     arguments, found = parser.parse_args(), []
     with tempfile.TemporaryDirectory() as folder:
         bench = Bench(arguments, Path(folder))
+        cpu = os.environ.get("NUMBA_CPU_NAME") or llvmlite.binding.get_host_cpu_name()
         print(", ".join(f"{part} {size / 1e6:,.0f} MB" for part, size in bench.sizes.items()), end="; ")
-        print(f"{os.cpu_count()} cores; Python {platform.python_version()}", end="; ")
+        print(f"{os.cpu_count()} cores, compiled for {cpu}; Python {platform.python_version()}", end="; ")
         print(", ".join(f"{name} {metadata.version(name)}" for name in LIBRARIES), end="\n\n")
         print_table(["Work", "tokpipe", "Against", "Ratio"], [])
         for section in arguments.only or SECTIONS:

@@ -3,6 +3,7 @@
 Imports are inside the functions, so that no process pays for another's.
 """
 
+import functools
 import json
 import os
 import sys
@@ -10,7 +11,8 @@ import time
 from pathlib import Path
 
 FASTOKENS_BATCH = 1200
-# tokpipe's own settings, which write ids fastest.
+RUSTBPE_LINES = int(os.environ.get("RL", 400_000))  # about as much text as its default number of documents
+# The settings with which pyarrow writes ids fastest.
 PARQUET = {
     "compression": "zstd",
     "compression_level": 1,
@@ -72,7 +74,7 @@ def _batch_call(who: str, tokenizer: str):
 
     return (
         pa.Array.to_pylist if who == "list" else lambda texts: texts,
-        tokpipe.Tokenizer.load(tokenizer).encode_batch,
+        functools.partial(tokpipe.Tokenizer.load(tokenizer).encode_batch, allow_special=True),  # as the peers do
         lambda result: (result.values.to_numpy(), np.diff(result.offsets.to_numpy())),
     )
 
@@ -97,6 +99,9 @@ def _on_files(work, folder: str, workers: str) -> dict:
     """Largest first, on forked processes."""
     import multiprocessing
 
+    from tokpipe.cli.runner import start_lean
+
+    start_lean()  # or Arrow would import pandas in each
     global _work  # a fork inherits it, so it need not be pickled
     _work = work
     files = sorted(Path(folder).iterdir(), key=lambda path: -path.stat().st_size)
@@ -131,18 +136,23 @@ def files_gigatoken(corpus: str, tokenizer: str, output: str, workers: str) -> d
 def files_floor(corpus: str, encoded: str, output: str, workers: str) -> dict:
     """Decompress each file, and write ids that are ready in `encoded`."""
     import pyarrow as pa
-    import pyarrow.parquet as pq
     import zstandard
+
+    from tokpipe.dataset.parquet import Writer
 
     def work(path: Path) -> int:
         with zstandard.open(path) as file:
             while file.read(1 << 20):
                 pass
-        table = pa.ipc.open_file(pa.memory_map(str(Path(encoded, path.name)))).read_all()
+        ready = pa.ipc.open_file(pa.memory_map(str(Path(encoded, path.name))))
+        groups = [ready.get_batch(k) for k in range(ready.num_record_batches)]
         with open(Path(output, f"{path.name}.parquet"), "wb") as file:
-            pq.write_table(table, file, **PARQUET)
+            writer = Writer(file, ready.schema)
+            for group in groups:
+                writer.write_group(group)
+            writer.finish()
             os.fsync(file)
-        return sum(len(chunk.values) for chunk in table.column(0).chunks)
+        return sum(len(group.column(0).flatten()) for group in groups)
 
     return _on_files(work, corpus, workers)
 
@@ -171,7 +181,7 @@ def train_rustbpe(text_file: str, size: str, threads: str, pattern: str) -> list
 
     peer = rustbpe.Tokenizer()
     with open(text_file, newline="\n", encoding="utf-8") as lines:
-        peer.train_from_iterator(lines, int(size), pattern=pattern)
+        peer.train_from_iterator(lines, int(size), buffer_size=RUSTBPE_LINES, pattern=pattern)
     return [bytes(token).hex() for token, _ in peer.get_mergeable_ranks()]
 
 

@@ -154,6 +154,14 @@ def contents(folder):
     return {str(path.relative_to(folder)): path.read_bytes() for path in sorted(folder.rglob("*")) if path.is_file()}
 
 
+def json_paths(value, prefix=""):
+    """The paths in a JSON document."""
+    if isinstance(value, list):
+        return {path for item in value for path in json_paths(item, prefix)}
+    inside = value.items() if isinstance(value, dict) else ()
+    return {prefix} | {path for key, item in inside for path in json_paths(item, f"{prefix}/{key}")}
+
+
 def stamps(folder):
     return {path: (path.stat().st_mtime_ns, path.stat().st_ino) for path in [folder, *folder.rglob("*")]}
 

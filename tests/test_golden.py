@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pyarrow.parquet as pq
 import pytest
-from support import cli, contents, make_records, manifest, read_records, stored, write
+from support import cli, contents, json_paths, make_records, manifest, read_records, stored, write
 
 import tokpipe
 from tokpipe.dataset.manifest import VERSION
@@ -22,14 +22,6 @@ def old(request, tmp_path):
 
 def documents(folder):
     return [record for record in read_records(folder / "corpus/documents.jsonl") if record["text"]]
-
-
-def keys(value, prefix=""):
-    """The paths in a JSON document."""
-    if isinstance(value, list):
-        return {path for item in value for path in keys(item, prefix)}
-    inside = value.items() if isinstance(value, dict) else ()
-    return {prefix} | {path for key, item in inside for path in keys(item, f"{prefix}/{key}")}
 
 
 def test_it_opens(old):
@@ -66,7 +58,9 @@ def test_a_new_run_writes_the_current_format(tmp_path):
         "dataset/report/report.json",
         "megatron/export.json",
     ):
-        assert keys(json.loads((tmp_path / name).read_bytes())) >= keys(json.loads((old / name).read_bytes()))
+        assert json_paths(json.loads((tmp_path / name).read_bytes())) >= json_paths(
+            json.loads((old / name).read_bytes())
+        )
     before, now = (manifest(folder / "dataset") for folder in (old, tmp_path))
     for first, second in zip(before["shards"], now["shards"], strict=True):
         assert first["token_digest"] == second["token_digest"]

@@ -1,15 +1,22 @@
 """What programs may rely on is kept for good. `python tests/test_interface.py` adds what is new to the record."""
 
 import dataclasses
+import functools
 import inspect
+import json
+import re
+import shutil
+import tempfile
 from pathlib import Path
 
 import click
+from support import cli, json_paths
 
 import tokpipe
 from tokpipe import job
 from tokpipe.cli import main
 from tokpipe.settings import Resources
+from tokpipe.settings.fields import SPLITS
 
 GOLDEN = Path(__file__).parent / "golden"
 RECORD = GOLDEN / "interface.txt"
@@ -46,16 +53,37 @@ def flags(name, command):
         )
 
 
+@functools.cache
+def summaries():
+    """The keys that each command prints with --json, which its function returns too."""
+    commands = ["run job.toml", "run job.toml --dry-run", "report dataset", "trace dataset --offset 0", "info dataset"]
+    commands += ["trace megatron --offset 0", "verify dataset", "gc dataset", "merges tokenizer"]
+    commands += ["show -t tokenizer the --steps", "convert tokenizer -o a.tiktoken --format tiktoken"]
+    with tempfile.TemporaryDirectory() as folder:
+        shutil.copytree(GOLDEN / "1/corpus", f"{folder}/corpus")
+        shutil.copy(GOLDEN / "1/job.toml", folder)
+        printed = {command: json.loads(cli(*command.split(), "--json", cwd=folder).stdout) for command in commands}
+    paths = ((command, path) for command, summary in printed.items() for path in json_paths(summary))
+    return {f"summary of {command}: {path}" for command, path in paths if not re.search("/languages/(?!en)", path)}
+
+
 def interface():
     dataset = tokpipe.Dataset(GOLDEN / "1/dataset")
     found = {"tokpipe.__version__", *members(dataset), *members(dataset.tokenizer), *members(dataset.windows(8))}
     for name in set(tokpipe.__all__) - {"Tokenizer", "TokpipeError"}:
         found.update(parameters(f"tokpipe.{name}", getattr(tokpipe, name)))
     found.update(f"tokpipe.{name}" for name in tokpipe.__all__)
+    found.update(f"exit code {kind.exit_code}" for kind in tokpipe.TokpipeError.__subclasses__())
+    found.update(f"split {name}" for name in SPLITS)
+    found.update(summaries())
     for name, command in main.commands.items():
         found.update(flags(name, command))
     for section, classes in (job.SECTIONS | {"export": job.EXPORT, "": (Resources,)}).items():
-        found.update(f"job [{section}] {field.name}" for cls in classes for field in dataclasses.fields(cls))
+        found.update(
+            f"job [{section}] {field.name}" + " required" * (field.default is dataclasses.MISSING)
+            for cls in classes
+            for field in dataclasses.fields(cls)
+        )
     return found
 
 

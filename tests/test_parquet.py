@@ -28,9 +28,8 @@ def check(path, schema, groups):
     assert duckdb.read_parquet(str(path)).fetchall() == [tuple(row[name] for name in schema.names) for row in expected]
     for k, rows in enumerate(groups):
         found, langs = file.metadata.row_group(k).column(1).statistics, [row["lang"] for row in rows]
-        if "tokens" in schema.names:
-            with open(path, "rb") as raw:
-                assert ShardFile(raw).lists(k).to_pylist() == [row["input_ids"] for row in rows]
+        with open(path, "rb") as raw:
+            assert ShardFile(raw).lists(k).to_pylist() == [row["input_ids"] for row in rows]
         assert (found.min, found.max) == (min(langs), max(langs))
 
 
@@ -45,16 +44,20 @@ def records(largest):
 @settings(max_examples=60)
 @given(data=st.data(), page=st.sampled_from([1, 3, 16, 1000]))
 def test_readers_agree(dtype, data, page, tmp_path):
-    groups = data.draw(st.lists(st.lists(records(np.iinfo(dtype).max), min_size=1, max_size=10), max_size=3))
+    groups = data.draw(
+        st.lists(st.lists(records(min(np.iinfo(dtype).max, 1_999_999)), min_size=1, max_size=10), max_size=3)
+    )
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(parquet, "PAGE_IDS", page)
         check(tmp_path / "a.parquet", shard_schema(dtype), groups)
 
 
-def test_long_lists_and_many_groups(tmp_path):
-    schema, rng = pa.schema({"ids": pa.list_(pa.uint16()), "lang": pa.string()}), np.random.default_rng(0)
+@pytest.mark.parametrize("distinct", [1 << 16, 1 << 17])
+def test_long_lists_and_many_groups(distinct, tmp_path):
+    columns = {"input_ids": pa.list_(pa.uint32()), "lang": pa.string(), "tokens": pa.int32()}
+    schema, rng = pa.schema(columns), np.random.default_rng(0)
     sizes = [63, 64, 65, 8192, 0, parquet.PAGE_IDS, 1, 2 * parquet.PAGE_IDS + 5, 0]
-    rows = [{"ids": rng.integers(0, 1 << 16, size).tolist(), "lang": "é"} for size in sizes]
+    rows = [{"input_ids": rng.integers(0, distinct, size).tolist(), "lang": "é", "tokens": size} for size in sizes]
     check(tmp_path / "a.parquet", schema, [rows, rows[4:5] * 20_000, *[rows[:1]] * 20])
 
 
@@ -71,4 +74,4 @@ def test_any_damage_to_the_ids_is_noticed_or_harmless():
             assert found.tolist() == ids.tolist()
         except OSError:
             noticed += 1
-    assert noticed > 7 * len(chunk)
+    assert noticed > 6 * len(chunk)

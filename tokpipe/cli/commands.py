@@ -44,7 +44,8 @@ def main() -> None:
 
 class _Command(Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        as_json, urls.is_one_run = "--json" in args, True
+        urls.is_one_run = True
+        as_json = "--json" in args
         try:
             return super().parse_args(ctx, args)
         except click.UsageError as error:

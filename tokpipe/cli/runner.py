@@ -37,7 +37,7 @@ def runs(command: Callable[[dict[str, Any]], Result]) -> Callable[..., None]:
     def run(as_json: bool, log_format: str, quiet: bool, **values: Any) -> None:
         try:
             _catch_signals()
-            _start_lean()
+            start_lean()
             set_up(log_format == "json", quiet)
             with machine_errors():
                 result = command(given(values))
@@ -59,7 +59,7 @@ def runs(command: Callable[[dict[str, Any]], Result]) -> Callable[..., None]:
     return run
 
 
-def _start_lean() -> None:
+def start_lean() -> None:
     """This process is ours alone, so it can go without two things that would cost it a second."""
     gc.set_threshold(100_000)  # imports and tokenizer files make many objects, and little garbage
     import pyarrow as pa

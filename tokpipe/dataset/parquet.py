@@ -1,8 +1,8 @@
 """Writing Parquet, for tables without nulls whose bulk is lists of ids; and reading those ids back.
 
 Arrow's writer widens every id and gives it two levels, one by one, which takes longer than encoding the text did.
-Here a document's levels are two runs, and its ids go to zstd as planes of bytes. The numbers that stand for fields
-and kinds are those of parquet.thrift.
+Here a document's levels are two runs, and its ids go to zstd as 16-bit places in a dictionary. That encoding is as old
+as Parquet, so every reader has it. The numbers that stand for fields and kinds are those of parquet.thrift.
 """
 
 import zlib
@@ -15,26 +15,29 @@ import pyarrow.compute as pc
 import zstandard
 from numpy.typing import NDArray
 
-from tokpipe.dataset.thrift import Byte, Long, decode, encode
+from tokpipe.dataset.thrift import Byte, Long, decode, encode, read_varint, varint
 from tokpipe.version import __version__
 
 MAGIC, CREATOR = b"PAR1", "tokpipe"
 PAGE_IDS = 1 << 18
 BOOLEAN, INT32, INT64, BYTE_ARRAY = 0, 1, 2, 6
 OPTIONAL, REPEATED = 1, 2
-PLAIN, RLE, BYTE_STREAM_SPLIT = 0, 3, 9
+PLAIN, RLE, RLE_DICTIONARY = 0, 3, 8
+DATA_PAGE, DICTIONARY_PAGE = 0, 2
+WIDTH, GROUP = 16, 8  # bits of a place in the dictionary, and how many are packed together
 UTF8, LIST, UNSIGNED, ZSTD = 0, 3, {16: 12, 32: 13, 64: 14}, 6
 EMPTY_LIST, AN_ID = 1, 3  # definition levels
-# In a plane, only long matches are worth their search.
+# Among ids, only long matches are worth their search.
 _COMPRESSION = zstandard.ZstdCompressionParameters.from_level(1, min_match=7, hash_log=12)
 
 Struct = dict[int, Any]
 
 
 class _Page(NamedTuple):
+    kind: int
     entries: int
     encoding: int
-    parts: list[Any]  # each is compressed with codes of its own
+    parts: list[Any]
 
 
 class Writer:
@@ -66,36 +69,37 @@ class Writer:
 
     def _write_column(self, field: pa.Field, column: pa.Array) -> Struct:
         assert column.type == field.type and not column.null_count
-        start, entries, inflated = self._size, 0, 0
-        for page in _id_pages(column) if pa.types.is_list(field.type) else [_plain_page(column)]:
-            size = sum(memoryview(part).nbytes for part in page.parts)
-            stream = self._compressor.compressobj(size)
-            blocks = [stream.compress(part) + stream.flush(zstandard.COMPRESSOBJ_FLUSH_BLOCK) for part in page.parts]
-            content = b"".join([*blocks, stream.flush()])
-            header = encode(
-                {
-                    1: 0,
-                    2: size,
-                    3: len(content),
-                    4: _checksum(content),
-                    5: {1: page.entries, 2: page.encoding, 3: RLE, 4: RLE},
-                }
-            )
-            self._size += self._file.write(header) + self._file.write(content)
-            entries, inflated = entries + page.entries, inflated + len(header) + size
+        start, entries, inflated, firsts, encodings = self._size, 0, 0, dict[int, Long](), {RLE}
+        for page in _list_pages(column) if pa.types.is_list(field.type) else [_plain_page(column)]:
+            firsts.setdefault(page.kind, Long(self._size))
+            encodings.add(page.encoding)
+            entries, inflated = entries + page.entries * (page.kind == DATA_PAGE), inflated + self._write_page(page)
         path = _describe(field.name, field.type)
-        about = {1: path[-1][1], 2: [RLE, page.encoding], 3: [element[4] for element in path], 4: ZSTD}
-        about |= {5: Long(entries), 6: Long(inflated), 7: Long(self._size - start), 9: Long(start)}
+        about = {1: path[-1][1], 2: sorted(encodings), 3: [element[4] for element in path], 4: ZSTD}
+        about |= {5: Long(entries), 6: Long(inflated), 7: Long(self._size - start), 9: firsts[DATA_PAGE]}
+        if DICTIONARY_PAGE in firsts:
+            about[11] = firsts[DICTIONARY_PAGE]
         if field.name in self._with_statistics:
             lowest, highest = pc.min_max(column.cast(pa.binary())).values()
             about[12] = {3: Long(0), 5: highest.as_py(), 6: lowest.as_py()}
         return about
 
+    def _write_page(self, page: _Page) -> int:
+        """Returns its size before compression."""
+        size = sum(memoryview(part).nbytes for part in page.parts)
+        stream = self._compressor.compressobj(size)
+        content = b"".join([*map(stream.compress, page.parts), stream.flush()])
+        about = {1: page.entries, 2: page.encoding}
+        own = {5: about | {3: RLE, 4: RLE}} if page.kind == DATA_PAGE else {7: about}
+        header = encode({1: page.kind, 2: size, 3: len(content), 4: _checksum(content), **own})
+        self._size += self._file.write(header) + self._file.write(content)
+        return len(header) + size
+
 
 def read_ids(chunk: bytes, count: int, dtype: Any) -> NDArray[Any]:
     """All ids of a column chunk that `Writer` wrote. Damage raises OSError, as in Arrow's reader."""
     ids, content, inflate = np.empty(count, dtype), memoryview(chunk), zstandard.ZstdDecompressor().decompress
-    i = done = 0
+    i, done, dictionary = 0, 0, ids[:0]
     try:
         while i < len(content):
             header, i = decode(content, i)
@@ -103,13 +107,14 @@ def read_ids(chunk: bytes, count: int, dtype: Any) -> NDArray[Any]:
             if _checksum(stored) != header[4]:
                 raise OSError("a page's checksum is wrong")
             page = memoryview(inflate(stored))
+            if header[1] == DICTIONARY_PAGE:
+                dictionary = np.frombuffer(page, np.uint32).astype(dtype)
+                continue
             for _ in range(2):  # the levels
                 page = page[4 + int.from_bytes(page[:4], "little") :]
-            planes = np.frombuffer(page, np.uint8).reshape(4, -1)
-            own, done = ids[done : done + planes.shape[1]], done + planes.shape[1]
-            own[:] = planes[0]
-            for k in range(1, ids.itemsize):
-                own |= planes[k].astype(dtype) << 8 * k
+            is_plain = header[5][2] == PLAIN
+            for some in [np.frombuffer(page, np.uint32)] if is_plain else map(dictionary.take, _unpack(page)):
+                ids[done : done + len(some)], done = some, done + len(some)
     except (LookupError, TypeError, ValueError, RecursionError, zstandard.ZstdError):
         raise OSError("a page is damaged") from None
     if done != count:
@@ -154,21 +159,52 @@ def _plain_page(column: pa.Array) -> _Page:
         values = np.packbits(column.to_numpy(zero_copy_only=False), bitorder="little")
     else:
         values = column.to_numpy()
-    return _Page(len(column), PLAIN, [_levels(np.array([len(column)]), np.array([1])) + bytes(memoryview(values))])
+    return _Page(
+        DATA_PAGE, len(column), PLAIN, [_levels(np.array([len(column)]), np.array([1])) + bytes(memoryview(values))]
+    )
 
 
-def _id_pages(lists: pa.Array) -> Iterator[_Page]:
+def _pack(places: NDArray[Any]) -> list[Any]:
+    """Their width; one run of all whole groups, which at this width are the bytes as they are; and the rest singly."""
+    groups = len(places) // GROUP
+    singles = (varint(1 << 1) + place.tobytes() for place in places[GROUP * groups :])
+    return [bytes([WIDTH]) + (varint(groups << 1 | 1) if groups else b""), places[: GROUP * groups], b"".join(singles)]
+
+
+def _unpack(page: memoryview) -> Iterator[NDArray[Any]]:
+    i = 1
+    while i < len(page):
+        run, i = read_varint(page, i)
+        yield (places := np.frombuffer(page, np.uint16, GROUP * (run >> 1) if run & 1 else 1, i))
+        i += places.nbytes
+
+
+def with_dictionary(ids: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The distinct ids, and each id's place among them; or, if they are too many or no ids, none and the ids."""
+    from tokpipe.kernels.measure import number_as_met  # loads Numba, which reading does not need
+
+    met, places, count = np.empty(1 << WIDTH, np.uint32), np.empty(len(ids), np.uint16), 0
+    if ids.dtype.kind == "u":
+        numbers, ids = np.full(int(ids.max(initial=0)) + 1, -1, np.int32), ids.view()
+        ids.flags.writeable = False  # as Arrow's are, so that one kernel serves
+        count = number_as_met(ids, numbers, met, places)
+    return met[:count], places if count else ids
+
+
+def _list_pages(lists: pa.Array) -> Iterator[_Page]:
     """They end where a list does, unless one list is longer than a page."""
-    ids, bounds = lists.values.to_numpy(), lists.offsets.to_numpy().astype(np.int64)
+    dictionary, values = with_dictionary(lists.flatten().to_numpy())
+    if len(dictionary):
+        yield _Page(DICTIONARY_PAGE, len(dictionary), PLAIN, [dictionary])
+    bounds = np.subtract(lists.offsets.to_numpy(), lists.offsets[0].as_py(), dtype=np.int64)
     row, start = 0, bounds[0]
     while row < len(lists):
         past = int(np.searchsorted(bounds, start + PAGE_IDS, "right")) - 1
         edges = bounds[row : max(past, row + 1) + 1].clip(start, start + PAGE_IDS)
-        lengths, some = np.diff(edges), ids[start : edges[-1]]
+        lengths, some = np.diff(edges), values[start : edges[-1]]
         entries, opening = np.maximum(lengths, 1), bounds[row : row + len(lengths)] >= start
         runs = np.column_stack([opening, entries - opening]).ravel()
         levels = _levels(runs, np.arange(len(runs)) & 1) + _levels(entries, np.where(lengths, AN_ID, EMPTY_LIST))
-        planes = [(some >> 8 * k if k else some).astype(np.uint8) for k in range(some.itemsize)]
-        planes.append(bytes((4 - len(planes)) * len(some)))  # Parquet has no numbers under 32 bits
-        yield _Page(int(entries.sum()), BYTE_STREAM_SPLIT, [levels, *planes])
+        encoding, parts = (RLE_DICTIONARY, _pack(some)) if len(dictionary) else (PLAIN, [some.astype(np.uint32)])
+        yield _Page(DATA_PAGE, int(entries.sum()), encoding, [levels, *parts])
         row, start = max(past, row), edges[-1]

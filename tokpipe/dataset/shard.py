@@ -125,5 +125,5 @@ class ShardFile(pq.ParquetFile):  # type: ignore[misc]
             np.append(0, np.cumsum(self.column(group, "tokens"))),
         )
         chunk, bits = self.metadata.row_group(group).column(place), self.schema_arrow.types[place].value_type.bit_width
-        self._raw.seek(chunk.data_page_offset)
+        self._raw.seek(chunk.dictionary_page_offset or chunk.data_page_offset)
         return id_lists(read_ids(self._raw.read(chunk.total_compressed_size), bounds[-1], f"u{bits // 8}"), bounds)

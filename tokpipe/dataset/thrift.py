@@ -16,20 +16,25 @@ class Long(int):
 _TYPES = {Byte: 3, int: 5, Long: 6, bytes: 8, list: 9, dict: 12}
 
 
-def _varint(number: int) -> bytes:
-    return bytes([number]) if number < 0x80 else bytes([number & 0x7F | 0x80]) + _varint(number >> 7)
+def varint(number: int) -> bytes:
+    return bytes([number]) if number < 0x80 else bytes([number & 0x7F | 0x80]) + varint(number >> 7)
+
+
+def read_varint(content: memoryview, i: int) -> tuple[int, int]:
+    value, past = (0, i + 1) if content[i] < 0x80 else read_varint(content, i + 1)
+    return value << 7 | content[i] & 0x7F, past
 
 
 def encode(value: Any) -> bytes:
     if isinstance(value, Byte):
         return bytes([value])
     if isinstance(value, int):
-        return _varint(value << 1 ^ value >> 63)
+        return varint(value << 1 ^ value >> 63)
     if isinstance(value, bytes):
-        return _varint(len(value)) + value
+        return varint(len(value)) + value
     if isinstance(value, list):
         kind, count = _TYPES[type(value[0]) if value else dict], len(value)
-        head = bytes([count << 4 | kind]) if count < 15 else bytes([0xF0 | kind]) + _varint(count)
+        head = bytes([count << 4 | kind]) if count < 15 else bytes([0xF0 | kind]) + varint(count)
         return head + b"".join(map(encode, value))
     parts, previous = list[bytes](), 0
     for number, field in value.items():
@@ -48,10 +53,6 @@ def decode(content: memoryview, i: int) -> tuple[dict[int, Any], int]:
         if head & 0x0F == _TYPES[dict]:
             fields[number], i = decode(content, i)
             continue
-        value = 0
-        for shift in range(0, 35, 7):
-            value, i = value | (content[i] & 0x7F) << shift, i + 1
-            if content[i - 1] < 0x80:
-                break
+        value, i = read_varint(content, i)
         fields[number] = value >> 1 ^ -(value & 1)
     return fields, i + 1

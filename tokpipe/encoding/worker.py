@@ -17,6 +17,7 @@ from tokpipe.corpus.scan import Block, BlockDone, Scan
 from tokpipe.dataset.counts import Counts, as_footer, load_kernels
 from tokpipe.dataset.journal import Journal, Receipts
 from tokpipe.dataset.manifest import SHARDS, Manifest, Shard, shard_name
+from tokpipe.dataset.parquet import with_dictionary
 from tokpipe.dataset.shard import HashedFile, ShardWriter, shard_schema, text_hashes
 from tokpipe.runtime.output import Output, sync
 from tokpipe.settings import Corpus, Resources
@@ -72,6 +73,7 @@ def encode_missing(
     tokenizer._load_kernels(manifest.recipe["allow_special"])
     sums.load_kernels()
     load_kernels(tokenizer.dtype)
+    with_dictionary(np.zeros(0, tokenizer.dtype))
     job = EncodeBlock(tokenizer, manifest.recipe, journal.output)
     scan = Scan(job, corpus, manifest.recipe["shard_size"], journal.output.scratch, digests=True)
     done = {number: list(part.shards) for number, part in parts.items() if part.shards}

@@ -20,7 +20,7 @@ class Batch(NamedTuple):
 
     starts: Array
     ends: Array
-    roles: Array  # multiples of 64, that tell texts apart which have the same bytes and may have other ids
+    roles: Array  # tell texts of the same bytes apart; multiples of 64, which share a key's last byte with the size
     keys: Array
     lines: Array
     ids: Array  # those found, end to end

@@ -1,8 +1,8 @@
 """Text to ids, in three steps that each take a batch of what the one before has left.
 
 1. Text is cut into chunks (cuts.py), and most chunks are found in the cache.
-2. The others are split into pieces, and those into fragments wherever no merge can join two bytes. Fragments are
-   looked up in the same cache (fragments.py).
+2. The others are split into pieces, and those into fragments wherever no merge can join two bytes, if such
+   places are common. Fragments are looked up in the same cache (fragments.py).
 3. What has missed twice is merged (lanes.py).
 
 The results are then woven together in the text's order.

@@ -9,7 +9,7 @@ from tokpipe.kernels.lanes import CELLS, LONGEST, Filled, merge_lanes, open_lane
 from tokpipe.kernels.simd import at, put
 from tokpipe.kernels.split import Stretch, piece_end
 from tokpipe.kernels.words import EMPTY, count_of
-from tokpipe.kernels.workspace import APART, FRAGMENT, FRAGMENTS, Tables, Workspace
+from tokpipe.kernels.workspace import APART, FRAGMENT, FRAGMENTS, WHOLE, Tables, Workspace
 
 
 class Rest(NamedTuple):
@@ -62,7 +62,7 @@ def fill_batch(text: Array, c: int, misses: int, piece: Rest, tables: Tables, wo
             else:
                 i, count = _cut_piece(text, i, past, f, batch, tables.merges)
             is_all = (at(batch.ends, f) == chunk.end) & (not is_begun)  # and so needs no second line in the cache
-            put(batch.roles, f, APART if is_whole else at(chunks.roles, k) if is_all else FRAGMENT)
+            put(batch.roles, f, WHOLE if is_whole else at(chunks.roles, k) if is_all else FRAGMENT)
             is_begun = i < chunk.end
         put(work.fragments.chunk_ends, c, count)
         c += not is_begun
@@ -80,7 +80,7 @@ def merge_missed(text: Array, misses: int, o: int, tables: Tables, work: Workspa
             start, end = at(batch.starts, f), at(batch.ends, f)
             put(fragments.firsts, m, filled.cells)
             put(fragments.pasts, m, 0)
-            if end - start <= LONGEST and at(batch.roles, f) != APART:
+            if end - start <= LONGEST and at(batch.roles, f) != WHOLE:
                 if filled.cells + end - start >= CELLS:
                     break
                 put(fragments.lanes, filled.lanes, m)
@@ -102,7 +102,7 @@ def write_missed(text: Array, m: int, out: Array, o: int, tables: Tables, work: 
     if at(fragments.pasts, m):
         return copy_ids(out, o, batch.ids, at(fragments.firsts, m), at(fragments.pasts, m))
     f = at(batch.missed, m)
-    if at(batch.roles, f) != APART:
+    if at(batch.roles, f) != WHOLE:
         return merge_bytes(text, at(batch.starts, f), at(batch.ends, f), out, o, tables.merges, work.scratch)
     put(out, o, count_of(tables.wholes, text, at(batch.starts, f), at(batch.ends, f)))
     return o + 1

@@ -16,12 +16,13 @@ CHUNKS = 1024  # in a batch
 FRAGMENTS = 512
 UNCUT = 256  # bytes
 DENSE = 0.5  # of the seams between characters of three bytes, the share that some merge joins
-# Roles in the cache. A chunk's is CHUNK, TAIL or APART, and a fragment's is FRAGMENT, APART, or its chunk's.
+# Roles in the cache. A chunk's is CHUNK, TAIL or APART, and a fragment's is FRAGMENT, WHOLE, or its chunk's.
 CHUNK, FRAGMENT, TAIL, APART = 0, 64, 128, 192
+WHOLE = APART  # neither is ever stored
 
 
 class Fragments(NamedTuple):
-    """One that is APART is a piece that spells a token which no merges lead to. It is never cached."""
+    """One that is WHOLE is a piece that spells a token which no merges lead to. It is never cached."""
 
     batch: Batch
     chunk_ends: Array  # by chunk that missed: the fragment after its last

@@ -67,7 +67,7 @@ def as_arrays(texts: Any) -> Iterator[pa.Array]:
 
 
 def likely_ids(texts: Any) -> int:
-    """Room that the ids of some texts will seldom pass. Pages that are never written cost nothing."""
+    """Room that the ids of some texts will seldom pass. Pages that are never written take no memory."""
     if isinstance(texts, pa.Array | pa.ChunkedArray) and texts.type in (pa.string(), pa.large_string()):
         return min(2 * int(texts.nbytes), _MOST_RESERVED)
     if isinstance(texts, list | tuple):

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from tokpipe.tokenizer.encoder import Encoder
 
 KERNELS = "tokpipe kernels"
+SMALL_RESULT = 1 << 22  # ids
 
 
 class UnknownSplitError(UsageError):
@@ -80,17 +81,17 @@ class Tokenizer:
             log.warning("%s. Using the file alone.", problem)
         return tokenizer
 
-    def save(self, folder: StrPath) -> None:
+    def save(self, output: StrPath) -> None:
         """Write tokenizer.json and tokenizer_config.json; for SentencePiece, the model in place of the first."""
-        output = Output(location(Destination.pick({"output": folder}).output))
+        folder = Output(location(Destination.pick({"output": output}).output))
         files = self._portable_files()
         with machine_errors():
-            output.refuse_foreign(files)
-            with output.locked():
-                if not all(same_content(output.root / name, content) for name, content in files.items()):
+            folder.refuse_foreign(files)
+            with folder.locked():
+                if not all(same_content(folder.root / name, content) for name, content in files.items()):
                     # training.json describes the tokenizer that was there.
-                    output.remove({"training.json", *SAVED} - files.keys())
-                output.write(files)
+                    folder.remove({"training.json", *SAVED} - files.keys())
+                folder.write(files)
 
     def encode(self, text: str, *, allow_special: bool = False) -> list[int]:
         """The ids of a text, with no BOS or EOS. A special token in the text is plain text unless allowed."""
@@ -108,7 +109,8 @@ class Tokenizer:
                     ids[size : size + len(more)] = more
                 bounds.append(ends[1:] + size)
                 size += len(more)
-        return id_lists(ids[:size], np.concatenate(bounds))
+        # A small result, of which a caller may keep many, gives its spare room back.
+        return id_lists(ids[:size].copy() if size < SMALL_RESULT else ids[:size], np.concatenate(bounds))
 
     def decode(self, ids: Iterable[int]) -> str:
         """The text of some ids, with special tokens spelled out. Bytes that make no character become U+FFFD."""
