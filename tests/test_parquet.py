@@ -25,7 +25,9 @@ def check(path, schema, groups):
     expected, file = [row for rows in groups for row in rows], pq.ParquetFile(path, page_checksum_verification=True)
     assert file.schema_arrow.equals(schema) and file.metadata.metadata == {b"note": b"x" * 300}
     assert file.read().to_pylist() == pl.read_parquet(path).to_dicts() == expected
-    assert duckdb.read_parquet(str(path)).fetchall() == [tuple(row[name] for name in schema.names) for row in expected]
+    assert duckdb.connect().read_parquet(str(path)).fetchall() == [
+        tuple(row[name] for name in schema.names) for row in expected
+    ]
     for k, rows in enumerate(groups):
         found, langs = file.metadata.row_group(k).column(1).statistics, [row["lang"] for row in rows]
         with open(path, "rb") as raw:
