@@ -23,7 +23,7 @@ from tokpipe.settings.fields import (
 )
 from tokpipe.settings.verbs import BYTE_TOKENS, LARGEST_VOCABULARY, SEED
 
-TEMPERATURE, LONGEST_TOKEN, HOLDOUT, MEMORY = 2.4, 48, 0.01, 8 * GB
+TEMPERATURE, LONGEST_TOKEN, HOLDOUT, MEMORY = 2.25, 48, 0.01, 8 * GB
 
 
 def _temperature(value: Any) -> float:
