@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 
 FASTOKENS_BATCH = 1200
-RUSTBPE_LINES = int(os.environ.get("RL", 400_000))  # about as much text as its default number of documents
+RUSTBPE_LINES = 400_000  # about as much text as its default number of documents
 # The settings with which pyarrow writes ids fastest.
 PARQUET = {
     "compression": "zstd",
