@@ -6,6 +6,7 @@ CORPUS is a folder of JSON Lines files. It needs room in the temporary folder fo
 """
 
 import argparse
+import os
 import shutil
 import statistics
 import tempfile
@@ -44,6 +45,7 @@ def main() -> None:
         command = [*TOKPIPE, "encode", "-t", options.tokenizer, "--workers", options.workers, "--no-report", "--json"]
         inputs = lay_out(options.corpus, work)
         tokens = measure([*command, options.corpus, "-o", work / "warm"]).result["tokens"]
+        os.sync()  # or the first runs would wait for those files to reach the disk
         runs = {name: [] for name in inputs}
         for _ in range(options.repeats):
             for name, path in inputs.items():
