@@ -45,7 +45,10 @@ def rows(corpus: Path, tokenizer: str, work: Path) -> Iterator[list[str]]:
         (folder / f"{k}.jsonl").write_text(json.dumps({"text": f"Document number {k}."}))
     first, again = (measure([*encode, work / "tiny", "-o", work / "packed", "--no-report"]) for _ in range(2))
     shards = first.result["shards"]
-    yield [f"{FILES:,} tiny files", f"{first.seconds:.1f} s, {shards} shard(s); unchanged, {again.seconds:.1f} s"]
+    yield [
+        f"{FILES:,} tiny files",
+        f"{first.seconds:.1f} s, {shards} shard{'s' * (shards > 1)}; unchanged, {again.seconds:.1f} s",
+    ]
 
     texts = {
         "10 MB of one letter": b"a" * 10**7,
