@@ -1,7 +1,6 @@
 """Exact sums per language."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -9,7 +8,7 @@ import pyarrow as pa
 from tokpipe.errors import InputError
 from tokpipe.kernels.jit import Array
 from tokpipe.kernels.measure import count_characters
-from tokpipe.tokenizer.arrays import buffers
+from tokpipe.tokenizer.arrays import buffers, read_only
 
 MOST_LANGUAGES = 5000
 DOCUMENTS, BYTES, CHARACTERS, GUESSED, TOKENS = range(5)  # the last two where they are given
@@ -22,7 +21,7 @@ class Totals:
     def add_documents(self, lang: pa.Array, texts: pa.Array, *more: Array) -> None:
         data, offsets = buffers(texts)
         characters = np.empty(len(texts), np.int64)
-        count_characters(_read_only(data), offsets, characters)
+        count_characters(read_only(data), offsets, characters)
         coded = lang.dictionary_encode()
         codes, labels = coded.indices.to_numpy(), coded.dictionary.to_pylist()
         # Weights are summed as floats, which is exact up to 2^53: far more than a batch holds.
@@ -40,13 +39,6 @@ class Totals:
 
     def as_lists(self) -> dict[str, list[int]]:
         return {lang: row.tolist() for lang, row in sorted(self.rows.items())}
-
-
-def _read_only(data: Array) -> Any:
-    """Arrow's buffers are writable or not, and Numba would compile a kernel for each."""
-    view = data.view()
-    view.flags.writeable = False
-    return view
 
 
 def load_kernels() -> None:

@@ -16,6 +16,7 @@ import zstandard
 from numpy.typing import NDArray
 
 from tokpipe.dataset.thrift import Byte, Long, decode, encode, read_varint, varint
+from tokpipe.tokenizer.arrays import read_only
 from tokpipe.version import __version__
 
 MAGIC, CREATOR = b"PAR1", "tokpipe"
@@ -185,9 +186,8 @@ def with_dictionary(ids: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
 
     met, places, count = np.empty(1 << WIDTH, np.uint32), np.empty(len(ids), np.uint16), 0
     if ids.dtype.kind == "u":
-        numbers, ids = np.full(int(ids.max(initial=0)) + 1, -1, np.int32), ids.view()
-        ids.flags.writeable = False  # as Arrow's are, so that one kernel serves
-        count = number_as_met(ids, numbers, met, places)
+        numbers = np.full(int(ids.max(initial=0)) + 1, -1, np.int32)
+        count = number_as_met(read_only(ids), numbers, met, places)
     return met[:count], places if count else ids
 
 

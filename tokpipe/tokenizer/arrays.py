@@ -25,6 +25,13 @@ def buffers(texts: pa.Array) -> tuple[NDArray[np.uint8], NDArray[np.int64]]:
     return np.frombuffer(data or b"", np.uint8)[offsets[0] : offsets[-1]], offsets - offsets[0]
 
 
+def read_only(data: NDArray[Any]) -> NDArray[Any]:
+    """Arrow's buffers are writable or not, and Numba would compile a kernel for each."""
+    view = data.view()
+    view.flags.writeable = False
+    return view
+
+
 def from_buffers(data: NDArray[np.uint8], offsets: NDArray[np.int64]) -> pa.Array:
     return pa.LargeStringArray.from_buffers(len(offsets) - 1, pa.py_buffer(offsets), pa.py_buffer(data))
 
