@@ -22,6 +22,7 @@ class Merges(NamedTuple):
     joinable: Array  # by two bytes: whether any merge has its seam between them
     pairs: Array  # hash table of left id, right id and rank
     results: Array  # by rank: the merged id
+    first_result: int  # if the others count on from it, as in most tokenizers; else MISSING
     lengths: Array  # by id: bytes
 
 
@@ -55,7 +56,8 @@ def make_merges(byte_ids: Array, merges: Array, spellings: Array, offsets: Array
     byte_ranks[seams[of_bytes]] = of_bytes
     pairs = _make_pairs(len(merges))
     _fill_pairs(pairs, left, right)
-    return Merges(byte_ids.astype(np.int32), bool(missing.any()), byte_ranks, joinable, pairs, results, lengths)
+    first = int(results[0]) if len(results) and (np.diff(results) == 1).all() else MISSING
+    return Merges(byte_ids.astype(np.int32), bool(missing.any()), byte_ranks, joinable, pairs, results, first, lengths)
 
 
 def merges_of_ranks(byte_ids: Array, ranked: Array, spellings: Array, offsets: Array) -> Array:
@@ -110,6 +112,11 @@ def rank_in(pairs: Array, bucket: int, pair: int) -> int:
 def _rank(pairs: Array, left: int, right: int) -> int:
     pair = left << ID_BITS | right
     return rank_in(pairs, bucket_of(pairs, pair), pair)
+
+
+@inline
+def result_of(merges: Merges, rank: int) -> int:
+    return at(merges.results, rank) if merges.first_result == MISSING else merges.first_result + rank
 
 
 @inline

@@ -6,10 +6,11 @@ rule that can end a chunk in white space says why that is the same as ending the
 """
 
 from tokpipe.kernels.jit import Array, inline
-from tokpipe.kernels.simd import BLOCK, between, count_bits, lowest_bit, put, without_lowest_bit
+from tokpipe.kernels.simd import BLOCK, between, count_bits, lowest_bit, prefetch, put, without_lowest_bit
 from tokpipe.kernels.split import APOSTROPHE, BLANK, GPT2, LF, PHRASES, SLASH, UNSPLIT, Splitter
 
 UNROLL = 8
+AHEAD = 2048  # bytes
 SPARE = BLOCK + UNROLL + 2  # entries that `find_cuts` may write past the number asked for
 
 
@@ -69,6 +70,7 @@ def find_cuts(
     if splitter.family == UNSPLIT:
         i = end
     while i < last and chunks < wanted:
+        prefetch(text, i + AHEAD)
         mask = _sure_cuts(text, i, splitter)
         if last - i < BLOCK:
             mask &= ~(-1 << (last - i))

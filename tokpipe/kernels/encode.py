@@ -53,8 +53,8 @@ def _weave(
     f = m = 0
     while c < finished or f < count:
         k, past = at(chunks.missed, c), at(work.fragments.chunk_ends, c)
-        o = begun = copy_ids(out, o, chunks.ids, copied, at(chunks.places, k))
-        copied, is_all_here = at(chunks.places, k), c < finished and at(batch.starts, f) == at(chunks.starts, k)
+        o, copied = copy_ids(out, o, chunks.ids, copied, at(chunks.places, k)), at(chunks.places, k)
+        put(chunks.firsts, c, o if at(batch.starts, f) == at(chunks.starts, k) else at(chunks.firsts, c))
         while at(batch.missed, m) < past:
             o = copy_ids(out, o, batch.ids, at(batch.places, f), at(batch.places, at(batch.missed, m)))
             o, f, m = write_missed(text, m, out, o, tables, work), at(batch.missed, m), m + 1
@@ -65,8 +65,7 @@ def _weave(
             put(out, o, at(output.tokens, segment))
             o, segment = o + (at(output.tokens, segment) != NO_TOKEN), segment + 1
             put(output.bounds, segment, o)
-        elif is_all_here:
-            remember(chunks, k, work.cache, out, begun, o)
+        put(chunks.pasts, c, o)
         c += c < finished
     return Woven(c, copied, segment, o)
 
@@ -87,6 +86,7 @@ def _encode_chunks(
             put(fragments.roles, f, FRAGMENT)
         if woven.o < 0:
             return woven.segment, woven.o
+    remember(chunks, misses, (CHUNK, TAIL), text, output.ids, work.cache)
     return woven.segment, copy_ids(output.ids, woven.o, chunks.ids, woven.copied, at(chunks.places, count))
 
 

@@ -3,11 +3,11 @@
 from typing import NamedTuple
 
 from tokpipe.kernels.bpe import Merges, byte_pair, merge_bytes
-from tokpipe.kernels.cache import Batch, copy_ids, remember
+from tokpipe.kernels.cache import Batch, copy_ids, first_alike, remember
 from tokpipe.kernels.jit import Array, inline
 from tokpipe.kernels.lanes import CELLS, LONGEST, Filled, merge_lanes, open_lane, read_lane
-from tokpipe.kernels.simd import at, put
-from tokpipe.kernels.split import Stretch, piece_end
+from tokpipe.kernels.simd import at, between, lowest_bit, put
+from tokpipe.kernels.split import BLANK, CASE_BIT, A, Stretch, Z, piece_end
 from tokpipe.kernels.words import EMPTY, count_of
 from tokpipe.kernels.workspace import APART, FRAGMENT, FRAGMENTS, WHOLE, Tables, Workspace
 
@@ -38,6 +38,14 @@ def _cut_piece(text: Array, i: int, past: int, count: int, batch: Batch, merges:
 
 
 @inline
+def _is_plain_word(text: Array, i: int, end: int) -> bool:
+    """ASCII letters, small but for the first, after at most a blank. Every pattern keeps that whole."""
+    i += at(text, i) == BLANK
+    small = between(text, i, A, Z) | between(text, i, A - CASE_BIT, Z - CASE_BIT) & 1
+    return lowest_bit(~small) >= end - i
+
+
+@inline
 def fill_batch(text: Array, c: int, misses: int, piece: Rest, tables: Tables, work: Workspace) -> tuple[int, int, Rest]:
     """Fill a batch from the chunks that missed, going on with number `c` and the rest of a piece.
 
@@ -51,11 +59,12 @@ def fill_batch(text: Array, c: int, misses: int, piece: Rest, tables: Tables, wo
         if at(chunks.roles, k) != APART:
             if not is_begun:
                 i = past = chunk.start
-            is_whole = False
+            is_whole = is_plain = False
             if i == past:
-                past = piece_end(text, i, chunk, tables.splitter)
+                is_plain = _is_plain_word(text, i, chunk.end)
+                past = chunk.end if is_plain else piece_end(text, i, chunk, tables.splitter)
                 is_whole = len(tables.wholes.words.counts) > 0 and count_of(tables.wholes, text, i, past) != EMPTY
-            if is_whole or past - i <= tables.uncut:
+            if is_whole or is_plain or past - i <= tables.uncut:
                 put(batch.starts, f, i)
                 put(batch.ends, f, past)
                 i, count = past, f + 1
@@ -72,35 +81,38 @@ def fill_batch(text: Array, c: int, misses: int, piece: Rest, tables: Tables, wo
 @inline
 def merge_missed(text: Array, misses: int, o: int, tables: Tables, work: Workspace) -> None:
     """Add the ids of the fragments that missed to their batch's, from `o` on. Any that no lane takes gets none."""
-    fragments, batch, m = work.fragments, work.fragments.batch, 0
-    while m < misses:
+    fragments, batch, count, c = work.fragments, work.fragments.batch, 0, 0
+    for m in range(misses):
+        f, twin = at(batch.missed, m), first_alike(batch, m, text, work.cache, fragments.keys, fragments.seen)
+        put(fragments.twins, m, twin)
+        put(batch.pasts, m, 0)
+        put(batch.chosen, count, m)
+        count += (twin == m) & (at(batch.ends, f) - at(batch.starts, f) <= LONGEST) & (at(batch.roles, f) != WHOLE)
+    while c < count:
         filled = Filled(0, 0, 0)
-        while m < misses:
-            f = at(batch.missed, m)
-            start, end = at(batch.starts, f), at(batch.ends, f)
-            put(fragments.firsts, m, filled.cells)
-            put(fragments.pasts, m, 0)
-            if end - start <= LONGEST and at(batch.roles, f) != WHOLE:
-                if filled.cells + end - start >= CELLS:
-                    break
-                put(fragments.lanes, filled.lanes, m)
-                filled = open_lane(work.lanes, filled, text, start, end, tables.characters, tables.merges)
-            m += 1
+        while c < count:
+            m = at(batch.chosen, c)
+            start, end = at(batch.starts, at(batch.missed, m)), at(batch.ends, at(batch.missed, m))
+            if filled.cells + end - start >= CELLS:
+                break
+            put(batch.firsts, m, filled.cells)
+            put(fragments.lanes, filled.lanes, m)
+            filled, c = open_lane(work.lanes, filled, text, start, end, tables.characters, tables.merges), c + 1
         merge_lanes(work.lanes, filled, tables.merges)
         for lane in range(filled.lanes):
-            merged = at(fragments.lanes, lane)
-            past = read_lane(work.lanes, at(fragments.firsts, merged), batch.ids, o)
-            remember(batch, at(batch.missed, merged), work.cache, batch.ids, o, past)
-            put(fragments.firsts, merged, o)
-            put(fragments.pasts, merged, past)
-            o = past
+            m = at(fragments.lanes, lane)
+            first, o = o, read_lane(work.lanes, at(batch.firsts, m), batch.ids, o)
+            put(batch.firsts, m, first)
+            put(batch.pasts, m, o)
+    remember(batch, misses, (FRAGMENT, FRAGMENT), text, batch.ids, work.cache)
 
 
 @inline
 def write_missed(text: Array, m: int, out: Array, o: int, tables: Tables, work: Workspace) -> int:
     fragments, batch = work.fragments, work.fragments.batch
-    if at(fragments.pasts, m):
-        return copy_ids(out, o, batch.ids, at(fragments.firsts, m), at(fragments.pasts, m))
+    twin = at(fragments.twins, m)
+    if at(batch.pasts, twin):
+        return copy_ids(out, o, batch.ids, at(batch.firsts, twin), at(batch.pasts, twin))
     f = at(batch.missed, m)
     if at(batch.roles, f) != WHOLE:
         return merge_bytes(text, at(batch.starts, f), at(batch.ends, f), out, o, tables.merges, work.scratch)

@@ -29,6 +29,11 @@ def inline(function: F) -> F:
     return cast(F, numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function))
 
 
+def apart(function: F) -> F:
+    """A helper that only kernels call, and whose loops are long enough to deserve all registers."""
+    return cast(F, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
 def kernel(function: F) -> F:
     """A function that Python calls. It is compiled on first use and cached on disk."""
     dispatcher = numba.njit(**_OPTIONS)(function)

@@ -4,34 +4,33 @@ Alone, a run would wait for memory at every merge, since its next merge depends 
 side, the lookups of a round are all under way before the first is read, and no branch depends on what they find.
 
 A lane is an EDGE, a cell for each token that it starts from, and filling up to a multiple of WINDOW cells.
+Numbers that are used together share a word, which keeps each loop within the registers.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from tokpipe.kernels.bpe import ID_BITS, MISSING, NO_RANK, Merges, bucket_of, byte_pair, rank_in
-from tokpipe.kernels.characters import first_token
-from tokpipe.kernels.jit import Array, inline
+from tokpipe.kernels.bpe import ID_BITS, NO_RANK, Merges, bucket_of, byte_pair, rank_in, result_of
+from tokpipe.kernels.characters import Characters, whole_character
+from tokpipe.kernels.jit import Array, apart, inline
 from tokpipe.kernels.simd import WINDOW, at, least, prefetch, put, staggered
 
-CELL_BITS = 32 - ID_BITS
-CELLS = 1 << CELL_BITS
-LONGEST = CELLS // 2  # bytes; past this, searching a whole lane for each merge loses to a tree
-NO_MERGE = NO_RANK << CELL_BITS
+LOW_BITS = 32 - ID_BITS  # below an id or a rank
+LOW = (1 << LOW_BITS) - 1
+LONGEST = 1 << 10  # bytes; past this, searching a whole lane for each merge loses to a tree
+CELL_BITS = 16
+CELL = (1 << CELL_BITS) - 1
+CELLS = 1 << 12
+NO_MERGE = NO_RANK << LOW_BITS
 EDGE = NO_RANK  # in place of an id
 
 
 class Lanes(NamedTuple):
-    merges: Array  # by cell: the rank of joining the token that starts here to the next, and the cell
-    ids: Array  # by cell, at a token's first
-    sizes: Array  # by cell, at a token's first and last
-    firsts: Array  # by lane that may have a merge left: its first cell
-    pasts: Array
-    picks: Array  # its next merge
-    cells: Array  # by lookup under way: where its rank belongs
-    pairs: Array
-    buckets: Array
+    ranks: Array  # by cell: of joining the token that starts here to the next, above LOW_BITS zeros
+    tokens: Array  # by cell, at a token's first and last: its id, and its number of cells
+    busy: Array  # by lane that may have a merge left: its next merge, its number of cells, and its first
+    asked: Array  # by lookup under way: the pair, and the cell where its rank belongs
 
 
 class Filled(NamedTuple):
@@ -41,85 +40,111 @@ class Filled(NamedTuple):
 
 
 def make_lanes() -> Lanes:
-    return Lanes(*staggered(3, CELLS + WINDOW, np.uint32), *staggered(6, CELLS + 1))
+    return Lanes(*staggered(2, CELLS + WINDOW, np.uint32), *staggered(2, CELLS + 1))
 
 
 @inline
 def _ask(lanes: Lanes, asked: int, cell: int, left: int, right: int, is_needed: bool) -> int:
-    put(lanes.cells, asked, cell)
-    put(lanes.pairs, asked, left << ID_BITS | right)
+    put(lanes.asked, asked, (left << ID_BITS | right) << CELL_BITS | cell)
     return asked + is_needed
 
 
 @inline
 def open_lane(
-    lanes: Lanes, filled: Filled, text: Array, start: int, end: int, characters: Array, merges: Merges
+    lanes: Lanes, filled: Filled, text: Array, start: int, end: int, characters: Characters, merges: Merges
 ) -> Filled:
     """It needs a cell more than it has bytes. It is not opened if a byte has no token."""
     cell, asked, i = filled.cells, filled.asked, start
-    put(lanes.merges, cell, NO_MERGE)
-    put(lanes.ids, cell, EDGE)
-    put(lanes.sizes, cell, 1)
-    before, began = EDGE, start
+    put(lanes.ranks, cell, NO_MERGE)
+    put(lanes.tokens, cell, EDGE << LOW_BITS | 1)
+    before, after_character, all_ids = EDGE, False, 0
     while i < end:
-        token, past = first_token(text, i, end, characters, merges)
-        if token == MISSING:
-            return filled
-        asked = _ask(lanes, asked, cell, before, token, (past - began > 2) & (i > start))
-        cell += 1
-        # Right if this token and the next are bytes. Any other pair is asked for.
-        put(lanes.merges, cell, at(merges.byte_ranks, byte_pair(text, i)) << CELL_BITS | cell)
-        put(lanes.ids, cell, token)
-        put(lanes.sizes, cell, 1)
-        before, began, i = token, i, past
+        token, past = whole_character(text, i, end, characters)
+        if token:
+            asked, cell = _ask(lanes, asked, cell, before, token, i > start), cell + 1
+            put(lanes.tokens, cell, token << LOW_BITS | 1)
+            before, after_character, i = token, True, past
+            continue
+        asked, after_character = (
+            _ask(lanes, asked, cell, before, at(merges.byte_ids, at(text, i)), after_character),
+            False,
+        )
+        while True:  # two bytes have their rank in a table of their own
+            before, cell = at(merges.byte_ids, at(text, i)), cell + 1
+            put(lanes.tokens, cell, before << LOW_BITS | 1)
+            put(lanes.ranks, cell, at(merges.byte_ranks, byte_pair(text, i)) << LOW_BITS)
+            all_ids, i = all_ids | before, i + 1
+            if (i == end) | (at(text, i) >= 0xC0):
+                break
+    if all_ids < 0:
+        return filled
     for k in range(WINDOW):
-        put(lanes.merges, cell + k, NO_MERGE)
-    put(lanes.ids, cell + 1, EDGE)
+        put(lanes.ranks, cell + k, NO_MERGE)
+    put(lanes.tokens, cell + 1, EDGE << LOW_BITS | 1)
     past = (cell + WINDOW) & -WINDOW
-    put(lanes.firsts, filled.lanes, filled.cells)
-    put(lanes.pasts, filled.lanes, past)
+    put(lanes.busy, filled.lanes, (past - filled.cells) << CELL_BITS | filled.cells)
     return Filled(filled.lanes + 1, past, asked)
 
 
 @inline
+def _answer(lanes: Lanes, asked: int, pairs: Array) -> None:
+    for k in range(asked):
+        prefetch(pairs, bucket_of(pairs, at(lanes.asked, k) >> CELL_BITS))
+    for k in range(asked):
+        pair, cell = at(lanes.asked, k) >> CELL_BITS, at(lanes.asked, k) & CELL
+        put(lanes.ranks, cell, rank_in(pairs, bucket_of(pairs, pair), pair) << LOW_BITS)
+
+
+@inline
+def _pick(lanes: Lanes, count: int) -> int:
+    """Drop the lanes that are done. Returns how many are left."""
+    busy = 0
+    for k in range(count):
+        lane = at(lanes.busy, k) & 0xFFFFFFFF
+        pick = least(lanes.ranks, lane & CELL, lane >> CELL_BITS)
+        put(lanes.busy, busy, pick << 32 | lane)
+        busy += pick < NO_MERGE
+    return busy
+
+
+@inline
+def _apply(lanes: Lanes, count: int, merges: Merges) -> int:
+    """Returns the number of pairs that this makes."""
+    tokens, asked = lanes.tokens, 0
+    for k in range(count):
+        lane = at(lanes.busy, k)
+        cell, token = (lane & CELL) + (lane >> 32 & LOW), result_of(merges, lane >> 32 + LOW_BITS & NO_RANK)
+        seam = cell + (at(tokens, cell) & LOW)
+        after = seam + (at(tokens, seam) & LOW)
+        before, left, right = (
+            cell - (at(tokens, cell - 1) & LOW),
+            at(tokens, cell - 1) >> LOW_BITS,
+            at(tokens, after) >> LOW_BITS,
+        )
+        put(tokens, cell, token << LOW_BITS | after - cell)
+        put(tokens, after - 1, token << LOW_BITS | after - cell)
+        put(lanes.ranks, cell, NO_MERGE)
+        put(lanes.ranks, seam, NO_MERGE)
+        asked = _ask(lanes, asked, before, left, token, left != EDGE)
+        asked = _ask(lanes, asked, cell, token, right, right != EDGE)
+    return asked
+
+
+@apart
 def merge_lanes(lanes: Lanes, filled: Filled, merges: Merges) -> None:
     count, asked = filled.lanes, filled.asked
     while count:
-        for k in range(asked):
-            bucket = bucket_of(merges.pairs, at(lanes.pairs, k))
-            put(lanes.buckets, k, bucket)
-            prefetch(merges.pairs, bucket)
-        for k in range(asked):
-            rank, cell = rank_in(merges.pairs, at(lanes.buckets, k), at(lanes.pairs, k)), at(lanes.cells, k)
-            put(lanes.merges, cell, rank << CELL_BITS | cell)
-            prefetch(merges.results, rank if rank != NO_RANK else 0)
-        busy = asked = 0
-        for lane in range(count):
-            first, past = at(lanes.firsts, lane), at(lanes.pasts, lane)
-            pick = least(lanes.merges, first, past - first)
-            put(lanes.firsts, busy, first)
-            put(lanes.pasts, busy, past)
-            put(lanes.picks, busy, pick)
-            busy += pick < NO_MERGE
-        for lane in range(busy):
-            cell, token = at(lanes.picks, lane) & (CELLS - 1), at(merges.results, at(lanes.picks, lane) >> CELL_BITS)
-            before, seam = cell - at(lanes.sizes, cell - 1), cell + at(lanes.sizes, cell)
-            after = seam + at(lanes.sizes, seam)
-            left, right = at(lanes.ids, before), at(lanes.ids, after)
-            put(lanes.ids, cell, token)
-            put(lanes.sizes, cell, after - cell)
-            put(lanes.sizes, after - 1, after - cell)
-            put(lanes.merges, cell, NO_MERGE)
-            put(lanes.merges, seam, NO_MERGE)
-            asked = _ask(lanes, asked, before, left, token, left != EDGE)
-            asked = _ask(lanes, asked, cell, token, right, right != EDGE)
-        count = busy
+        _answer(lanes, asked, merges.pairs)
+        count = _pick(lanes, count)
+        asked = _apply(lanes, count, merges)
 
 
 @inline
 def read_lane(lanes: Lanes, first: int, out: Array, o: int) -> int:
     cell = first + 1
-    while at(lanes.ids, cell) != EDGE:
-        put(out, o, at(lanes.ids, cell))
-        cell, o = cell + at(lanes.sizes, cell), o + 1
+    token = at(lanes.tokens, cell)
+    while token >> LOW_BITS != EDGE:
+        put(out, o, token >> LOW_BITS)
+        cell, o = cell + (token & LOW), o + 1
+        token = at(lanes.tokens, cell)
     return o

@@ -102,6 +102,12 @@ def at(_: Any, array: Any, i: Any) -> Any:
 
 
 @_intrinsic
+def word_at(_: Any, text: Any, i: Any) -> Any:
+    """Four bytes as a number, the first lowest."""
+    return _emit(types.int64(text, i), lambda call, b: b.zext(call.load(0, I32), I64))
+
+
+@_intrinsic
 def put(_: Any, array: Any, i: Any, value: Any) -> Any:
     """`array[i] = value`, without the test for a negative index."""
 
@@ -110,6 +116,29 @@ def put(_: Any, array: Any, i: Any, value: Any) -> Any:
         b.store(narrow, call.pointer(0, narrow.type))
 
     return _emit(types.void(array, i, value), body)
+
+
+@_intrinsic
+def put_word(_: Any, text: Any, i: Any, value: Any) -> Any:
+    """Write four bytes, the lowest first."""
+
+    def body(call: _Call, b: Any) -> None:
+        b.store(b.trunc(call.integer(2), I32), call.pointer(0, I32), align=1)
+
+    return _emit(types.void(text, i, value), body)
+
+
+@_intrinsic
+def narrow_if_ascii(_: Any, text: Any, i: Any, points: Any, j: Any) -> Any:
+    """Write the low bytes of KEY code points. Returns whether all of those are ASCII."""
+
+    def body(call: _Call, b: Any) -> Any:
+        kind = ir.VectorType(ir.IntType(points.dtype.bitwidth), KEY)
+        wide = call.load(2, kind)
+        b.store(b.trunc(wide, _bytes(KEY)), call.pointer(0, _bytes(KEY)), align=1)
+        return b.icmp_unsigned("==", b.bitcast(b.icmp_unsigned(">", wide, kind([0x7F] * KEY)), I32), I32(0))
+
+    return _emit(types.boolean(text, i, points, j), body)
 
 
 @_intrinsic
@@ -136,13 +165,15 @@ def between(_: Any, text: Any, i: Any, low: Any, high: Any) -> Any:
 
 @_intrinsic
 def least(_: Any, array: Any, i: Any, count: Any) -> Any:
-    """The least of some unsigned 32-bit numbers. Their count is a multiple of WINDOW."""
+    """The least of some unsigned 32-bit numbers, each plus its place among them. Their count is a multiple of WINDOW."""
 
     def body(call: _Call, b: Any) -> Any:
         kind = ir.VectorType(I32, WINDOW)
-        lowest = cgutils.alloca_once_value(b, call.load(0, kind))
+        places = kind(list(range(WINDOW)))
+        lowest = cgutils.alloca_once_value(b, b.add(call.load(0, kind), places))
         with cgutils.for_range_slice(b, I64(WINDOW), call.integer(2), I64(WINDOW)) as (offset, _):
             old, new = b.load(lowest), b.load(call.pointer(0, kind, offset=offset), align=1)
+            new = b.add(new, b.add(places, call.splat(offset, WINDOW, I32)))
             b.store(b.select(b.icmp_unsigned("<", new, old), new, old), lowest)
         name = f"llvm.vector.reduce.umin.v{WINDOW}i32"
         reduce = cgutils.get_or_insert_function(b.module, ir.FunctionType(I32, [kind]), name)
@@ -212,13 +243,11 @@ def differences(_: Any, first: Any, i: Any, second: Any, j: Any) -> Any:
     return _emit(types.int64(first, i, second, j), body)
 
 
-def _masked(call: _Call, b: Any, text: int, size: Any) -> Any:
-    ramp = cgutils.global_constant(
-        b.module, b.module.get_unique_name("ramp"), cgutils.make_bytearray(b"\xff" * KEY + bytes(KEY))
-    )
-    ramp.align = BLOCK
-    inside = b.bitcast(b.gep(ramp, [I64(0), b.sub(I64(KEY), size)]), _bytes(KEY).as_pointer())
-    return b.and_(call.load(text, _bytes(KEY)), b.load(inside, align=1))
+def _constant(b: Any, content: bytes, offset: Any) -> Any:
+    """KEY bytes of a table that is part of the machine code."""
+    table = cgutils.global_constant(b.module, b.module.get_unique_name("table"), cgutils.make_bytearray(content))
+    table.align = BLOCK
+    return b.load(b.bitcast(b.gep(table, [I64(0), offset]), _bytes(KEY).as_pointer()), align=1)
 
 
 def _hash(b: Any, key: Any, seed: Any) -> Any:
@@ -238,19 +267,33 @@ def hash_bytes(_: Any, text: Any, i: Any, size: Any, seed: Any) -> Any:
     """A 63-bit hash of a seed and up to KEY bytes."""
 
     def body(call: _Call, b: Any) -> Any:
-        return b.lshr(_hash(b, _masked(call, b, 0, call.integer(2)), call.integer(3)), I64(1))
+        mask = _constant(b, b"\xff" * KEY + bytes(KEY), b.sub(I64(KEY), call.integer(2)))
+        return b.lshr(_hash(b, b.and_(call.load(0, _bytes(KEY)), mask), call.integer(3)), I64(1))
 
     return _emit(types.int64(text, i, size, seed), body)
 
 
 @_intrinsic
-def make_key(_: Any, keys: Any, k: Any, text: Any, i: Any, size: Any, tag: Any) -> Any:
-    """Store up to KEY bytes of text, zero-filled, with `tag` in place of the last. Returns a 32-bit hash."""
+def make_key(_: Any, keys: Any, k: Any, text: Any, i: Any, size: Any, role: Any) -> Any:
+    """Store a text's key and return a hash, of which the top bits are best. The key is the text, then zeros, and last its size plus its role.
+
+    A text that leaves no room for that counts as empty, with a size of KEY: all such keys go to the same few places.
+    """
+    rows = [
+        b"\xff" * (size % KEY) + bytes(2 * KEY - 1 - size % KEY) + bytes([tag])
+        for tag, size in ((t, t % 64) for t in range(256))
+    ]
 
     def body(call: _Call, b: Any) -> Any:
-        key, stored = _masked(call, b, 2, call.integer(4)), call.pointer(0, _bytes(KEY))
-        b.store(key, stored, align=1)
-        b.store(b.trunc(call.integer(5), I8), b.gep(b.bitcast(stored, I8.as_pointer()), [I64(KEY - 1)]))
-        return b.lshr(_hash(b, key, call.integer(5)), I64(32))
+        size = b.select(b.icmp_unsigned("<", call.integer(4), I64(KEY)), call.integer(4), I64(KEY))
+        row = b.mul(b.add(size, call.integer(5)), I64(2 * KEY))
+        mask, tag = (_constant(b, b"".join(rows), b.add(row, I64(offset))) for offset in (0, KEY))
+        key = b.or_(b.and_(call.load(2, _bytes(KEY)), mask), tag)
+        b.store(key, call.pointer(0, _bytes(KEY)), align=1)
+        words = b.bitcast(key, ir.VectorType(I64, 4))
+        front, back = (b.shuffle_vector(words, words, ir.VectorType(I32, 2)(half)) for half in ([0, 1], [2, 3]))
+        folded = b.add(front, back)
+        first, second = (b.mul(b.extract_element(folded, I32(half)), I64(ODD[half])) for half in (0, 1))
+        return b.add(first, second)
 
-    return _emit(types.int64(keys, k, text, i, size, tag), body)
+    return _emit(types.int64(keys, k, text, i, size, role), body)

@@ -2,16 +2,19 @@
 
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from tokpipe.kernels.bpe import Merges, Scratch, make_scratch
-from tokpipe.kernels.cache import Batch, make_batch, make_cache
+from tokpipe.kernels.cache import SEEN, Batch, Cache, make_batch, make_cache
+from tokpipe.kernels.characters import Characters
 from tokpipe.kernels.cuts import SPARE
 from tokpipe.kernels.jit import Array
 from tokpipe.kernels.lanes import LONGEST, Lanes, make_lanes
-from tokpipe.kernels.simd import staggered
+from tokpipe.kernels.simd import KEY, aligned, staggered
 from tokpipe.kernels.split import Splitter
 from tokpipe.kernels.words import WordIndex
 
-CACHE_LINES = 1 << 19
+CACHE_LINES = 1 << 20
 CHUNKS = 1024  # in a batch
 FRAGMENTS = 512
 UNCUT = 256  # bytes
@@ -26,13 +29,14 @@ class Fragments(NamedTuple):
 
     batch: Batch
     chunk_ends: Array  # by chunk that missed: the fragment after its last
-    firsts: Array  # by miss: where its ids are in the batch's, once it is merged
-    pasts: Array
+    keys: Array  # by miss
+    seen: Array  # by a few bits of its line: a miss
+    twins: Array  # by miss: the first miss of the same text, which is merged for all
     lanes: Array  # by lane: the miss in it
 
 
 class Workspace(NamedTuple):
-    cache: Array  # of the same type as the ids
+    cache: Cache
     chunks: Batch  # after each segment's comes one that is APART: the gap to the next, which is never cached
     fragments: Fragments
     lanes: Lanes
@@ -42,7 +46,7 @@ class Workspace(NamedTuple):
 class Tables(NamedTuple):
     splitter: Splitter
     merges: Merges
-    characters: Array
+    characters: Characters
     uncut: int  # a piece of up to so many bytes is one fragment
     wholes: WordIndex  # tokens that no merges lead to, and that a piece becomes if it spells one
 
@@ -56,5 +60,14 @@ def make_workspace(dtype: Any, cache_lines: int = CACHE_LINES) -> Workspace:
     size = CHUNKS + SPARE + 2
     chunks, fragments = make_batch(size, dtype), make_batch(FRAGMENTS + 1, dtype, FRAGMENTS * LONGEST)
     fragments.roles[:] = FRAGMENT
-    batches = chunks._replace(ends=chunks.starts[1:]), Fragments(fragments, *staggered(4, size))
+    batches = (
+        chunks._replace(ends=chunks.starts[1:]),
+        Fragments(
+            fragments,
+            np.zeros(size, np.int32),
+            aligned(FRAGMENTS * KEY),
+            np.zeros(SEEN, np.uint16),
+            *staggered(2, FRAGMENTS, np.int32),
+        ),
+    )
     return Workspace(make_cache(dtype, cache_lines), *batches, make_lanes(), make_scratch(1 << 12))

@@ -3,6 +3,7 @@
 import itertools
 import operator
 from collections.abc import Iterable, Iterator, Mapping, Set
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,16 @@ def buffers(texts: pa.Array) -> tuple[NDArray[np.uint8], NDArray[np.int64]]:
         return np.zeros(0, np.uint8), np.zeros(1, np.int64)
     offsets = np.frombuffer(bounds, np.int64, len(texts) + 1, 8 * texts.offset)
     return np.frombuffer(data or b"", np.uint8)[offsets[0] : offsets[-1]], offsets - offsets[0]
+
+
+def with_more(texts: pa.Array, spare: int) -> NDArray[np.uint8] | None:
+    """The bytes of some large strings and `spare` more, if their buffer goes on so far. They must not be written to."""
+    data, owner = buffers(texts)[0], texts.buffers()[2]
+    if not len(data) or data.ctypes.data + len(data) + spare > owner.address + owner.size:
+        return None
+    # Typed as writable, like the copy that stands in for it, or Numba would compile each kernel twice.
+    layout = data.__array_interface__ | {"data": (data.ctypes.data, False), "shape": (len(data) + spare,)}
+    return np.asarray(SimpleNamespace(__array_interface__=layout, owner=owner))
 
 
 def read_only(data: NDArray[Any]) -> NDArray[Any]:
@@ -47,7 +58,7 @@ def slices(texts: pa.Array) -> Iterator[slice]:
 
 
 def as_arrays(texts: Any) -> Iterator[pa.Array]:
-    """Python or Arrow strings as arrays of large strings, a few at a time so that no second copy of all is made."""
+    """Python or Arrow strings as arrays of large strings, a few at a time. Each may overwrite the one before."""
     if hasattr(texts, "__arrow_c_stream__") and type(texts).__module__.startswith(("polars.series", "pyarrow")):
         texts = pa.chunked_array(texts)
     if isinstance(texts, pa.Array | pa.ChunkedArray):
@@ -62,15 +73,26 @@ def as_arrays(texts: Any) -> Iterator[pa.Array]:
         return
     if isinstance(texts, str | bytes | Mapping | Set) or not isinstance(texts, Iterable):
         raise UsageError(f"Give a list of strings or an Arrow array, not {type(texts).__name__}.")
-    remaining = iter(texts)
+    from tokpipe.kernels.strings import to_utf8  # loads Numba, which reading a dataset does not need
+
+    remaining, data = iter(texts), np.empty(0, np.uint8)
     while some := list(itertools.islice(remaining, _ROWS)):
         try:
-            # Lone surrogates pass through as three bytes each, so that every Python string decodes to itself.
-            encoded = [str.encode(text, "utf-8", "surrogatepass") for text in some]
+            data, offsets = to_utf8(some, data)
         except TypeError:
-            wrong = next(text for text in some if not isinstance(text, str))
-            raise UsageError(f"A text must be a string, not {type(wrong).__name__}.") from None
-        yield pa.array(encoded, pa.large_binary()).view(pa.large_string())
+            raise _not_text(next(text for text in some if not issubclass(type(text), str))) from None
+        yield from_buffers(data, offsets)
+
+
+def one_text(text: Any) -> pa.Array:
+    """As `as_arrays` would give it, but without loading a kernel."""
+    if not issubclass(type(text), str):
+        raise _not_text(text)
+    return pa.array([str.encode(text, "utf-8", "surrogatepass")], pa.large_binary()).view(pa.large_string())
+
+
+def _not_text(value: Any) -> UsageError:
+    return UsageError(f"A text must be a string, not {type(value).__name__}.")
 
 
 def likely_ids(texts: Any) -> int:

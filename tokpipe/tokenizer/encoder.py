@@ -11,11 +11,11 @@ from tokpipe.kernels.bpe import make_merges, make_scratch, merges_of_ranks
 from tokpipe.kernels.characters import make_characters
 from tokpipe.kernels.encode import NO_TOKEN, Segments, encode_segments
 from tokpipe.kernels.jit import Array
-from tokpipe.kernels.simd import KEY, padded
+from tokpipe.kernels.simd import KEY, PADDING, padded
 from tokpipe.kernels.split import make_splitter
 from tokpipe.kernels.words import WordCounter, WordIndex, Words
 from tokpipe.kernels.workspace import CACHE_LINES, Tables, Workspace, longest_uncut, make_workspace
-from tokpipe.tokenizer.arrays import SLICE, buffers
+from tokpipe.tokenizer.arrays import SLICE, buffers, with_more
 from tokpipe.tokenizer.model import Model
 from tokpipe.tokenizer.segments import Segmenter
 from tokpipe.tokenizer.splits import UNSPLIT, Split
@@ -62,7 +62,9 @@ class Encoder:
             starts, ends = np.repeat(starts, 2), np.stack([starts, ends], axis=1).ravel()
             tokens, firsts = np.stack([np.full_like(tokens, bos), tokens], axis=1).ravel(), 2 * firsts
         segments = Segments(starts, ends, tokens)
-        text, segments, firsts = self._segmenter(allow_special).prepare(padded(data, own.text), segments, firsts)
+        in_place = with_more(texts, PADDING)
+        text = padded(data, own.text) if in_place is None else in_place
+        text, segments, firsts = self._segmenter(allow_special).prepare(text, segments, firsts)
         ids, bounds = _run(text, segments, self._tables, own.work, own.out if out is None else out)
         return ids.copy() if out is None else ids, bounds[firsts]
 

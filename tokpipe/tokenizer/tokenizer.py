@@ -18,7 +18,7 @@ from tokpipe.runtime.log import log, some
 from tokpipe.runtime.output import Output
 from tokpipe.settings import StrPath
 from tokpipe.settings.verbs import Destination, TokenizerChoice
-from tokpipe.tokenizer.arrays import as_arrays, buffers, id_lists, likely_ids, slices
+from tokpipe.tokenizer.arrays import as_arrays, buffers, id_lists, likely_ids, one_text, slices
 from tokpipe.tokenizer.formats import hugging_face, hugging_face_writer
 from tokpipe.tokenizer.formats.ranks import NeedsSplitError
 from tokpipe.tokenizer.libraries import encode_with
@@ -95,7 +95,7 @@ class Tokenizer:
 
     def encode(self, text: str, *, allow_special: bool = False) -> list[int]:
         """The ids of a text, with no BOS or EOS. A special token in the text is plain text unless allowed."""
-        ids: list[int] = self._encode(next(as_arrays([text])), allow_special)[0].tolist()
+        ids: list[int] = self._encode(one_text(text), allow_special)[0].tolist()
         return ids
 
     def encode_batch(self, texts: Iterable[str] | pa.Array, *, allow_special: bool = False) -> pa.Array:
