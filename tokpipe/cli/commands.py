@@ -66,10 +66,8 @@ def _views() -> Any:
 
 def _printing(*reports: dict[str, Any] | None) -> Callable[[], None]:
     def show() -> None:
-        from tokpipe.cli.views import print_report
-
         for report in filter(None, reports):
-            print_report(report)
+            _views().print_report(report)
 
     return show
 

@@ -13,7 +13,7 @@ from tokpipe.kernels.json_framing import MAX_DEPTH
 from tokpipe.settings import Corpus
 from tokpipe.settings.fields import format_size
 
-FEW = 1 << 15  # bytes that Python parses sooner than Arrow gets started
+FEW = 1 << 15  # bytes that Python parses sooner than the fast path gets started
 REPLACED = b"\xed\xb3\xbf"  # stands for bytes that a file's encoding has no character for; not valid UTF-8
 
 
@@ -33,7 +33,7 @@ class Record(NamedTuple):
 
 
 class Columns(NamedTuple):
-    """Good records, as Arrow arrays of large strings."""
+    """Good records, as Arrow arrays of large strings. A label that is missing is null or empty."""
 
     text: pa.Array
     id: pa.Array

@@ -22,12 +22,13 @@ from tokpipe.corpus.batches import Batch, parse_chunks
 from tokpipe.corpus.books import Books
 from tokpipe.corpus.chunks import Chunk
 from tokpipe.corpus.detection import detector
+from tokpipe.corpus.formats import json
 from tokpipe.corpus.listing import format_of
 from tokpipe.corpus.plan import Findings, Unit
 from tokpipe.corpus.reading import read_span
 from tokpipe.corpus.rejected import Skipped
 from tokpipe.errors import InputError
-from tokpipe.kernels import framing, json_framing, utf8
+from tokpipe.kernels import framing, utf8
 from tokpipe.runtime.executor import run_tasks
 from tokpipe.runtime.locations import Location
 from tokpipe.runtime.log import log
@@ -229,7 +230,7 @@ def _load_kernels(units: list[Unit], corpus: Corpus) -> None:
     framing.count_byte(nothing, framing.LF)
     utf8.is_utf8(b"")
     if kinds & {"json", "jsonl", None}:
-        json_framing.frame_json(nothing, json_framing.LINES, True, frames)
+        json.load_kernels()
     if kinds & {"csv", "tsv"}:
         framing.frame_csv(nothing, ord(","), True, True, frames)
     if corpus.detect_lang:

@@ -44,27 +44,36 @@ class Stream:
         """Of the pieces pulled so far. A decompressor runs ahead of its reader."""
         return 1 - len(self._rest) / max(1, self._pulled)
 
-    def fill(self, buffer: bytearray, size: int) -> bool:
-        """Append `size` bytes. False if the stream ended first."""
+    def read(self, size: int, before: bytes | bytearray = b"") -> tuple[bytearray, bool]:
+        """`before` and the next `size` bytes, copied once; and False if the stream ended first."""
+        parts: list[bytes | bytearray | memoryview] = [before]
         while size:
             if not self._rest:
                 piece = next(self._pieces, None)
                 if piece is None:
-                    return False
+                    break
                 self._rest, self._pulled = memoryview(piece), self._pulled + len(piece)
             taken, self._rest = self._rest[:size], self._rest[size:]
-            buffer += taken
+            parts.append(taken)
             size -= len(taken)
-        return True
+        return bytearray().join(parts), not size
+
+    def fill(self, buffer: bytearray, size: int) -> bool:
+        """Append `size` bytes. False if the stream ended first."""
+        goes_on = True
+        while size and goes_on:
+            more, goes_on = self.read(min(size, _PIECE))
+            buffer += more
+            size -= len(more)
+        return goes_on
 
     def peek(self, size: int = HEAD) -> bytes:
-        head = bytearray()
-        self.fill(head, size)
+        head = self.read(size)[0]
         self._rest = memoryview(bytes(head + self._rest))
         return bytes(head)
 
     def skip(self, size: int) -> None:
-        self.fill(bytearray(), size)
+        self.read(size)
 
     def pieces(self) -> Iterator[bytes]:
         return itertools.chain([bytes(self._rest)], self._pieces)
@@ -166,8 +175,11 @@ def cut_chunks(
     limit, line, final = corpus.max_document_size, first, False
     data = bytearray()
     while not final:
-        # Doubling keeps the repeated scans of a long record linear.
-        final = not stream.fill(data, max(size, min(len(data), limit - len(data))))
+        if len(data) < size:
+            data, goes_on = stream.read(size, data)
+        else:  # a long record grows in place. Doubling keeps its repeated scans linear
+            goes_on = stream.fill(data, max(size, min(len(data), limit - len(data))))
+        final = not goes_on
         frames, used, lines = framer.frame(data, final)
         frames.marks[frames.ends - frames.starts > limit] = TOO_LONG
         if used or len(frames.starts):

@@ -16,7 +16,7 @@ import zstandard
 from numpy.typing import NDArray
 
 from tokpipe.dataset.thrift import Byte, Long, decode, encode, read_varint, varint
-from tokpipe.tokenizer.arrays import read_only
+from tokpipe.tokenizer.arrays import id_lists, read_only
 from tokpipe.version import __version__
 
 MAGIC, CREATOR = b"PAR1", "tokpipe"
@@ -27,7 +27,6 @@ PLAIN, RLE, RLE_DICTIONARY = 0, 3, 8
 DATA_PAGE, DICTIONARY_PAGE = 0, 2
 WIDTH, GROUP = 16, 8  # bits of a place in the dictionary, and how many are packed together
 UTF8, LIST, UNSIGNED, ZSTD = 0, 3, {16: 12, 32: 13, 64: 14}, 6
-EMPTY_LIST, AN_ID = 1, 3  # definition levels
 # Among ids, only long matches are worth their search.
 _COMPRESSION = zstandard.ZstdCompressionParameters.from_level(1, min_match=7, hash_log=12)
 
@@ -141,14 +140,8 @@ def _describe(name: str, kind: pa.DataType) -> list[Struct]:
     return [stored]
 
 
-def _levels(counts: NDArray[Any], values: NDArray[Any]) -> bytes:
-    """Runs, each as twice its length in groups of seven bits and then its value; and their size before them."""
-    counts, values = counts[counts > 0], values[counts > 0]
-    firsts = np.flatnonzero(np.diff(values, prepend=-1))
-    groups = 2 * np.add.reduceat(counts, firsts)[:, None] >> np.arange(0, 35, 7)
-    cells = np.column_stack([groups & 0x7F | (groups > 0x7F) << 7, values[firsts]]).astype(np.uint8)
-    runs: bytes = cells[np.column_stack([groups > 0, np.ones(len(firsts), bool)])].tobytes()
-    return len(runs).to_bytes(4, "little") + runs
+def _sized(levels: bytes) -> bytes:
+    return len(levels).to_bytes(4, "little") + levels
 
 
 def _plain_page(column: pa.Array) -> _Page:
@@ -160,9 +153,8 @@ def _plain_page(column: pa.Array) -> _Page:
         values = np.packbits(column.to_numpy(zero_copy_only=False), bitorder="little")
     else:
         values = column.to_numpy()
-    return _Page(
-        DATA_PAGE, len(column), PLAIN, [_levels(np.array([len(column)]), np.array([1])) + bytes(memoryview(values))]
-    )
+    all_defined = _sized(varint(len(column) << 1) + b"\1")
+    return _Page(DATA_PAGE, len(column), PLAIN, [all_defined + bytes(memoryview(values))])
 
 
 def _pack(places: NDArray[Any]) -> list[Any]:
@@ -180,31 +172,41 @@ def _unpack(page: memoryview) -> Iterator[NDArray[Any]]:
         i += places.nbytes
 
 
-def with_dictionary(ids: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+def _with_dictionary(ids: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
     """The distinct ids, and each id's place among them; or, if they are too many or no ids, none and the ids."""
-    from tokpipe.kernels.measure import number_as_met  # loads Numba, which reading does not need
+    from tokpipe.kernels.pages import number_as_met  # loads Numba, which reading does not need
 
     met, places, count = np.empty(1 << WIDTH, np.uint32), np.empty(len(ids), np.uint16), 0
     if ids.dtype.kind == "u":
-        numbers = np.full(int(ids.max(initial=0)) + 1, -1, np.int32)
+        numbers = np.full(1 << 16 if ids.itemsize <= 2 else int(ids.max(initial=0)) + 1, -1, np.int32)
         count = number_as_met(read_only(ids), numbers, met, places)
     return met[:count], places if count else ids
 
 
+def _levels(bounds: NDArray[np.int64], start: int, stop: int) -> tuple[bytes, int]:
+    from tokpipe.kernels.pages import RUN, write_levels
+
+    repetition, definition = np.empty((2, 2 * RUN * len(bounds)), np.uint8)
+    repeated, defined, entries = write_levels(bounds, start, stop, repetition, definition)
+    return _sized(repetition[:repeated].tobytes()) + _sized(definition[:defined].tobytes()), entries
+
+
 def _list_pages(lists: pa.Array) -> Iterator[_Page]:
     """They end where a list does, unless one list is longer than a page."""
-    dictionary, values = with_dictionary(lists.flatten().to_numpy())
+    dictionary, values = _with_dictionary(lists.flatten().to_numpy())
     if len(dictionary):
         yield _Page(DICTIONARY_PAGE, len(dictionary), PLAIN, [dictionary])
     bounds = np.subtract(lists.offsets.to_numpy(), lists.offsets[0].as_py(), dtype=np.int64)
-    row, start = 0, bounds[0]
+    row = start = 0
     while row < len(lists):
-        past = int(np.searchsorted(bounds, start + PAGE_IDS, "right")) - 1
-        edges = bounds[row : max(past, row + 1) + 1].clip(start, start + PAGE_IDS)
-        lengths, some = np.diff(edges), values[start : edges[-1]]
-        entries, opening = np.maximum(lengths, 1), bounds[row : row + len(lengths)] >= start
-        runs = np.column_stack([opening, entries - opening]).ravel()
-        levels = _levels(runs, np.arange(len(runs)) & 1) + _levels(entries, np.where(lengths, AN_ID, EMPTY_LIST))
+        past = int(bounds.searchsorted(start + PAGE_IDS, "right")) - 1
+        edges = bounds[row : max(past, row + 1) + 1]
+        stop = min(int(edges[-1]), start + PAGE_IDS)
+        (levels, entries), some = _levels(edges, start, stop), values[start:stop]
         encoding, parts = (RLE_DICTIONARY, _pack(some)) if len(dictionary) else (PLAIN, [some.astype(np.uint32)])
-        yield _Page(DATA_PAGE, int(entries.sum()), encoding, [levels, *parts])
-        row, start = max(past, row), edges[-1]
+        yield _Page(DATA_PAGE, entries, encoding, [levels, *parts])
+        row, start = max(past, row), stop
+
+
+def load_kernels(dtype: Any) -> None:
+    list(_list_pages(id_lists(np.zeros(1, dtype), np.arange(2))))

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from tokpipe.dataset.parquet import CREATOR, Writer, read_ids
 from tokpipe.runtime.locations import Location
-from tokpipe.tokenizer.arrays import buffers, id_lists
+from tokpipe.tokenizer.arrays import SLICE, IdBuffer, buffers, id_lists
 
 ROW_GROUP_TOKENS = 1 << 20  # what random access must decode for one document
 
@@ -85,22 +85,32 @@ class ShardWriter:
     def __init__(self, file: Any, schema: pa.Schema) -> None:
         self.documents = self.tokens = 0
         self.digest = TokenDigest()
-        self._pending: list[pa.RecordBatch] = []
-        self._flushed = 0
+        self._pending: list[pa.RecordBatch] = []  # without their ids
+        self._place = schema.get_field_index("input_ids")
+        self._ids = IdBuffer(ROW_GROUP_TOKENS + 2 * SLICE, f"u{schema.types[self._place].value_type.byte_width}")
         self._writer = Writer(file, schema, with_statistics=["lang", "source"])
 
+    @property
+    def room(self) -> NDArray[Any]:
+        """Where the next rows' ids are best written."""
+        return self._ids.room
+
     def add(self, rows: pa.RecordBatch) -> None:
+        ids = flat_ids(rows["input_ids"])
         self.digest.add(rows["input_ids"])
         self.documents += len(rows)
-        self.tokens += len(rows["input_ids"].values)
-        self._pending.append(rows)
-        if self.tokens - self._flushed >= ROW_GROUP_TOKENS:
+        self.tokens += len(ids)
+        self._ids.add(ids)
+        self._pending.append(rows.remove_column(self._place))
+        if self._ids.size >= ROW_GROUP_TOKENS:
             self.flush()
 
     def flush(self) -> None:
         if self._pending:
-            self._writer.write_group(pa.concat_batches(self._pending))
-        self._pending, self._flushed = [], self.tokens
+            rows = pa.concat_batches(self._pending)
+            lists = id_lists(self._ids.ids, np.append(0, np.cumsum(rows["tokens"].to_numpy())))
+            self._writer.write_group(rows.add_column(self._place, "input_ids", lists))
+        self._pending, self._ids.size = [], 0
 
     def finish(self, footer: dict[bytes, bytes]) -> None:
         self.flush()

@@ -14,11 +14,12 @@ from tokpipe.audit import totals as sums
 from tokpipe.audit.totals import Totals
 from tokpipe.corpus.batches import Batch, naming_documents
 from tokpipe.corpus.scan import Block, BlockDone, Scan
+from tokpipe.dataset import parquet
 from tokpipe.dataset.counts import Counts, as_footer, load_kernels
 from tokpipe.dataset.journal import Journal, Receipts
 from tokpipe.dataset.manifest import SHARDS, Manifest, Shard, shard_name
-from tokpipe.dataset.parquet import with_dictionary
 from tokpipe.dataset.shard import HashedFile, ShardWriter, shard_schema, text_hashes
+from tokpipe.kernels.jit import Array
 from tokpipe.runtime.output import Output, sync
 from tokpipe.settings import Corpus, Resources
 from tokpipe.tokenizer import Tokenizer
@@ -40,7 +41,7 @@ class EncodeBlock:
             writer = ShardWriter(file := HashedFile(raw), self._schema)
             for batch in itertools.chain([first], batches):
                 for rows in slices(batch.text):
-                    writer.add(self._encode(batch.rows(rows), totals, counts))
+                    writer.add(self._encode(batch.rows(rows), totals, counts, writer.room))
             writer.finish(as_footer(counts.as_table()))
         sync(private)
         name, size, sha256 = f"{SHARDS}/{shard_name(*block)}", file.size, file.sha256.hexdigest()
@@ -52,10 +53,10 @@ class EncodeBlock:
     def _schema(self) -> pa.Schema:
         return shard_schema(self.tokenizer.dtype)
 
-    def _encode(self, batch: Batch, totals: Totals, counts: Counts) -> pa.RecordBatch:
+    def _encode(self, batch: Batch, totals: Totals, counts: Counts, out: Array) -> pa.RecordBatch:
         bos, eos = self.recipe["bos_id"], self.recipe["eos_id"]
         with naming_documents(batch):
-            ids, bounds = self.tokenizer._encode(batch.text, self.recipe["allow_special"], bos, eos)
+            ids, bounds = self.tokenizer._encode(batch.text, self.recipe["allow_special"], bos, eos, out)
         starts, ends = bounds[:-1] + (bos is not None), bounds[1:] - (eos is not None)
         totals.add_documents(batch.lang, batch.text, batch.guessed, ends - starts)
         counts.add_documents(batch.lang, ids, starts, ends)
@@ -73,7 +74,7 @@ def encode_missing(
     tokenizer._load_kernels(manifest.recipe["allow_special"])
     sums.load_kernels()
     load_kernels(tokenizer.dtype)
-    with_dictionary(np.zeros(0, tokenizer.dtype))
+    parquet.load_kernels(tokenizer.dtype)
     job = EncodeBlock(tokenizer, manifest.recipe, journal.output)
     scan = Scan(job, corpus, manifest.recipe["shard_size"], journal.output.scratch, digests=True)
     done = {number: list(part.shards) for number, part in parts.items() if part.shards}

@@ -34,6 +34,11 @@ def apart(function: F) -> F:
     return cast(F, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
 
 
+def intrinsic(typer: Callable[..., Any]) -> Callable[..., int]:
+    """A helper that writes its own LLVM."""
+    return cast(Callable[..., int], numba.extending.intrinsic(typer))
+
+
 def kernel(function: F) -> F:
     """A function that Python calls. It is compiled on first use and cached on disk."""
     dispatcher = numba.njit(**_OPTIONS)(function)

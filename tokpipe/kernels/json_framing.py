@@ -1,4 +1,4 @@
-"""Framing JSON records, and checking their grammar on the way: Arrow's parser does not check the fields it skips."""
+"""Framing JSON records, and checking their grammar on the way, so that json_fields.py need not."""
 
 from tokpipe.kernels.framing import CR, LF, ODD, PLAIN, QUOTE, TOO_DEEP, Frames, add_frame
 from tokpipe.kernels.jit import Array, inline, kernel
@@ -41,7 +41,7 @@ def _special_byte(data: Array, i: int) -> int:
 
 
 @inline
-def _code_unit(data: Array, i: int) -> tuple[int, int]:
+def code_unit(data: Array, i: int) -> tuple[int, int]:
     """Past up to four hexadecimal digits, and their value, or -1 if they are fewer."""
     unit = 0
     for j in range(i, i + 4):
@@ -71,9 +71,9 @@ def _string(data: Array, i: int) -> tuple[int, bool]:
         if escaped != U:
             valid &= escaped in ESCAPES
             continue
-        i, unit = _code_unit(data, i)
+        i, unit = code_unit(data, i)
         if unit >> 10 == HIGH_SURROGATE and _byte(data, i) == BACKSLASH and _byte(data, i + 1) == U:
-            i, unit = _code_unit(data, i + 2)
+            i, unit = code_unit(data, i + 2)
             valid &= unit >> 10 == LOW_SURROGATE
         else:
             valid &= unit >= 0 and unit >> 10 not in (HIGH_SURROGATE, LOW_SURROGATE)

@@ -30,18 +30,3 @@ def undo_merges(merges: Array, kept: int, costs: Array) -> None:
     """With `costs` all 1, find how many tokens each id becomes if only the first `kept` merges are known."""
     for row in range(3 * kept, merges.size, 3):
         put(costs, at(merges, row + 2), at(costs, at(merges, row)) + at(costs, at(merges, row + 1)))
-
-
-@kernel
-def number_as_met(ids: Array, numbers: Array, met: Array, out: Array) -> int:
-    """Give each distinct id the next number, with `numbers` all -1. Returns how many; 0 if `met` cannot hold them."""
-    count = 0
-    for i in range(len(ids)):
-        if at(numbers, at(ids, i)) < 0:
-            if count == len(met):
-                return 0
-            put(numbers, at(ids, i), count)
-            put(met, count, at(ids, i))
-            count += 1
-        put(out, i, at(numbers, at(ids, i)))
-    return count

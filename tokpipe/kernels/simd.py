@@ -10,9 +10,8 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic as numba_intrinsic
 
-from tokpipe.kernels.jit import Array
+from tokpipe.kernels.jit import Array, intrinsic
 
 BLOCK = 64  # bytes that one mask covers
 KEY = 32  # bytes of a cache key
@@ -82,15 +81,11 @@ def _bytes(lanes: int) -> Any:
     return ir.VectorType(I8, lanes)
 
 
-def _intrinsic(typer: Callable[..., Any]) -> Callable[..., int]:
-    return numba_intrinsic(typer)  # type: ignore[no-any-return]
-
-
 def _emit(signature: Any, body: Callable[[_Call, Any], Any]) -> Any:
     return signature, lambda context, builder, sig, values: body(_Call(context, builder, sig, values), builder)
 
 
-@_intrinsic
+@intrinsic
 def at(_: Any, array: Any, i: Any) -> Any:
     """`array[i]` as a signed 64-bit number, without the test for a negative index."""
 
@@ -101,13 +96,13 @@ def at(_: Any, array: Any, i: Any) -> Any:
     return _emit(types.int64(array, i), body)
 
 
-@_intrinsic
+@intrinsic
 def word_at(_: Any, text: Any, i: Any) -> Any:
     """Four bytes as a number, the first lowest."""
     return _emit(types.int64(text, i), lambda call, b: b.zext(call.load(0, I32), I64))
 
 
-@_intrinsic
+@intrinsic
 def put(_: Any, array: Any, i: Any, value: Any) -> Any:
     """`array[i] = value`, without the test for a negative index."""
 
@@ -118,7 +113,7 @@ def put(_: Any, array: Any, i: Any, value: Any) -> Any:
     return _emit(types.void(array, i, value), body)
 
 
-@_intrinsic
+@intrinsic
 def put_word(_: Any, text: Any, i: Any, value: Any) -> Any:
     """Write four bytes, the lowest first."""
 
@@ -128,7 +123,7 @@ def put_word(_: Any, text: Any, i: Any, value: Any) -> Any:
     return _emit(types.void(text, i, value), body)
 
 
-@_intrinsic
+@intrinsic
 def narrow_if_ascii(_: Any, text: Any, i: Any, points: Any, j: Any) -> Any:
     """Write the low bytes of KEY code points. Returns whether all of those are ASCII."""
 
@@ -141,7 +136,7 @@ def narrow_if_ascii(_: Any, text: Any, i: Any, points: Any, j: Any) -> Any:
     return _emit(types.boolean(text, i, points, j), body)
 
 
-@_intrinsic
+@intrinsic
 def prefetch(_: Any, array: Any, i: Any) -> Any:
     def body(call: _Call, b: Any) -> None:
         kind = ir.FunctionType(ir.VoidType(), [I8.as_pointer(), I32, I32, I32])
@@ -151,7 +146,7 @@ def prefetch(_: Any, array: Any, i: Any) -> Any:
     return _emit(types.void(array, i), body)
 
 
-@_intrinsic
+@intrinsic
 def between(_: Any, text: Any, i: Any, low: Any, high: Any) -> Any:
     """A bit for each of the BLOCK bytes from `text[i]`, set where low <= byte <= high."""
 
@@ -163,9 +158,9 @@ def between(_: Any, text: Any, i: Any, low: Any, high: Any) -> Any:
     return _emit(types.int64(text, i, low, high), body)
 
 
-@_intrinsic
+@intrinsic
 def least(_: Any, array: Any, i: Any, count: Any) -> Any:
-    """The least of some unsigned 32-bit numbers, each plus its place among them. Their count is a multiple of WINDOW."""
+    """The least of some unsigned 32-bit numbers, each plus its place. Their count is a multiple of WINDOW."""
 
     def body(call: _Call, b: Any) -> Any:
         kind = ir.VectorType(I32, WINDOW)
@@ -182,7 +177,7 @@ def least(_: Any, array: Any, i: Any, count: Any) -> Any:
     return _emit(types.int64(array, i, count), body)
 
 
-@_intrinsic
+@intrinsic
 def matches(_: Any, array: Any, i: Any, shift: Any, value: Any) -> Any:
     """A bit for each of BUCKET 64-bit words, set where `word >> shift` is the value."""
 
@@ -194,35 +189,35 @@ def matches(_: Any, array: Any, i: Any, shift: Any, value: Any) -> Any:
     return _emit(types.int64(array, i, shift, value), body)
 
 
-@_intrinsic
+@intrinsic
 def lowest_bit(_: Any, mask: Any) -> Any:
     """The position of the lowest set bit, or 64."""
     return _emit(types.int64(mask), lambda call, b: b.cttz(call.integer(0), I1(0)))
 
 
-@_intrinsic
+@intrinsic
 def without_lowest_bit(_: Any, mask: Any) -> Any:
     return _emit(types.int64(mask), lambda call, b: b.and_(call.integer(0), b.sub(call.integer(0), I64(1))))
 
 
-@_intrinsic
+@intrinsic
 def count_bits(_: Any, mask: Any) -> Any:
     return _emit(types.int64(mask), lambda call, b: b.ctpop(call.integer(0)))
 
 
-@_intrinsic
+@intrinsic
 def scatter(_: Any, value: Any) -> Any:
     """A 32-bit multiplicative hash."""
     return _emit(types.int64(value), lambda call, b: b.lshr(b.mul(call.integer(0), I64(ODD[0])), I64(32)))
 
 
-@_intrinsic
+@intrinsic
 def per_key(_: Any, array: Any) -> Any:
     """How many elements of the array make KEY bytes, as a constant."""
     return _emit(types.int64(array), lambda call, b: I64(KEY * 8 // array.dtype.bitwidth))
 
 
-@_intrinsic
+@intrinsic
 def copy_key(_: Any, target: Any, i: Any, source: Any, j: Any) -> Any:
     """Copy KEY bytes."""
 
@@ -232,7 +227,7 @@ def copy_key(_: Any, target: Any, i: Any, source: Any, j: Any) -> Any:
     return _emit(types.void(target, i, source, j), body)
 
 
-@_intrinsic
+@intrinsic
 def differences(_: Any, first: Any, i: Any, second: Any, j: Any) -> Any:
     """A bit for each of KEY bytes, set where the two arrays differ."""
 
@@ -262,7 +257,7 @@ def _hash(b: Any, key: Any, seed: Any) -> Any:
     return b.mul(b.xor(total, b.lshr(total, I64(32))), I64(ODD[0]))
 
 
-@_intrinsic
+@intrinsic
 def hash_bytes(_: Any, text: Any, i: Any, size: Any, seed: Any) -> Any:
     """A 63-bit hash of a seed and up to KEY bytes."""
 
@@ -273,21 +268,18 @@ def hash_bytes(_: Any, text: Any, i: Any, size: Any, seed: Any) -> Any:
     return _emit(types.int64(text, i, size, seed), body)
 
 
-@_intrinsic
+@intrinsic
 def make_key(_: Any, keys: Any, k: Any, text: Any, i: Any, size: Any, role: Any) -> Any:
-    """Store a text's key and return a hash, of which the top bits are best. The key is the text, then zeros, and last its size plus its role.
+    """Store a text's key: the text, then zeros, and last its size plus its role. Returns a hash, best at the top.
 
     A text that leaves no room for that counts as empty, with a size of KEY: all such keys go to the same few places.
     """
-    rows = [
-        b"\xff" * (size % KEY) + bytes(2 * KEY - 1 - size % KEY) + bytes([tag])
-        for tag, size in ((t, t % 64) for t in range(256))
-    ]
+    masks_and_tags = b"".join((b"\xff" * (tag % KEY)).ljust(2 * KEY - 1, b"\0") + bytes([tag]) for tag in range(256))
 
     def body(call: _Call, b: Any) -> Any:
         size = b.select(b.icmp_unsigned("<", call.integer(4), I64(KEY)), call.integer(4), I64(KEY))
         row = b.mul(b.add(size, call.integer(5)), I64(2 * KEY))
-        mask, tag = (_constant(b, b"".join(rows), b.add(row, I64(offset))) for offset in (0, KEY))
+        mask, tag = (_constant(b, masks_and_tags, b.add(row, I64(offset))) for offset in (0, KEY))
         key = b.or_(b.and_(call.load(2, _bytes(KEY)), mask), tag)
         b.store(key, call.pointer(0, _bytes(KEY)), align=1)
         words = b.bitcast(key, ir.VectorType(I64, 4))

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 from numba import types
-from numba.extending import intrinsic
 from numba.np.arrayobj import populate_array
 
-from tokpipe.kernels.jit import Array, inline, kernel
+from tokpipe.kernels.jit import Array, inline, intrinsic, kernel
 from tokpipe.kernels.simd import KEY, PADDING, at, narrow_if_ascii, prefetch, put, put_word
+from tokpipe.kernels.utf8 import spell
 
 STEP = KEY  # characters
 AHEAD = 32 * STEP
@@ -55,19 +55,9 @@ def _as_array(_: Any, start: Any, count: Any, dtype: Any) -> Any:
 
 
 @inline
-def _spell(point: int) -> tuple[int, int]:
-    """A code point's bytes, the first lowest, and their number."""
-    two = 0x80C0 | point >> 6 | (point & 0x3F) << 8
-    three = 0x8080E0 | point >> 12 | (point << 2 & 0x3F00) | (point & 0x3F) << 16
-    four = 0x808080F0 | point >> 18 | (point >> 4 & 0x3F00) | (point << 10 & 0x3F0000) | (point & 0x3F) << 24
-    size = 1 + (point >= 0x80) + (point >= 0x800) + (point >= 0x10000)
-    return (point if point < 0x80 else two) if point < 0x800 else (three if point < 0x10000 else four), size
-
-
-@inline
 def _write_some(points: Array, i: int, count: int, out: Array, o: int, spelled: Array) -> int:
     for k in range(count):  # apart from the next loop, so that it becomes SIMD
-        word, size = _spell(at(points, i + k))
+        word, size = spell(at(points, i + k))
         put(spelled, k, word)
         put(spelled, STEP + k, size)
     for k in range(count):
@@ -77,7 +67,7 @@ def _write_some(points: Array, i: int, count: int, out: Array, o: int, spelled: 
 
 
 @inline
-def _write(points: Array, out: Array, o: int, spelled: Array) -> int:
+def _write(points: Any, out: Array, o: int, spelled: Array) -> int:
     whole = len(points) // STEP * STEP
     for i in range(0, whole, STEP):
         prefetch(points, i + AHEAD)
@@ -92,7 +82,7 @@ def _write(points: Array, out: Array, o: int, spelled: Array) -> int:
 def _transcode(addresses: Array, out: Array, offsets: Array, spelled: Array) -> None:
     o = 0
     for k in range(len(addresses)):
-        start, count, width = _contents(at(addresses, k))
+        start, count, width = _contents(at(addresses, k))  # type: ignore[misc]
         if width == 1:
             o = _write(_as_array(start, count, np.uint8), out, o, spelled)
         elif width == 2:

@@ -1,4 +1,4 @@
-"""Checking UTF-8 a block at a time: each byte against the three before it."""
+"""Writing UTF-8, and checking it a block at a time: each byte against the three before it."""
 
 import numpy as np
 
@@ -32,3 +32,13 @@ def _is_sound(text: Array) -> bool:
     for i in range(BEHIND, len(text), BLOCK):
         faults |= _faults(text, min(i, len(text) - BLOCK))
     return faults == 0
+
+
+@inline
+def spell(point: int) -> tuple[int, int]:
+    """A code point's bytes, the first lowest, and their number."""
+    two = 0x80C0 | point >> 6 | (point & 0x3F) << 8
+    three = 0x8080E0 | point >> 12 | (point << 2 & 0x3F00) | (point & 0x3F) << 16
+    four = 0x808080F0 | point >> 18 | (point >> 4 & 0x3F00) | (point << 10 & 0x3F0000) | (point & 0x3F) << 24
+    size = 1 + (point >= 0x80) + (point >= 0x800) + (point >= 0x10000)
+    return (point if point < 0x80 else two) if point < 0x800 else (three if point < 0x10000 else four), size

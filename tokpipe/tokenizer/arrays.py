@@ -104,6 +104,28 @@ def likely_ids(texts: Any) -> int:
     return 0
 
 
+class IdBuffer:
+    """Gathers ids. Those that were written straight into `room` are not copied."""
+
+    def __init__(self, size: int, dtype: Any) -> None:
+        self._ids, self.size = np.empty(size, dtype), 0
+
+    @property
+    def room(self) -> NDArray[Any]:
+        return self._ids[self.size :]
+
+    @property
+    def ids(self) -> NDArray[Any]:
+        return self._ids[: self.size]
+
+    def add(self, ids: NDArray[Any]) -> None:
+        if len(ids) > len(self.room):
+            kept, self._ids = self.ids, np.empty(4 * (self.size + len(ids)), ids.dtype)  # unwritten pages cost nothing
+            self.ids[:] = kept
+        self.room[: len(ids)] = ids  # NumPy skips a copy onto itself
+        self.size += len(ids)
+
+
 def id_lists(ids: NDArray[Any], bounds: NDArray[np.int64]) -> pa.Array:
     if len(ids) >= 1 << 31:
         return pa.LargeListArray.from_arrays(bounds, ids)

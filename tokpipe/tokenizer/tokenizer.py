@@ -18,7 +18,7 @@ from tokpipe.runtime.log import log, some
 from tokpipe.runtime.output import Output
 from tokpipe.settings import StrPath
 from tokpipe.settings.verbs import Destination, TokenizerChoice
-from tokpipe.tokenizer.arrays import as_arrays, buffers, id_lists, likely_ids, one_text, slices
+from tokpipe.tokenizer.arrays import IdBuffer, as_arrays, buffers, id_lists, likely_ids, one_text, slices
 from tokpipe.tokenizer.formats import hugging_face, hugging_face_writer
 from tokpipe.tokenizer.formats.ranks import NeedsSplitError
 from tokpipe.tokenizer.libraries import encode_with
@@ -100,17 +100,14 @@ class Tokenizer:
 
     def encode_batch(self, texts: Iterable[str] | pa.Array, *, allow_special: bool = False) -> pa.Array:
         """An Arrow list of ids for each of some Python or Arrow strings. It runs on the calling thread."""
-        ids, bounds, size = np.empty(likely_ids(texts), self.dtype), [np.zeros(1, np.int64)], 0
+        found, bounds = IdBuffer(likely_ids(texts), self.dtype), [np.zeros(1, np.int64)]
         for array in as_arrays(texts):
             for rows in slices(array):
-                more, ends = self._encode(array[rows], allow_special, out=ids[size:])
-                if more.base is not ids:
-                    ids = ids if size + len(more) <= len(ids) else _regrown(ids, size, 4 * (size + len(more)))
-                    ids[size : size + len(more)] = more
-                bounds.append(ends[1:] + size)
-                size += len(more)
+                ids, ends = self._encode(array[rows], allow_special, out=found.room)
+                bounds.append(ends[1:] + found.size)
+                found.add(ids)
         # A small result, of which a caller may keep many, gives its spare room back.
-        return id_lists(ids[:size].copy() if size < SMALL_RESULT else ids[:size], np.concatenate(bounds))
+        return id_lists(found.ids.copy() if found.size < SMALL_RESULT else found.ids, np.concatenate(bounds))
 
     def decode(self, ids: Iterable[int]) -> str:
         """The text of some ids, with special tokens spelled out. Bytes that make no character become U+FFFD."""
@@ -259,9 +256,3 @@ def load_all(given: Sequence[Any], split: str | None = None) -> list[Tokenizer]:
 
 def same_content(path: Location, content: bytes) -> bool:
     return path.is_file() and path.stat().st_size == len(content) and path.read_bytes() == content
-
-
-def _regrown(ids: NDArray[Any], used: int, size: int) -> NDArray[Any]:
-    larger = np.empty(size, ids.dtype)  # pages that are never written cost nothing
-    larger[:used] = ids[:used]
-    return larger

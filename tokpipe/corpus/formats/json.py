@@ -1,19 +1,19 @@
 """JSON Lines, a JSON array of records, and objects one after another.
 
-Python's json module defines what a record means. Arrow's parser is the fast path, taken only where the two agree.
+Python's json module defines what a record means. A kernel is the fast path, taken only where the two agree.
 """
 
 import contextlib
+import functools
+import itertools
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.json as arrow_json
 
 from tokpipe.corpus.chunks import (
     FEW,
@@ -24,14 +24,27 @@ from tokpipe.corpus.chunks import (
     decode,
     no_such_field,
 )
-from tokpipe.kernels.framing import LF, Frames, count_byte, make_frames
-from tokpipe.kernels.json_framing import ARRAY, BLANK, CLOSE_OBJECT, COMMA, LINES, SEQUENCE, frame_json
+from tokpipe.kernels.framing import LF, QUOTE, Frames, count_byte, make_frames
+from tokpipe.kernels.jit import Array
+from tokpipe.kernels.json_fields import ABSENT, find_members, write_values
+from tokpipe.kernels.json_framing import (
+    ARRAY,
+    CLOSE_OBJECT,
+    COMMA,
+    LINES,
+    OPEN_ARRAY,
+    OPEN_OBJECT,
+    SEQUENCE,
+    frame_json,
+)
+from tokpipe.kernels.simd import PADDING
 from tokpipe.kernels.utf8 import is_utf8
 from tokpipe.runtime.compression import DamagedError
 
 BLANKS = b" \t\r\n"
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _MISSING = object()
+_NULL = ord("n")
 
 
 class _Number(str):
@@ -77,7 +90,6 @@ class Json:
         found, used, lines = frame_json(view, self.layout, final, frames)
         if self.layout == ARRAY:
             self.closed = found > 0 and used == frames.ends[found - 1]
-            view[frames.ends[:found]] = BLANK  # without its commas, Arrow can read it
             if self.closed:
                 found -= not self.records and found == 1 and frames.starts[0] == used  # the empty array
                 self.frame(data[used:], final)
@@ -95,35 +107,16 @@ class Json:
         return data.find(b"\n") + 1 or None
 
     def columns(self, chunk: Chunk) -> Columns | None:
-        if not FEW <= chunk.size < 1 << 30 or not is_utf8(chunk.data):
+        if chunk.size < FEW or not is_utf8(chunk.data):
             return None
-        try:
-            schema = pa.schema(self._struct(json.loads(chunk.raw(0))))
-            table = arrow_json.read_json(
-                pa.BufferReader(pa.py_buffer(chunk.data)),
-                arrow_json.ReadOptions(use_threads=False, block_size=chunk.size + 1),
-                arrow_json.ParseOptions(schema, newlines_in_values=True, unexpected_field_behavior="ignore"),
-            )
-        except (ValueError, pa.ArrowException):
+        data = np.frombuffer(chunk.data, np.uint8)
+        scratch = np.empty(len(data) + PADDING, np.uint8)
+        starts = _find_fields(data, chunk.frames.starts, self.fields, scratch)
+        firsts = [np.where(own == ABSENT, 0, data[own]) for own in starts]
+        if (firsts[0] != QUOTE).any() or any(((own == OPEN_OBJECT) | (own == OPEN_ARRAY)).any() for own in firsts[1:]):
             return None
-        columns = Columns(*(_column(table, name) for name in self.fields))
-        sound = len(table) == len(chunk.frames.starts) and not columns.text.null_count
-        return columns if sound else None
-
-    def _struct(self, example: dict[str, Any]) -> pa.StructType:
-        """The wanted fields, typed as in one record. Where another record differs, Arrow refuses the chunk."""
-        tree: dict[str, Any] = {}
-        for name in filter(None, self.fields):
-            is_number = name != self.fields[0] and type(_lookup(example, name)) is int
-            for *parents, leaf in ([name], name.split(".")):
-                node = tree
-                for parent in parents:
-                    node = node.setdefault(parent, {})
-                    if not isinstance(node, dict):
-                        raise ValueError("one field lies inside another")
-                if isinstance(node.setdefault(leaf, pa.int64() if is_number else pa.large_string()), dict):
-                    raise ValueError("one field lies inside another")
-        return _struct_of(tree)
+        labels = [_column(data, own, scratch, is_copied=True) for own in starts[1:]]
+        return Columns(_column(data, starts[0], scratch, is_copied=False), *labels)
 
     def record(self, chunk: Chunk, index: int) -> Record:
         line = decode(chunk.raw(index))
@@ -146,19 +139,39 @@ class Json:
         return Record(text, _label(identifier), _label(lang), repaired)
 
 
-def _struct_of(tree: dict[str, Any]) -> pa.StructType:
-    return pa.struct({name: _struct_of(kind) if isinstance(kind, dict) else kind for name, kind in tree.items()})
+def _find_fields(data: Array, records: Array, names: Sequence[str | None], scratch: Array) -> list[Array]:
+    """For each name, where each record has the value that `_lookup` would find. A null is ABSENT."""
 
+    def members(objects: Array, keys: list[str]) -> dict[str, Array]:
+        spelled, found = (
+            [key.encode(errors="surrogatepass") for key in keys],
+            np.full((len(keys), len(objects)), ABSENT),
+        )
+        bounds = np.array([0, *itertools.accumulate(map(len, spelled))])
+        find_members(data, objects, np.frombuffer(b"".join(spelled), np.uint8), bounds, scratch, found.ravel())
+        found[data[found] == _NULL] = ABSENT
+        return dict(zip(keys, found, strict=True))
 
-def _column(table: pa.Table, name: str | None) -> pa.Array:
-    if name is None:
-        return pa.nulls(len(table), pa.large_string())
-    column = table[name]
-    if "." in name:
+    def field(name: str) -> Array:
         first, *below = name.split(".")
-        column = pc.coalesce(column, pc.struct_field(table[first], below))
-    column = column.cast(pa.large_string())
-    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+        nested = functools.reduce(lambda objects, key: members(objects, [key])[key], below, outer[first])
+        return np.where(outer[name] == ABSENT, nested, outer[name])
+
+    outer = members(records, [*{key for name in names if name for key in (name, name.split(".")[0])}])
+    return [field(name) if name else np.full(len(records), ABSENT) for name in names]
+
+
+def _column(data: Array, starts: Array, out: Array, is_copied: bool) -> pa.Array:
+    offsets = np.zeros(len(starts) + 1, np.int64)
+    write_values(data, starts, out, offsets)
+    content = pa.py_buffer(out[: offsets[-1]].copy() if is_copied else out)
+    return pa.LargeStringArray.from_buffers(len(starts), pa.py_buffer(offsets), content)
+
+
+def load_kernels() -> None:
+    nothing, none = np.zeros(0, np.uint8), np.zeros(0, np.int64)
+    frame_json(nothing, LINES, True, make_frames(0))
+    _column(nothing, _find_fields(nothing, none, ["text"], nothing)[0], nothing, is_copied=False)
 
 
 def _lookup(record: dict[str, Any], name: str | None) -> Any:
