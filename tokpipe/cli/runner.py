@@ -60,7 +60,8 @@ def runs(command: Callable[[dict[str, Any]], Result]) -> Callable[..., None]:
 
 
 def start_lean() -> None:
-    """This process is ours alone, so it can go without two things that would cost it a second."""
+    """This process is ours alone, so it can go without some things that would cost it a second."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its threads would spin, with nothing to do
     gc.set_threshold(100_000)  # imports and tokenizer files make many objects, and little garbage
     import pyarrow as pa
 

@@ -123,13 +123,18 @@ def _id_prefix(chunk: Chunk) -> str:
     return f"{chunk.source.name}@{chunk.start}:" if chunk.start else f"{chunk.source.name}:"
 
 
+def _empty_as_null(labels: pa.Array) -> pa.Array:
+    is_empty = np.diff(np.frombuffer(labels.buffers()[1], np.int64, len(labels) + 1, 8 * labels.offset)) == 0
+    return pc.if_else(is_empty, None, labels) if is_empty.any() else labels
+
+
 def _complete(columns: Columns, chunk: Chunk, books: Books) -> Batch:
-    identifier, lang = (pc.if_else(pc.equal(column, ""), None, column) for column in columns[1:])
+    identifier, lang = map(_empty_as_null, columns[1:])
     books.with_id += len(identifier) - identifier.null_count
     books.with_lang += len(lang) - lang.null_count
     if identifier.null_count:
         made = pc.utf8_replace_slice(pa.array(chunk.positions).cast(STRING), 0, 0, _id_prefix(chunk))
         identifier = pc.coalesce(identifier, made)
     source = pa.repeat(pa.scalar(chunk.source.name, STRING), len(lang))
-    lang = lang.fill_null(chunk.source.lang or UNKNOWN_LANGUAGE)
+    lang = lang.fill_null(chunk.source.lang or UNKNOWN_LANGUAGE) if lang.null_count else lang
     return Batch(columns.text, identifier, lang, source, chunk.positions, np.zeros(len(lang), bool))

@@ -52,7 +52,7 @@ def opened_span(span: Span, findings: Findings) -> Iterator[BinaryIO]:
             yield file
             return
         hashing = _Hashing(file, span)
-        with io.BufferedReader(hashing) as buffered:
+        with io.BufferedReader(hashing, 1 << 17) as buffered:
             yield cast(BinaryIO, buffered)
             findings.digest = hashing.finish()
 

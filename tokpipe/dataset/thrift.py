@@ -1,5 +1,6 @@
 """Thrift's compact protocol, in which Parquet describes itself. A struct is a dict by field number, in order."""
 
+import functools
 from typing import Any
 
 _TRUE, _FALSE = 1, 2
@@ -16,6 +17,7 @@ class Long(int):
 _TYPES = {Byte: 3, int: 5, Long: 6, bytes: 8, list: 9, dict: 12}
 
 
+@functools.lru_cache(1 << 10)
 def varint(number: int) -> bytes:
     return bytes([number]) if number < 0x80 else bytes([number & 0x7F | 0x80]) + varint(number >> 7)
 

@@ -29,11 +29,6 @@ def inline(function: F) -> F:
     return cast(F, numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function))
 
 
-def apart(function: F) -> F:
-    """A helper that only kernels call, and whose loops are long enough to deserve all registers."""
-    return cast(F, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
-
-
 def intrinsic(typer: Callable[..., Any]) -> Callable[..., int]:
     """A helper that writes its own LLVM."""
     return cast(Callable[..., int], numba.extending.intrinsic(typer))

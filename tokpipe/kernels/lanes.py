@@ -13,7 +13,7 @@ import numpy as np
 
 from tokpipe.kernels.bpe import ID_BITS, NO_RANK, Merges, bucket_of, byte_pair, rank_in, result_of
 from tokpipe.kernels.characters import Characters, whole_character
-from tokpipe.kernels.jit import Array, apart, inline
+from tokpipe.kernels.jit import Array, inline
 from tokpipe.kernels.simd import WINDOW, at, least, prefetch, put, staggered
 
 LOW_BITS = 32 - ID_BITS  # below an id or a rank
@@ -130,7 +130,7 @@ def _apply(lanes: Lanes, count: int, merges: Merges) -> int:
     return asked
 
 
-@apart
+@inline
 def merge_lanes(lanes: Lanes, filled: Filled, merges: Merges) -> None:
     count, asked = filled.lanes, filled.asked
     while count:

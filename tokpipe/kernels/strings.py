@@ -82,7 +82,8 @@ def _write(points: Any, out: Array, o: int, spelled: Array) -> int:
 def _transcode(addresses: Array, out: Array, offsets: Array, spelled: Array) -> None:
     o = 0
     for k in range(len(addresses)):
-        start, count, width = _contents(at(addresses, k))  # type: ignore[misc]
+        contents: Any = _contents(at(addresses, k))
+        start, count, width = contents
         if width == 1:
             o = _write(_as_array(start, count, np.uint8), out, o, spelled)
         elif width == 2:
