@@ -50,8 +50,8 @@ def count_pieces(counter, texts, split):
     count_words(counter, texts, from_json(write_learned([], split, ["<|endoftext|>"])))
 
 
-def learned(counts, wanted, shards, large, parity=None, **rules):
-    return [merge[:3] for merge in learn_merges(as_words(counts), wanted, shards, Rules(**rules), parity, large)]
+def learned(counts, wanted, shards, parity=None, **rules):
+    return [merge[:3] for merge in learn_merges(as_words(counts), wanted, shards, Rules(**rules), parity)]
 
 
 def trained_on(texts, split, wanted, special=("<|endoftext|>",)):
@@ -97,10 +97,9 @@ def test_word_counts_agree(name):
         )
     ),
     shards=st.integers(1, 5),
-    large=st.sampled_from([0, 3, 10**9]),
 )
-def test_merges_are_the_textbook_ones_for_any_shards(counts, shards, large):
-    assert learned(counts, 30, shards, large) == twins.train(counts, 30)
+def test_merges_are_the_textbook_ones_for_any_shards(counts, shards):
+    assert learned(counts, 30, shards) == twins.train(counts, 30)
 
 
 def word_counts(letters):
@@ -127,18 +126,15 @@ def test_rules_agree(counts, shards, longest, least):
         )
 
     rules = {"longest": longest, "min_count": least, "whole_characters": True, "taken": [b"ab"]}
-    assert learned(counts, 30, shards, 3, **rules) == [
-        row for row in twins.train(counts, 30, allowed) if row[2] >= least
-    ]
+    assert learned(counts, 30, shards, **rules) == [row for row in twins.train(counts, 30, allowed) if row[2] >= least]
 
 
 @settings(max_examples=200)
 @given(
     groups=st.lists(word_counts("abc"), min_size=4, max_size=4),
     shards=st.integers(1, 3),
-    large=st.sampled_from([0, 99]),
 )
-def test_parity_agrees(groups, shards, large):
+def test_parity_agrees(groups, shards):
     words = [word for group in groups for word in group]
     joined = Words(
         simd.padded(b"".join(words)),
@@ -146,7 +142,7 @@ def test_parity_agrees(groups, shards, large):
         np.array([n for g in groups for n in g.values()]),
     )
     parity = Parity(np.repeat(np.array([0, 1, 3, 4], np.int16), list(map(len, groups))), 2, 0.0)
-    assert [merge[:3] for merge in learn_merges(joined, 20, shards, Rules(), parity, large)] == twins.train_for_parity(
+    assert [merge[:3] for merge in learn_merges(joined, 20, shards, Rules(), parity)] == twins.train_for_parity(
         groups[:2], groups[2:], 20
     )
 
@@ -154,7 +150,7 @@ def test_parity_agrees(groups, shards, large):
 def test_merges_agree_while_the_pair_table_grows():
     rng = random.Random(1)
     counts = {bytes(rng.choices(b"abcdefgh", k=rng.randint(2, 9))): rng.randint(1, 9) for _ in range(250)}
-    assert learned(counts, 5000, 3, 20) == twins.train(counts, 5000)
+    assert learned(counts, 5000, 3) == twins.train(counts, 5000)
 
 
 @pytest.mark.parametrize("name", SPLITS)

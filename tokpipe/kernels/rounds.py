@@ -11,15 +11,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tokpipe.kernels.crew import CLOSED, claim, finish, next_round, open_round, wait_for
 from tokpipe.kernels.jit import Array, inline, kernel
 from tokpipe.kernels.pairs import NO_PAIR, Pairs, expect, forget, halves, has_room, insert, pair_of, subtract, take_best
-from tokpipe.kernels.shards import BYTES, END, KEY_BITS, LEFT, RIGHT, Shards, apply_merge, find_places
+from tokpipe.kernels.shards import BYTES, END, KEY_BITS, LEFT, RIGHT, Shards, apply_merge
 from tokpipe.kernels.simd import at, put
 from tokpipe.kernels.tokens import Tokens, define_token, may_join
 
 # Why `run_rounds` returned.
-REACHED, EXHAUSTED, NEEDS_ROOM, NEEDS_THREADS = range(4)
-PICKED, REDUCED, OTHERS_TURNS = range(3)
+REACHED, EXHAUSTED, NEEDS_ROOM = range(3)
+LEARNED, OTHERS_TURNS = range(2)
 SHARE_UNIT = 1 << 20
 
 
@@ -30,7 +31,7 @@ class History(NamedTuple):
     rights: Array
     counts: Array
     saved: Array
-    reached: Array  # the first token not yet PICKED, and not yet REDUCED; and the picks of the other languages
+    reached: Array  # the first token not yet LEARNED, and the picks of the other languages
 
 
 class Picking(NamedTuple):
@@ -48,7 +49,7 @@ class Sums(NamedTuple):
 
 def make_history(tokens: int) -> History:
     lefts, rights, counts, saved = np.zeros((4, tokens), np.int64)
-    return History(lefts, rights, counts, saved, np.array([BYTES, BYTES, 0]))
+    return History(lefts, rights, counts, saved, np.array([BYTES, 0]))
 
 
 def make_sums(shards: Shards) -> Sums:
@@ -155,33 +156,48 @@ def reduce_byte_pairs(shards: Shards, pairs: Pairs, sums: Sums, floor: int) -> N
     _reduce(shards, pairs, sums, 0, 0, 0, floor)
 
 
+@inline
+def _apply(shards: Shards, first: int, step: int, token: int, history: History, tokens: Tokens, board: Array) -> None:
+    for shard in range(first, len(shards.cells), step):
+        if claim(board, shard, token):
+            apply_merge(shards, shard, at(history.lefts, token), at(history.rights, token), token, tokens.lengths)
+            finish(board, shard, token)
+
+
+@kernel
+def help_rounds(shards: Shards, thread: int, threads: int, history: History, tokens: Tokens, board: Array) -> None:
+    """Until the board is closed."""
+    token = next_round(board, BYTES - 1)
+    while token != CLOSED:
+        _apply(shards, thread, threads, token, history, tokens, board)
+        token = next_round(board, token)
+
+
 @kernel
 def run_rounds(
-    shards: Shards, pairs: Pairs, sums: Sums, history: History, tokens: Tokens, picking: Picking, stop: int, large: int
+    shards: Shards,
+    pairs: Pairs,
+    sums: Sums,
+    history: History,
+    tokens: Tokens,
+    picking: Picking,
+    stop: int,
+    board: Array,
 ) -> int:
-    """Learn tokens up to `stop`. A round of `large` places or more is left for the caller to apply on threads."""
-    while True:
-        token = at(history.reached, REDUCED)
-        if token < at(history.reached, PICKED):
-            left, right = at(history.lefts, token), at(history.rights, token)
-            _reduce(shards, pairs, sums, left, right, token, picking.floor)
-            put(history.saved, token, _count_saved(shards, pairs, picking, left, right))
-            token += 1
-            put(history.reached, REDUCED, token)
-        if token >= stop:
-            return REACHED
+    """Learn tokens up to `stop`."""
+    for token in range(at(history.reached, LEARNED), stop):
         if not has_room(pairs, 2 * token + 1):
             return NEEDS_ROOM
         if token >= picking.given and not _pick(pairs, picking, tokens, history, token):
             return EXHAUSTED
         left, right = at(history.lefts, token), at(history.rights, token)
         define_token(tokens, token, left, right)
-        put(history.reached, PICKED, token + 1)
-        places = 0
+        open_round(board, token)
+        _apply(shards, 0, 1, token, history, tokens, board)
         for shard in range(len(shards.cells)):
-            first, last = find_places(shards, shard, left, right)
-            places += last - first
-        if places >= large:
-            return NEEDS_THREADS
-        for shard in range(len(shards.cells)):
-            apply_merge(shards, shard, left, right, token, tokens.lengths)
+            if not wait_for(board, shard, token):
+                return EXHAUSTED
+        _reduce(shards, pairs, sums, left, right, token, picking.floor)
+        put(history.saved, token, _count_saved(shards, pairs, picking, left, right))
+        put(history.reached, LEARNED, token + 1)
+    return REACHED

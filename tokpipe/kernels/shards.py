@@ -46,12 +46,13 @@ class Shards(NamedTuple):
     neighbours: Array  # scratch: the two keys beside each occurrence
 
 
-def make_shards(words: Words, groups: Array, order: Array, shard_count: int, tokens: int) -> Shards:
-    """Room for the worst case: a cell starts one list entry, and a merge adds two. Unused pages cost no memory."""
-    sizes = np.diff(words.bounds)[order] + 1
+def make_shards(sizes: Array, runs: int, groups: int, shard_count: int, tokens: int) -> Shards:
+    """For words of so many cells each, and groups up to that number.
+
+    It has room for the worst case: a cell starts one list entry, and a merge adds two. Unused pages cost no memory.
+    """
     cells = 1 + max(int(sizes[shard::shard_count].sum()) for shard in range(shard_count))
-    runs = 1 + int(np.count_nonzero(np.diff(words.counts[order]) | np.diff(groups[order])))
-    group_count = 2 * int(groups.max(initial=0)) + 1  # also if the last ones have no words
+    group_count = 2 * groups + 1  # also if the last ones have no words
     keys = max(2 * tokens, BYTE_PAIRS) + ROW
     return Shards(
         cells=np.empty((shard_count, cells), np.int32),
@@ -128,7 +129,7 @@ def fill_shard(shards: Shards, shard: int, words: Words, groups: Array, order: A
 
 
 @inline
-def find_places(shards: Shards, shard: int, left: int, right: int) -> tuple[int, int]:
+def _find_places(shards: Shards, shard: int, left: int, right: int) -> tuple[int, int]:
     """The range of `places` in which the pair may still occur."""
     starts, later = shards.list_starts[shard], max(left, right)
     if later < BYTES:
@@ -159,14 +160,14 @@ def _run_at(run_ends: Array, low: int, place: int) -> int:
     return low
 
 
-@kernel
+@inline
 def apply_merge(shards: Shards, shard: int, left: int, right: int, token: int, lengths: Array) -> None:
     """Replace the pair by `token`, from left to right, and list the pairs that this makes."""
     cells, places, neighbours = shards.cells[shard], shards.places[shard], shards.neighbours[shard]
     tallies, keys, saved = shards.tallies[shard], shards.list_keys[shard], shards.saved[shard]
     change_keys, weights, run_groups = shards.change_keys[shard], shards.weights[shard], shards.run_groups[shard]
     run_ends, run_counts, starts = shards.run_ends[shard], shards.run_counts[shard], shards.list_starts[shard]
-    first, last = find_places(shards, shard, left, right)
+    first, last = _find_places(shards, shard, left, right)
     seam, length = at(lengths, left), at(lengths, token)
     first_list = lists = at(shards.token_lists[shard], token)
     merged = run = first_noted = noted = 0
