@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 
 from tokpipe.dataset import parquet
 from tokpipe.dataset.shard import ShardFile, shard_schema
+from tokpipe.dataset.stored_ids import StoredIds
 
 
 def check(path, schema, groups):
@@ -32,6 +33,9 @@ def check(path, schema, groups):
         found, langs = file.metadata.row_group(k).column(1).statistics, [row["lang"] for row in rows]
         with open(path, "rb") as raw:
             assert ShardFile(raw).lists(k).to_pylist() == [row["input_ids"] for row in rows]
+            between, bounds = ShardFile(raw).ids(k)
+            for row, (start, stop) in list(zip(rows, itertools.pairwise(bounds), strict=True))[:20][::-1]:
+                assert between(start, stop).tolist() == row["input_ids"]
         assert (found.min, found.max) == (min(langs), max(langs))
 
 
@@ -70,9 +74,8 @@ def test_any_damage_to_the_ids_is_noticed_or_harmless():
     chunk, noticed = sink.getvalue()[len(parquet.MAGIC) :], 0
     for place, bit in itertools.product(range(len(chunk)), range(8)):
         try:
-            found = parquet.read_ids(
-                chunk[:place] + bytes([chunk[place] ^ 1 << bit]) + chunk[place + 1 :], len(ids), np.uint16
-            )
+            damaged = chunk[:place] + bytes([chunk[place] ^ 1 << bit]) + chunk[place + 1 :]
+            found = StoredIds(damaged, len(ids), np.uint16).between(0, len(ids))
             assert found.tolist() == ids.tolist()
         except OSError:
             noticed += 1

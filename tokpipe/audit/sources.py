@@ -17,9 +17,11 @@ from tokpipe.corpus.rejected import Skipped
 from tokpipe.corpus.scan import Block, Scan
 from tokpipe.dataset.manifest import Manifest, Placed
 from tokpipe.dataset.reader import open_shard
-from tokpipe.dataset.shard import ShardFile, flat_ids
+from tokpipe.dataset.shard import ShardFile
 from tokpipe.errors import InputError
 from tokpipe.kernels.jit import Array
+from tokpipe.kernels.measure import spell_ids
+from tokpipe.kernels.simd import KEY, padded
 from tokpipe.runtime.executor import map_tasks
 from tokpipe.runtime.locations import Location
 from tokpipe.settings import Corpus, Resources
@@ -132,12 +134,20 @@ class _Decoded:
         self.column = functools.cache(functools.partial(self.file.column, self.group))
 
     @functools.cached_property
-    def _ids(self) -> tuple[Array, Array, Array]:
-        lists, recipe = self.file.lists(self.group), self.source.recipe
-        ids, bounds = flat_ids(lists), lists.offsets.to_numpy().astype(np.int64)
+    def _stored(self) -> tuple[Callable[[int, int], Array], Array, Array]:
+        (between, bounds), recipe = self.file.ids(self.group), self.source.recipe
+        return between, bounds[:-1] + (recipe["bos_id"] is not None), bounds[1:] - (recipe["eos_id"] is not None)
+
+    def _between(self, start: int, stop: int) -> Array:
+        ids = self._stored[0](start, stop)
         if len(ids) and ids.max() >= self.source.tokenizer.vocab_size:
             raise InputError(f"{self.source.folder} holds ids past its vocabulary. Run tokpipe verify.")
-        return ids, bounds[:-1] + (recipe["bos_id"] is not None), bounds[1:] - (recipe["eos_id"] is not None)
+        return np.require(ids, requirements="W")  # or Numba would compile its kernels again
+
+    @functools.cached_property
+    def _ids(self) -> tuple[Array, Array, Array]:
+        _, starts, ends = self._stored
+        return self._between(0, ends[-1]), starts, ends
 
     @functools.cached_property
     def _texts(self) -> pa.Array:
@@ -161,13 +171,13 @@ class _Decoded:
     def ids(self, tokenizer: Tokenizer) -> tuple[Array, Array, Array]:
         if not self._made_by(tokenizer):
             return _encoded(self.batch(), tokenizer)
-        return self._ids[0].copy(), *self._ids[1:]  # writable, or Numba would compile its kernels again
+        return self._ids
 
     def text(self, row: int) -> bytes:
-        (ids, starts, ends), tokenizer = self._ids, self.source.tokenizer
-        own = ids[starts[row] : ends[row]]
+        (_, starts, ends), tokenizer = self._stored, self.source.tokenizer
+        own = self._between(starts[row], ends[row])
         if tokenizer._is_lossless:
-            return buffers(tokenizer._spellings.take(own))[0].tobytes()
+            return self.source.spell(own, self.column("bytes")[row].as_py())
         return tokenizer.decode(own).encode(errors="replace")
 
     def name(self, row: int) -> tuple[str, int, int]:
@@ -189,6 +199,18 @@ class ShardSource:
     recipe: dict[str, Any]
     tokenizer: Tokenizer
 
+    @functools.cached_property
+    def _spellings(self) -> tuple[Array, Array]:
+        data, offsets = self.tokenizer._definition.spellings
+        return padded(data), offsets
+
+    def spell(self, ids: Array, size: int) -> bytes:
+        """Of a lossless tokenizer's ids, whose text has that size."""
+        text = np.empty(size + KEY, np.uint8)
+        if spell_ids(ids, *self._spellings, text) != size:
+            raise InputError(f"{self.folder} holds ids that do not spell their document. Run tokpipe verify.")
+        return text[:size].tobytes()
+
     def __call__(self, job: Job[R], placed: Placed) -> R:
         with open_shard(self.folder, placed.shard) as file:
             groups = (_Decoded(file, group, self, placed.lines_before) for group in range(file.num_row_groups))
@@ -205,6 +227,8 @@ class DatasetSource:
     def scan(self, title: str, job: Job[R], only: Collection[Block] | None = None) -> Iterator[tuple[Block, R]]:
         shards = {Block(placed.shard.unit, placed.shard.block): placed for placed in self.manifest.placed()}
         blocks = [block for block in shards if only is None or block in only]
-        work = functools.partial(ShardSource(self.folder, self.manifest.recipe, self.tokenizer), job)
+        source = ShardSource(self.folder, self.manifest.recipe, self.tokenizer)
+        source.spell(np.zeros(0, self.tokenizer.dtype), 0)  # so that forked workers have its kernels
+        work = functools.partial(source, job)
         for k, result in map_tasks(title, work, [shards[block] for block in blocks], self.workers, unit="shards"):
             yield blocks[k], result

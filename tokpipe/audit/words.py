@@ -18,7 +18,10 @@ from tokpipe.audit.sources import Documents
 from tokpipe.audit.subjects import Subject
 from tokpipe.corpus.scan import Block
 from tokpipe.kernels.jit import Array
+from tokpipe.kernels.simd import padded
+from tokpipe.kernels.words import WordCounter, Words
 from tokpipe.settings.auditing import BY_LINE, Auditing
+from tokpipe.tokenizer.arrays import buffers, from_buffers
 
 # What is known of each sampled document. The last three come once for each subject.
 ONE, SAMPLED_BYTES, WORDS, SHARE, WORD_TOKENS, CONTINUED, SURVIVED = range(7)
@@ -41,9 +44,18 @@ def segmenter(method: str) -> str:
 
 
 def merge_words(tables: Sequence[pa.Table]) -> pa.Table:
-    whole = pa.concat_tables(tables)
-    sums = [(name, "sum" if name in ("count", "held_out") else "max") for name in whole.column_names[1:]]
-    return whole.group_by("word", use_threads=False).aggregate(sums).rename_columns(whole.column_names)
+    """One row for each word. Its counts are summed; its tokens are the same in every row."""
+    whole, counter = pa.concat_tables(tables), WordCounter()
+    data, offsets = buffers(whole["word"].combine_chunks())
+    numbers = np.empty(len(whole), np.int64)
+    counter.add(Words(padded(data), offsets, np.zeros_like(numbers)), numbers)
+    rows = np.empty(len(counter.words().counts), np.int64)
+    rows[numbers] = np.arange(len(whole))
+    columns = {"word": from_buffers(*counter.words()[:2])}
+    for name, column in ((name, whole[name].to_numpy()) for name in whole.column_names[1:]):
+        is_count = name in ("count", "held_out")
+        columns[name] = np.bincount(numbers, column, len(rows)).astype(column.dtype) if is_count else column[rows]
+    return pa.table(columns)
 
 
 @dataclass
@@ -122,7 +134,8 @@ def find_words(passages: Iterable[str], method: str) -> Iterator[tuple[pa.Array,
         ends_in_space = pc.ends_with(distinct, " ").to_numpy(zero_copy_only=False)[codes]
         forms = codes + len(distinct) * np.append(after_space, ends_in_space[:-1])
         if method == "icu":
-            is_word = pc.match_substring_regex(distinct, r"[\pL\pN]").to_numpy(zero_copy_only=False)
+            is_word = pc.utf8_is_alnum(distinct).to_numpy(zero_copy_only=False)  # most are, and this is quick
+            is_word[~is_word] = pc.match_substring_regex(distinct.filter(~is_word), r"[\pL\pN]")
         else:
             is_word = np.array([bool(run.strip()) for run in distinct.to_pylist()])
         found, marks = np.flatnonzero(is_word[codes]), np.flatnonzero(codes == distinct.index("").as_py())

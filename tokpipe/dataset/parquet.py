@@ -1,4 +1,4 @@
-"""Writing Parquet, for tables without nulls whose bulk is lists of ids; and reading those ids back.
+"""Writing Parquet, for tables without nulls whose bulk is lists of ids.
 
 Arrow's writer widens every id and gives it two levels, one by one, which takes longer than encoding the text did.
 Here a document's levels are two runs, and its ids go to zstd as 16-bit places in a dictionary. That encoding is as old
@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 import zstandard
 from numpy.typing import NDArray
 
-from tokpipe.dataset.thrift import Byte, Long, decode, encode, read_varint, varint
+from tokpipe.dataset.thrift import Byte, Long, encode, varint
 from tokpipe.tokenizer.arrays import id_lists, read_only
 from tokpipe.version import __version__
 
@@ -91,38 +91,12 @@ class Writer:
         content = b"".join([*map(stream.compress, page.parts), stream.flush()])
         about = {1: page.entries, 2: page.encoding}
         own = {5: about | {3: RLE, 4: RLE}} if page.kind == DATA_PAGE else {7: about}
-        header = encode({1: page.kind, 2: size, 3: len(content), 4: _checksum(content), **own})
+        header = encode({1: page.kind, 2: size, 3: len(content), 4: checksum(content), **own})
         self._size += self._file.write(header) + self._file.write(content)
         return len(header) + size
 
 
-def read_ids(chunk: bytes, count: int, dtype: Any) -> NDArray[Any]:
-    """All ids of a column chunk that `Writer` wrote. Damage raises OSError, as in Arrow's reader."""
-    ids, content, inflate = np.empty(count, dtype), memoryview(chunk), zstandard.ZstdDecompressor().decompress
-    i, done, dictionary = 0, 0, ids[:0]
-    try:
-        while i < len(content):
-            header, i = decode(content, i)
-            stored, i = content[i : i + header[3]], i + header[3]
-            if _checksum(stored) != header[4]:
-                raise OSError("a page's checksum is wrong")
-            page = memoryview(inflate(stored))
-            if header[1] == DICTIONARY_PAGE:
-                dictionary = np.frombuffer(page, np.uint32).astype(dtype)
-                continue
-            for _ in range(2):  # the levels
-                page = page[4 + int.from_bytes(page[:4], "little") :]
-            is_plain = header[5][2] == PLAIN
-            for some in [np.frombuffer(page, np.uint32)] if is_plain else map(dictionary.take, _unpack(page)):
-                ids[done : done + len(some)], done = some, done + len(some)
-    except (LookupError, TypeError, ValueError, RecursionError, zstandard.ZstdError):
-        raise OSError("a page is damaged") from None
-    if done != count:
-        raise OSError(f"a row group has {done:,} ids, not {count:,}")
-    return ids
-
-
-def _checksum(content: bytes | memoryview) -> int:
+def checksum(content: bytes | memoryview) -> int:
     return (zlib.crc32(content) ^ 1 << 31) - (1 << 31)  # signed
 
 
@@ -162,14 +136,6 @@ def _pack(places: NDArray[Any]) -> list[Any]:
     groups = len(places) // GROUP
     singles = (varint(1 << 1) + place.tobytes() for place in places[GROUP * groups :])
     return [bytes([WIDTH]) + (varint(groups << 1 | 1) if groups else b""), places[: GROUP * groups], b"".join(singles)]
-
-
-def _unpack(page: memoryview) -> Iterator[NDArray[Any]]:
-    i = 1
-    while i < len(page):
-        run, i = read_varint(page, i)
-        yield (places := np.frombuffer(page, np.uint16, GROUP * (run >> 1) if run & 1 else 1, i))
-        i += places.nbytes
 
 
 def _with_dictionary(ids: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:

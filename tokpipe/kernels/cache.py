@@ -119,7 +119,7 @@ def remember(batch: Batch, misses: int, roles: tuple[int, int], text: Array, ids
 
 
 @inline
-def copy_ids(out: Array, o: int, ids: Array, first: int, past: int) -> int:
+def copy_run(out: Array, o: int, ids: Array, first: int, past: int) -> int:
     """It may write KEY bytes more."""
     done = o + past - first
     while True:

@@ -10,7 +10,7 @@ The results are then woven together in the text's order.
 
 from typing import NamedTuple
 
-from tokpipe.kernels.cache import copy_ids, look_up, remember
+from tokpipe.kernels.cache import copy_run, look_up, remember
 from tokpipe.kernels.cuts import find_cuts
 from tokpipe.kernels.fragments import Rest, fill_batch, merge_missed, write_missed
 from tokpipe.kernels.jit import Array, inline, kernel
@@ -53,14 +53,14 @@ def _weave(
     f = m = 0
     while c < finished or f < count:
         k, past = at(chunks.missed, c), at(work.fragments.chunk_ends, c)
-        o, copied = copy_ids(out, o, chunks.ids, copied, at(chunks.places, k)), at(chunks.places, k)
+        o, copied = copy_run(out, o, chunks.ids, copied, at(chunks.places, k)), at(chunks.places, k)
         put(chunks.firsts, c, o if at(batch.starts, f) == at(chunks.starts, k) else at(chunks.firsts, c))
         while at(batch.missed, m) < past:
-            o = copy_ids(out, o, batch.ids, at(batch.places, f), at(batch.places, at(batch.missed, m)))
+            o = copy_run(out, o, batch.ids, at(batch.places, f), at(batch.places, at(batch.missed, m)))
             o, f, m = write_missed(text, m, out, o, tables, work), at(batch.missed, m), m + 1
             if o < 0:
                 return Woven(c, copied, segment, o)
-        o, f = copy_ids(out, o, batch.ids, at(batch.places, f), at(batch.places, past)), past
+        o, f = copy_run(out, o, batch.ids, at(batch.places, f), at(batch.places, past)), past
         if at(chunks.roles, k) == APART:
             put(out, o, at(output.tokens, segment))
             o, segment = o + (at(output.tokens, segment) != NO_TOKEN), segment + 1
@@ -87,7 +87,7 @@ def _encode_chunks(
         if woven.o < 0:
             return woven.segment, woven.o
     remember(chunks, misses, (CHUNK, TAIL), text, output.ids, work.cache)
-    return woven.segment, copy_ids(output.ids, woven.o, chunks.ids, woven.copied, at(chunks.places, count))
+    return woven.segment, copy_run(output.ids, woven.o, chunks.ids, woven.copied, at(chunks.places, count))
 
 
 @kernel

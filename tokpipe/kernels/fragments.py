@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from tokpipe.kernels.bpe import Merges, byte_pair, merge_bytes
-from tokpipe.kernels.cache import Batch, copy_ids, first_alike, remember
+from tokpipe.kernels.cache import Batch, copy_run, first_alike, remember
 from tokpipe.kernels.jit import Array, inline
 from tokpipe.kernels.lanes import CELLS, LONGEST, Filled, merge_lanes, open_lane, read_lane
 from tokpipe.kernels.simd import at, between, lowest_bit, put
@@ -112,7 +112,7 @@ def write_missed(text: Array, m: int, out: Array, o: int, tables: Tables, work: 
     fragments, batch = work.fragments, work.fragments.batch
     twin = at(fragments.twins, m)
     if at(batch.pasts, twin):
-        return copy_ids(out, o, batch.ids, at(batch.firsts, twin), at(batch.pasts, twin))
+        return copy_run(out, o, batch.ids, at(batch.firsts, twin), at(batch.pasts, twin))
     f = at(batch.missed, m)
     if at(batch.roles, f) != WHOLE:
         return merge_bytes(text, at(batch.starts, f), at(batch.ends, f), out, o, tables.merges, work.scratch)

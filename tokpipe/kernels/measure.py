@@ -1,7 +1,8 @@
 """Counting in texts and ids."""
 
+from tokpipe.kernels.cache import copy_run
 from tokpipe.kernels.jit import Array, kernel
-from tokpipe.kernels.simd import BLOCK, at, between, count_bits, put
+from tokpipe.kernels.simd import BLOCK, KEY, at, between, count_bits, put
 
 
 @kernel
@@ -30,3 +31,15 @@ def undo_merges(merges: Array, kept: int, costs: Array) -> None:
     """With `costs` all 1, find how many tokens each id becomes if only the first `kept` merges are known."""
     for row in range(3 * kept, merges.size, 3):
         put(costs, at(merges, row + 2), at(costs, at(merges, row)) + at(costs, at(merges, row + 1)))
+
+
+@kernel
+def spell_ids(ids: Array, spellings: Array, offsets: Array, out: Array) -> int:
+    """Write their text, as far as it leaves KEY bytes of `out` spare. Returns its whole size."""
+    o = 0
+    for i in range(len(ids)):
+        first, past = at(offsets, at(ids, i)), at(offsets, at(ids, i) + 1)
+        if o + past - first + KEY <= len(out):
+            copy_run(out, o, spellings, first, past)
+        o += past - first
+    return o

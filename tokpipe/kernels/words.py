@@ -33,11 +33,13 @@ class WordCounter:
         self._words = Words(np.zeros(PADDING, np.uint8), np.zeros(1, np.int64), np.zeros(0, np.int64))
         self._slots = np.full(1, EMPTY, np.int64)  # each a 32-bit hash and a word's index
 
-    def add(self, words: Words) -> None:
+    def add(self, words: Words, numbers: Array | None = None) -> None:
+        """`numbers` gets each word's place in the table."""
         for first in range(0, len(words.counts), STEP):
             some = Words(words.text, words.bounds[first : first + STEP + 1], words.counts[first : first + STEP])
             self._make_room(len(some.counts), int(some.bounds[-1] - some.bounds[0]))
-            self._size = _add(self._words, self._size, self._slots, some, np.empty_like(some.counts))
+            found = np.empty_like(some.counts) if numbers is None else numbers[first : first + STEP]
+            self._size = _add(self._words, self._size, self._slots, some, found)
 
     def words(self) -> Words:
         text, bounds, counts = self._words
@@ -124,6 +126,7 @@ def count_of(index: WordIndex, text: Array, start: int, end: int) -> int:
 
 @kernel
 def _add(table: Words, size: int, slots: Array, words: Words, hashes: Array) -> int:
+    """Each hash is left as its word's index."""
     mask, count = len(slots) - 1, len(words.counts)
     hash_words(words, hashes)
     for w in range(count):
@@ -140,4 +143,5 @@ def _add(table: Words, size: int, slots: Array, words: Words, hashes: Array) -> 
             size += 1
         index = at(slots, slot) & INDEX_MASK
         put(table.counts, index, at(table.counts, index) + at(words.counts, w))
+        put(hashes, w, index)
     return size
