@@ -115,7 +115,7 @@ def test_validation_stays_put_and_keeps_duplicates_together(data, small, tmp_pat
 
 
 def test_languages_are_selected_and_mixed(data, tmp_path):
-    assert {RECORDS[k]["lang"] for k in exported(data, tmp_path / "a", lang=["eng_Latn", "hi"])} == {"en", "hi"}
+    assert {RECORDS[k]["lang"] for k in exported(data, tmp_path / "a", only_lang=["eng_Latn", "hi"])} == {"en", "hi"}
     found = Counter(exported(data, tmp_path / "b", mix="en=9,hi=1", tokens="30K", shuffle=1))
     summary = tokpipe.export(data, tmp_path / "b", format="megatron", mix={"hi": 1, "en": 9}, tokens=30_000, shuffle=1)
     for lang, target in {"en": 27_000, "hi": 3000}.items():

@@ -19,9 +19,10 @@ from hypothesis import strategies as st
 from support import ROOT, SPLITS, awkward_text, awkward_texts, from_json, sample_records, write_learned
 
 from tokpipe.audit.totals import Totals
-from tokpipe.kernels import simd
+from tokpipe.kernels import crew, rounds, simd
 from tokpipe.kernels.jit import kernel
 from tokpipe.kernels.split import make_splitter, split_pieces
+from tokpipe.kernels.strings import to_utf8
 from tokpipe.kernels.utf8 import is_utf8
 from tokpipe.kernels.words import WordCounter, Words
 from tokpipe.tokenizer import encoder, splits
@@ -147,6 +148,23 @@ def test_parity_agrees(groups, shards):
     )
 
 
+def test_counts_too_large_to_sort_by_are_kept_exactly():
+    counts = {bytes([97 + k % 3, 100 + k]) * 2: (1 << 56) + k * 7 % 5 for k in range(20)} | {
+        b"%d!" % k: 1 for k in range(99)
+    }
+    assert learned(counts, 30, 2) == twins.train(counts, 30)
+
+
+def test_a_failing_thread_stops_the_merge_loop(monkeypatch):
+    def fail(shards, thread, threads, history, tokens, board):
+        board[crew.ROW * (thread + 1) + crew.CLAIMED] = -5  # nobody can take its shard
+        raise ZeroDivisionError
+
+    monkeypatch.setattr(rounds, "help_rounds", fail)
+    with pytest.raises(ZeroDivisionError):
+        learned({b"abab": 3, b"abc": 2}, 5, 2)
+
+
 def test_merges_agree_while_the_pair_table_grows():
     rng = random.Random(1)
     counts = {bytes(rng.choices(b"abcdefgh", k=rng.randint(2, 9))): rng.randint(1, 9) for _ in range(250)}
@@ -212,6 +230,30 @@ def test_special_tokens_match_leftmost_then_longest(text):
 @given(text=awkward_text | st.text() | st.text(st.characters(min_codepoint=0xD7F0, max_codepoint=0xE010, codec=None)))
 def test_every_string_decodes_to_itself(small, text):
     assert small.decode(small.encode(text)) == text
+
+
+@settings(max_examples=300)
+@given(
+    texts=st.lists(
+        st.lists(
+            st.integers(0, 70).map("a".__mul__)
+            | st.text(st.characters(codec=None), max_size=3)
+            | st.sampled_from("\0\x7f\x80\xff\u0100\u07ff\u0800\ud800\uffff\U00010000\U0010ffff"),
+            max_size=6,
+        ).map("".join),
+        max_size=4,
+    )
+)
+def test_strings_become_the_bytes_that_python_makes(texts):
+    data, offsets = to_utf8([*texts, *map(np.str_, texts)], np.empty(0, np.uint8))
+    expected = [text.encode(errors="surrogatepass") for text in [*texts, *map(np.str_, texts)]]
+    assert [data[start:end].tobytes() for start, end in itertools.pairwise(offsets)] == expected
+
+
+def test_a_text_is_encoded_alike_whatever_lies_around_it(small):
+    texts = awkward_texts(400)
+    whole = pa.array(texts, pa.large_string())
+    assert [small.encode_batch(whole[k : k + 1])[0].as_py() for k in range(400)] == list(map(small.encode, texts))
 
 
 def test_bytes_that_are_not_utf8_stay_inside_their_buffers(small):

@@ -49,10 +49,10 @@ JSON_DAMAGE = [
 CSV_DAMAGE = [b'"', b'""', b",", b"\n", b"\r", b"\r\n", b"\0", b"\xff", b" ", b"\xef\xbb\xbf", b',"', b'",', b"\\"]
 
 
-@pytest.fixture(autouse=True, params=["arrow", "python"])
+@pytest.fixture(autouse=True, params=["fast", "python"])
 def parser(request, monkeypatch):
     for module in (csv_format, json_format, text_format):
-        monkeypatch.setattr(module, "FEW", 0 if request.param == "arrow" else 1 << 40)
+        monkeypatch.setattr(module, "FEW", 0 if request.param == "fast" else 1 << 40)
 
 
 def read(path, rng, **settings):
@@ -120,6 +120,39 @@ def test_json_lines(tmp_path):
         assert rows == read(path, rng), content  # ids too, however it is cut
         outcomes.add(bool(bad))
     assert outcomes == {True, False}
+
+
+def random_json(rng, depth):
+    """With keys that repeat, hold dots or are escaped, and blanks wherever they may stand."""
+    blank = rng.choice(["", "", " ", "\t\r "])
+    if depth and rng.random() < 0.4:
+        keys = rng.choices(['"m"', '"id"', '"m.id"', '"\\u006d"', '"é"', '""', '"\\\\"', '"i\\"d"'], k=rng.randrange(5))
+        members = (f"{blank}{key}{blank}:{random_json(rng, depth - 1)}" for key in keys)
+        return f"{blank}{{{','.join(members)}{blank}}}{blank}"
+    if depth and rng.random() < 0.1:
+        return f"[{','.join(random_json(rng, depth - 1) for _ in range(rng.randrange(3)))}]"
+    text = json.dumps(rng.choice(TEXTS[:300]) * rng.choice([0, 1, 1, 9]), ensure_ascii=rng.random() < 0.5)
+    return blank + rng.choice([text, text, text, "null", "true", "-0", "-0.0", "1E+2", "7", '"}\\/\\\\"']) + blank
+
+
+@pytest.mark.parametrize("field", ["id", "m.id", "m.m.é", "\\"])
+def test_json_fields_are_found_as_python_finds_them(field, tmp_path, monkeypatch):
+    rng, path, taken = random.Random(5), tmp_path / "f.jsonl", []
+    columns = json_format.Json.columns
+    monkeypatch.setattr(json_format.Json, "columns", lambda *given: taken.append(columns(*given)) or taken[-1])
+    objects = (value for _ in range(8 * ROUNDS) if (value := random_json(rng, 3).strip()).startswith('{"'))
+    path.write_text("".join(f'{value[:-1]},"text":{json.dumps(rng.choice(TEXTS[:300]))}}}\n' for value in objects))
+    found = []
+    for few in (0, 1 << 40):
+        monkeypatch.setattr(json_format, "FEW", few)
+        corpus, unit = (
+            tokpipe.Corpus(path, id_field=field),
+            plan_units(list_corpus(tokpipe.Corpus(path)).sources, None, 1 << 40),
+        )
+        batches = parse_chunks(read_span(unit[0].spans[0], corpus, 100, Findings()), corpus, Books())
+        found.append([row for batch in batches for row in zip(batch.text, batch.id, strict=True)])
+    assert found[0] == found[1] and any(not name.as_py().startswith("f.jsonl") for _, name in found[0])
+    assert sum(one is not None for one in taken) > ROUNDS // 10
 
 
 def test_json_array(tmp_path):

@@ -16,6 +16,7 @@ import pytest
 from pyarrow import fs
 
 KEY, SECRET = "tokpipe-test-key", "tokpipe/test+secret-0123"
+SCOPED_KEY = "scoped"
 RAY_ENVIRONMENT = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
 
 
@@ -84,7 +85,11 @@ class Seaweed:
     def __init__(self, folder):
         program = shutil.which("weed") or pytest.skip("needs SeaweedFS's weed on PATH")
         identity = {"name": "test", "credentials": [{"accessKey": KEY, "secretKey": SECRET}], "actions": ["Admin"]}
-        (folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
+        scoped = {"name": "team", "credentials": [{"accessKey": SCOPED_KEY, "secretKey": SECRET}]}
+        scoped["actions"] = [
+            f"{action}:bucket/teams/{name}/*" for action in ("Read", "Write", "List") for name in ("ours", "whole")
+        ]
+        (folder / "s3.json").write_text(json.dumps({"identities": [identity, scoped]}))
         names = [f"-{part}.port{kind}" for part in ("s3", "master", "volume", "filer") for kind in ("", ".grpc")]
         ports = free_ports(len(names))
         self.folder, self.endpoint = folder, f"http://127.0.0.1:{ports[0]}"

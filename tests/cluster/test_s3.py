@@ -14,7 +14,7 @@ from urllib.parse import quote
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from servers import KEY, SECRET, free_ports, kill_tree, until
+from servers import KEY, SCOPED_KEY, SECRET, free_ports, kill_tree, until
 from support import COMMAND, cli, contents, jsonl, make_records, refused, write, write_job
 
 import tokpipe
@@ -199,3 +199,21 @@ def test_odd_keys_and_outputs(s3, small):
         with refused(2, "s3://bucket/taken is an object"):
             tokpipe.encode("s3://bucket/odd", small, output)
     assert s3.files.open_input_file("bucket/taken").read() == content
+
+
+def test_credentials_for_one_prefix_are_enough(s3, monkeypatch, tmp_path):
+    s3.put("bucket/teams/ours/c/a.jsonl", jsonl(make_records(300)))
+    monkeypatch.setenv("AWS_ACCESS_KEY_ID", SCOPED_KEY)
+    job = write_job(tmp_path / "job.toml", "s3://bucket/teams/ours/c", "s3://bucket/teams/ours/out")
+    assert tokpipe.run(job)["encode"]["documents"] == 300
+    cli(
+        "encode",
+        "s3://bucket/teams/ours/c",
+        "-t",
+        "s3://bucket/teams/ours/out/tokenizer",
+        "-o",
+        "s3://bucket/teams/whole",
+    )
+    assert json.loads(cli("verify", "s3://bucket/teams/whole", "--json").stdout)["ok"]
+    with pytest.raises(tokpipe.TokpipeError, match="denied"):
+        tokpipe.run(write_job(tmp_path / "other.toml", "s3://bucket/teams/ours/c", "s3://bucket/teams/theirs/out"))

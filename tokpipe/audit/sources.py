@@ -205,11 +205,10 @@ class ShardSource:
         return padded(data), offsets
 
     def spell(self, ids: Array, size: int) -> bytes:
-        """Of a lossless tokenizer's ids, whose text has that size."""
+        """`size` is what their text is likely to have."""
         text = np.empty(size + KEY, np.uint8)
-        if spell_ids(ids, *self._spellings, text) != size:
-            raise InputError(f"{self.folder} holds ids that do not spell their document. Run tokpipe verify.")
-        return text[:size].tobytes()
+        found = spell_ids(ids, *self._spellings, text)
+        return text[:found].tobytes() if found <= size else self.spell(ids, found)
 
     def __call__(self, job: Job[R], placed: Placed) -> R:
         with open_shard(self.folder, placed.shard) as file:

@@ -102,7 +102,7 @@ def take_census(folder: Location, manifest: Manifest, settings: Exporting, worke
     weights = {label(lang): weight for lang, weight in settings.mix}
     if len(weights) < len(settings.mix):
         raise UsageError("--mix names one language in two ways. Give each once.")
-    wanted = list(weights or map(label, settings.lang) if weights or settings.lang else present)
+    wanted = list(weights or map(label, settings.only_lang) if weights or settings.only_lang else present)
     selection = Selection(settings.validation, settings.seed, dict.fromkeys(wanted, Quota(1)))
     shards = [placed for placed in manifest.placed() if not selection.quotas.keys().isdisjoint(placed.shard.languages)]
 

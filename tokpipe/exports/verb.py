@@ -127,7 +127,7 @@ class ExportRun:
         staged: dict[str, Location] = {}
         splits = {split: self._export_split(split, census, writer, workers, staged) for split in (TRAIN, VAL)}
         if not splits[TRAIN]["files"]:
-            raise UsageError("Nothing is left to train on. Check --lang, --tokens, --validation and --length.")
+            raise UsageError("Nothing is left to train on. Check --only-lang, --tokens, --validation and --length.")
         staged |= {name: output.stage(content) for name, content in own.items()}
         record = {
             "format": FORMAT,

@@ -12,7 +12,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any, BinaryIO, TypeAlias, cast
 
 from tokpipe.errors import InputChangedError, UsageError
-from tokpipe.runtime.stores import Status, Store, request
+from tokpipe.runtime.stores import DeniedError, Status, Store, request
 from tokpipe.settings import urls
 from tokpipe.settings.fields import GB, format_size
 
@@ -93,10 +93,11 @@ class Url:
     def mkdir(self, parents: bool = True, exist_ok: bool = True) -> None:
         """A store makes folders as it needs them, and some would make one in an object's place."""
         folder = self
-        while folder != folder.parent:
-            if folder.is_file():
-                raise UsageError(f"{folder} is an object, not a folder. Choose another output folder.")
-            folder = folder.parent
+        with contextlib.suppress(DeniedError):  # credentials may be for one prefix
+            while folder != folder.parent:
+                if folder.is_file():
+                    raise UsageError(f"{folder} is an object, not a folder. Choose another output folder.")
+                folder = folder.parent
 
     def open(self, mode: str) -> BinaryIO:
         return cast(BinaryIO, io.BufferedReader(_Download(self.text)) if mode == "rb" else _Upload(self))

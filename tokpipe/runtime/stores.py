@@ -30,6 +30,10 @@ _DENIED = re.compile(
 _MISSING = re.compile("NO_SUCH_BUCKET|NO_SUCH_KEY|RESOURCE_NOT_FOUND|Bucket .* not found")
 
 
+class DeniedError(UsageError):
+    pass
+
+
 class Status(NamedTuple):
     st_size: int
     st_mtime_ns: int  # or another number that changes with the content
@@ -170,7 +174,7 @@ def request(url: str, action: Callable[[Store], R]) -> R:
             if is_missing or _MISSING.search(cause):
                 raise FileNotFoundError(errno.ENOENT, "No such object or bucket", url) from None
             if isinstance(error, PermissionError) or _DENIED.search(cause.replace(url.partition("://")[2], "")):
-                raise UsageError(f"Access to {url} is denied ({cause}). Check the credentials.") from None
+                raise DeniedError(f"Access to {url} is denied ({cause}). Check the credentials.") from None
         pause = min(LONGEST_PAUSE, 0.1 * 2**attempt) * random.uniform(0.5, 1)
         if time.monotonic() + pause - started > patience:
             raise TryAgainError(f"{url} cannot be reached ({cause}). Run the command again when it can.")

@@ -31,7 +31,7 @@ class Exporting(Settings):
     format: str = setting(choice("megatron", "nanogpt", "llmc", "datatrove", "olmo", "packed"), "What to write.")
     validation: float = setting(SHARE, "Share of documents to hold out, by a hash of their text.", 0)
     shuffle: int | None = setting(Kind("SEED", SEED.parse), "Shuffle all documents, with this seed.", None)
-    lang: tuple[str, ...] = setting(text("LABEL", many=True), "Take only this language; repeatable.", ())
+    only_lang: tuple[str, ...] = setting(text("LABEL", many=True), "Take only this language; repeatable.", ())
     mix: tuple[tuple[str, float], ...] = setting(WEIGHTS, "Take these languages, with tokens in these ratios.", ())
     tokens: int | None = setting(COUNT, "Training tokens in all; documents are repeated if need be.", None)
     seed: int = setting(SEED, "Seed that draws documents for --mix and --tokens.", 0)
@@ -42,8 +42,8 @@ class Exporting(Settings):
     overwrite: bool = setting(FLAG, "Replace the export if the tokenizer or a setting has changed.", False)
 
     def check(self) -> None:
-        if self.lang and self.mix:
-            raise UsageError("--lang and --mix both choose languages. Give one of them.")
+        if self.only_lang and self.mix:
+            raise UsageError("--only-lang and --mix both choose languages. Give one of them.")
         if self.format == "packed" and not self.length:
             raise UsageError("--format packed needs --length, the tokens in a row.")
         unused = {

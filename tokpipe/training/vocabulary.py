@@ -30,10 +30,12 @@ def spell_all(merges: Sequence[Pair]) -> list[bytes]:
 
 def _as_matched(settings: Training) -> list[str]:
     """The domain words as they stand in normalized text."""
-    words, keeping = [], [name for name in settings.normalize if name != "strip-punctuation"]
-    for given in settings.domain_words():
-        from tokpipe.tokenizer.normalize import normalize_string  # loads Numba
+    if not (listed := settings.domain_words()):
+        return []
+    from tokpipe.tokenizer.normalize import normalize_string  # loads Numba
 
+    words, keeping = [], [name for name in settings.normalize if name != "strip-punctuation"]
+    for given in listed:
         word = normalize_string(given, keeping) if keeping else given
         if settings.normalize and normalize_string(word, settings.normalize) != word:
             raise UsageError(

@@ -92,7 +92,7 @@ class Json:
             self.closed = found > 0 and used == frames.ends[found - 1]
             if self.closed:
                 found -= not self.records and found == 1 and frames.starts[0] == used  # the empty array
-                self.frame(data[used:], final)
+                self.frame(data[used + 1 :], final)
                 used = len(data)
             elif final:
                 raise DamagedError(
