@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tokpipe.kernels.bpe import ID_BITS, NO_RANK, Merges, bucket_of, byte_pair, rank_in, result_of
-from tokpipe.kernels.characters import Characters, whole_character
+from tokpipe.kernels.characters import KINDS, Characters, whole_character
 from tokpipe.kernels.jit import Array, inline
 from tokpipe.kernels.simd import WINDOW, at, least, prefetch, put, staggered
 
@@ -57,18 +57,19 @@ def open_lane(
     cell, asked, i = filled.cells, filled.asked, start
     put(lanes.ranks, cell, NO_MERGE)
     put(lanes.tokens, cell, EDGE << LOW_BITS | 1)
-    before, after_character, all_ids = EDGE, False, 0
+    before, partners, is_character, all_ids = EDGE, 0, False, 0
     while i < end:
-        token, past = whole_character(text, i, end, characters)
+        token, past, own = whole_character(text, i, end, characters)
         if token:
-            asked, cell = _ask(lanes, asked, cell, before, token, i > start), cell + 1
+            put(lanes.ranks, cell, NO_MERGE)
+            asked = _ask(lanes, asked, cell, before, token, partners >> (token & KINDS - 1) & 1 != 0)
+            before, partners, is_character, cell, i = token, own, True, cell + 1, past
             put(lanes.tokens, cell, token << LOW_BITS | 1)
-            before, after_character, i = token, True, past
+            put(lanes.ranks, cell, NO_MERGE)
             continue
-        asked, after_character = (
-            _ask(lanes, asked, cell, before, at(merges.byte_ids, at(text, i)), after_character),
-            False,
-        )
+        token = at(merges.byte_ids, at(text, i))
+        asked = _ask(lanes, asked, cell, before, token, (partners >> (token & KINDS - 1) & 1 != 0) & is_character)
+        partners, is_character = -1, False
         while True:  # two bytes have their rank in a table of their own
             before, cell = at(merges.byte_ids, at(text, i)), cell + 1
             put(lanes.tokens, cell, before << LOW_BITS | 1)
