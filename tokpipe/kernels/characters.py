@@ -63,7 +63,7 @@ def make_characters(tables: Merges, merges: Array, spellings: Array, offsets: Ar
     def threats(halves: Array, kinds: Array, byte: Array, end: Array) -> Array:
         """The end is that byte until the first merge, and then `end`, which may be the same."""
         both = masks(halves, kinds, np.append(tables.byte_ids[byte], end), np.append(first_merge, last_merge))
-        return np.bitwise_or(*both.reshape(2, -1))
+        return both[: len(byte)] | both[len(byte) :]
 
     thirds = np.where(lengths[right] > 2, spellings.take(offsets[right] + 2, mode="clip") % KINDS, KINDS)
     columns = (

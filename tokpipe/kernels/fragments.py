@@ -6,7 +6,7 @@ from tokpipe.kernels.bpe import Merges, byte_pair, merge_bytes
 from tokpipe.kernels.cache import Batch, copy_run, first_alike, remember
 from tokpipe.kernels.jit import Array, inline
 from tokpipe.kernels.lanes import CELLS, LONGEST, Filled, merge_lanes, open_lane, read_lane
-from tokpipe.kernels.simd import at, between, lowest_bit, put
+from tokpipe.kernels.simd import BLOCK, at, between, lowest_bit, put, without_lowest_bit
 from tokpipe.kernels.split import BLANK, CASE_BIT, A, Stretch, Z, piece_end
 from tokpipe.kernels.words import EMPTY, count_of
 from tokpipe.kernels.workspace import APART, FRAGMENT, FRAGMENTS, WHOLE, Tables, Workspace
@@ -22,15 +22,20 @@ class Rest(NamedTuple):
 
 @inline
 def _cut_piece(text: Array, i: int, past: int, count: int, batch: Batch, merges: Merges) -> tuple[int, int]:
-    """Add fragments until the piece ends or the batch is full. Returns how far it got, and the batch's size."""
+    """Add fragments until the piece ends or the batch is full. Returns how far it got, and the batch's size.
+
+    Characters stay whole: they are few enough to be in the cache.
+    """
     put(batch.starts, count, i)
     while i < past - 1 and count < FRAGMENTS:
-        stop = min(past - 1, i + FRAGMENTS - count)
-        for seam in range(i + 1, stop + 1):
+        size = min(past - 1 - i, FRAGMENTS - count, BLOCK - 1)
+        seams = ~between(text, i + 1, 0x80, 0xBF) & ~(-1 << size)
+        while seams:
+            seam, seams = i + 1 + lowest_bit(seams), without_lowest_bit(seams)
             put(batch.ends, count, seam)
             put(batch.starts, count + 1, seam)
             count += at(merges.joinable, byte_pair(text, seam - 1)) ^ 1
-        i = stop
+        i += size
     if count == FRAGMENTS:
         return i, count
     put(batch.ends, count, past)
