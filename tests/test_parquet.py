@@ -13,7 +13,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tokpipe.dataset import parquet
-from tokpipe.dataset.shard import ShardFile, shard_schema
+from tokpipe.dataset.shard import shard_schema
+from tokpipe.dataset.shard_file import ShardFile
 from tokpipe.dataset.stored_ids import StoredIds
 
 

@@ -112,7 +112,7 @@ def _sum_footers(folder: Location, vocab_size: int, lot: _Lot) -> pa.Table:
     whole = Counts(vocab_size)
     for shard in lot.shards:
         with open_shard(folder, shard) as file:
-            whole.add(counts.from_footer(file))
+            whole.add(counts.from_footer(file.metadata.metadata))
     return whole.as_table()
 
 

@@ -17,7 +17,7 @@ from tokpipe.corpus.rejected import Skipped
 from tokpipe.corpus.scan import Block, Scan
 from tokpipe.dataset.manifest import Manifest, Placed
 from tokpipe.dataset.reader import open_shard
-from tokpipe.dataset.shard import ShardFile
+from tokpipe.dataset.shard_file import ShardFile
 from tokpipe.errors import InputError
 from tokpipe.kernels.jit import Array
 from tokpipe.kernels.measure import spell_ids

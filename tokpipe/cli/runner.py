@@ -62,7 +62,7 @@ def runs(command: Callable[[dict[str, Any]], Result]) -> Callable[..., None]:
 def start_lean() -> None:
     """This process is ours alone, so it can go without some things that would cost it a second."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its threads would spin, with nothing to do
-    gc.set_threshold(100_000)  # imports and tokenizer files make many objects, and little garbage
+    gc.set_threshold(1_000_000)  # imports and tokenizer files make many objects, and little garbage
     import pyarrow as pa
 
     # Arrow tries once to import pandas, to see whether a list is a Series.

@@ -4,12 +4,13 @@ A shard carries its own in its footer, so that a report need not read every toke
 """
 
 import base64
-import io
+import json
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
+import zstandard
 
 from tokpipe.kernels.jit import Array
 from tokpipe.kernels.measure import tally
@@ -87,15 +88,29 @@ class Counts:
 
 
 def as_footer(table: pa.Table) -> dict[bytes, bytes]:
-    encodings = {"places.list.element": "DELTA_BINARY_PACKED", "counts.list.element": "BYTE_STREAM_SPLIT"}
-    options: dict[str, Any] = {"use_dictionary": False, "write_statistics": False, "store_schema": False}
-    pq.write_table(table, sink := io.BytesIO(), compression="zstd", column_encoding=encodings, **options)
-    return {FOOTER_KEY: base64.b64encode(sink.getvalue())}
+    """The languages and their numbers of cells as a line of JSON; then the steps between places, and the counts."""
+    places, counts = (table[name].combine_chunks() for name in ("places", "counts"))
+    numbers = np.append(np.diff(places.values.to_numpy(), prepend=0), counts.values).astype("<i8")
+    sizes = dict(zip(table["lang"].to_pylist(), np.diff(places.offsets).tolist(), strict=True))
+    planes = numbers.view(np.uint8).reshape(-1, 8).T.tobytes()  # all lowest bytes first, as most others are zero
+    return {FOOTER_KEY: base64.b64encode(_compress(json.dumps(sizes).encode() + b"\n" + planes))}
 
 
-def from_footer(file: pq.ParquetFile) -> pa.Table:
-    content = base64.b64decode((file.metadata.metadata or {}).get(FOOTER_KEY, b""))
-    return pq.ParquetFile(pa.BufferReader(content)).read(use_threads=False)
+def from_footer(metadata: Mapping[bytes, bytes] | None) -> pa.Table:
+    """Damage raises OSError, as in Arrow's reader."""
+    try:
+        line, _, planes = zstandard.decompress(base64.b64decode((metadata or {})[FOOTER_KEY])).partition(b"\n")
+    except (KeyError, ValueError, zstandard.ZstdError):
+        raise OSError("the counts in its footer are damaged") from None
+    sizes = json.loads(line)
+    steps, counts = np.frombuffer(planes, np.uint8).reshape(8, -1).T.copy().view("<i8").reshape(2, -1)
+    bounds = np.cumsum([0, *sizes.values()], dtype=np.int32)
+    columns = [pa.ListArray.from_arrays(bounds, values) for values in (np.cumsum(steps), counts)]
+    return pa.table([pa.array(sizes, pa.string()), *columns], ["lang", "places", "counts"])
+
+
+def _compress(content: bytes) -> bytes:
+    return zstandard.ZstdCompressor(1, write_checksum=True).compress(content)
 
 
 def load_kernels(dtype: Any) -> None:

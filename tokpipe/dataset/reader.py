@@ -14,7 +14,8 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from tokpipe.dataset.manifest import TOKENIZER, Manifest, Placed, Shard, load_sound_manifest
-from tokpipe.dataset.shard import ShardFile, flat_ids
+from tokpipe.dataset.shard import flat_ids
+from tokpipe.dataset.shard_file import ShardFile
 from tokpipe.dataset.tracing import Found, check_offset, describe
 from tokpipe.dataset.windows import Windows
 from tokpipe.errors import InputError

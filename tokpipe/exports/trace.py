@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from tokpipe.dataset.manifest import TOKENIZER
 from tokpipe.dataset.reader import Dataset
-from tokpipe.dataset.shard import ShardFile, flat_ids
+from tokpipe.dataset.shard import flat_ids
+from tokpipe.dataset.shard_file import ShardFile
 from tokpipe.dataset.tracing import Found, check_offset, describe
 from tokpipe.errors import InputError, UsageError
 from tokpipe.exports.formats import LLMC_HEADER

@@ -11,7 +11,6 @@ from typing import Any, BinaryIO
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from tokpipe.corpus.chunks import (
     BadRecordError,
@@ -149,6 +148,8 @@ def _group_starts(metadata: Any, size: int) -> list[int]:
 
 
 def read_parquet(raw: BinaryIO, span: Span, corpus: Corpus, size: int, findings: Findings) -> Iterator[Chunk]:
+    import pyarrow.parquet as pq  # with it come Arrow's file systems and ssl, which most runs never need
+
     options = {"buffer_size": 1 << 20, "pre_buffer": False, "page_checksum_verification": True}
     with _reading("Parquet"), pq.ParquetFile(raw, **options) as file:
         fields = _find_fields(file.schema_arrow, corpus)
