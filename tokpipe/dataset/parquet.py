@@ -86,9 +86,8 @@ class Writer:
 
     def _write_page(self, page: _Page) -> int:
         """Returns its size before compression."""
-        size = sum(memoryview(part).nbytes for part in page.parts)
-        stream = self._compressor.compressobj(size)
-        content = b"".join([*map(stream.compress, page.parts), stream.flush()])
+        plain = b"".join(page.parts)
+        size, content = len(plain), self._compressor.compress(plain)
         about = {1: page.entries, 2: page.encoding}
         own = {5: about | {3: RLE, 4: RLE}} if page.kind == DATA_PAGE else {7: about}
         header = encode({1: page.kind, 2: size, 3: len(content), 4: checksum(content), **own})
