@@ -168,7 +168,7 @@ def test_wide_ids_are_kept_or_refused(tmp_path):
     [
         ({"format": "packed"}, "--length"),
         ({"format": "olmo", "length": 5}, "does not apply"),
-        ({"format": "olmo", "lang": "xx"}, "no language 'xx'"),
+        ({"format": "olmo", "only_lang": "xx"}, "no language 'xx'"),
         ({"format": "olmo", "mix": "en=0"}, "weights above 0"),
         ({"format": "olmo", "tokens": "1T"}, "repeated over"),
         ({"format": "olmo", "tokens": 1}, "Nothing is left"),
