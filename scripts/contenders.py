@@ -224,7 +224,10 @@ def encode_stages(corpus: str, tokenizer: str, output: str) -> dict:
     pool.run = run
     tokpipe.encode(corpus, tokenizer, output, report=False, workers=1)
     stats = pstats.Stats(profile)
-    within = {(Path(file).stem, name): row[3] for (file, _, name), row in stats.stats.items()}
+    package = str(Path(tokpipe.__file__).parent)  # the standard library has an encoder.encode too
+    within = {
+        (Path(file).stem, name): row[3] for (file, _, name), row in stats.stats.items() if file.startswith(package)
+    }
     stages = {
         "Read and decompress": within["compression", "inflate"],
         "Check and parse JSON": within["json", "frame"] + within["json", "columns"],
