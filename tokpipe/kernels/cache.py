@@ -24,7 +24,7 @@ from tokpipe.kernels.simd import (
 )
 
 LINE = 2 * KEY
-STEP = 128  # lines on their way at once
+STEP = 256  # lines on their way at once
 SEEN = 1 << 10
 
 

@@ -21,7 +21,8 @@ LOW = (1 << LOW_BITS) - 1
 LONGEST = 1 << 10  # bytes; past this, searching a whole lane for each merge loses to a tree
 CELL_BITS = 16
 CELL = (1 << CELL_BITS) - 1
-CELLS = 1 << 12
+CELLS = 1 << 13
+AHEAD = 24  # lookups
 NO_MERGE = NO_RANK << LOW_BITS
 EDGE = NO_RANK  # in place of an id
 
@@ -40,7 +41,7 @@ class Filled(NamedTuple):
 
 
 def make_lanes() -> Lanes:
-    return Lanes(*staggered(2, CELLS + WINDOW, np.uint32), *staggered(2, CELLS + 1))
+    return Lanes(*staggered(2, CELLS + WINDOW, np.uint32), *staggered(2, CELLS + 1 + AHEAD))
 
 
 @inline
@@ -89,9 +90,10 @@ def open_lane(
 
 @inline
 def _answer(lanes: Lanes, asked: int, pairs: Array) -> None:
-    for k in range(asked):
+    for k in range(min(asked, AHEAD)):
         prefetch(pairs, bucket_of(pairs, at(lanes.asked, k) >> CELL_BITS))
     for k in range(asked):
+        prefetch(pairs, bucket_of(pairs, at(lanes.asked, k + AHEAD) >> CELL_BITS))
         pair, cell = at(lanes.asked, k) >> CELL_BITS, at(lanes.asked, k) & CELL
         put(lanes.ranks, cell, rank_in(pairs, bucket_of(pairs, pair), pair) << LOW_BITS)
 

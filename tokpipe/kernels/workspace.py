@@ -15,7 +15,7 @@ from tokpipe.kernels.split import Splitter
 from tokpipe.kernels.words import WordIndex
 
 CACHE_LINES = 1 << 20
-CHUNKS = 1024  # in a batch
+CHUNKS = 4096  # in a batch
 FRAGMENTS = 512
 UNCUT = 256  # bytes
 DENSE = 0.5  # of the seams between characters of three bytes, the share that some merge joins
