@@ -155,7 +155,7 @@ def _merge_by_tree(text: Array, start: int, size: int, out: Array, o: int, merge
         rank, node = at(tree, 1), 1
         while node < leaves:
             node = 2 * node + (at(tree, 2 * node) != rank)
-        place, token = node - leaves, at(merges.results, rank)
+        place, token = node - leaves, result_of(merges, rank)
         past = place + at(merges.lengths, token)
         _set_rank(tree, node + at(merges.lengths, at(out, o + place)), NO_RANK)
         put(out, o + place, token)

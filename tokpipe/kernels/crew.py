@@ -1,7 +1,7 @@
 """Threads that share each round's shards. A round can take microseconds, so they look for it and never sleep.
 
-A shard goes to whoever claims it first. The thread that leads claims all that are left, so it never waits for one that
-has no core.
+A shard goes to whoever claims it first. The thread that leads claims all that are left, so it waits only for shards
+that another has begun.
 """
 
 from collections.abc import Callable
@@ -15,9 +15,9 @@ from numba.core import cgutils
 from tokpipe.kernels.jit import Array, inline, intrinsic
 
 ROW = 16  # each row of a board has cache lines of its own: first the round that is open, then one for each shard
-CLAIMED, DONE = 0, 1  # the last round for which a shard is
+CLAIMED, DONE = 0, 1  # in a shard's row: the last round in which it was claimed, and the last that it finished
 OPEN, IS_CLOSED = 0, 1  # in the first row
-CLOSED = -1
+NO_ROUND = -1
 
 
 def make_board(shards: int, first_round: int) -> Array:
@@ -41,7 +41,7 @@ def _atomic(operation: Any) -> Callable[..., int]:
     return intrinsic(typer)
 
 
-_read = _atomic(lambda b, place, _: b.load_atomic(place, "acquire", 8))
+_load = _atomic(lambda b, place, _: b.load_atomic(place, "acquire", 8))
 _write = _atomic(lambda b, place, value: (b.store_atomic(value, place, "release", 8), value)[1])
 _count_up_from = _atomic(
     lambda b, place, old: b.extract_value(b.cmpxchg(place, old, b.add(old, old.type(1)), "acq_rel", "acquire"), 0)
@@ -58,18 +58,23 @@ def _give_way(_: Any) -> Any:
 
 
 @inline
+def _read(board: Array, i: int) -> int:
+    return _load(board, i, 0)
+
+
+@inline
 def open_round(board: Array, number: int) -> None:
     _write(board, OPEN, number)
 
 
 @inline
 def next_round(board: Array, last: int) -> int:
-    """Or CLOSED."""
-    while not _read(board, IS_CLOSED, 0):
-        if _read(board, OPEN, 0) != last:
-            return _read(board, OPEN, 0)
+    """Wait for a round after `last`. NO_ROUND means that the board is closed."""
+    while not _read(board, IS_CLOSED):
+        if _read(board, OPEN) != last:
+            return _read(board, OPEN)
         _give_way()
-    return CLOSED
+    return NO_ROUND
 
 
 @inline
@@ -85,8 +90,8 @@ def finish(board: Array, shard: int, number: int) -> None:
 @inline
 def wait_for(board: Array, shard: int, number: int) -> bool:
     """False if the board is closed first, as when the thread with that shard has failed."""
-    while _read(board, ROW * (shard + 1) + DONE, 0) != number:
-        if _read(board, IS_CLOSED, 0):
+    while _read(board, ROW * (shard + 1) + DONE) != number:
+        if _read(board, IS_CLOSED):
             return False
         _give_way()
     return True

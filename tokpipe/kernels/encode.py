@@ -47,14 +47,19 @@ class Output(NamedTuple):
 def _weave(
     text: Array, count: int, finished: int, woven: Woven, output: Output, tables: Tables, work: Workspace
 ) -> Woven:
-    """Write a batch of fragments, which completes the chunks that missed up to `finished` and may begin the next."""
+    """Write a batch of fragments, which completes the chunks that missed up to `finished` and may begin the next.
+
+    At both levels, the ids that were found lie end to end: a run of them is copied up to each miss, and then the miss
+    is written. `c` counts the chunks that missed, `f` the fragments, and `m` the fragments that missed.
+    """
     chunks, batch, out = work.chunks, work.fragments.batch, output.ids
     c, copied, segment, o = woven
     f = m = 0
     while c < finished or f < count:
         k, past = at(chunks.missed, c), at(work.fragments.chunk_ends, c)
         o, copied = copy_run(out, o, chunks.ids, copied, at(chunks.places, k)), at(chunks.places, k)
-        put(chunks.firsts, c, o if at(batch.starts, f) == at(chunks.starts, k) else at(chunks.firsts, c))
+        begins_here = at(batch.starts, f) == at(chunks.starts, k)  # and not in an earlier batch
+        put(chunks.firsts, c, o if begins_here else at(chunks.firsts, c))
         while at(batch.missed, m) < past:
             o = copy_run(out, o, batch.ids, at(batch.places, f), at(batch.places, at(batch.missed, m)))
             o, f, m = write_missed(text, m, out, o, tables, work), at(batch.missed, m), m + 1

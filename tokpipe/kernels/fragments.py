@@ -13,7 +13,7 @@ from tokpipe.kernels.workspace import APART, FRAGMENT, FRAGMENTS, WHOLE, Tables,
 
 
 class Rest(NamedTuple):
-    """Of a piece."""
+    """What a full batch had no room for: the end of a piece, which may be empty, and the pieces after it."""
 
     start: int
     end: int
@@ -54,6 +54,7 @@ def _is_plain_word(text: Array, i: int, end: int) -> bool:
 def fill_batch(text: Array, c: int, misses: int, piece: Rest, tables: Tables, work: Workspace) -> tuple[int, int, Rest]:
     """Fill a batch from the chunks that missed, going on with number `c` and the rest of a piece.
 
+    Each turn takes a piece. It is one fragment if it is short, a plain word or a WHOLE token; any other is cut.
     Returns the batch's size, the chunks finished, and the rest of the last piece.
     """
     chunks, batch, count = work.chunks, work.fragments.batch, 0

@@ -22,6 +22,7 @@ LONGEST = 1 << 10  # bytes; past this, searching a whole lane for each merge los
 CELL_BITS = 16
 CELL = (1 << CELL_BITS) - 1
 CELLS = 1 << 13
+SPAN_BITS = 2 * CELL_BITS  # a lane's number of cells, and its first
 AHEAD = 24  # lookups
 NO_MERGE = NO_RANK << LOW_BITS
 EDGE = NO_RANK  # in place of an id
@@ -30,7 +31,7 @@ EDGE = NO_RANK  # in place of an id
 class Lanes(NamedTuple):
     ranks: Array  # by cell: of joining the token that starts here to the next, above LOW_BITS zeros
     tokens: Array  # by cell, at a token's first and last: its id, and its number of cells
-    busy: Array  # by lane that may have a merge left: its next merge, its number of cells, and its first
+    busy: Array  # by lane that may have a merge left: its next merge, above its span
     asked: Array  # by lookup under way: the pair, and the cell where its rank belongs
 
 
@@ -103,9 +104,9 @@ def _pick(lanes: Lanes, count: int) -> int:
     """Drop the lanes that are done. Returns how many are left."""
     busy = 0
     for k in range(count):
-        lane = at(lanes.busy, k) & 0xFFFFFFFF
-        pick = least(lanes.ranks, lane & CELL, lane >> CELL_BITS)
-        put(lanes.busy, busy, pick << 32 | lane)
+        span = at(lanes.busy, k) & (1 << SPAN_BITS) - 1
+        pick = least(lanes.ranks, span & CELL, span >> CELL_BITS)  # a rank, and below it the place in the lane
+        put(lanes.busy, busy, pick << SPAN_BITS | span)
         busy += pick < NO_MERGE
     return busy
 
@@ -115,8 +116,8 @@ def _apply(lanes: Lanes, count: int, merges: Merges) -> int:
     """Returns the number of pairs that this makes."""
     tokens, asked = lanes.tokens, 0
     for k in range(count):
-        lane = at(lanes.busy, k)
-        cell, token = (lane & CELL) + (lane >> 32 & LOW), result_of(merges, lane >> 32 + LOW_BITS & NO_RANK)
+        first, pick = at(lanes.busy, k) & CELL, at(lanes.busy, k) >> SPAN_BITS
+        cell, token = first + (pick & LOW), result_of(merges, pick >> LOW_BITS & NO_RANK)
         seam = cell + (at(tokens, cell) & LOW)
         after = seam + (at(tokens, seam) & LOW)
         before, left, right = (

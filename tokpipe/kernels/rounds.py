@@ -1,7 +1,7 @@
 """The merge loop: pick the best pair, let every shard apply it, and reduce their count changes.
 
 Sums do not depend on how words are dealt, and the pick depends on the sums alone. So the merges are the same for
-any number of shards, and whether a round's shards run side by side or in turn.
+any number of shards, whichever threads run them.
 
 Plain training has one group of words. For parity, the groups are each language of the development set, then all
 other languages together, and then the development set itself, language by language, whose pairs are not counted.
@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tokpipe.kernels.crew import CLOSED, claim, finish, next_round, open_round, wait_for
+from tokpipe.kernels.crew import NO_ROUND, claim, finish, next_round, open_round, wait_for
 from tokpipe.kernels.jit import Array, inline, kernel
 from tokpipe.kernels.pairs import NO_PAIR, Pairs, expect, forget, halves, has_room, insert, pair_of, subtract, take_best
 from tokpipe.kernels.shards import BYTES, END, KEY_BITS, LEFT, RIGHT, Shards, apply_merge
@@ -168,7 +168,7 @@ def _apply(shards: Shards, first: int, step: int, token: int, history: History, 
 def help_rounds(shards: Shards, thread: int, threads: int, history: History, tokens: Tokens, board: Array) -> None:
     """Until the board is closed."""
     token = next_round(board, BYTES - 1)
-    while token != CLOSED:
+    while token != NO_ROUND:
         _apply(shards, thread, threads, token, history, tokens, board)
         token = next_round(board, token)
 

@@ -21,7 +21,7 @@ PADDING = 2 * BLOCK  # spare bytes that a text buffer needs after its text
 PAGE, HUGE_PAGE = 1 << 12, 1 << 21
 
 I1, I8, I32, I64 = (ir.IntType(bits) for bits in (1, 8, 32, 64))
-ODD = (0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F, 0xD6E8FEB86659FD93, 0xA0761D6478BD642F)
+MIXERS = (0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F, 0xD6E8FEB86659FD93, 0xA0761D6478BD642F)  # large and odd
 
 
 def padded(data: Any, reuse: Array | None = None) -> Array:
@@ -208,7 +208,7 @@ def count_bits(_: Any, mask: Any) -> Any:
 @intrinsic
 def scatter(_: Any, value: Any) -> Any:
     """A 32-bit multiplicative hash."""
-    return _emit(types.int64(value), lambda call, b: b.lshr(b.mul(call.integer(0), I64(ODD[0])), I64(32)))
+    return _emit(types.int64(value), lambda call, b: b.lshr(b.mul(call.integer(0), I64(MIXERS[0])), I64(32)))
 
 
 @intrinsic
@@ -245,25 +245,22 @@ def _constant(b: Any, content: bytes, offset: Any) -> Any:
     return b.load(b.bitcast(b.gep(table, [I64(0), offset]), _bytes(KEY).as_pointer()), align=1)
 
 
-def _hash(b: Any, key: Any, seed: Any) -> Any:
-    """Each 64-bit word's halves are multiplied, which SIMD can do, and the word is added so that none is lost."""
-    kind = ir.VectorType(I64, KEY // 8)
-    words = b.xor(b.bitcast(key, kind), kind(list(ODD)))
-    products = b.mul(b.and_(words, kind([0xFFFFFFFF] * len(ODD))), b.lshr(words, kind([32] * len(ODD))))
-    add = cgutils.get_or_insert_function(
-        b.module, ir.FunctionType(I64, [kind]), f"llvm.vector.reduce.add.v{len(ODD)}i64"
-    )
-    total = b.add(b.call(add, [b.add(products, words)]), seed)
-    return b.mul(b.xor(total, b.lshr(total, I64(32))), I64(ODD[0]))
-
-
 @intrinsic
 def hash_bytes(_: Any, text: Any, i: Any, size: Any, seed: Any) -> Any:
-    """A 63-bit hash of a seed and up to KEY bytes."""
+    """A 63-bit hash of a seed and up to KEY bytes.
+
+    Each 64-bit word's halves are multiplied, which SIMD can do, and the word is added so that none is lost.
+    """
 
     def body(call: _Call, b: Any) -> Any:
+        kind = ir.VectorType(I64, len(MIXERS))
         mask = _constant(b, b"\xff" * KEY + bytes(KEY), b.sub(I64(KEY), call.integer(2)))
-        return b.lshr(_hash(b, b.and_(call.load(0, _bytes(KEY)), mask), call.integer(3)), I64(1))
+        words = b.xor(b.bitcast(b.and_(call.load(0, _bytes(KEY)), mask), kind), kind(list(MIXERS)))
+        products = b.mul(b.and_(words, kind([0xFFFFFFFF] * kind.count)), b.lshr(words, kind([32] * kind.count)))
+        name = f"llvm.vector.reduce.add.v{kind.count}i64"
+        add = cgutils.get_or_insert_function(b.module, ir.FunctionType(I64, [kind]), name)
+        total = b.add(b.call(add, [b.add(products, words)]), call.integer(3))
+        return b.lshr(b.mul(b.xor(total, b.lshr(total, I64(32))), I64(MIXERS[0])), I64(1))
 
     return _emit(types.int64(text, i, size, seed), body)
 
@@ -273,6 +270,7 @@ def make_key(_: Any, keys: Any, k: Any, text: Any, i: Any, size: Any, role: Any)
     """Store a text's key: the text, then zeros, and last its size plus its role. Returns a hash, best at the top.
 
     A text that leaves no room for that counts as empty, with a size of KEY: all such keys go to the same few places.
+    The hash is weaker and quicker than `hash_bytes`, since in a cache a collision costs only a miss.
     """
     masks_and_tags = b"".join((b"\xff" * (tag % KEY)).ljust(2 * KEY - 1, b"\0") + bytes([tag]) for tag in range(256))
 
@@ -285,7 +283,7 @@ def make_key(_: Any, keys: Any, k: Any, text: Any, i: Any, size: Any, role: Any)
         words = b.bitcast(key, ir.VectorType(I64, 4))
         front, back = (b.shuffle_vector(words, words, ir.VectorType(I32, 2)(half)) for half in ([0, 1], [2, 3]))
         folded = b.add(front, back)
-        first, second = (b.mul(b.extract_element(folded, I32(half)), I64(ODD[half])) for half in (0, 1))
+        first, second = (b.mul(b.extract_element(folded, I32(half)), I64(MIXERS[half])) for half in (0, 1))
         return b.add(first, second)
 
     return _emit(types.int64(keys, k, text, i, size, role), body)

@@ -125,9 +125,9 @@ def count_of(index: WordIndex, text: Array, start: int, end: int) -> int:
 
 
 @kernel
-def _add(table: Words, size: int, slots: Array, words: Words, hashes: Array) -> int:
-    """Each hash is left as its word's index."""
-    mask, count = len(slots) - 1, len(words.counts)
+def _add(table: Words, size: int, slots: Array, words: Words, indices: Array) -> int:
+    """Returns the table's new size. `indices` gets each word's place in it."""
+    mask, count, hashes = len(slots) - 1, len(words.counts), indices  # each hash is read before its index is written
     hash_words(words, hashes)
     for w in range(count):
         prefetch(slots, at(hashes, min(w + AHEAD, count - 1)) & mask)
@@ -143,5 +143,5 @@ def _add(table: Words, size: int, slots: Array, words: Words, hashes: Array) -> 
             size += 1
         index = at(slots, slot) & INDEX_MASK
         put(table.counts, index, at(table.counts, index) + at(words.counts, w))
-        put(hashes, w, index)
+        put(indices, w, index)
     return size
