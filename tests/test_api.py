@@ -14,6 +14,7 @@ import pytest
 from support import SAMPLE, contents, make_records, manifest, refused, rows, sample_records, write
 
 import tokpipe
+from tokpipe.tokenizer.arrays import SLICE, as_arrays
 
 UNGUARDED = """
 import sys, tokpipe, tokpipe.runtime.pool
@@ -36,11 +37,19 @@ def test_encode_batch_takes_python_and_arrow_strings(small):
     texts = [record["text"] for record in sample_records()] + [""]
     expected, array = [small.encode(text) for text in texts], pa.array(texts)
     forms = [texts, iter(texts), array, array.cast(pa.string_view()), array.dictionary_encode(), pl.Series(texts)]
+    forms += [pl.Series(texts, dtype=kind) for kind in (pl.Categorical, pl.Enum(sorted(set(texts))))]
     for form in [*forms, pa.chunked_array([array[:7], array[7:7], array[7:]])]:
         assert small.encode_batch(form).to_pylist() == expected
     assert small.encode_batch([]).type == pa.list_(pa.uint16())
     assert small.encode_batch(texts * 300).to_pylist() == expected * 300
     assert small.decode(small.encode_batch(texts)[3]) == texts[3]
+
+
+def test_long_python_strings_are_converted_a_few_at_a_time():
+    texts = ["é" * (SLICE // 3), "a" * 2 * SLICE, "", "b" * (SLICE // 2)] * 3
+    parts = [part.to_pylist() for part in as_arrays(texts)]
+    assert [text for part in parts for text in part] == texts
+    assert all(len(part) == 1 or sum(map(len, part)) <= SLICE for part in parts)
 
 
 @pytest.mark.parametrize("texts", ["one string", ["a", None], [b"a"], pa.array(["a", None]), pa.array([1]), 7])
@@ -158,6 +167,8 @@ def test_arguments_of_the_wrong_kind_are_refused(small):
     for call in (
         lambda: small.encode("a", allow_special={"<|endoftext|>"}),
         lambda: small.encode_batch({"text": ["a"]}),
+        lambda: small.encode_batch(pl.DataFrame({"text": ["a"]})),
+        lambda: small.encode_batch(pa.table({"text": ["a"]}).to_pandas()),
         lambda: small.token_id(b"a"),
         lambda: tokpipe.Tokenizer.load(None),
     ):

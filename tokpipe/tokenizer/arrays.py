@@ -49,9 +49,12 @@ def from_buffers(data: NDArray[np.uint8], offsets: NDArray[np.int64]) -> pa.Arra
 
 def slices(texts: pa.Array) -> Iterator[slice]:
     """Runs of about SLICE bytes. A larger text is a run alone."""
-    offsets = buffers(texts)[1]
+    return _runs(buffers(texts)[1])
+
+
+def _runs(offsets: NDArray[np.int64]) -> Iterator[slice]:
     low = 0
-    while low < len(texts):
+    while low < len(offsets) - 1:
         high = max(low + 1, int(np.searchsorted(offsets, offsets[low] + SLICE, "right")) - 1)
         yield slice(low, high)
         low = high
@@ -66,11 +69,15 @@ def as_arrays(texts: Any) -> Iterator[pa.Array]:
         if len(texts) and kind not in (pa.string(), pa.large_string(), pa.string_view()):
             raise UsageError(f"Texts must be strings, not {texts.type}.")
         for chunk in texts.chunks if isinstance(texts, pa.ChunkedArray) else [texts]:
+            if pa.types.is_dictionary(chunk.type):  # Arrow cannot take from views, which polars gives
+                chunk = chunk.dictionary.cast(pa.large_string()).take(chunk.indices)
             chunk = chunk.cast(pa.large_string())
             if chunk.null_count:
                 raise UsageError("A text is null. Drop or fill the nulls first.")
             yield chunk
         return
+    if hasattr(type(texts), "columns"):  # pandas would give their names
+        raise UsageError(f"Give one column of the {type(texts).__name__}, not all of it.")
     if isinstance(texts, str | bytes | Mapping | Set) or not isinstance(texts, Iterable):
         raise UsageError(f"Give a list of strings or an Arrow array, not {type(texts).__name__}.")
     from tokpipe.kernels.strings import to_utf8  # loads Numba, which reading a dataset does not need
@@ -78,10 +85,12 @@ def as_arrays(texts: Any) -> Iterator[pa.Array]:
     remaining, data = iter(texts), np.empty(0, np.uint8)
     while some := list(itertools.islice(remaining, _ROWS)):
         try:
-            data, offsets = to_utf8(some, data)
+            characters = np.cumsum([0, *map(str.__len__, some)])
         except TypeError:
             raise _not_text(next(text for text in some if not issubclass(type(text), str))) from None
-        yield from_buffers(data, offsets)
+        for rows in _runs(characters):
+            data, offsets = to_utf8(some[rows], data)
+            yield from_buffers(data, offsets)
 
 
 def one_text(text: Any) -> pa.Array:
