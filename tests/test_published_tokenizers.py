@@ -223,6 +223,8 @@ def test_a_trained_tokenizer_becomes_a_rank_file(split, tmp_path):
     }
     (tmp_path / "t.tiktoken.json").unlink()
     assert "--split" in cli("show", "-t", tmp_path / "t.tiktoken", "a", code=2).stderr
+    listed = cli("merges", tmp_path / "t.tiktoken", "--split", sidecar["pattern"], "--json").stdout
+    assert len(json.loads(listed)["merges"]) == 599 - 256
     bare = tokpipe.Tokenizer.load(tmp_path / "t.tiktoken", split=sidecar["pattern"])
     assert bare.encode_batch(AWKWARD).to_pylist() == theirs(AWKWARD)
     table = tokpipe.report(SAMPLE, [tmp_path / "t", tmp_path / "t.tiktoken"], split=sidecar["pattern"])

@@ -20,6 +20,7 @@ from tokpipe.settings.verbs import (
     Converting,
     Destination,
     JobOverrides,
+    RankSplit,
     TokenizerChoice,
     TokenizerChoices,
     Verifying,
@@ -231,12 +232,13 @@ def show(values: dict[str, Any]) -> Result:
 @main.command()
 @click.argument("tokenizer")
 @click.option("--first", type=click.IntRange(0), metavar="N", help="List only so many.")
+@flags("Tokenizer", RankSplit)
 @runs
 def merges(values: dict[str, Any]) -> Result:
     """List a tokenizer's merges, with their counts and the tokens that they saved in training."""
     from tokpipe.training.history import list_merges
 
-    rows = list_merges(values["tokenizer"], values.get("first"))
+    rows = list_merges(values["tokenizer"], RankSplit.pick(values).split, values.get("first"))
     return Result({"merges": rows}, lambda: _views().print_merges(rows))
 
 

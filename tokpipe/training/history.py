@@ -25,9 +25,9 @@ def _model(tokenizer: Tokenizer) -> Model:
     return tokenizer._definition.model
 
 
-def list_merges(path: str, first: int | None) -> list[dict[str, Any]]:
+def list_merges(path: str, split: str | None, first: int | None) -> list[dict[str, Any]]:
     """With counts for those that a training.json beside the tokenizer has."""
-    tokenizer, counts = Tokenizer.load(path), list[tuple[int | None, int | None]]()
+    tokenizer, counts = Tokenizer.load(path, split=split), list[tuple[int | None, int | None]]()
     place = location(path)
     with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
         record = json.loads(((place.parent if place.is_file() else place) / RECORD).read_bytes())

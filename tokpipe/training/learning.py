@@ -11,7 +11,7 @@ from tokpipe.audit.totals import BYTES
 from tokpipe.kernels.jit import Array
 from tokpipe.kernels.simd import PADDING
 from tokpipe.kernels.words import WordCounter, Words
-from tokpipe.runtime.limits import worker_count
+from tokpipe.runtime.limits import cpu_limit, worker_count
 from tokpipe.settings.training import LONGEST_TOKEN, MEMORY
 from tokpipe.tokenizer import Tokenizer
 from tokpipe.tokenizer.alphabet import BYTE_ORDER
@@ -39,7 +39,8 @@ class _Prepared(NamedTuple):
 
 def learn(blueprint: Blueprint, sampler: Sampler, name: str) -> tuple[Tokenizer, dict[str, Any]]:
     """The tokenizer, and its part of training.json."""
-    settings, threads = blueprint.settings, worker_count(sampler.workers)
+    settings = blueprint.settings
+    threads = min(worker_count(sampler.workers), cpu_limit())  # they spin, so more would use up a CPU quota
     development = read_development_set(settings.parity, sampler.workers) if settings.parity else None
     rules = _rules(blueprint)
     stages = [(blueprint.start, blueprint.wanted if settings.super_after is None else settings.super_after)]
