@@ -38,6 +38,7 @@ def test_encode_batch_takes_python_and_arrow_strings(small):
     expected, array = [small.encode(text) for text in texts], pa.array(texts)
     forms = [texts, iter(texts), array, array.cast(pa.string_view()), array.dictionary_encode(), pl.Series(texts)]
     forms += [pl.Series(texts, dtype=kind) for kind in (pl.Categorical, pl.Enum(sorted(set(texts))))]
+    forms += [pa.DictionaryArray.from_arrays(range(len(texts)), array.cast(pa.string_view()))]
     for form in [*forms, pa.chunked_array([array[:7], array[7:7], array[7:]])]:
         assert small.encode_batch(form).to_pylist() == expected
     assert small.encode_batch([]).type == pa.list_(pa.uint16())

@@ -62,14 +62,14 @@ def _runs(offsets: NDArray[np.int64]) -> Iterator[slice]:
 
 def as_arrays(texts: Any) -> Iterator[pa.Array]:
     """Python or Arrow strings as arrays of large strings, a few at a time. Each may overwrite the one before."""
-    if hasattr(texts, "__arrow_c_stream__") and type(texts).__module__.startswith(("polars.series", "pyarrow")):
-        texts = pa.chunked_array(texts)
+    if type(texts).__module__.startswith("polars.series"):
+        texts = texts.to_arrow()
     if isinstance(texts, pa.Array | pa.ChunkedArray):
         kind = texts.type.value_type if pa.types.is_dictionary(texts.type) else texts.type
         if len(texts) and kind not in (pa.string(), pa.large_string(), pa.string_view()):
             raise UsageError(f"Texts must be strings, not {texts.type}.")
         for chunk in texts.chunks if isinstance(texts, pa.ChunkedArray) else [texts]:
-            if pa.types.is_dictionary(chunk.type):  # Arrow cannot take from views, which polars gives
+            if pa.types.is_dictionary(chunk.type):  # Arrow cannot take from string views
                 chunk = chunk.dictionary.cast(pa.large_string()).take(chunk.indices)
             chunk = chunk.cast(pa.large_string())
             if chunk.null_count:
