@@ -31,7 +31,7 @@ import tokpipe
 from tokpipe.dataset.shard import ROW_GROUP_TOKENS
 from tokpipe.tokenizer import splits
 
-PEERS = ("gigatoken", "fastokens", "tokenizers 1.0")
+PEERS = ("gigatoken", "gigatoken on Arrow", "fastokens", "tokenizers 1.0")
 PARTS = {"all": None, "English": ["en"], "CJK": ["zh", "ja", "ko"]}
 LIBRARIES = ("tokpipe", "numba", "pyarrow", "gigatoken", "fastokens", "gigabpe", "rustbpe", "datatrove", "tokenizers")
 Runs = list[Measured]
@@ -120,11 +120,12 @@ class Bench:
         for part in filter(self.sizes.get, PARTS):
             for name, tokenizer in (("GPT-2", self.gpt2), ("o200k", self.o200k)):
                 given, everyone = (self.work / part, tokenizer), ("Arrow", "list", *PEERS)
-                runs = self.in_turn({who: lambda a=(who, *given): child("encode_batch", *a) for who in everyone})
+                contenders = {who: lambda a=(who, *given): child("encode_batch", *a) for who in everyone}
+                runs = {who: own for who, own in self.in_turn(contenders, slow=("tokenizers 1.0",)).items() if own}
                 agree(runs, "digest")
                 speed = {who: self.sizes[part] / 1e6 / inner_seconds(own) for who, own in runs.items()}
                 print(part, name, {who: round(value) for who, value in speed.items()}, file=sys.stderr)
-                best = max(PEERS, key=speed.get)
+                best = max(speed.keys() & PEERS, key=speed.get)
                 for form in everyone[:2]:
                     ours, theirs = f"{speed[form]:.0f} MB/s", f"{speed[best]:.0f} MB/s"
                     yield Row(f"`encode_batch`, {name}, {part}, {form}", ours, best, theirs, speed[form] / speed[best])
@@ -286,7 +287,7 @@ if __name__ == "__main__":
     parser.add_argument("--vocab-size", type=int, action="append")
     parser.add_argument("--workers", type=int, default=2)
     parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--slow-repeats", type=int, default=3, help="of datatrove and rustbpe")
+    parser.add_argument("--slow-repeats", type=int, default=3, help="of datatrove, rustbpe and tokenizers")
     parser.add_argument("--only", choices=SECTIONS, action="append")
     parser.add_argument("--chart", type=Path)
     arguments, found = parser.parse_args(), []

@@ -4,11 +4,13 @@ Imports are inside the functions, so that no process pays for another's.
 """
 
 import functools
+import gc
 import json
 import os
 import sys
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 FASTOKENS_BATCH = 1200
 RUSTBPE_LINES = 400_000  # about as much text as its default number of documents
@@ -34,13 +36,13 @@ def _batch_call(who: str, tokenizer: str):
     import numpy as np
     import pyarrow as pa
 
-    if who == "gigatoken":
+    if who.startswith("gigatoken"):
         import awkward
         import gigatoken
 
         peer = gigatoken.Tokenizer(tokenizer)
         return (
-            lambda texts: texts.cast(pa.large_binary()).to_pylist(),
+            awkward.from_arrow if who.endswith("Arrow") else lambda texts: texts.cast(pa.large_binary()).to_pylist(),
             lambda texts: peer.encode_batch(texts, parallel=False),
             lambda result: (awkward.to_numpy(awkward.flatten(result)), awkward.to_numpy(awkward.num(result))),
         )
@@ -95,13 +97,22 @@ def encode_batch(who: str, texts: str, tokenizer: str) -> dict:
     return {"seconds": seconds, "digest": [xxhash.xxh3_64_hexdigest(one.astype("<u4")) for one in (ids, lengths)]}
 
 
+def _start_lean() -> None:
+    """What the tokpipe command does for itself, before any import."""
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    gc.set_threshold(1_000_000)
+    sys.meta_path.insert(0, SimpleNamespace(find_spec=_refuse_pandas))  # or Arrow would import it
+
+
+def _refuse_pandas(name: str, *_: object) -> None:
+    if name == "pandas":
+        raise ModuleNotFoundError(name=name)
+
+
 def _on_files(work, folder: str, workers: str) -> dict:
     """Largest first, on forked processes."""
     import multiprocessing
 
-    from tokpipe.cli.runner import start_lean
-
-    start_lean()  # or Arrow would import pandas in each
     global _work  # a fork inherits it, so it need not be pickled
     _work = work
     files = sorted(Path(folder).iterdir(), key=lambda path: -path.stat().st_size)
@@ -114,6 +125,7 @@ def _do(path: Path) -> int:
 
 
 def files_gigatoken(corpus: str, tokenizer: str, output: str, workers: str) -> dict:
+    _start_lean()
     import awkward
     import gigatoken
     import numpy as np
@@ -135,6 +147,7 @@ def files_gigatoken(corpus: str, tokenizer: str, output: str, workers: str) -> d
 
 def files_floor(corpus: str, encoded: str, output: str, workers: str) -> dict:
     """Decompress each file, and write ids that are ready in `encoded`."""
+    _start_lean()
     import pyarrow as pa
     import zstandard
 
