@@ -13,7 +13,7 @@ from support import COMMAND, SAMPLE, cli, jsonl, make_records, write
 
 from tokpipe.cli import main
 
-HEAVY = {"numba", "numpy", "pyarrow", "polars", "matplotlib", "rich", "multiprocess", "icu4py", "jinja2", "zstandard"}
+HEAVY = {"numba", "numpy", "pyarrow", "polars", "rich", "multiprocess", "icu4py", "jinja2", "zstandard"}
 
 
 def on_a_terminal(*arguments, columns=100):

@@ -3,6 +3,7 @@
 import contextlib
 import shutil
 
+import numpy as np
 import pytest
 from playwright.sync_api import sync_playwright
 from support import HOSTILE, published, read_records, shared, write
@@ -59,6 +60,17 @@ def test_tables_sort_and_the_tokenizer_can_be_chosen(flores):
         assert page.locator(".chart:visible h2").inner_text() == "Premium under llama3"
         widths = [bar.bounding_box()["width"] for bar in page.locator(".fill:visible").all()]
         assert len(widths) == 25 and widths == sorted(widths, reverse=True) and widths[0] > widths[-1] > 20
+
+
+def test_the_curve_can_be_read_off_its_axis(flores):
+    with opened(flores) as page:
+        chart, table = page.locator("svg:visible"), page.locator("table.curve:visible tbody td")
+        ticks = [(float(one.text_content()), float(one.get_attribute("y"))) for one in chart.locator(".end").all()]
+        values, heights = np.array(ticks).T
+        dots = [float(dot.get_attribute("cy")) for dot in chart.locator("circle").all()]
+        read = np.exp(np.polyval(np.polyfit(heights, np.log(values), 1), dots))
+        assert read == pytest.approx(list(map(float, table.all_text_contents())), rel=0.01)
+        assert len(ticks) > 3 and len(dots) > 40 and chart.locator("polyline").count() == 204 + 7
 
 
 def test_a_narrow_screen_and_right_to_left_text(flores):
