@@ -18,8 +18,9 @@ from tokpipe.kernels.jit import Array
 from tokpipe.settings import WordCounting
 from tokpipe.settings.fields import MB
 
-SHARED_BUDGET, LEAST_BUDGET = 20 * MB, MB
-PASSAGE = 2000
+SHARED_BUDGET, LEAST_BUDGET = 5 * MB, MB // 4
+TAKEN_WHOLE = MB  # by default, so that parallel test sets are counted exactly
+PASSAGE = 1000  # text varies more between documents than within one, so many short passages beat a few long ones
 REACH = 200  # bytes that a passage's edge may move to find the end of a word
 _WORD_END = re.compile(rb"(?<=\S)\s|\xe3\x80[\x81\x82]|\xef\xbc\x8c")  # white space, or a CJK comma or stop
 
@@ -33,13 +34,13 @@ def budget(settings: WordCounting, languages: int) -> int:
     return settings.word_sample or max(LEAST_BUDGET, SHARED_BUDGET // max(1, languages))
 
 
-def _draw(lang: str, size: int, allowed: int, seed: int) -> Windows:
-    if size <= allowed:
+def _draw(lang: str, size: int, allowed: int, settings: WordCounting) -> Windows:
+    if size <= (settings.word_sample or max(allowed, TAKEN_WHOLE)):
         return Windows(np.array([0]), np.array([size]))
     passage = min(PASSAGE, allowed)
     edges = np.linspace(0, size, allowed // passage + 1).astype(np.int64)
     # A bit generator's raw output is the one thing that NumPy keeps the same in every version.
-    raw = np.random.PCG64([seed, xxhash.xxh64_intdigest(lang.encode())]).random_raw(len(edges) - 1)
+    raw = np.random.PCG64([settings.seed, xxhash.xxh64_intdigest(lang.encode())]).random_raw(len(edges) - 1)
     starts = edges[:-1] + (raw >> np.uint64(1)).astype(np.int64) % np.maximum(1, np.diff(edges) - passage + 1)
     return Windows(starts, starts + passage)
 
@@ -50,7 +51,7 @@ def share_out(blocks: Sequence[Mapping[str, int]], settings: WordCounting) -> li
     for block in blocks:
         for lang, size in block.items():
             sizes[lang] = sizes.get(lang, 0) + size
-    drawn = {lang: _draw(lang, size, budget(settings, len(sizes)), settings.seed) for lang, size in sizes.items()}
+    drawn = {lang: _draw(lang, size, budget(settings, len(sizes)), settings) for lang, size in sizes.items()}
     passed = dict.fromkeys(sizes, 0)
     shares: list[dict[str, Windows]] = []
     for block in blocks:
@@ -96,11 +97,12 @@ class Cursor:
             ends = self._passed[lang] + np.cumsum(sizes[rows])
             starts, windows = ends - sizes[rows], self.windows[lang]
             self._passed[lang] = int(ends[-1])
-            firsts, lasts = np.searchsorted(windows.ends, starts, "right"), np.searchsorted(windows.starts, ends)
-            for k in np.flatnonzero(firsts < lasts):
-                for w in range(firsts[k], lasts[k]):
-                    start, end = max(windows.starts[w], starts[k]), min(windows.ends[w], ends[k])
-                    yield Hit(lang, int(rows[k]), int(start - starts[k]), int(end - starts[k]), int(sizes[rows[k]]))
+            firsts, lasts = windows.ends.searchsorted(starts, "right"), windows.starts.searchsorted(ends)
+            touched = np.array([rows, starts, ends, firsts, lasts]).T[firsts < lasts]
+            for row, start, end, first, last in touched.tolist():
+                for w in range(first, last):
+                    low, high = max(windows.starts.item(w), start), min(windows.ends.item(w), end)
+                    yield Hit(lang, row, low - start, high - start, end - start)
 
 
 def _edge(document: bytes, place: int) -> int:

@@ -130,8 +130,15 @@ class _Decoded:
     source: "ShardSource"
     lines_before: int
 
-    def __post_init__(self) -> None:
-        self.column = functools.cache(functools.partial(self.file.column, self.group))
+    @functools.cached_property
+    def _measures(self) -> tuple[pa.Array, Array]:
+        lang, sizes = self.file.columns(self.group, ["lang", "bytes"])
+        return lang, sizes.to_numpy()
+
+    @functools.cached_property
+    def _names(self) -> tuple[pa.Array, Array, Array]:
+        identifier, position, digest = self.file.columns(self.group, ["id", "position", "text_hash"])
+        return identifier, position.to_numpy() + self.lines_before, digest.to_numpy()
 
     @functools.cached_property
     def _stored(self) -> tuple[Callable[[int, int], Array], Array, Array]:
@@ -142,7 +149,7 @@ class _Decoded:
         ids = self._stored[0](start, stop)
         if len(ids) and ids.max() >= self.source.tokenizer.vocab_size:
             raise InputError(f"{self.source.folder} holds ids past its vocabulary. Run tokpipe verify.")
-        return np.require(ids, requirements="W")  # or Numba would compile its kernels again
+        return ids if ids.flags.writeable else ids.copy()  # or Numba would compile its kernels again
 
     @functools.cached_property
     def _ids(self) -> tuple[Array, Array, Array]:
@@ -159,14 +166,13 @@ class _Decoded:
         return both.take(np.arange(0, len(both), 2))
 
     def batch(self) -> Batch:
-        identifier, lang, source = (self.column(name).cast(pa.large_string()) for name in ("id", "lang", "source"))
-        guessed = self.column("lang_guessed").to_numpy(zero_copy_only=False)
-        return Batch(
-            self._texts, identifier, lang, source, self.column("position").to_numpy() + self.lines_before, guessed
-        )
+        (identifier, position, _), lang = self._names, self._measures[0]
+        source, guessed = self.file.columns(self.group, ["source", "lang_guessed"])
+        identifier, lang, source = (column.cast(pa.large_string()) for column in (identifier, lang, source))
+        return Batch(self._texts, identifier, lang, source, position, guessed.to_numpy(zero_copy_only=False))
 
     def measures(self) -> tuple[pa.Array, Array]:
-        return self.column("lang"), self.column("bytes").to_numpy()
+        return self._measures
 
     def ids(self, tokenizer: Tokenizer) -> tuple[Array, Array, Array]:
         if not self._made_by(tokenizer):
@@ -177,12 +183,12 @@ class _Decoded:
         (_, starts, ends), tokenizer = self._stored, self.source.tokenizer
         own = self._between(starts[row], ends[row])
         if tokenizer._is_lossless:
-            return self.source.spell(own, self.column("bytes")[row].as_py())
+            return self.source.spell(own, self._measures[1].item(row))
         return tokenizer.decode(own).encode(errors="replace")
 
     def name(self, row: int) -> tuple[str, int, int]:
-        identifier, position, digest = (self.column(name)[row].as_py() for name in ("id", "position", "text_hash"))
-        return identifier, position + self.lines_before, digest
+        identifier, position, digest = self._names
+        return identifier[row].as_py(), position.item(row), digest.item(row)
 
     def survives(self, row: int, tokenizer: Tokenizer) -> bool:
         if self._made_by(tokenizer) and not tokenizer._is_lossless:

@@ -125,6 +125,16 @@ def _segments(passages: Iterable[str], method: str) -> Iterator[str]:
     return itertools.chain.from_iterable(map(one, passages))
 
 
+def _has_letter_or_digit(segments: pa.Array) -> Array:
+    """Most that have one start with it. A pattern would take Arrow longer to compile than all this does."""
+    found: Array = pc.utf8_is_alnum(pc.utf8_slice_codeunits(segments, 0, 1)).to_numpy(zero_copy_only=False)
+    others = segments.filter(~found).to_pylist()
+    characters = pa.array(set("".join(others)), pa.string())
+    wanted = set(characters.filter(pc.utf8_is_alnum(characters)).to_pylist())
+    found[~found] = [not wanted.isdisjoint(segment) for segment in others]
+    return found
+
+
 def find_words(passages: Iterable[str], method: str) -> Iterator[tuple[pa.Array, Array, Array, Array]]:
     """Distinct words, each with the space before it if it has one; and each occurrence's word, passage and place."""
     segments, after_space, passage, place = _segments(passages, method), False, 0, 0
@@ -134,8 +144,7 @@ def find_words(passages: Iterable[str], method: str) -> Iterator[tuple[pa.Array,
         ends_in_space = pc.ends_with(distinct, " ").to_numpy(zero_copy_only=False)[codes]
         forms = codes + len(distinct) * np.append(after_space, ends_in_space[:-1])
         if method == "icu":
-            is_word = pc.utf8_is_alnum(distinct).to_numpy(zero_copy_only=False)  # most are, and this is quick
-            is_word[~is_word] = pc.match_substring_regex(distinct.filter(~is_word), r"[\pL\pN]")
+            is_word = _has_letter_or_digit(distinct)
         else:
             is_word = np.array([bool(run.strip()) for run in distinct.to_pylist()])
         found, marks = np.flatnonzero(is_word[codes]), np.flatnonzero(codes == distinct.index("").as_py())

@@ -1,5 +1,6 @@
 """Reading back the ids that parquet.py wrote, a page at a time."""
 
+import bisect
 import itertools
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,7 +19,7 @@ class StoredIds:
 
     def __init__(self, chunk: bytes, count: int, dtype: Any) -> None:
         self._inflate, self._dictionary = zstandard.ZstdDecompressor().decompress, np.zeros(0, dtype)
-        self._stored, self._decoded = list[tuple[Struct, memoryview]](), dict[int, NDArray[Any]]()
+        self._stored, self._decoded = list[tuple[Struct, memoryview]](), dict[int, list[NDArray[Any]]]()
         content, i = memoryview(chunk), 0
         with _noticing_damage():
             while i < len(content):
@@ -30,20 +31,23 @@ class StoredIds:
                     self._stored.append((header, stored))
             sizes = [header[5][1] for header, _ in self._stored]
             if sum(sizes) != count:  # a header counts an empty list as one entry
-                sizes = [len(self._page(k)) for k in range(len(sizes))]
-            self._bounds = np.array([0, *itertools.accumulate(sizes)], np.int64)
+                sizes = [sum(map(len, self._runs(k))) for k in range(len(sizes))]
+            self._bounds = [0, *itertools.accumulate(sizes)]
         if self._bounds[-1] != count:
             raise OSError(f"a row group has {self._bounds[-1]:,} ids, not {count:,}")
 
     def between(self, start: int, stop: int) -> NDArray[Any]:
-        ids = np.empty(stop - start, self._dictionary.dtype)
+        ids, start, stop = np.empty(stop - start, self._dictionary.dtype), int(start), int(stop)
         with _noticing_damage():
-            for k in range(self._bounds.searchsorted(start, "right") - 1, self._bounds.searchsorted(stop)):
-                page, (first, past) = self._page(k), self._bounds[k : k + 2]
-                if len(page) != past - first:
+            for k in range(bisect.bisect(self._bounds, start) - 1, bisect.bisect_left(self._bounds, stop)):
+                first = self._bounds[k]
+                for run in self._runs(k):
+                    if first < stop and start < first + len(run):
+                        some, done = run[max(0, start - first) : stop - first], max(0, first - start)
+                        ids[done : done + len(some)] = self._dictionary.take(some) if run.itemsize == 2 else some
+                    first += len(run)
+                if first != self._bounds[k + 1]:
                     raise OSError("a page has another number of ids than its header says")
-                some, done = page[max(0, start - first) : stop - first], max(0, first - start)
-                ids[done : done + len(some)] = self._dictionary.take(some) if page.dtype == np.uint16 else some
         return ids
 
     def _content(self, header: Struct, stored: memoryview) -> memoryview:
@@ -51,20 +55,19 @@ class StoredIds:
             raise OSError("a page's checksum is wrong")
         return memoryview(self._inflate(stored))
 
-    def _page(self, k: int) -> NDArray[Any]:
-        """Its places in the dictionary, of 16 bits; or its ids, of 32."""
+    def _runs(self, k: int) -> list[NDArray[Any]]:
+        """A page's places in the dictionary, of 16 bits; or its ids, of 32."""
         if k not in self._decoded:
             page = self._content(*self._stored[k])
             for _ in range(2):  # the levels
                 page = page[4 + int.from_bytes(page[:4], "little") :]
             is_plain = self._stored[k][0][5][2] == PLAIN
-            self._decoded[k] = np.frombuffer(page, np.uint32) if is_plain else np.concatenate([*_unpack(page)])
+            self._decoded[k] = [np.frombuffer(page, np.uint32)] if is_plain else list(_unpack(page))
         return self._decoded[k]
 
 
 def _unpack(page: memoryview) -> Iterator[NDArray[Any]]:
     i = 1
-    yield np.zeros(0, np.uint16)
     while i < len(page):
         run, i = read_varint(page, i)
         yield (places := np.frombuffer(page, np.uint16, GROUP * (run >> 1) if run & 1 else 1, i))

@@ -96,7 +96,7 @@ class JobOverrides(Settings):
 class WordCounting(Settings):
     words: str = setting(choice("icu", "whitespace"), "How the report finds words.", "icu")
     word_sample: int | None = setting(
-        SIZE_OR_ALL, "Text per language for word metrics. Default: 20MB shared out, at least 1MB each.", None
+        SIZE_OR_ALL, "Text per language for word metrics. Default: 5MB shared out, at least 250KB each.", None
     )
     seed: int = setting(SEED, "Seed of the word sample.", 0)
 
