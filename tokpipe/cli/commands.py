@@ -210,7 +210,6 @@ def show(values: dict[str, Any]) -> Result:
     With - for TEXT, it is read from stdin.
     """
     from tokpipe.audit.display import spell
-    from tokpipe.cli.views import print_tokens
     from tokpipe.tokenizer import Tokenizer
 
     tokenizer = Tokenizer.load(values["tokenizer"], split=values.get("split"))
@@ -226,7 +225,7 @@ def show(values: dict[str, Any]) -> Result:
         from tokpipe.training.history import replay
 
         summary["steps"] = replay(tokenizer, text)
-    return Result(summary, lambda: print_tokens(tokens, ids, summary.get("steps", [])))
+    return Result(summary, lambda: _views().print_tokens(tokens, ids, summary.get("steps", [])))
 
 
 @main.command()

@@ -20,4 +20,4 @@ def to_characters(spelling: bytes) -> str:
 def to_bytes(text: str) -> NDArray[np.int16]:
     """The byte that each character stands for; -1 for one outside the alphabet."""
     points = np.frombuffer(text.encode("utf-32-le", "surrogatepass"), np.uint32)
-    return _BYTES[np.minimum(points, len(_BYTES) - 1)]
+    return _BYTES.take(points, mode="clip")

@@ -30,7 +30,7 @@ def merge_list(model: Model) -> Array:
 
 def making_merges(model: Model) -> Array:
     """One merge for each token that merges make, even if the file lists every way to make it."""
-    if model.merges is None or len(np.unique(model.merges[:, 2])) < len(model.merges):
+    if model.merges is None or np.bincount(model.merges[:, 2]).max(initial=0) > 1:
         return merges_of_ranks(model.byte_ids, model.entries, *model.spellings)
     return model.merges
 

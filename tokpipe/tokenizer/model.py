@@ -102,15 +102,16 @@ def known_eos(special: Iterable[str]) -> str | None:
     return next(filter(_EOS.fullmatch, special), None)
 
 
-def by_id(tokens: Iterable[Any], ids: Sequence[Any], gap: Any) -> list[Any]:
+def by_id(tokens: list[Any], ids: list[Any], gap: Any) -> list[Any]:
     """A list with each token at its id."""
     if set(map(type, ids)) != {int} or min(ids) < 0:
         raise BadTokenizerError("has no tokens, or an id that is not a whole number")
     if max(ids) >= LARGEST_VOCABULARY:
         raise BadTokenizerError(f"has ids past the limit of {LARGEST_VOCABULARY:,}")
-    listed = [gap] * (max(ids) + 1)
-    for token, number in zip(tokens, ids, strict=True):
-        if listed[number]:
-            raise BadTokenizerError(f"gives the id {number} to two tokens")
-        listed[number] = token
-    return listed
+    numbers = np.fromiter(ids, np.int64, len(ids))
+    uses = np.bincount(numbers)
+    if uses.max() > 1:
+        raise BadTokenizerError(f"gives the id {uses.argmax()} to two tokens")
+    listed = np.full(len(uses), gap, object)
+    listed[numbers] = np.fromiter(tokens, object, len(tokens))
+    return list(listed.tolist())

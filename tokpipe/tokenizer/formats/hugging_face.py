@@ -7,6 +7,8 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from tokpipe.settings.verbs import LARGEST_VOCABULARY
 from tokpipe.tokenizer import libraries, splits
@@ -112,17 +114,19 @@ def _byte_level(document: Json, vocab: dict[str, int], names: list[str], added: 
     normalizers = tuple(map(_normalizer, _steps(document.get("normalizer"), "normalizers")))
     _check_added(document.get("added_tokens") or [], added)
     byte_ids = np.array([vocab.get(CHARACTERS[byte], -1) for byte in range(256)])
-    merges = _merges(model["merges"], vocab)
+    entries = np.fromiter(vocab.values(), np.int64, len(vocab))
+    merges = _merges(model["merges"], vocab, entries)
 
     # Added tokens, and names outside the byte alphabet, stand for their own text and take no part in merging.
-    foreign = _outside_the_alphabet(names)
+    spellings, foreign = _from_alphabet(names)
     merges = merges[~np.isin(merges[:, 2], foreign)]
-    only_added = np.setdiff1d([token.id for token in added], np.append(merges[:, 2], byte_ids)).astype(int)
+    added_ids = np.array([token.id for token in added], int)
+    only_added = added_ids[~np.isin(added_ids, np.append(merges[:, 2], byte_ids), kind="table")]
     respelled = {k: to_characters(names[k].encode()) for k in np.union1d(foreign, only_added).tolist()}
     literal = [number for number, name in respelled.items() if name != names[number]]
     merges = merges[~np.isin(merges[:, :2], literal).any(axis=1)]
-    spellings = _from_alphabet([respelled.get(k, name) for k, name in enumerate(names)] if literal else names)
-    entries = np.fromiter(vocab.values(), np.int64, len(vocab))
+    if literal:
+        spellings, _ = _from_alphabet([respelled.get(k, name) for k, name in enumerate(names)])
     entries = entries[~np.isin(entries, literal) & (np.diff(spellings.offsets)[entries] > 0)]
     whole_pieces = bool(model.get("ignore_merges"))
     ours = Model(split, spellings, entries, byte_ids, merges, added, whole_pieces, normalizers, prefix_space)
@@ -131,14 +135,12 @@ def _byte_level(document: Json, vocab: dict[str, int], names: list[str], added: 
     return ours
 
 
-def _outside_the_alphabet(names: list[str]) -> Any:
-    ends = np.cumsum(np.fromiter(map(len, names), np.int64, len(names)))
-    return np.unique(np.searchsorted(ends, np.flatnonzero(to_bytes("".join(names)) < 0), "right"))
-
-
-def _from_alphabet(names: list[str]) -> Spellings:
+def _from_alphabet(names: list[str]) -> tuple[Spellings, Any]:
+    """Their bytes, and the places of the names that are not in the alphabet."""
     offsets = np.cumsum(np.fromiter(map(len, ["", *names]), np.int64, len(names) + 1))
-    return Spellings(to_bytes("".join(names)).astype(np.uint8), offsets)
+    data = to_bytes("".join(names))
+    foreign = np.unique(np.searchsorted(offsets[1:], np.flatnonzero(data < 0), "right"))
+    return Spellings(data.astype(np.uint8), offsets), foreign
 
 
 def _normalizer(step: Json) -> str:
@@ -181,15 +183,25 @@ def _split(steps: list[Json]) -> tuple[splits.Split | splits.Pattern, bool]:
     raise _LackingError(f"the pre-tokenizer {' + '.join(kinds) or 'null'}")
 
 
-def _merges(entries: list[Any], vocab: dict[str, int]) -> Any:
+def _merges(entries: list[Any], vocab: dict[str, int], ids: Any) -> Any:
+    """`ids` are those of `vocab`. Arrow looks the names up several times as fast as the dict would."""
     if len(entries) >= LARGEST_VOCABULARY:
         raise BadTokenizerError(f"has more merges than the limit of {LARGEST_VOCABULARY:,}")
-    pairs = (entry.split(" ") if isinstance(entry, str) else entry for entry in entries)
-    try:
-        ids = [number for left, right in pairs for number in (vocab[left], vocab[right], vocab[left + right])]
-    except KeyError as error:
-        raise BadTokenizerError(f"has a merge that needs {error}, which is not in its vocabulary") from None
-    merges = np.array(ids, np.int32).reshape(-1, 3)
+    if entries and isinstance(entries[0], str):
+        pairs = pc.split_pattern(pa.array(entries, pa.string()), " ")
+    elif set(map(type, entries)) <= {list}:  # Arrow would take a string for a list of characters
+        pairs = pa.array(entries, pa.list_(pa.string()))
+    else:
+        raise BadTokenizerError("has merges that are neither all pairs nor all strings")
+    if (np.diff(pairs.offsets) != 2).any():
+        raise BadTokenizerError("has a merge that is not a pair of tokens")
+    names = pa.concat_arrays([pairs.flatten(), pc.binary_join(pairs, "")])
+    places = pc.index_in(names, pa.array(list(vocab), pa.string()))
+    if places.null_count:
+        needed = names.filter(places.is_null())[0].as_py()
+        raise BadTokenizerError(f"has a merge that needs {needed!r}, which is not in its vocabulary")
+    halves, results = np.split(ids[places.to_numpy()].astype(np.int32), [2 * len(pairs)])
+    merges = np.column_stack([halves.reshape(-1, 2), results])
     if "" in vocab and (merges == vocab[""]).any():
         raise BadTokenizerError("has a merge of an empty token")
     return merges
@@ -200,8 +212,9 @@ def _spellings(document: Json, names: list[str], added: tuple[AddedToken, ...]) 
     steps = _steps(document.get("pre_tokenizer"), "pretokenizers") + _steps(document.get("decoder"), "decoders")
     as_added = {token.id for token in added}
     if any(step["type"] == "ByteLevel" for step in steps):
-        literal = as_added.union(_outside_the_alphabet(names).tolist())
-        return _from_alphabet([to_characters(name.encode()) if k in literal else name for k, name in enumerate(names)])
+        literal = as_added.union(_from_alphabet(names)[1].tolist())
+        respelled = [to_characters(name.encode()) if k in literal else name for k, name in enumerate(names)]
+        return _from_alphabet(respelled)[0]
     return Spellings.of([name.encode() if k in as_added else spell_piece(name) for k, name in enumerate(names)])
 
 

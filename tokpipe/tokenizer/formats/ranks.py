@@ -31,13 +31,14 @@ def read(content: bytes, sidecar: bytes | None, split: str | None) -> Definition
     fields = content.split()
     try:
         tokens, ranks = list(map(_decode, fields[::2])), list(map(int, fields[1::2]))
-        # As tiktoken writes it, so that a copy with other line ends is the same tokenizer.
-        content = b"\n".join(map(b" ".join, zip(fields[::2], fields[1::2], strict=True))) + b"\n"
+        if (digest := hashlib.sha256(content).hexdigest()) not in KNOWN:
+            # As tiktoken writes it, so that a copy with other line ends is the same tokenizer.
+            content = b"\n".join(map(b" ".join, zip(fields[::2], fields[1::2], strict=True))) + b"\n"
+            digest = hashlib.sha256(content).hexdigest()
     except ValueError:
         raise BadTokenizerError(
             f"is not a whole rank file: line {_bad_line(content):,} is not a token and its rank"
         ) from None
-    digest = hashlib.sha256(content).hexdigest()
     known = KNOWN.get(digest)
     usual = _about(splits.NAMED[known.split], known.special, None, known.bos) if known else {}
     about = usual | (_read_sidecar(sidecar, digest) if sidecar else {})
