@@ -26,7 +26,11 @@ _OPTIONS = {"nogil": True, "_nrt": False, "error_model": "numpy", "no_cfunc_wrap
 
 def inline(function: F) -> F:
     """A helper that only kernels call, folded into each caller."""
-    return cast(F, numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function))
+    dispatcher = numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
+    # Numba would compile it again for each constant that it is called with, which folding it in takes care of.
+    template = dispatcher.get_call_template
+    dispatcher.get_call_template = lambda given, named: template(tuple(map(numba.types.unliteral, given)), named)
+    return cast(F, dispatcher)
 
 
 def intrinsic(typer: Callable[..., Any]) -> Callable[..., int]:
