@@ -32,7 +32,7 @@ def measure(command: list[Any]) -> Measured:
         process = psutil.Popen(list(map(str, command)), stdout=out, stderr=log)
         while process.poll() is None:
             with contextlib.suppress(psutil.Error, OSError):
-                workers = process.children()
+                workers = _children(process)
                 total = max(total, sum(one.memory_info().rss for one in (process, *workers)))
                 worker = max([worker, *map(_peak, workers)])
             time.sleep(0.03)
@@ -42,6 +42,14 @@ def measure(command: list[Any]) -> Measured:
         if process.returncode:
             sys.exit(f"{command} exited with {process.returncode}:\n{log.read().decode()}")
         return Measured(seconds, total, worker, json.loads(out.read()))
+
+
+def _children(process: psutil.Process) -> list[psutil.Process]:
+    """psutil would read about every process on the machine, on a core that the workers need."""
+    lists = list(Path(f"/proc/{process.pid}/task").glob("*/children"))
+    if not lists:
+        return process.children()
+    return [psutil.Process(int(pid)) for path in lists for pid in path.read_text().split()]
 
 
 def _peak(process: psutil.Process) -> int:
