@@ -28,7 +28,6 @@ spec:
               args: [run, /srv/tokpipe/nightly.toml, --json, --log-format, json]
               env:
                 - { name: TOKPIPE_CACHE_DIR, value: /srv/tokpipe/.cache }
-                - { name: MPLCONFIGDIR, value: /srv/tokpipe/.cache/matplotlib }
               # The number of workers follows these limits.
               resources:
                 limits: { cpu: "8", memory: 16Gi }

@@ -152,6 +152,7 @@ def test_wrong_settings_are_named(settings, message):
         (lambda file: file["model"]["merges"].append(["a", "b", "c"]), "not a pair"),
         (lambda file: file["model"].update(merges=["t h", "the"]), "not a pair"),
         (lambda file: file["model"]["merges"].append("th"), "neither all pairs"),
+        (lambda file: file["model"]["merges"].insert(0, "t h"), "neither all pairs"),
         (lambda file: file["model"]["vocab"].update(a=0), "two tokens"),
         (lambda file: file["model"]["vocab"].update(zz=-4), "whole number"),
         (lambda file: file["model"]["vocab"].update(zz=2**40), "limit"),

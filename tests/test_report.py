@@ -80,7 +80,9 @@ def test_a_sample_estimates_word_metrics_and_says_so(gpt2, tmp_path):
 def test_the_default_sample_is_shared_out_and_spares_small_languages(small, tmp_path):
     thousands = {"a": 1000, "b": 1001} | dict.fromkeys("cdefghijklmnopqrstuvwxyz", 1)
     records = [{"text": "four " * 200, "lang": lang} for lang, count in thousands.items() for _ in range(count)]
-    whole, sampled = tokpipe.report(write(tmp_path / "a.jsonl", records), small)["sampled_bytes"][:2]
+    whole, sampled = tokpipe.report(write(tmp_path / "a.jsonl", records), small, tmp_path / "r")["sampled_bytes"][:2]
+    method = json.loads((tmp_path / "r/report.json").read_bytes())["method"]
+    assert (method["word_sample"], method["whole_up_to"]) == (250_000, 1_000_000)
     assert whole == 1_000_000 and sampled == pytest.approx(250_000, rel=0.01)
 
 

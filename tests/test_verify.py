@@ -7,7 +7,7 @@ import os
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from support import cli, contents, make_records, manifest, stamps, stored, write
+from support import cli, contents, make_records, manifest, refused, stamps, stored, write
 
 import tokpipe
 from tokpipe.dataset.verify import verify
@@ -67,6 +67,14 @@ def test_a_bad_shard_is_named_marked_and_repaired(damage, message, encode):
     encode()
     redone = [path for path, stamp in stamps(out / "shards").items() if path.is_file() and before.get(path) != stamp]
     assert contents(out) == good and redone == [out / name] and verify(out, Verifying(), Resources())["ok"]
+
+
+def test_a_damaged_column_name_is_no_traceback(encode):
+    out = encode()
+    path = out / manifest(out)["shards"][0]["file"]
+    path.write_bytes(path.read_bytes().replace(b"input_ids", b"hnput_ids"))
+    with refused(3, path.name, "lacks the column input_ids"):
+        tokpipe.Dataset(out)[0]
 
 
 def test_the_rest_of_the_folder_is_checked(encode):

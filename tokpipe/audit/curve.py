@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 NAMED = 7
-LEFT, RIGHT, TOP, BOTTOM = 64, 520, 10, 290  # of the axes
+LEFT, RIGHT, TOP, BOTTOM = 76, 530, 10, 290  # of the axes
 MOST_TICKS = 12
 _COLOURS = ("#b8495c", "#e08a2e", "#8162b5", "#3f9b6b", "#2f6fb2", "#8c6d31", "#1c2430")
 _STEPS = ((1, 1.1, 1.2, 1.35, 1.5, 1.75, 2, 2.25, 2.5, 3, 3.5, 4, 4.5, 5, 6, 7, 8, 9), (1, 1.5, 2, 3, 5, 7), (1, 3))

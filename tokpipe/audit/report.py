@@ -39,7 +39,7 @@ def audit(subjects: list[Subject], settings: Auditing, for_tokens: Source, for_w
         "method": {
             "words": settings.words,
             "segmenter": segmenter(settings.words),
-            "word_sample": sampling.budget(settings, len(measured.totals)),
+            **sampling.budget(settings, len(measured.totals))._asdict(),
             "seed": settings.seed,
             "confidence": 0.95,
             "align": settings.aligned_by,

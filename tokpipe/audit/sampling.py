@@ -30,17 +30,25 @@ class Windows(NamedTuple):
     ends: Array
 
 
-def budget(settings: WordCounting, languages: int) -> int:
-    return settings.word_sample or max(LEAST_BUDGET, SHARED_BUDGET // max(1, languages))
+class Budget(NamedTuple):
+    """In bytes, for each language."""
+
+    word_sample: int
+    whole_up_to: int
 
 
-def _draw(lang: str, size: int, allowed: int, settings: WordCounting) -> Windows:
-    if size <= (settings.word_sample or max(allowed, TAKEN_WHOLE)):
+def budget(settings: WordCounting, languages: int) -> Budget:
+    share = max(LEAST_BUDGET, SHARED_BUDGET // max(1, languages))
+    return Budget(settings.word_sample or share, settings.word_sample or max(share, TAKEN_WHOLE))
+
+
+def _draw(lang: str, size: int, allowed: Budget, seed: int) -> Windows:
+    if size <= allowed.whole_up_to:
         return Windows(np.array([0]), np.array([size]))
-    passage = min(PASSAGE, allowed)
-    edges = np.linspace(0, size, allowed // passage + 1).astype(np.int64)
+    passage = min(PASSAGE, allowed.word_sample)
+    edges = np.linspace(0, size, allowed.word_sample // passage + 1).astype(np.int64)
     # A bit generator's raw output is the one thing that NumPy keeps the same in every version.
-    raw = np.random.PCG64([settings.seed, xxhash.xxh64_intdigest(lang.encode())]).random_raw(len(edges) - 1)
+    raw = np.random.PCG64([seed, xxhash.xxh64_intdigest(lang.encode())]).random_raw(len(edges) - 1)
     starts = edges[:-1] + (raw >> np.uint64(1)).astype(np.int64) % np.maximum(1, np.diff(edges) - passage + 1)
     return Windows(starts, starts + passage)
 
@@ -51,7 +59,7 @@ def share_out(blocks: Sequence[Mapping[str, int]], settings: WordCounting) -> li
     for block in blocks:
         for lang, size in block.items():
             sizes[lang] = sizes.get(lang, 0) + size
-    drawn = {lang: _draw(lang, size, budget(settings, len(sizes)), settings) for lang, size in sizes.items()}
+    drawn = {lang: _draw(lang, size, budget(settings, len(sizes)), settings.seed) for lang, size in sizes.items()}
     passed = dict.fromkeys(sizes, 0)
     shares: list[dict[str, Windows]] = []
     for block in blocks:

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from tokpipe.dataset.manifest import TOKENIZER, Manifest, Placed, Shard, load_sound_manifest
-from tokpipe.dataset.shard import flat_ids
+from tokpipe.dataset.shard import flat_ids, shard_schema
 from tokpipe.dataset.shard_file import ShardFile
 from tokpipe.dataset.tracing import Found, check_offset, describe
 from tokpipe.dataset.windows import Windows
@@ -36,6 +36,8 @@ def open_shard(folder: Location, shard: Shard) -> Iterator[ShardFile]:
         with path.open("rb") as raw, ShardFile(raw) as file:
             if file.metadata.num_rows != shard.documents:
                 raise OSError(f"it has {file.metadata.num_rows:,} rows, not {shard.documents:,}")
+            if lacking := set(shard_schema(np.uint32).names) - set(file.schema_arrow.names):
+                raise OSError(f"it lacks the column {min(lacking)}")
             yield file
     except (OSError, pa.ArrowException) as error:
         raise InputError(

@@ -33,6 +33,8 @@ class ShardFile(pq.ParquetFile):  # type: ignore[misc]
             lists = self.column(group, "input_ids")
             return lambda start, stop: flat_ids(lists)[start:stop], np.asarray(lists.offsets, np.int64)
         (place, dtype), bounds = self._id_column, np.cumsum(self.column(group, "tokens").to_numpy())
+        if not len(bounds):
+            raise OSError("a row group has no rows")
         chunk = self.metadata.row_group(group).column(place)
         self._raw.seek(chunk.dictionary_page_offset or chunk.data_page_offset)
         stored = StoredIds(self._raw.read(chunk.total_compressed_size), bounds[-1], dtype)

@@ -96,7 +96,9 @@ class JobOverrides(Settings):
 class WordCounting(Settings):
     words: str = setting(choice("icu", "whitespace"), "How the report finds words.", "icu")
     word_sample: int | None = setting(
-        SIZE_OR_ALL, "Text per language for word metrics. Default: 5MB shared out, at least 250KB each.", None
+        SIZE_OR_ALL,
+        "Text per language for word metrics. Default: 5MB shared out, at least 250KB; all if up to 1MB.",
+        None,
     )
     seed: int = setting(SEED, "Seed of the word sample.", 0)
 

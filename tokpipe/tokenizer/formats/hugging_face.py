@@ -187,9 +187,10 @@ def _merges(entries: list[Any], vocab: dict[str, int], ids: Any) -> Any:
     """`ids` are those of `vocab`. Arrow looks the names up several times as fast as the dict would."""
     if len(entries) >= LARGEST_VOCABULARY:
         raise BadTokenizerError(f"has more merges than the limit of {LARGEST_VOCABULARY:,}")
-    if entries and isinstance(entries[0], str):
+    kinds = set(map(type, entries))
+    if kinds == {str}:
         pairs = pc.split_pattern(pa.array(entries, pa.string()), " ")
-    elif set(map(type, entries)) <= {list}:  # Arrow would take a string for a list of characters
+    elif kinds <= {list}:  # Arrow would take a string for a list of characters
         pairs = pa.array(entries, pa.list_(pa.string()))
     else:
         raise BadTokenizerError("has merges that are neither all pairs nor all strings")
