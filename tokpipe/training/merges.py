@@ -116,6 +116,7 @@ def _learn(words: Words, wanted: int, threads: int, rules: Rules, parity: Parity
                 token = int(history.reached[rounds.LEARNED])
                 if state == rounds.NEEDS_ROOM:
                     pairs = with_room(pairs, 2 * token + 1, floor)
+                    give_back_memory()
                 advance(token - shown)
                 shown = token
         crew.close(board)
