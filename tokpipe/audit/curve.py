@@ -7,7 +7,6 @@ import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-NAMED = 7
 LEFT, RIGHT, TOP, BOTTOM = 76, 530, 10, 290  # of the axes
 MOST_TICKS = 12
 _COLOURS = ("#b8495c", "#e08a2e", "#8162b5", "#3f9b6b", "#2f6fb2", "#8c6d31", "#1c2430")
@@ -32,7 +31,7 @@ def make_curve(report: dict[str, Any], tokenizer: str, rows: list[dict[str, Any]
     rows = [row for row in rows if row["lang"] in values]
     if not rows or len(sizes := list(values[rows[0]["lang"]])) < 2:
         return None
-    count = min(NAMED, len(rows))
+    count = min(len(_COLOURS), len(rows))
     named = [rows[round(k * (len(rows) - 1) / max(1, count - 1))] for k in range(count)]
     every = [value for line in values.values() for value in line.values()]
     low, high = min(every) / 1.1, max(every) * 1.1

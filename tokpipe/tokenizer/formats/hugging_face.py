@@ -184,7 +184,7 @@ def _split(steps: list[Json]) -> tuple[splits.Split | splits.Pattern, bool]:
 
 
 def _merges(entries: list[Any], vocab: dict[str, int], ids: Any) -> Any:
-    """`ids` are those of `vocab`. Arrow looks the names up several times as fast as the dict would."""
+    """`ids` are those of `vocab`. Arrow looks the names up faster than the dict would."""
     if len(entries) >= LARGEST_VOCABULARY:
         raise BadTokenizerError(f"has more merges than the limit of {LARGEST_VOCABULARY:,}")
     kinds = set(map(type, entries))
