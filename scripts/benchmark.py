@@ -29,7 +29,7 @@ from measuring import TOKPIPE, Measured, corpus_files, inflated, measure, print_
 
 import tokpipe
 from tokpipe.dataset.shard import ROW_GROUP_TOKENS
-from tokpipe.tokenizer import splits
+from tokpipe.tokenizer.pretokenize import splits
 
 PEERS = ("gigatoken", "gigatoken on Arrow", "fastokens", "tokenizers 1.0")
 PARTS = {"all": None, "English": ["en"], "CJK": ["zh", "ja", "ko"]}

@@ -24,11 +24,11 @@ from tokpipe.corpus.listing import list_corpus
 from tokpipe.dataset.journal import Journal, Receipts
 from tokpipe.dataset.manifest import Manifest, Shard
 from tokpipe.encoding.resume import make_plan
-from tokpipe.runtime.executor import map_tasks
-from tokpipe.runtime.locations import Url
-from tokpipe.runtime.output import Output
-from tokpipe.runtime.stores import Status
 from tokpipe.settings import Corpus, Encoding, Resources
+from tokpipe.storage.locations import Url
+from tokpipe.storage.output import Output
+from tokpipe.storage.stores import Status
+from tokpipe.workers.executor import map_tasks
 
 FILES, TOTAL, UNITS = 1_000_000, 10**14, 20_000
 RECIPE = {"shard_size": Encoding().shard_size}

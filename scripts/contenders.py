@@ -151,7 +151,7 @@ def files_floor(corpus: str, encoded: str, output: str, workers: str) -> dict:
     import pyarrow as pa
     import zstandard
 
-    from tokpipe.dataset.parquet import Writer
+    from tokpipe.dataset.parquet.writer import Writer
 
     def work(path: Path) -> int:
         with zstandard.open(path) as file:
@@ -200,10 +200,10 @@ def train_rustbpe(text_file: str, size: str, threads: str, pattern: str) -> list
 
 def merge_loop(texts: str, tokenizer: str, size: str, threads: str) -> dict:
     import tokpipe
-    from tokpipe.kernels.words import WordCounter
-    from tokpipe.tokenizer.arrays import slices
-    from tokpipe.training.draw import count_words
-    from tokpipe.training.merges import Rules, learn_merges
+    from tokpipe.kernels.count.words import WordCounter
+    from tokpipe.text.arrays import slices
+    from tokpipe.training.bpe.merges import Rules, learn_merges
+    from tokpipe.training.sampling.draw import count_words
 
     given, counter, splitter = _read(texts), WordCounter(), tokpipe.Tokenizer.load(tokenizer)
     count_words(counter, given[:1], splitter)
@@ -221,8 +221,8 @@ def encode_stages(corpus: str, tokenizer: str, output: str) -> dict:
     import pstats
 
     import tokpipe
-    from tokpipe.runtime import pool
-    from tokpipe.runtime.tasks import Link
+    from tokpipe.workers import pool
+    from tokpipe.workers.tasks import Link
 
     profile = cProfile.Profile()
 

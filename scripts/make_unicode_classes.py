@@ -1,4 +1,4 @@
-"""Write tokpipe/kernels/unicode_classes.txt from what Hugging Face tokenizers 0.23 does with each character.
+"""Write the kernels' unicode_classes.txt from what Hugging Face tokenizers 0.23 does with each character.
 
 Its regex engine, its normalizers and Rust itself each follow another Unicode version, and none follows Python's.
 So the library that must be agreed with is asked directly.
@@ -22,7 +22,7 @@ CLASSES = {
     "punctuation": r"\p{P}",
     "symbol": r"\p{S}",
 }
-TARGET = Path(__file__).parent.parent / "tokpipe" / "kernels" / "unicode_classes.txt"
+TARGET = Path(__file__).parent.parent / "tokpipe" / "kernels" / "pretokenize" / "unicode_classes.txt"
 EVERYTHING = "".join(chr(point) for point in range(0x110000) if not 0xD800 <= point < 0xE000)
 
 

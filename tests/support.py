@@ -18,7 +18,7 @@ from hypothesis import strategies
 import tokpipe
 from tokpipe.settings import Training
 from tokpipe.tokenizer.loading import Stored
-from tokpipe.training.vocabulary import Blueprint
+from tokpipe.training.bpe.vocabulary import Blueprint
 
 ROOT = Path(__file__).parent.parent
 SAMPLE = ROOT / "jobs" / "sample"

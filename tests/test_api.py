@@ -14,11 +14,11 @@ import pytest
 from support import SAMPLE, contents, make_records, manifest, refused, rows, sample_records, write
 
 import tokpipe
-from tokpipe.tokenizer.arrays import SLICE, as_arrays
+from tokpipe.text.arrays import SLICE, as_arrays
 
 UNGUARDED = """
-import sys, tokpipe, tokpipe.runtime.pool
-tokpipe.runtime.pool.START_METHOD = sys.argv[1]
+import sys, tokpipe, tokpipe.workers.pool
+tokpipe.workers.pool.START_METHOD = sys.argv[1]
 print("started")
 tokenizer = tokpipe.train(sys.argv[2], vocab_size=400, workers=2)
 data = tokpipe.encode(sys.argv[2], tokenizer, "out", workers=2, shard_size="5KB")

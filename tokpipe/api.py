@@ -10,12 +10,12 @@ from tokpipe.dataset.manifest import is_dataset
 from tokpipe.dataset.reader import Dataset
 from tokpipe.errors import UsageError, machine_errors
 from tokpipe.job import load_job, run_job
-from tokpipe.runtime.locations import Location, Url, location
 from tokpipe.settings import Corpus, Encoding, Resources, StrPath, Training, WordCounting
 from tokpipe.settings.auditing import Auditing, Thresholds
 from tokpipe.settings.exporting import Exporting
 from tokpipe.settings.fields import Settings, refuse_unknown
 from tokpipe.settings.verbs import Destination, JobOverrides, RankSplit
+from tokpipe.storage.locations import Location, Url, location
 from tokpipe.tokenizer.tokenizer import Tokenizer, load_all
 
 if TYPE_CHECKING:

@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tokpipe.errors import UsageError
-from tokpipe.runtime.locations import location
-from tokpipe.runtime.log import log
+from tokpipe.log import log
 from tokpipe.settings import Corpus, Encoding, Resources, StrPath, Training, WordCounting
 from tokpipe.settings.auditing import Auditing, Thresholds
 from tokpipe.settings.exporting import Exporting, ExportSource
 from tokpipe.settings.fields import TOKENIZER, Kind, Settings, is_model_name, refuse_unknown, unknown_name
 from tokpipe.settings.verbs import Destination, JobOverrides, TokenizerChoice, TokenizerChoices
+from tokpipe.storage.locations import location
 
 if TYPE_CHECKING:
     from tokpipe.tokenizer import Tokenizer

@@ -18,9 +18,9 @@ from servers import KEY, SCOPED_KEY, SECRET, free_ports, kill_tree, until
 from support import COMMAND, cli, contents, jsonl, make_records, refused, write, write_job
 
 import tokpipe
-from tokpipe.runtime import locks
-from tokpipe.runtime.locations import location
-from tokpipe.runtime.output import Output
+from tokpipe.storage import locks
+from tokpipe.storage.locations import location
+from tokpipe.storage.output import Output
 
 
 def results(files):

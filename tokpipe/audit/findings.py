@@ -8,13 +8,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tokpipe.audit.display import full_name, ranked, spell
-from tokpipe.audit.languages import matching
+from tokpipe.audit.display import full_name, ranked
 from tokpipe.audit.table import LITTLE_TEXT, Row
 from tokpipe.audit.vocabulary import Vocabulary, script_of
 from tokpipe.audit.words import EXCERPT
-from tokpipe.runtime.log import counted, some
+from tokpipe.log import counted, some
 from tokpipe.settings.fields import format_size
+from tokpipe.text.languages import matching
+from tokpipe.text.showing import spell
 from tokpipe.tokenizer import Tokenizer
 
 COSTLIEST, FRAGMENTED, COMMON = 3, 4, 300

@@ -8,22 +8,22 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from tokpipe.audit import totals as sums
-from tokpipe.audit.parallel import alignment_keys
 from tokpipe.audit.sampling import share_out
 from tokpipe.audit.sources import DatasetSource, Documents, Source
 from tokpipe.audit.subjects import WORDS, Subject
-from tokpipe.audit.totals import BYTES, DOCUMENTS, TOKENS, Totals
 from tokpipe.audit.words import FEW_DOCUMENTS, CountWords, WordSums, merge_words
+from tokpipe.corpus import totals as sums
+from tokpipe.corpus.alignment import alignment_keys
 from tokpipe.corpus.scan import Block
+from tokpipe.corpus.totals import BYTES, DOCUMENTS, TOKENS, Totals
 from tokpipe.dataset import counts
 from tokpipe.dataset.counts import Counts
 from tokpipe.dataset.manifest import Shard
 from tokpipe.dataset.reader import open_shard
 from tokpipe.kernels.jit import Array
-from tokpipe.runtime.executor import map_tasks
-from tokpipe.runtime.locations import Location
 from tokpipe.settings.auditing import Auditing
+from tokpipe.storage.locations import Location
+from tokpipe.workers.executor import map_tasks
 
 FOOTERS = 64  # per task
 UNMERGED = 8  # tables of a language's words

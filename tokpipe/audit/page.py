@@ -9,9 +9,10 @@ from importlib import resources
 import jinja2
 
 from tokpipe.audit.curve import make_curve
-from tokpipe.audit.display import COLUMNS, MORE_COLUMNS, PARALLEL_COLUMNS, full_name, marks, measure_of, ranked, visible
+from tokpipe.audit.display import COLUMNS, MORE_COLUMNS, PARALLEL_COLUMNS, full_name, marks, measure_of, ranked
 from tokpipe.audit.findings import example
 from tokpipe.audit.report import Audit
+from tokpipe.text.showing import visible
 
 FIRST_ROWS = 25  # of a long chart or list; the rest unfold
 MOST_EXAMPLES = 2000  # languages times tokenizers

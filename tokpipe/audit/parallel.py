@@ -1,7 +1,5 @@
 """Parallel text: what the same content costs in each language."""
 
-import functools
-import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -9,25 +7,9 @@ import numpy as np
 import pyarrow as pa
 
 from tokpipe.audit.intervals import ratio
-from tokpipe.audit.languages import matching
-from tokpipe.corpus.batches import Batch
 from tokpipe.errors import InputError, UsageError
-from tokpipe.runtime.log import some
-from tokpipe.settings.auditing import BY_LINE
-
-
-def alignment_keys(batch: Batch, aligned_by: str) -> pa.Array:
-    """The ids; or the line, with the file's name less its language, so that dev and devtest stay apart."""
-    if aligned_by != BY_LINE:
-        return batch.id
-    rows = zip(batch.source.to_pylist(), batch.lang.to_pylist(), batch.position.tolist(), strict=True)
-    return pa.array([f"{_without(source, lang)}:{line}" for source, lang, line in rows], pa.large_string())
-
-
-@functools.cache
-def _without(source: str, lang: str) -> str:
-    """Only where the label stands alone: `de` is also in `devtest`."""
-    return re.sub(rf"(?<![^\W_]){re.escape(lang)}(?![^\W_])", "*", source)
+from tokpipe.log import some
+from tokpipe.text.languages import matching
 
 
 def find_reference(query: str, labels: Iterable[str]) -> str:

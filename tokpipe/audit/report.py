@@ -11,8 +11,8 @@ from tokpipe.audit.measure import Measured
 from tokpipe.audit.sources import Source
 from tokpipe.audit.subjects import Subject
 from tokpipe.audit.table import COLUMNS, PARALLEL_COLUMNS, Table, align
-from tokpipe.audit.words import segmenter
 from tokpipe.settings.auditing import Auditing
+from tokpipe.text.words import segmenter
 from tokpipe.version import __version__
 
 VERSION = 1

@@ -19,14 +19,14 @@ from tokpipe.dataset.manifest import Manifest, Placed
 from tokpipe.dataset.reader import open_shard
 from tokpipe.dataset.shard_file import ShardFile
 from tokpipe.errors import InputError
+from tokpipe.kernels.count.measure import spell_ids
 from tokpipe.kernels.jit import Array
-from tokpipe.kernels.measure import spell_ids
 from tokpipe.kernels.simd import KEY, padded
-from tokpipe.runtime.executor import map_tasks
-from tokpipe.runtime.locations import Location
 from tokpipe.settings import Corpus, Resources
+from tokpipe.storage.locations import Location
+from tokpipe.text.arrays import buffers, from_buffers, slices
 from tokpipe.tokenizer import Tokenizer
-from tokpipe.tokenizer.arrays import buffers, from_buffers, slices
+from tokpipe.workers.executor import map_tasks
 
 R = TypeVar("R")
 

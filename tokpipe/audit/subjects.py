@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tokpipe.kernels.jit import Array
+from tokpipe.text.arrays import slices
 from tokpipe.tokenizer import Tokenizer
-from tokpipe.tokenizer.arrays import slices
 
 BYTES, CHARACTERS, WORDS = "bytes", "characters", "words"
 

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from tokpipe.audit.display import FORMAT, JSON
-from tokpipe.audit.languages import matching
 from tokpipe.errors import InputError, UsageError
-from tokpipe.runtime.locations import Location, location
 from tokpipe.settings.auditing import Auditing, Limit, Thresholds
+from tokpipe.storage.locations import Location, location
+from tokpipe.text.languages import matching
 
 Report = dict[str, Any]
 

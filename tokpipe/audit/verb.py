@@ -19,13 +19,13 @@ from tokpipe.corpus.scan import Block
 from tokpipe.dataset.manifest import REPORT, Manifest, load_sound_manifest
 from tokpipe.dataset.reader import dataset_tokenizer
 from tokpipe.errors import UsageError
-from tokpipe.runtime.locations import Location
-from tokpipe.runtime.log import log
-from tokpipe.runtime.output import Output
-from tokpipe.runtime.stores import NO_VERSION
+from tokpipe.log import log
 from tokpipe.settings import Corpus, Resources
 from tokpipe.settings.auditing import BY_LINE, Auditing, Thresholds
 from tokpipe.settings.fields import MB
+from tokpipe.storage.locations import Location
+from tokpipe.storage.output import Output
+from tokpipe.storage.stores import NO_VERSION
 from tokpipe.tokenizer import Tokenizer
 from tokpipe.version import __version__
 

@@ -10,11 +10,11 @@ import numpy as np
 import pyarrow as pa
 
 from tokpipe.dataset.counts import percentile
+from tokpipe.kernels.count.measure import undo_merges
 from tokpipe.kernels.jit import Array
-from tokpipe.kernels.measure import undo_merges
-from tokpipe.runtime.log import log
+from tokpipe.log import log
 from tokpipe.tokenizer import Tokenizer
-from tokpipe.tokenizer.encoder import making_merges
+from tokpipe.tokenizer.models.bpe.encoder import making_merges
 
 ALPHA = 2.5
 RARE = 5  # an entry that occurs fewer times is listed

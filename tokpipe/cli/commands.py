@@ -10,8 +10,7 @@ import click
 from tokpipe.cli.options import Command, flags
 from tokpipe.cli.runner import Result, print_failure, runs
 from tokpipe.errors import CheckError, UsageError
-from tokpipe.runtime.locations import Location, location
-from tokpipe.runtime.log import log
+from tokpipe.log import log
 from tokpipe.settings import Corpus, Encoding, Resources, Training, WordCounting, urls
 from tokpipe.settings.auditing import Auditing, Thresholds
 from tokpipe.settings.exporting import Exporting, Tracing
@@ -25,6 +24,7 @@ from tokpipe.settings.verbs import (
     TokenizerChoices,
     Verifying,
 )
+from tokpipe.storage.locations import Location, location
 from tokpipe.version import __version__
 
 inputs = click.argument("paths", metavar="INPUT...", nargs=-1)
@@ -209,7 +209,7 @@ def show(values: dict[str, Any]) -> Result:
 
     With - for TEXT, it is read from stdin.
     """
-    from tokpipe.audit.display import spell
+    from tokpipe.text.showing import spell
     from tokpipe.tokenizer import Tokenizer
 
     tokenizer = Tokenizer.load(values["tokenizer"], split=values.get("split"))
@@ -222,7 +222,7 @@ def show(values: dict[str, Any]) -> Result:
     tokens = [spell(tokenizer.token_bytes(number)) for number in ids]
     summary: dict[str, Any] = {"ids": ids, "tokens": tokens, "engine": tokenizer.engine}
     if values["steps"]:
-        from tokpipe.training.history import replay
+        from tokpipe.training.bpe.history import replay
 
         summary["steps"] = replay(tokenizer, text)
     return Result(summary, lambda: _views().print_tokens(tokens, ids, summary.get("steps", [])))
@@ -235,7 +235,7 @@ def show(values: dict[str, Any]) -> Result:
 @runs
 def merges(values: dict[str, Any]) -> Result:
     """List a tokenizer's merges, with their counts and the tokens that they saved in training."""
-    from tokpipe.training.history import list_merges
+    from tokpipe.training.bpe.history import list_merges
 
     rows = list_merges(values["tokenizer"], RankSplit.pick(values).split, values.get("first"))
     return Result({"merges": rows}, lambda: _views().print_merges(rows))

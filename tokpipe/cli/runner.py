@@ -17,8 +17,8 @@ import click
 from tokpipe.cli.options import given
 from tokpipe.cli.terminal import set_up
 from tokpipe.errors import TokpipeError, TryAgainError, machine_errors
-from tokpipe.runtime.log import log
-from tokpipe.runtime.signals import STOP_SIGNALS, ignore_stop_signals
+from tokpipe.log import log
+from tokpipe.signals import STOP_SIGNALS, ignore_stop_signals
 
 GRACE = 3  # seconds from a signal to the exit
 

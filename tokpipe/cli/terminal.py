@@ -11,10 +11,10 @@ import time
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from tokpipe.audit.display import visible
-from tokpipe.runtime import progress
-from tokpipe.runtime.log import log
+from tokpipe.log import log
 from tokpipe.settings.fields import format_size
+from tokpipe.text.showing import visible
+from tokpipe.workers import progress
 
 if TYPE_CHECKING:
     from rich.console import Console

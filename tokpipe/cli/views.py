@@ -11,8 +11,9 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from tokpipe.audit.display import COLUMNS, MORE_COLUMNS, PREMIUM, Column, full_name, marks, ranked, visible
-from tokpipe.runtime.log import counted
+from tokpipe.audit.display import COLUMNS, MORE_COLUMNS, PREMIUM, Column, full_name, marks, ranked
+from tokpipe.log import counted
+from tokpipe.text.showing import visible
 
 _BACKGROUNDS = ("light_sky_blue1", "pale_green1", "light_goldenrod1", "light_pink1", "plum2", "pale_turquoise1")
 _UNLIMITED = 10_000

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from tokpipe.errors import InputError
-from tokpipe.runtime.log import counted, log
+from tokpipe.log import counted, log
 from tokpipe.settings import Corpus
 
 DEFAULT_SHARE, DEFAULT_COUNT = 0.01, 100

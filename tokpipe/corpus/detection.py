@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from tokpipe.runtime.extras import require
+from tokpipe.extras import require
 
 UNKNOWN_LANGUAGE = "und"
 START = 1000  # characters of a document that are looked at

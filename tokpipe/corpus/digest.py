@@ -9,7 +9,7 @@ from typing import Any, BinaryIO, cast
 import xxhash
 
 from tokpipe.corpus.plan import Findings, Span
-from tokpipe.runtime.locations import open_source
+from tokpipe.storage.locations import open_source
 
 
 class _Hashing(io.RawIOBase):

@@ -11,13 +11,13 @@ from typing import NamedTuple
 
 from tokpipe.corpus.trees import Bucket, Disk
 from tokpipe.errors import InputChangedError, InputError, UsageError
-from tokpipe.runtime import compression
-from tokpipe.runtime.locations import full_path, join, listed_place, location
-from tokpipe.runtime.log import counted, log, some
-from tokpipe.runtime.stores import Status
+from tokpipe.log import counted, log, some
 from tokpipe.settings import Corpus
 from tokpipe.settings.fields import format_size
 from tokpipe.settings.urls import is_url, set_aside
+from tokpipe.storage import compression
+from tokpipe.storage.locations import full_path, join, listed_place, location
+from tokpipe.storage.stores import Status
 
 FORMATS = {
     **dict.fromkeys(("jsonl", "ndjson", "jsonlines"), "jsonl"),

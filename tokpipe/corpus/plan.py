@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from tokpipe.corpus.listing import Source, format_of
-from tokpipe.runtime import compression
 from tokpipe.settings import Corpus
+from tokpipe.storage import compression
 
 INFLATION = 4  # a guess that only shapes units: one that turns out larger is cut into blocks as it is read
 PARQUET_INFLATION = 2

@@ -23,10 +23,10 @@ from tokpipe.corpus.streams import (
     whole_characters,
 )
 from tokpipe.errors import InputError, UsageError
-from tokpipe.kernels.json_framing import ARRAY, LINES
-from tokpipe.runtime.compression import MAGIC_SIZE, DamagedError, find_codec, inflate
-from tokpipe.runtime.locations import open_source
+from tokpipe.kernels.parse.json_framing import ARRAY, LINES
 from tokpipe.settings import Corpus
+from tokpipe.storage.compression import MAGIC_SIZE, DamagedError, find_codec, inflate
+from tokpipe.storage.locations import open_source
 
 SMALLEST_CHUNK = 1 << 14
 MOST_INFLATION = 20  # of a passage, which is held whole

@@ -28,13 +28,14 @@ from tokpipe.corpus.plan import Findings, Unit
 from tokpipe.corpus.reading import read_span
 from tokpipe.corpus.rejected import Skipped
 from tokpipe.errors import InputError
-from tokpipe.kernels import framing, utf8
-from tokpipe.runtime.executor import run_tasks
-from tokpipe.runtime.locations import Location
-from tokpipe.runtime.log import log
-from tokpipe.runtime.progress import stage
-from tokpipe.runtime.tasks import Link
+from tokpipe.kernels.parse import framing
+from tokpipe.kernels.text import utf8
+from tokpipe.log import log
 from tokpipe.settings import Corpus, Resources
+from tokpipe.storage.locations import Location
+from tokpipe.workers.executor import run_tasks
+from tokpipe.workers.progress import stage
+from tokpipe.workers.tasks import Link
 
 R = TypeVar("R")
 

@@ -10,10 +10,10 @@ import numpy as np
 
 from tokpipe.corpus.chunks import REPLACED, Chunk, Parser
 from tokpipe.corpus.listing import Source
-from tokpipe.kernels.framing import TOO_LONG, Frames
-from tokpipe.runtime.compression import DamagedError
-from tokpipe.runtime.locations import open_source
+from tokpipe.kernels.parse.framing import TOO_LONG, Frames
 from tokpipe.settings import Corpus
+from tokpipe.storage.compression import DamagedError
+from tokpipe.storage.locations import open_source
 
 HEAD = 1 << 16
 _PIECE = 1 << 18

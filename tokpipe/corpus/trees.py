@@ -5,9 +5,9 @@ import re
 import stat
 
 from tokpipe.errors import InputError, UsageError
-from tokpipe.runtime.locations import Url, listed_place
-from tokpipe.runtime.output import STATE, Output
-from tokpipe.runtime.stores import Status
+from tokpipe.storage.locations import Url, listed_place
+from tokpipe.storage.output import STATE, Output
+from tokpipe.storage.stores import Status
 
 
 class Disk:

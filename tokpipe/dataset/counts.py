@@ -12,8 +12,8 @@ import numpy as np
 import pyarrow as pa
 import zstandard
 
+from tokpipe.kernels.count.measure import tally
 from tokpipe.kernels.jit import Array
-from tokpipe.kernels.measure import tally
 
 FOOTER_KEY = b"tokpipe.counts"
 LENGTH_BITS = 12  # that a length keeps, so it is exact up to 4,096 and within 0.05% past that

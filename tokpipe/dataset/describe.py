@@ -4,10 +4,10 @@ from typing import Any
 
 from tokpipe.dataset.journal import PLAN
 from tokpipe.dataset.manifest import VERSION, load_manifest
-from tokpipe.runtime.locations import Location
-from tokpipe.runtime.log import counted, some
-from tokpipe.runtime.output import STATE
+from tokpipe.log import counted, some
 from tokpipe.settings.fields import format_size
+from tokpipe.storage.locations import Location
+from tokpipe.storage.output import STATE
 
 
 def describe(folder: Location) -> dict[str, Any]:

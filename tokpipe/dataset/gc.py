@@ -6,11 +6,11 @@ from typing import Any
 
 from tokpipe.dataset.journal import Journal
 from tokpipe.dataset.manifest import load_manifest
-from tokpipe.runtime.locations import Location
-from tokpipe.runtime.log import counted, log, some
-from tokpipe.runtime.output import Output
+from tokpipe.log import counted, log, some
 from tokpipe.settings.fields import format_size
 from tokpipe.settings.verbs import Collecting
+from tokpipe.storage.locations import Location
+from tokpipe.storage.output import Output
 
 
 def collect(folder: Location, settings: Collecting) -> dict[str, Any]:

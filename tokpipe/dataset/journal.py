@@ -9,8 +9,8 @@ from typing import Any
 from tokpipe.corpus.books import Rejection
 from tokpipe.corpus.listing import SHARD_NAME
 from tokpipe.dataset.manifest import MANIFEST, SHARDS, Manifest, Part, Shard, is_dataset, parse_manifest
-from tokpipe.runtime.locations import Location, sizes_in
-from tokpipe.runtime.output import STATE, Output, for_each, sync
+from tokpipe.storage.locations import Location, sizes_in
+from tokpipe.storage.output import STATE, Output, for_each, sync
 
 PLAN, RECEIPTS, REJECTIONS, DAMAGED = "plan.json", "receipts", "rejections", "damaged"
 ALLOWANCE = 5  # seconds that quiet times save up for a burst of receipts

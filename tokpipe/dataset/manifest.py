@@ -10,7 +10,7 @@ from tokpipe.corpus.books import Books
 from tokpipe.corpus.listing import Source
 from tokpipe.corpus.plan import Span, Unit
 from tokpipe.errors import InputError, UsageError
-from tokpipe.runtime.locations import Location, join
+from tokpipe.storage.locations import Location, join
 from tokpipe.version import __version__
 
 FORMAT, VERSION = "tokpipe-dataset", 1

@@ -19,10 +19,10 @@ from tokpipe.dataset.shard_file import ShardFile
 from tokpipe.dataset.tracing import Found, check_offset, describe
 from tokpipe.dataset.windows import Windows
 from tokpipe.errors import InputError
-from tokpipe.runtime.locations import Location, Url, location
-from tokpipe.runtime.stores import request
 from tokpipe.settings import StrPath
 from tokpipe.settings.exporting import Tracing
+from tokpipe.storage.locations import Location, Url, location
+from tokpipe.storage.stores import request
 from tokpipe.tokenizer import Tokenizer
 
 if TYPE_CHECKING:

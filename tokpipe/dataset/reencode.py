@@ -10,12 +10,12 @@ from tokpipe.dataset.manifest import Manifest, Shard
 from tokpipe.dataset.reader import dataset_tokenizer
 from tokpipe.dataset.shard import TokenDigest
 from tokpipe.errors import UsageError
-from tokpipe.runtime.locations import join, listed_place
-from tokpipe.runtime.log import log, some
-from tokpipe.runtime.output import Output, for_each
+from tokpipe.log import log, some
 from tokpipe.settings import Corpus, Resources
+from tokpipe.storage.locations import join, listed_place
+from tokpipe.storage.output import Output, for_each
+from tokpipe.text.arrays import id_lists, slices
 from tokpipe.tokenizer import Tokenizer
-from tokpipe.tokenizer.arrays import id_lists, slices
 
 
 def comparable(manifest: Manifest, shards: list[Shard]) -> list[Shard]:

@@ -9,9 +9,9 @@ import pyarrow as pa
 import xxhash
 from numpy.typing import NDArray
 
-from tokpipe.dataset.parquet import Writer
-from tokpipe.runtime.locations import Location
-from tokpipe.tokenizer.arrays import SLICE, IdBuffer, buffers, id_lists
+from tokpipe.dataset.parquet.writer import Writer
+from tokpipe.storage.locations import Location
+from tokpipe.text.arrays import SLICE, IdBuffer, id_lists
 
 ROW_GROUP_TOKENS = 1 << 20  # what random access must decode for one document
 
@@ -49,12 +49,6 @@ class TokenDigest:
 def flat_ids(lists: pa.Array) -> NDArray[Any]:
     ids: NDArray[Any] = lists.flatten().to_numpy()
     return ids
-
-
-def text_hashes(texts: pa.Array) -> NDArray[np.uint64]:
-    data, offsets = buffers(texts)
-    views = map(data.data.__getitem__, map(slice, offsets[:-1].tolist(), offsets[1:].tolist()))
-    return np.fromiter(map(xxhash.xxh3_64_intdigest, views), np.uint64, len(texts))
 
 
 def file_hash(path: Location) -> str:

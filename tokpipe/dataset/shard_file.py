@@ -9,10 +9,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from tokpipe.dataset.parquet import CREATOR
+from tokpipe.dataset.parquet.stored_ids import StoredIds
+from tokpipe.dataset.parquet.writer import CREATOR
 from tokpipe.dataset.shard import flat_ids
-from tokpipe.dataset.stored_ids import StoredIds
-from tokpipe.tokenizer.arrays import id_lists
+from tokpipe.text.arrays import id_lists
 
 
 class ShardFile(pq.ParquetFile):  # type: ignore[misc]

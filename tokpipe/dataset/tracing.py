@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 from numpy.typing import NDArray
 
 from tokpipe.errors import UsageError
-from tokpipe.runtime.locations import join
-from tokpipe.runtime.log import log
+from tokpipe.log import log
 from tokpipe.settings.exporting import Tracing
+from tokpipe.storage.locations import join
 from tokpipe.tokenizer import Tokenizer
 
 MOST_MATCHES = 100

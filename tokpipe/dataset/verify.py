@@ -18,14 +18,14 @@ from tokpipe.dataset.manifest import MANIFEST, SHARDS, Manifest, Shard, load_man
 from tokpipe.dataset.reader import dataset_tokenizer, open_shard
 from tokpipe.dataset.shard import TokenDigest, file_hash, flat_ids, shard_schema
 from tokpipe.errors import CheckError, InputError, TokpipeError
-from tokpipe.runtime.executor import run_tasks
-from tokpipe.runtime.locations import Location, Url, full_path, location
-from tokpipe.runtime.log import counted, log
-from tokpipe.runtime.output import STATE, Output
-from tokpipe.runtime.progress import stage
-from tokpipe.runtime.tasks import Link
+from tokpipe.log import counted, log
 from tokpipe.settings import Resources
 from tokpipe.settings.verbs import Verifying
+from tokpipe.storage.locations import Location, Url, full_path, location
+from tokpipe.storage.output import STATE, Output
+from tokpipe.workers.executor import run_tasks
+from tokpipe.workers.progress import stage
+from tokpipe.workers.tasks import Link
 
 
 def verify(folder: Location, settings: Verifying, workers: Resources) -> dict[str, Any]:

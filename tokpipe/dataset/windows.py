@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tokpipe.dataset.seeds import random_keys
 from tokpipe.errors import UsageError
-from tokpipe.runtime.seeds import random_keys
 
 BLOCK_TOKENS = 1 << 20
 POOL = 32  # blocks

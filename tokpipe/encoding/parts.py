@@ -7,7 +7,7 @@ from tokpipe.corpus.listing import Listing
 from tokpipe.corpus.plan import Unit
 from tokpipe.dataset.manifest import Manifest, Part
 from tokpipe.errors import UsageError
-from tokpipe.runtime.log import counted, log, some
+from tokpipe.log import counted, log, some
 
 
 def share_of(plan: Manifest, index: int, count: int) -> list[Part]:

@@ -14,13 +14,13 @@ from tokpipe.corpus.plan import Span, Unit, plan_units
 from tokpipe.dataset.journal import Journal, is_our_shard
 from tokpipe.dataset.manifest import SHARDS, Manifest, Part, Shard
 from tokpipe.errors import InputError, UsageError
-from tokpipe.runtime.executor import run_tasks
-from tokpipe.runtime.progress import stage
-from tokpipe.runtime.stores import NO_VERSION
-from tokpipe.runtime.tasks import Link
 from tokpipe.settings import Corpus, Resources
 from tokpipe.settings.fields import flag_name
+from tokpipe.storage.stores import NO_VERSION
 from tokpipe.version import __version__
+from tokpipe.workers.executor import run_tasks
+from tokpipe.workers.progress import stage
+from tokpipe.workers.tasks import Link
 
 NEW, CHANGED, REMOVED, SHARED, UNFINISHED, DAMAGED, RECHECKED = (
     "new",

@@ -13,11 +13,11 @@ from tokpipe.dataset.manifest import FORMAT, MANIFEST, REPORT, SHARDS, TOKENIZER
 from tokpipe.encoding.parts import as_listed, share_of
 from tokpipe.encoding.resume import Plan, make_plan, reader_of
 from tokpipe.errors import InputChangedError, UsageError
-from tokpipe.runtime.locations import Location
-from tokpipe.runtime.log import counted, log, some
-from tokpipe.runtime.output import Output, sync
+from tokpipe.log import counted, log, some
 from tokpipe.settings import Corpus, Encoding, Resources, WordCounting
 from tokpipe.settings.auditing import Auditing
+from tokpipe.storage.locations import Location
+from tokpipe.storage.output import Output, sync
 from tokpipe.tokenizer import Tokenizer
 from tokpipe.tokenizer.loading import SAVED
 from tokpipe.tokenizer.tokenizer import same_content

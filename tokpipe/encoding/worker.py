@@ -10,20 +10,21 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tokpipe.audit import totals as sums
-from tokpipe.audit.totals import Totals
+from tokpipe.corpus import totals as sums
 from tokpipe.corpus.batches import Batch, naming_documents
 from tokpipe.corpus.scan import Block, BlockDone, Scan
-from tokpipe.dataset import parquet
+from tokpipe.corpus.totals import Totals
 from tokpipe.dataset.counts import Counts, as_footer, load_kernels
 from tokpipe.dataset.journal import Journal, Receipts
 from tokpipe.dataset.manifest import SHARDS, Manifest, Shard, shard_name
-from tokpipe.dataset.shard import HashedFile, ShardWriter, shard_schema, text_hashes
+from tokpipe.dataset.parquet import writer as parquet
+from tokpipe.dataset.shard import HashedFile, ShardWriter, shard_schema
 from tokpipe.kernels.jit import Array
-from tokpipe.runtime.output import Output, sync
 from tokpipe.settings import Corpus, Resources
+from tokpipe.storage.output import Output, sync
+from tokpipe.text.arrays import id_lists, slices
+from tokpipe.text.hashes import text_hashes
 from tokpipe.tokenizer import Tokenizer
-from tokpipe.tokenizer.arrays import id_lists, slices
 
 
 @dataclass(frozen=True)

@@ -15,13 +15,13 @@ import pyarrow as pa
 
 from tokpipe.dataset.manifest import Placed
 from tokpipe.dataset.reader import open_shard
+from tokpipe.dataset.seeds import KEYS, random_keys
 from tokpipe.exports.selection import COLUMNS, Census, Selection
-from tokpipe.runtime.executor import map_tasks
-from tokpipe.runtime.locations import Location
-from tokpipe.runtime.output import Output
-from tokpipe.runtime.seeds import KEYS, random_keys
 from tokpipe.settings import Resources
 from tokpipe.settings.fields import MB
+from tokpipe.storage.locations import Location
+from tokpipe.storage.output import Output
+from tokpipe.workers.executor import map_tasks
 
 T = TypeVar("T")
 

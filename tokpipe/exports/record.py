@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from tokpipe.errors import InputError, UsageError
-from tokpipe.runtime.locations import Location
+from tokpipe.storage.locations import Location
 
 FORMAT, VERSION = "tokpipe-export", 1
 RECORD = "export.json"

@@ -9,16 +9,16 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from tokpipe.audit.languages import matching
 from tokpipe.dataset.manifest import Manifest, Placed
 from tokpipe.dataset.reader import open_shard
+from tokpipe.dataset.seeds import random_keys
 from tokpipe.errors import UsageError
-from tokpipe.runtime.executor import map_tasks
-from tokpipe.runtime.locations import Location
-from tokpipe.runtime.log import some
-from tokpipe.runtime.seeds import random_keys
+from tokpipe.log import some
 from tokpipe.settings import Resources
 from tokpipe.settings.exporting import Exporting
+from tokpipe.storage.locations import Location
+from tokpipe.text.languages import matching
+from tokpipe.workers.executor import map_tasks
 
 TRAIN, VAL = "train", "val"
 MOST_EPOCHS = 1000

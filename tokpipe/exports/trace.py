@@ -19,8 +19,8 @@ from tokpipe.exports.formats import LLMC_HEADER
 from tokpipe.exports.record import RECORD, read_record
 from tokpipe.exports.selection import TRAIN
 from tokpipe.exports.writing import read_index
-from tokpipe.runtime.locations import Location
 from tokpipe.settings.exporting import Tracing
+from tokpipe.storage.locations import Location
 from tokpipe.tokenizer import Tokenizer
 
 

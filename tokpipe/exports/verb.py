@@ -20,15 +20,15 @@ from tokpipe.exports.order import Piece, arrange
 from tokpipe.exports.record import FORMAT, RECORD, VERSION, read_record
 from tokpipe.exports.selection import TRAIN, VAL, Census, take_census
 from tokpipe.exports.writing import Stretch, Writer, Written, read_index
-from tokpipe.runtime.executor import map_tasks
-from tokpipe.runtime.locations import LARGEST_OBJECT, Location, Url, full_path, too_large
-from tokpipe.runtime.log import counted, log
-from tokpipe.runtime.output import Output
+from tokpipe.log import counted, log
 from tokpipe.settings import Resources
 from tokpipe.settings.exporting import Exporting
 from tokpipe.settings.fields import flag_name
+from tokpipe.storage.locations import LARGEST_OBJECT, Location, Url, full_path, too_large
+from tokpipe.storage.output import Output
 from tokpipe.tokenizer import Tokenizer
 from tokpipe.version import __version__
+from tokpipe.workers.executor import map_tasks
 
 
 class _Beside(NamedTuple):

@@ -9,13 +9,13 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from tokpipe.dataset import parquet
+from tokpipe.dataset.parquet import writer as parquet
 from tokpipe.dataset.shard import flat_ids
 from tokpipe.exports.formats import FORMATS, llmc_header
 from tokpipe.exports.order import Piece
-from tokpipe.runtime.locations import Location
-from tokpipe.runtime.output import Output, sync
-from tokpipe.tokenizer.arrays import id_lists
+from tokpipe.storage.locations import Location
+from tokpipe.storage.output import Output, sync
+from tokpipe.text.arrays import id_lists
 
 INDEX = pa.schema(
     {

@@ -83,7 +83,7 @@ def _forgive_damage(cache: Any) -> None:
 def cache_folder() -> Path | None:
     """The first usable folder, named after every kernel's source: Numba alone misses edits to a callee's file."""
     digest = hashlib.sha256(f"{numba.__version__} {numba.config.BOUNDSCHECK}".encode())
-    for source in sorted(Path(__file__).parent.glob("*.py")):
+    for source in sorted(Path(__file__).parent.rglob("*.py")):
         digest.update(source.read_bytes())
     for root in _cache_roots():
         folder = root / digest.hexdigest()[:16]

@@ -47,7 +47,9 @@ def _budget(value: Any) -> str:
 class Corpus(Settings):
     """Files, folders and globs, and how to read them. Accepted wherever a corpus path is."""
 
-    paths: tuple[str, ...] = setting(path("INPUT", many=True), "Files, folders or globs.", (), positional=True)
+    paths: tuple[str, ...] = setting(
+        path("INPUT", many=True), "Files, folders or globs.", (), positional=True, in_recipe=False
+    )
     text_field: str = setting(text("NAME"), "Field that holds the text; a.b for a nested one.", "text", positional=True)
     id_field: str | None = setting(text("NAME"), "Field that holds the document's id. Default: id, if there.", None)
     lang_field: str | None = setting(text("NAME"), "Field that holds the language. Default: lang, if there.", None)
@@ -56,7 +58,7 @@ class Corpus(Settings):
         Kind("stem|folder|REGEX", _path_rule), "Take the language from each file's name, folder or path.", None
     )
     detect_lang: bool = setting(FLAG, "Guess the language of documents that have no label.", False)
-    input_list: str | None = setting(path("FILE"), "File that lists more inputs, one per line.", None)
+    input_list: str | None = setting(path("FILE"), "File that lists more inputs, one per line.", None, in_recipe=False)
     input_format: str | None = setting(
         choice("jsonl", "json", "parquet", "arrow", "csv", "tsv", "text"), "Default: by each file's extension.", None
     )
@@ -65,11 +67,14 @@ class Corpus(Settings):
     encoding: str | None = setting(Kind("NAME", _encoding), "Of files with no byte-order mark. Default: UTF-8.", None)
     delimiter: str | None = setting(Kind("CHAR", _delimiter), "Of CSV and TSV. Default: as in the header.", None)
     quotes: bool = setting(FLAG, "Whether double quotes enclose fields in CSV and TSV.", True)
-    on_error: str = setting(choice("fail", "skip"), "What a bad record does to the run.", "fail")
+    on_error: str = setting(choice("fail", "skip"), "What a bad record does to the run.", "fail", in_recipe=False)
     max_rejected: str | None = setting(
-        Kind("N|N%", _budget), "Bad records that may be skipped. Default: 1%, or 100 if that is more.", None
+        Kind("N|N%", _budget),
+        "Bad records that may be skipped. Default: 1%, or 100 if that is more.",
+        None,
+        in_recipe=False,
     )
-    max_document_size: int = setting(SIZE, "Largest record that is read.", 256 * MB)
+    max_document_size: int = setting(SIZE, "Largest record that is read.", 256 * MB, in_recipe=False)
 
     def check(self) -> None:
         if not self.paths and not self.input_list:

@@ -39,7 +39,9 @@ class Exporting(Settings):
     pad: str | None = setting(text("TOKEN|none"), "Fills the last packed row; none drops it. Default: EOS.", None)
     file_tokens: int | None = setting(COUNT, "Tokens in a file, where there are several. Default: 100M.", None)
     tokenizer_name: str | None = setting(text("NAME"), "For datatrove's metadata. Default: the copy's path.", None)
-    overwrite: bool = setting(FLAG, "Replace the export if the tokenizer or a setting has changed.", False)
+    overwrite: bool = setting(
+        FLAG, "Replace the export if the tokenizer or a setting has changed.", False, in_recipe=False
+    )
 
     def check(self) -> None:
         if self.only_lang and self.mix:

@@ -29,8 +29,10 @@ class Kind:
     repeatable: bool = False  # as a flag; `parse` then gets all that were given
 
 
-def setting(kind: Kind, help: str, default: Any = MISSING, *, short: str = "", positional: bool = False) -> Any:
-    metadata = {"kind": kind, "help": help, "short": short}
+def setting(
+    kind: Kind, help: str, default: Any = MISSING, *, short: str = "", positional: bool = False, in_recipe: bool = True
+) -> Any:
+    metadata = {"kind": kind, "help": help, "short": short, "in_recipe": in_recipe}
     return dataclasses.field(default=default, metadata=metadata, kw_only=not positional)
 
 

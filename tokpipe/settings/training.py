@@ -73,7 +73,9 @@ class Training(Settings):
     parity: tuple[str, ...] = setting(path("INPUT", many=True), "Parallel text on which to even out languages.", ())
     extend: str | None = setting(TOKENIZER, "Go on training this tokenizer; its ids stay.", None)
     super_after: int | None = setting(integer(0, LARGEST_VOCABULARY), "SuperBPE: span spaces after N merges.", None)
-    retrain: bool = setting(FLAG, "Replace the tokenizer in the output folder. Its ids will change.", False)
+    retrain: bool = setting(
+        FLAG, "Replace the tokenizer in the output folder. Its ids will change.", False, in_recipe=False
+    )
 
     def check(self) -> None:
         conflicts = {

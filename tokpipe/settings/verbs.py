@@ -105,14 +105,18 @@ class WordCounting(Settings):
 
 @dataclass(frozen=True)
 class Encoding(Settings):
-    eos: str | None = setting(text("TOKEN|none"), "Token after each document. Default: the tokenizer's EOS.", None)
-    bos: str | None = setting(text("TOKEN|none"), "Token before each document.", None)
+    eos: str | None = setting(
+        text("TOKEN|none"), "Token after each document. Default: the tokenizer's EOS.", None, in_recipe=False
+    )
+    bos: str | None = setting(text("TOKEN|none"), "Token before each document.", None, in_recipe=False)
     allow_special: bool = setting(FLAG, "Turn special tokens that documents spell out into their ids.", False)
     shard_size: int = setting(SIZE, "Bytes of input per shard, after decompression.", 64 * MB)
-    report: bool = setting(FLAG, "Whether to write the report.", True)
-    dry_run: bool = setting(FLAG, "Say what would be done and why, and write nothing.", False)
-    overwrite: bool = setting(FLAG, "Replace the dataset if the tokenizer or a setting has changed.", False)
-    part: tuple[int, int] | None = setting(PART, _PART_HELP, None)
+    report: bool = setting(FLAG, "Whether to write the report.", True, in_recipe=False)
+    dry_run: bool = setting(FLAG, "Say what would be done and why, and write nothing.", False, in_recipe=False)
+    overwrite: bool = setting(
+        FLAG, "Replace the dataset if the tokenizer or a setting has changed.", False, in_recipe=False
+    )
+    part: tuple[int, int] | None = setting(PART, _PART_HELP, None, in_recipe=False)
 
 
 @dataclass(frozen=True)

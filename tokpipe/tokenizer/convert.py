@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 
 from tokpipe.errors import UsageError
-from tokpipe.runtime.compression import SUFFIXES
-from tokpipe.runtime.locations import Location
-from tokpipe.runtime.log import log
-from tokpipe.runtime.output import write_new
-from tokpipe.tokenizer import splits
-from tokpipe.tokenizer.encoder import merge_list
+from tokpipe.log import log
+from tokpipe.storage.compression import SUFFIXES
+from tokpipe.storage.locations import Location
+from tokpipe.storage.output import write_new
 from tokpipe.tokenizer.formats import hugging_face, ranks
 from tokpipe.tokenizer.loading import CONFIG, Stored
 from tokpipe.tokenizer.model import BadTokenizerError, Model
+from tokpipe.tokenizer.models.bpe.encoder import merge_list
+from tokpipe.tokenizer.pretokenize import splits
 from tokpipe.tokenizer.tokenizer import Tokenizer
 
 JOINS = 20_000

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from tokpipe.errors import TryAgainError, UsageError
-from tokpipe.runtime.extras import require
+from tokpipe.extras import require
 
 
 def download(name: str, candidates: Iterable[str], companions: Iterable[str]) -> Path:

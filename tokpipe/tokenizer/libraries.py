@@ -14,7 +14,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from tokpipe.errors import TextRefusedError, TokpipeError
-from tokpipe.runtime.extras import require
+from tokpipe.extras import require
 from tokpipe.tokenizer.model import BadTokenizerError, Library
 
 _SURROGATE = re.compile(rb"\xed[\xa0-\xbf][\x80-\xbf]")

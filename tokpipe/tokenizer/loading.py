@@ -6,9 +6,9 @@ import re
 from typing import Any, NamedTuple
 
 from tokpipe.errors import InputError, UsageError
-from tokpipe.runtime.compression import SUFFIXES, DamagedError, inflate
-from tokpipe.runtime.locations import Location, full_path, location
 from tokpipe.settings.fields import GB, format_size, is_model_name
+from tokpipe.storage.compression import SUFFIXES, DamagedError, inflate
+from tokpipe.storage.locations import Location, full_path, location
 from tokpipe.tokenizer import hub
 from tokpipe.tokenizer.formats import hugging_face, ranks, sentencepiece
 from tokpipe.tokenizer.model import BadTokenizerError, Definition

@@ -10,7 +10,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from tokpipe.settings.verbs import LARGEST_VOCABULARY
-from tokpipe.tokenizer.splits import Pattern, Split
+from tokpipe.tokenizer.pretokenize.splits import Pattern, Split
 
 _EOS = re.compile(r"</s>|(<[|｜]?|\[)?(eos|eod|end[_▁]?of[_▁]?(text|sentence|document))([|｜]?>|\])?", re.IGNORECASE)
 

@@ -13,9 +13,9 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from tokpipe.kernels.jit import Array
-from tokpipe.kernels.rewrite import BASE, COMBINING, INERT, UNSTABLE, find_unstable, gather
+from tokpipe.kernels.pretokenize.rewrite import BASE, COMBINING, INERT, UNSTABLE, find_unstable, gather
+from tokpipe.kernels.pretokenize.unicode import make_table, shipped_rows
 from tokpipe.kernels.simd import PADDING, padded
-from tokpipe.kernels.unicode import make_table, shipped_rows
 
 _LONG_SPAN = re.compile("(?<![^\0])[^\0]{200,}")
 

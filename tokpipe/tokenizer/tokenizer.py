@@ -13,12 +13,12 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from tokpipe.errors import InputError, UsageError, machine_errors
-from tokpipe.runtime.locations import Location, full_path, location
-from tokpipe.runtime.log import log, some
-from tokpipe.runtime.output import Output
+from tokpipe.log import log, some
 from tokpipe.settings import StrPath
 from tokpipe.settings.verbs import Destination, TokenizerChoice
-from tokpipe.tokenizer.arrays import IdBuffer, as_arrays, buffers, id_lists, likely_ids, one_text, slices
+from tokpipe.storage.locations import Location, full_path, location
+from tokpipe.storage.output import Output
+from tokpipe.text.arrays import IdBuffer, as_arrays, buffers, id_lists, likely_ids, one_text, slices
 from tokpipe.tokenizer.formats import hugging_face, hugging_face_writer
 from tokpipe.tokenizer.formats.ranks import NeedsSplitError
 from tokpipe.tokenizer.libraries import encode_with
@@ -26,7 +26,7 @@ from tokpipe.tokenizer.loading import CONFIG, SAVED, Stored, define, locate, rea
 from tokpipe.tokenizer.model import BadTokenizerError, known_eos
 
 if TYPE_CHECKING:
-    from tokpipe.tokenizer.encoder import Encoder
+    from tokpipe.tokenizer.models.bpe.encoder import Encoder
 
 KERNELS = "tokpipe kernels"
 SMALL_RESULT = 1 << 22  # ids
@@ -164,7 +164,7 @@ class Tokenizer:
         model = self._definition.model
         if hugging_face.FILE in self._definition.files or model is None:
             return self._files()
-        from tokpipe.tokenizer.encoder import merge_list
+        from tokpipe.tokenizer.models.bpe.encoder import merge_list
 
         return self._config(True) | {hugging_face.FILE: hugging_face_writer.write(model, merge_list(model))}
 
@@ -209,7 +209,7 @@ class Tokenizer:
 
     @functools.cached_property
     def _encoder(self) -> "Encoder":
-        from tokpipe.tokenizer.encoder import Encoder  # loads Numba, which only encoding needs
+        from tokpipe.tokenizer.models.bpe.encoder import Encoder  # loads Numba, which only encoding needs
 
         assert self._definition.model
         return Encoder(self._definition.model, self.dtype)

@@ -8,15 +8,15 @@ from typing import Any
 from tokpipe.corpus.listing import Listing, list_corpus
 from tokpipe.corpus.rejected import REJECTED, Skipped
 from tokpipe.errors import InputError, UsageError
-from tokpipe.runtime.locations import Location
-from tokpipe.runtime.log import counted, log
-from tokpipe.runtime.output import Output
+from tokpipe.log import counted, log
 from tokpipe.settings import Corpus, Resources, Training
 from tokpipe.settings.fields import flag_name
+from tokpipe.storage.locations import Location
+from tokpipe.storage.output import Output
 from tokpipe.tokenizer import Tokenizer
 from tokpipe.tokenizer.formats.hugging_face import FILE
 from tokpipe.tokenizer.loading import CONFIG
-from tokpipe.training.vocabulary import Blueprint
+from tokpipe.training.bpe.vocabulary import Blueprint
 from tokpipe.version import __version__
 
 FORMAT, VERSION = "tokpipe-training", 1
@@ -102,8 +102,8 @@ class TrainRun:
         self, blueprint: Blueprint, listing: Listing, scratch: Location | None, skipped: Skipped
     ) -> tuple[Tokenizer, dict[str, Any]]:
         # These load Numba, which a run that keeps its tokenizer does not need.
-        from tokpipe.training.learning import learn
-        from tokpipe.training.sample import Sampler
+        from tokpipe.training.bpe.learning import learn
+        from tokpipe.training.sampling.sample import Sampler
 
         name = (self.folder.absolute().name if self.folder else "") or "tokenizer"
         sampler = Sampler(listing, self.corpus, self.settings, self.resources, scratch, skipped)

@@ -22,11 +22,11 @@ from tokpipe.corpus.chunks import (
     no_such_field,
     wanted_fields,
 )
-from tokpipe.kernels.framing import CR, LF, Frames, count_byte, frame_csv, make_frames
-from tokpipe.kernels.utf8 import is_utf8
-from tokpipe.runtime.compression import DamagedError
+from tokpipe.kernels.parse.framing import CR, LF, Frames, count_byte, frame_csv, make_frames
+from tokpipe.kernels.text.utf8 import is_utf8
 from tokpipe.settings import Corpus
 from tokpipe.settings.corpus import LARGEST_DOCUMENT
+from tokpipe.storage.compression import DamagedError
 
 DELIMITERS = ",;\t|"
 TITLE_ROWS = 20  # that may stand above the header

@@ -24,10 +24,10 @@ from tokpipe.corpus.chunks import (
     decode,
     no_such_field,
 )
-from tokpipe.kernels.framing import LF, QUOTE, Frames, count_byte, make_frames
 from tokpipe.kernels.jit import Array
-from tokpipe.kernels.json_fields import ABSENT, find_members, write_values
-from tokpipe.kernels.json_framing import (
+from tokpipe.kernels.parse.framing import LF, QUOTE, Frames, count_byte, make_frames
+from tokpipe.kernels.parse.json_fields import ABSENT, find_members, write_values
+from tokpipe.kernels.parse.json_framing import (
     ARRAY,
     CLOSE_OBJECT,
     COMMA,
@@ -38,8 +38,8 @@ from tokpipe.kernels.json_framing import (
     frame_json,
 )
 from tokpipe.kernels.simd import PADDING
-from tokpipe.kernels.utf8 import is_utf8
-from tokpipe.runtime.compression import DamagedError
+from tokpipe.kernels.text.utf8 import is_utf8
+from tokpipe.storage.compression import DamagedError
 
 BLANKS = b" \t\r\n"
 _SURROGATE = re.compile("[\ud800-\udfff]")

@@ -23,9 +23,9 @@ from tokpipe.corpus.chunks import (
     wanted_fields,
 )
 from tokpipe.corpus.plan import Findings, Span
-from tokpipe.kernels.framing import PLAIN, TOO_LONG, Frames
-from tokpipe.runtime.compression import DamagedError
+from tokpipe.kernels.parse.framing import PLAIN, TOO_LONG, Frames
 from tokpipe.settings import Corpus
+from tokpipe.storage.compression import DamagedError
 
 PARQUET_MAGIC, ARROW_MAGIC, CONTINUATION = b"PAR1", b"ARROW1", b"\xff\xff\xff\xff"
 MOST_ROWS = 2048  # per read: a dictionary-encoded column can be far larger than its metadata says

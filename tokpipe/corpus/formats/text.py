@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from tokpipe.corpus.chunks import FEW, Chunk, Columns, Record, decode, is_valid
 from tokpipe.corpus.listing import is_flores
-from tokpipe.kernels.framing import LF, PLAIN, Frames, count_byte, frame_lines, make_frames
+from tokpipe.kernels.parse.framing import LF, PLAIN, Frames, count_byte, frame_lines, make_frames
 from tokpipe.settings import Corpus
 
 _BREAK = rb"(?>\r\n|\n|\r)"

@@ -11,9 +11,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tokpipe.settings.verbs import LARGEST_VOCABULARY
-from tokpipe.tokenizer import libraries, splits
+from tokpipe.tokenizer import libraries
 from tokpipe.tokenizer.alphabet import CHARACTERS, to_bytes, to_characters
 from tokpipe.tokenizer.model import AddedToken, BadTokenizerError, Definition, Model, Spellings, by_id
+from tokpipe.tokenizer.pretokenize import splits
 
 FILE = "tokenizer.json"
 NORMALIZERS: dict[str, dict[str, Any]] = {

@@ -5,11 +5,11 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from tokpipe.tokenizer import splits
 from tokpipe.tokenizer.alphabet import to_characters
-from tokpipe.tokenizer.dialects import translate
 from tokpipe.tokenizer.formats.hugging_face import NORMALIZERS
 from tokpipe.tokenizer.model import AddedToken, BadTokenizerError, Model
+from tokpipe.tokenizer.pretokenize import splits
+from tokpipe.tokenizer.pretokenize.dialects import translate
 
 
 def write(model: Model, merges: NDArray[Any]) -> bytes:

@@ -12,10 +12,11 @@ import numpy as np
 
 from tokpipe.settings.fields import SPLIT
 from tokpipe.settings.verbs import LARGEST_VOCABULARY
-from tokpipe.tokenizer import libraries, splits
-from tokpipe.tokenizer.dialects import translate
+from tokpipe.tokenizer import libraries
 from tokpipe.tokenizer.formats.known_ranks import KNOWN, TEKKEN_SPECIAL
 from tokpipe.tokenizer.model import AddedToken, BadTokenizerError, Definition, Model, Spellings, by_id
+from tokpipe.tokenizer.pretokenize import splits
+from tokpipe.tokenizer.pretokenize.dialects import translate
 
 FILE, TEKKEN = "tokenizer.tiktoken", "tekken.json"
 SIDECAR = ".json"  # added to the rank file's name

@@ -1,0 +1,1 @@
+"""Writing Parquet, and reading single pages of ids back."""

@@ -1,0 +1,1 @@
+"""Kernels that encode text with byte-level BPE."""

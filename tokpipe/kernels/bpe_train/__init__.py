@@ -1,0 +1,1 @@
+"""Kernels that learn BPE merges."""

@@ -1,0 +1,1 @@
+"""Kernels that find the records of a corpus file, and their fields."""

@@ -1,0 +1,1 @@
+"""Kernels for the steps before the model: added tokens, normalizers and split patterns."""

@@ -1,0 +1,1 @@
+"""Kernels that write and check UTF-8."""

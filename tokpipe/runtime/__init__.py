@@ -1,1 +1,0 @@
-"""Storage, workers and limits."""

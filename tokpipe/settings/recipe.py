@@ -1,0 +1,59 @@
+"""Comparing recipes. A recipe holds the settings that decide an output, and is stored beside that output.
+
+A recipe that an earlier release stored lacks the settings that came later. Each of those counts as its default, so a
+new setting must default to what was done before it existed.
+"""
+
+import dataclasses
+import json
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from tokpipe.settings.fields import Settings, flag_name
+
+Recipe = dict[str, Any]
+
+
+class Difference(NamedTuple):
+    """A setting that has another value in a stored recipe than in this run's."""
+
+    name: str
+    stored: Any
+    wanted: Any
+
+    def __str__(self) -> str:
+        return f"{flag_name(self.name)} was {self.stored!r} and is {self.wanted!r}"
+
+
+def as_stored(values: Mapping[str, Any]) -> Recipe:
+    """Return values as they come back from a JSON file, where a tuple is a list."""
+    return dict(json.loads(json.dumps(values)))
+
+
+def recipe_of(*settings: Settings) -> Recipe:
+    """Return those of the settings that decide the output."""
+    values = {}
+    for group in settings:
+        for field in dataclasses.fields(group):
+            if field.metadata["in_recipe"]:
+                values[field.name] = getattr(group, field.name)
+    return as_stored(values)
+
+
+def with_defaults(stored: Mapping[str, Any], *classes: type[Settings]) -> Recipe:
+    """Return a stored recipe with the default of each setting that it lacks."""
+    defaults = {}
+    for cls in classes:
+        for field in dataclasses.fields(cls):
+            if field.metadata["in_recipe"] and field.default is not dataclasses.MISSING:
+                defaults[field.name] = field.default
+    return as_stored(defaults) | dict(stored)
+
+
+def differences(stored: Mapping[str, Any], wanted: Mapping[str, Any], *classes: type[Settings]) -> list[Difference]:
+    """List the settings in which two recipes differ. `classes` have the defaults of those that either one lacks."""
+    names = dict.fromkeys([*wanted, *stored])
+    stored = with_defaults(stored, *classes)
+    wanted = with_defaults(wanted, *classes)
+    pairs = [Difference(name, stored.get(name), wanted.get(name)) for name in names]
+    return [pair for pair in pairs if pair.stored != pair.wanted]

@@ -1,0 +1,1 @@
+"""Cutting text into the pre-tokens that a model encodes one by one."""

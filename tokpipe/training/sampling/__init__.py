@@ -1,0 +1,1 @@
+"""Drawing the sample that a model is trained on, and counting its words."""
