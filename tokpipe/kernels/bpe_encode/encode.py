@@ -15,17 +15,9 @@ from tokpipe.kernels.bpe_encode.fragments import Rest, fill_batch, merge_missed,
 from tokpipe.kernels.bpe_encode.workspace import APART, CHUNK, CHUNKS, FRAGMENT, TAIL, Tables, Workspace
 from tokpipe.kernels.jit import Array, inline, kernel
 from tokpipe.kernels.pretokenize.cuts import find_cuts
+from tokpipe.kernels.pretokenize.segments import NO_TOKEN as NO_TOKEN  # SHIM
+from tokpipe.kernels.pretokenize.segments import Segments as Segments  # SHIM
 from tokpipe.kernels.simd import at, put
-
-NO_TOKEN = -1
-
-
-class Segments(NamedTuple):
-    """Stretches of text that are encoded apart, each followed by a token or by NO_TOKEN."""
-
-    starts: Array
-    ends: Array
-    tokens: Array
 
 
 class Woven(NamedTuple):

@@ -211,3 +211,11 @@ def apply_merge(shards: Shards, shard: int, left: int, right: int, token: int, l
             put(tallies, key, at(tallies, key) + 1)
     for index in range(first_list, lists):
         put(tallies, at(keys, index), 0)
+
+
+Partitions = Shards
+fill_partition = fill_shard
+
+
+def make_partitions(word_cells: Array, runs: int, last_group: int, partition_count: int, token_count: int) -> Shards:
+    return make_shards(word_cells, runs, last_group, partition_count, token_count)

@@ -95,3 +95,6 @@ def wait_for(board: Array, shard: int, number: int) -> bool:
             return False
         _give_way()
     return True
+
+
+close_board = close

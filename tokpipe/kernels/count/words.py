@@ -145,3 +145,6 @@ def _add(table: Words, size: int, slots: Array, words: Words, indices: Array) ->
         put(table.counts, index, at(table.counts, index) + at(words.counts, w))
         put(indices, w, index)
     return size
+
+
+WORDS_PER_CALL = STEP

@@ -48,3 +48,6 @@ def write_levels(bounds: Array, start: int, stop: int, repetition: Array, defini
         if not size:
             d, waiting = _run(definition, _run(definition, d, waiting, AN_ID), 1, EMPTY_LIST), 0
     return r, _run(definition, d, waiting, AN_ID), entries
+
+
+MAX_RUN_BYTES = RUN

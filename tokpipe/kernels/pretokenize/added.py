@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tokpipe.kernels.bpe_encode.encode import NO_TOKEN, Segments
 from tokpipe.kernels.jit import Array, inline, kernel
+from tokpipe.kernels.pretokenize.segments import NO_TOKEN, Segments
 from tokpipe.kernels.simd import BLOCK, at, between, lowest_bit, put
 
 PASSED = -2  # a token that stays text. It still hides any match that overlaps it
@@ -91,3 +91,6 @@ def _cut(text: Array, segments: Segments, trie: Trie, cut: Segments, firsts: Arr
             start = i = past
         put(firsts, s + 1, count)
     return count
+
+
+STAYS_TEXT = PASSED

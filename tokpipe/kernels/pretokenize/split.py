@@ -258,7 +258,7 @@ def piece_end(text: Array, i: int, stretch: Stretch, splitter: Splitter) -> int:
 
 
 @kernel
-def split_pieces(text: Array, offsets: Array, document: int, bounds: Array, splitter: Splitter) -> tuple[int, int]:
+def split_pretokens(text: Array, offsets: Array, document: int, bounds: Array, splitter: Splitter) -> tuple[int, int]:
     """Go on splitting at `bounds[0]` until `bounds` is full. Returns the pieces found and the document reached."""
     i, found = at(bounds, 0), 0
     while document + 1 < len(offsets) and found + 1 < len(bounds):
@@ -270,3 +270,6 @@ def split_pieces(text: Array, offsets: Array, document: int, bounds: Array, spli
             found += 1
             put(bounds, found, i)
     return found, document
+
+
+split_pieces = split_pretokens  # SHIM

@@ -1,0 +1,5 @@
+"""Counting how often each id occurs."""
+
+from tokpipe.kernels.count.measure import tally as count_ids
+
+__all__ = ["count_ids"]
