@@ -48,7 +48,7 @@ def _as_matched(settings: Training) -> list[str]:
     return list(dict.fromkeys(words))
 
 
-class Blueprint:
+class TokenizerBuilder:
     def __init__(self, settings: Training) -> None:
         self.settings = settings
         self.base = Tokenizer.load(settings.extend, split=settings.split) if settings.extend else None
@@ -148,3 +148,6 @@ class Blueprint:
         for token in self.added:
             if not token.text.isascii() and set(token.text) <= set(CHARACTERS.values()):
                 log.warning("Hugging Face will encode %r rightly, but decode its accents as bytes.", token.text)
+
+
+Blueprint = TokenizerBuilder  # SHIM

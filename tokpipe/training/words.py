@@ -1,0 +1,62 @@
+"""Tables of distinct words with their counts: filling, summing, joining and thinning them."""
+
+import functools
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from tokpipe.kernels.count.words import WordCounter, Words
+from tokpipe.kernels.jit import Array
+from tokpipe.kernels.simd import PADDING
+from tokpipe.tokenizer import Tokenizer
+from tokpipe.tokenizer.normalize import gathered
+from tokpipe.tokenizer.pretokenize.pretokenizer import PreTokenizer
+
+
+@functools.lru_cache(2)
+def _pre_tokenizer(tokenizer: Tokenizer) -> PreTokenizer:
+    assert tokenizer._definition.model
+    return PreTokenizer(tokenizer._definition.model)
+
+
+def count_words(counter: WordCounter, texts: pa.Array, tokenizer: Tokenizer) -> None:
+    """Add the pre-tokens that a tokenizer cuts the texts into to a counter."""
+    for words in _pre_tokenizer(tokenizer).pieces(texts):
+        counter.add(words)
+
+
+def sum_tables(tables: Mapping[str, Words], weights: Mapping[str, int]) -> Words:
+    """Return one table for those of several languages, with each count times its language's weight (by default 1)."""
+    is_unweighted = all(weight == 1 for weight in weights.values())
+    if len(tables) == 1 and is_unweighted:
+        (only,) = tables.values()
+        return only
+    counter = WordCounter()
+    for lang, words in tables.items():
+        weight = weights.get(lang, 1)
+        counter.add(words._replace(counts=words.counts * weight))
+    return counter.words()
+
+
+def concatenate_tables(tables: Sequence[Words]) -> Words:
+    """Return the tables end to end. A word that is in several of them stays there several times."""
+    texts = [words.text[: words.bounds[-1]] for words in tables]
+    return Words(
+        text=np.concatenate([*texts, np.zeros(PADDING, np.uint8)]),
+        bounds=np.cumsum(np.concatenate([[0], *(np.diff(words.bounds) for words in tables)])),
+        counts=np.concatenate([words.counts for words in tables]),
+    )
+
+
+def select_words(words: Words, is_kept: Array | None) -> Words:
+    """Return the words that a mask marks, or all of them if there is no mask."""
+    if is_kept is None:
+        return words
+    starts = words.bounds[:-1][is_kept]
+    ends = words.bounds[1:][is_kept]
+    return Words(
+        text=gathered(words.text, starts, ends),
+        bounds=np.append(0, np.cumsum(ends - starts)),
+        counts=words.counts[is_kept],
+    )
