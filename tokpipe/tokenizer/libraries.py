@@ -15,7 +15,8 @@ from numpy.typing import NDArray
 
 from tokpipe.errors import TextRefusedError, TokpipeError
 from tokpipe.extras import require
-from tokpipe.tokenizer.model import BadTokenizerError, Library
+from tokpipe.tokenizer.errors import RefusedByLibraryError, RefusedByTiktokenError
+from tokpipe.tokenizer.model import Library
 
 _SURROGATE = re.compile(rb"\xed[\xa0-\xbf][\x80-\xbf]")
 
@@ -32,7 +33,8 @@ def loading(library: str) -> Iterator[None]:
         yield
     except BaseException as error:
         if _is_failure(error):
-            raise BadTokenizerError(f"is refused by {library} ({error})") from None
+            kind = RefusedByTiktokenError if library.startswith("tiktoken") else RefusedByLibraryError
+            raise kind(f"is refused by {library} ({error})") from None
         raise
 
 

@@ -1,50 +1,20 @@
 """What a tokenizer file defines, whichever kind it is."""
 
-import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
 import numpy as np
-import pyarrow as pa
 from numpy.typing import NDArray
 
-from tokpipe.settings.verbs import LARGEST_VOCABULARY
+from tokpipe.tokenizer.errors import BadTokenizerError
 from tokpipe.tokenizer.pretokenize.splits import Pattern, Split
+from tokpipe.tokenizer.vocabulary import AddedToken, EntryBytes, known_eos
+from tokpipe.tokenizer.vocabulary import list_by_id as by_id
 
-_EOS = re.compile(r"</s>|(<[|｜]?|\[)?(eos|eod|end[_▁]?of[_▁]?(text|sentence|document))([|｜]?>|\])?", re.IGNORECASE)
-
-
-class BadTokenizerError(Exception):
-    """The message completes a sentence that starts with the file's name."""
-
-
-class AddedToken(NamedTuple):
-    """Matched in the text before it is split. A special one is matched only on request."""
-
-    text: str
-    id: int
-    special: bool = True
-    normalized: bool = False  # matched after the text is normalized
-    lstrip: bool = False  # takes the white space before it along
-    rstrip: bool = False
-
-
-class Spellings(NamedTuple):
-    """Id `t` stands for the bytes `data[offsets[t]:offsets[t + 1]]`; for none, if it is unused."""
-
-    data: NDArray[np.uint8]
-    offsets: NDArray[np.int64]
-
-    @classmethod
-    def of(cls, tokens: Sequence[bytes]) -> "Spellings":
-        offsets = np.zeros(len(tokens) + 1, np.int64)
-        np.cumsum(np.fromiter(map(len, tokens), np.int64, len(tokens)), out=offsets[1:])
-        return cls(np.frombuffer(bytearray().join(tokens), np.uint8), offsets)
-
-    def as_arrow(self) -> pa.Array:
-        parts = [None, pa.py_buffer(self.offsets), pa.py_buffer(self.data)]
-        return pa.Array.from_buffers(pa.large_binary(), len(self.offsets) - 1, parts)
+__all__ = ["AddedToken", "BadTokenizerError", "Spellings", "by_id", "known_eos"]
+Spellings = EntryBytes
+Spellings.of = EntryBytes.from_list  # type: ignore[attr-defined]
 
 
 @dataclass(frozen=True)
@@ -96,22 +66,3 @@ class Definition:
     bos: str | None = None  # what the tokenizer's own template or library puts before a text
     unknown_id: int | None = None
     notes: list[str] = field(default_factory=list)
-
-
-def known_eos(special: Iterable[str]) -> str | None:
-    return next(filter(_EOS.fullmatch, special), None)
-
-
-def by_id(tokens: list[Any], ids: list[Any], gap: Any) -> list[Any]:
-    """A list with each token at its id."""
-    if set(map(type, ids)) != {int} or min(ids) < 0:
-        raise BadTokenizerError("has no tokens, or an id that is not a whole number")
-    if max(ids) >= LARGEST_VOCABULARY:
-        raise BadTokenizerError(f"has ids past the limit of {LARGEST_VOCABULARY:,}")
-    numbers = np.fromiter(ids, np.int64, len(ids))
-    uses = np.bincount(numbers)
-    if uses.max() > 1:
-        raise BadTokenizerError(f"gives the id {uses.argmax()} to two tokens")
-    listed = np.full(len(uses), gap, object)
-    listed[numbers] = np.fromiter(tokens, object, len(tokens))
-    return list(listed.tolist())

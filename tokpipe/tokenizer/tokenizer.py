@@ -19,6 +19,7 @@ from tokpipe.settings.verbs import Destination, TokenizerChoice
 from tokpipe.storage.locations import Location, full_path, location
 from tokpipe.storage.output import Output
 from tokpipe.text.arrays import IdBuffer, as_arrays, buffers, id_lists, likely_ids, one_text, slices
+from tokpipe.tokenizer.engine import Engine
 from tokpipe.tokenizer.formats import hugging_face, hugging_face_writer
 from tokpipe.tokenizer.formats.ranks import NeedsSplitError
 from tokpipe.tokenizer.libraries import encode_with
@@ -138,6 +139,13 @@ class Tokenizer:
     def __reduce__(self) -> tuple[Any, ...]:
         return Tokenizer, (self._stored, self.name)
 
+    def __tokpipe_engine__(self) -> Engine:
+        return self._engine
+
+    @functools.cached_property
+    def _engine(self) -> Engine:
+        return Engine(self)
+
     # The rest is for tokpipe's own use.
 
     @property
@@ -233,6 +241,14 @@ class Tokenizer:
         if unknown.any():
             raise UsageError(f"{self!r} has no id {numbers[unknown.argmax()]}. Check that it made these ids.")
         return numbers
+
+
+def engine_of(tokenizer: Tokenizer) -> Engine:
+    return tokenizer.__tokpipe_engine__()
+
+
+def log_tokenizer(tokenizer: Tokenizer) -> None:
+    tokenizer._introduce()
 
 
 def load_all(given: Sequence[Any], split: str | None = None) -> list[Tokenizer]:

@@ -1,0 +1,134 @@
+"""A tokenizer's entries: the bytes that each id stands for, and the tokens that have a role."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import ArrayLike, NDArray
+
+from tokpipe.settings.verbs import LARGEST_VOCABULARY
+from tokpipe.text.arrays import buffers
+from tokpipe.tokenizer.errors import BadTokenizerError
+
+Token = TypeVar("Token", str, bytes)
+
+_USUAL_EOS = re.compile(
+    r"</s>|(<[|｜]?|\[)?(eos|eod|end[_▁]?of[_▁]?(text|sentence|document))([|｜]?>|\])?", re.IGNORECASE
+)
+_MOST_16_BIT_IDS = 1 << 16
+
+
+class AddedToken(NamedTuple):
+    """A token that is matched in the text before the text is split."""
+
+    text: str
+    id: int
+    special: bool = True  # matched only on request
+    normalized: bool = False  # matched after the text is normalized
+    lstrip: bool = False  # takes the white space before it along
+    rstrip: bool = False  # takes the white space after it along
+
+    @property
+    def strips(self) -> bool:
+        return self.lstrip or self.rstrip
+
+
+class EntryBytes(NamedTuple):
+    """The bytes of all entries, end to end. Id `i` stands for `data[offsets[i]:offsets[i + 1]]`, empty if unused."""
+
+    data: NDArray[np.uint8]
+    offsets: NDArray[np.int64]
+
+    @classmethod
+    def from_list(cls, entries: Sequence[bytes]) -> "EntryBytes":
+        sizes = np.fromiter(map(len, entries), np.int64, len(entries))
+        offsets = np.zeros(len(entries) + 1, np.int64)
+        np.cumsum(sizes, out=offsets[1:])
+        # From a bytearray the array is writable. For a read-only one, Numba would compile each kernel again.
+        return cls(np.frombuffer(bytearray().join(entries), np.uint8), offsets)
+
+    @property
+    def vocab_size(self) -> int:
+        return len(self.offsets) - 1
+
+    def sizes(self) -> NDArray[np.int64]:
+        """Return the number of bytes of each id."""
+        return np.diff(self.offsets)
+
+    def as_arrow(self) -> pa.Array:
+        """Return a binary array, by id, that shares this memory."""
+        validity = None
+        memory = [validity, pa.py_buffer(self.offsets), pa.py_buffer(self.data)]
+        return pa.Array.from_buffers(pa.large_binary(), self.vocab_size, memory)
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """What each id of a tokenizer stands for, whatever its model."""
+
+    entry_bytes: EntryBytes
+    special: dict[str, int]  # the id of each special token
+    unknown_id: int | None = None
+    eos: str | None = None  # a configuration may name one that the vocabulary lacks
+    bos: str | None = None  # what the tokenizer's own template or library puts before a text
+
+    @property
+    def size(self) -> int:
+        return self.entry_bytes.vocab_size
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        """The narrowest type that holds every id."""
+        return np.dtype(np.uint16 if self.size <= _MOST_16_BIT_IDS else np.uint32)
+
+    @cached_property
+    def entries(self) -> pa.Array:
+        """The bytes of each id, as an Arrow array."""
+        return self.entry_bytes.as_arrow()
+
+    @cached_property
+    def eos_id(self) -> int | None:
+        return None if self.eos is None else self.id_of(self.eos)
+
+    def id_of(self, token: str) -> int | None:
+        """Return the id of a special token, or of a text that is one entry."""
+        if token in self.special:
+            return self.special[token]
+        if not token:
+            return None
+        matches = np.flatnonzero(pc.equal(self.entries, token.encode(errors="surrogatepass")))
+        # The last match, as SentencePiece lists its fallback for a byte before the piece that spells the same.
+        return int(matches[-1]) if len(matches) else None
+
+    def bytes_of(self, ids: ArrayLike) -> bytes:
+        """Return the bytes of some ids, end to end."""
+        data, _ = buffers(self.entries.take(np.asarray(ids, np.int64)))
+        return data.tobytes()
+
+
+def known_eos(special: Iterable[str]) -> str | None:
+    """Return the first of some special tokens that has a usual name for the end of a text."""
+    for token in special:
+        if _USUAL_EOS.fullmatch(token):
+            return token
+    return None
+
+
+def list_by_id(tokens: list[Token], ids: list[Any], unused: Token) -> list[Token]:
+    """Check the ids that a file gives its tokens. Return a list with each token at its id, and `unused` between."""
+    if set(map(type, ids)) != {int} or min(ids) < 0:
+        raise BadTokenizerError("has no tokens, or an id that is not a whole number")
+    if max(ids) >= LARGEST_VOCABULARY:
+        raise BadTokenizerError(f"has ids past the limit of {LARGEST_VOCABULARY:,}")
+    id_array = np.fromiter(ids, np.int64, len(ids))
+    uses = np.bincount(id_array)
+    if uses.max() > 1:
+        raise BadTokenizerError(f"gives the id {uses.argmax()} to two tokens")
+    by_id = np.full(len(uses), unused, object)
+    by_id[id_array] = np.fromiter(tokens, object, len(tokens))
+    return list(by_id.tolist())
