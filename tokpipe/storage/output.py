@@ -1,100 +1,116 @@
-"""A folder that tokpipe writes to: one writer at a time, whole files only, and nobody else's files touched."""
+"""A folder that tokpipe writes to: one writer at a time, whole files only, and nobody else's files touched.
+
+A file is first *staged*: written under a private name in the scratch folder. Then it is *published*: moved to its real
+name. Before that, the name is *claimed*: added to a list in the folder, which tells tokpipe's files from the user's.
+Among tokpipe's files, `owners.py` tells one verb's from another's.
+"""
 
 import contextlib
 import errno
 import hashlib
 import json
-import os
 import shutil
 import uuid
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from tokpipe.errors import TryAgainError, UsageError
 from tokpipe.signals import held_signals
+from tokpipe.storage.files import for_each as for_each  # SHIM
+from tokpipe.storage.files import has_format, move
+from tokpipe.storage.files import sync as sync  # SHIM
+from tokpipe.storage.files import write_new as write_new  # SHIM
 from tokpipe.storage.locations import Location, Url, is_taken
 from tokpipe.storage.locks import Check, lock
+from tokpipe.storage.owners import Owner, other_owner
 
 STATE = ".tokpipe"
-R = TypeVar("R")
+_CLAIMED = f"{STATE}/claimed"
 
 
-@dataclass(frozen=True)
 class Output:
-    root: Location
-    _adopted: set[str] = field(default_factory=set, compare=False)
-    _checks: list[Check] = field(default_factory=list, compare=False)
+    """An output folder, as one verb sees it. `owner` is the kind of result that the verb writes, if it writes one."""
+
+    def __init__(self, root: Location, owner: Owner | None = None) -> None:
+        self.root = root
+        self.owner = owner
+        self._adopted: set[str] = set()
+        self._check_lock: Check | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Output, (self.root,)
+        # A worker gets the folder, but not the lock.
+        return Output, (self.root, self.owner)
 
     @property
     def state(self) -> Location:
+        """The hidden folder for what tokpipe keeps for itself."""
         return self.root / STATE
 
     @property
     def scratch(self) -> Location:
-        """For unfinished files. Whoever holds the lock alone may empty it."""
+        """The folder for unfinished files. Only a run that holds the lock alone may empty it."""
         return self.state / "scratch"
+
+    # Locking
 
     @contextlib.contextmanager
     def locked(self, shared: bool = False) -> Iterator[None]:
+        """Hold the folder's lock, alone or with others that share it. If it is taken, raise TryAgainError."""
         self.scratch.mkdir(parents=True, exist_ok=True)
         busy = TryAgainError(f"Another tokpipe is writing to {self.root}. Try again when it has ended.")
-        with lock(self.state / "lock", busy, shared) as check:
-            self._checks[:] = [check]
+        with lock(self.state / "lock", busy, shared=shared) as check:
+            self._check_lock = check
             yield
 
     @contextlib.contextmanager
     def working(self) -> Iterator[None]:
         """Hold the lock alone, with an empty scratch folder before and after."""
         with self.locked():
-            self.clear_scratch()
+            self._clear_scratch()
             try:
                 yield
             except BaseException:
                 if isinstance(self.root, Path):  # a store may be what failed, and the next run tidies too
-                    self.clear_scratch()
+                    self._clear_scratch()
                 raise
-            self.clear_scratch()
+            self._clear_scratch()
 
     def taking_turns(self) -> contextlib.AbstractContextManager[Check]:
-        """For those that share the lock."""
-        return lock(self.state / "turn", TryAgainError(f"Another thread is planning {self.root}."), wait=True)
+        """Wait for a second lock, which lets the runs that share the first do something one at a time."""
+        busy = TryAgainError(f"Another thread is planning {self.root}.")
+        return lock(self.state / "turn", busy, wait=True)
 
     def check_lock(self) -> None:
-        for check in self._checks:
-            check()
+        """Raise TryAgainError if the lock was lost, as a lease in a store can be."""
+        if self._check_lock:
+            self._check_lock()
 
-    def clear_scratch(self) -> None:
-        self.delete(self.scratch.glob("*"))
-
-    def delete(self, places: Iterable[Location]) -> None:
-        """Only while the lock is still ours."""
-        if places := list(places):
-            self.check_lock()
-            for_each(lambda place: place.unlink(missing_ok=True), places)
-
-    def private_path(self) -> Location:
-        return self.scratch / uuid.uuid4().hex
+    # Whose a name is
 
     def claimed(self) -> set[str]:
-        """The paths, below the root, that tokpipe has written or is about to."""
+        """Return the paths, below the root, that any verb has written or is about to."""
         try:
-            return set((self.state / "claimed").read_bytes().decode().splitlines())
+            return set((self.root / _CLAIMED).read_bytes().decode().splitlines())
         except (FileNotFoundError, NotADirectoryError):
             return set()
 
-    def adopt(self, witness: str, signature: bytes, names: Iterable[str]) -> None:
-        """Take `names` for ours if `witness` shows our signature, as in a folder copied without its hidden files."""
-        with contextlib.suppress(OSError), (self.root / witness).open("rb") as file:
-            if not self.claimed() and signature in file.read(200):
-                self._adopted.update(names)
+    def adopt(self, json_file: str, format_name: str | bytes, names: Iterable[str]) -> None:
+        """Treat `names` as claimed if the result was copied here without its hidden files.
+
+        That is so if `json_file` has tokpipe's format, though the result is not among the claims.
+        """
+        if isinstance(format_name, bytes):  # SHIM
+            format_name = format_name.decode().strip('"')
+        if not has_format(self.root / json_file, format_name):
+            return
+        if self.owner is None and self.claimed():  # SHIM
+            return
+        if self.owner is None or self.owner.json_file not in self.claimed():
+            self._adopted.update(names)
 
     def refuse_foreign(self, names: Iterable[str]) -> None:
+        """Raise UsageError if one of the names is taken by a file that tokpipe did not write."""
         for name in sorted(set(names) - self.claimed() - self._adopted):
             if is_taken(self.root / name):
                 raise UsageError(
@@ -102,18 +118,50 @@ class Output:
                     "Move it, or choose another output folder."
                 )
 
+    def refuse_other_results(self, names: Iterable[str]) -> None:
+        """Raise UsageError if one of the names belongs to another verb's result."""
+        owners = self._of_other_results(names)
+        if owners:
+            name = min(owners)
+            raise UsageError(
+                f"{self.root / name} belongs to the {owners[name]} in that folder, and would be replaced. "
+                "Choose another output folder."
+            )
+
     def claim(self, names: Iterable[str]) -> None:
-        known = self.claimed()
-        if new := {*names, *self._present()} - known:
-            self._note_claims(known | new)
+        """Add names to the claims, and with them the adopted files."""
+        claimed = self.claimed()
+        adopted = {name for name in self._adopted if (self.root / name).exists()}
+        wanted = claimed.union(names, adopted)
+        if wanted != claimed:
+            self._store_claims(wanted)
 
-    def _note_claims(self, names: set[str]) -> None:
-        self.publish(self.stage("\n".join(sorted(names)).encode()), f"{STATE}/claimed")
+    def _store_claims(self, names: set[str]) -> None:
+        content = "\n".join(sorted(names)).encode()
+        self.publish(self.stage(content), _CLAIMED)
 
-    def _present(self) -> set[str]:
-        return {name for name in self._adopted if (self.root / name).exists()}
+    def _of_other_results(self, names: Iterable[str]) -> dict[str, Owner]:
+        """Return those of the names that belong to another verb's result, each with its owner."""
+        if self.owner is None:  # SHIM
+            return {}
+        claimed = self.claimed()
+        owners = {name: other_owner(name, self.owner, self.root, claimed) for name in names}
+        return {name: owner for name, owner in owners.items() if owner}
+
+    def _claim_to_replace(self, names: Collection[str]) -> None:
+        """Claim names whose files are about to be replaced, unless one is the user's or another result's."""
+        self.refuse_foreign(names)
+        self.refuse_other_results(names)
+        self.claim(names)
+
+    # Writing
+
+    def private_path(self) -> Location:
+        """Return a new name in the scratch folder."""
+        return self.scratch / uuid.uuid4().hex
 
     def stage(self, content: bytes | Iterable[bytes]) -> Location:
+        """Write a file under a private name, and return that."""
         private = self.private_path()
         with private.open("wb") as file:
             file.writelines([content] if isinstance(content, bytes) else content)
@@ -121,109 +169,102 @@ class Output:
         return private
 
     def publish(self, private: Location, name: str) -> None:
+        """Move a staged file to its name. The caller has made sure that the name is its own."""
         target = self.root / name
         if isinstance(target, Path):
             target.parent.mkdir(parents=True, exist_ok=True)
         try:
-            _move(private, target)
+            move(private, target)
         except OSError as error:
             if error.errno != errno.EXDEV:
                 raise
             raise UsageError(f"{target.parent} is on another disk than {self.root}. Keep them on one.") from None
 
     def write(self, files: Mapping[str, bytes | Iterable[bytes]]) -> None:
-        """Write all the files before any is published, in order, so that a full disk changes none of them."""
-        self.refuse_foreign(files)
-        self.claim(files)
+        """Stage all the files, then publish them in order, so that a full disk changes none of them."""
+        self._claim_to_replace(files.keys())
         staged = {name: self.stage(content) for name, content in files.items()}
         self.check_lock()
-        for stamp in self.state.glob("*.stamp") if staged else ():
-            stamp.unlink()
+        if staged:
+            (self.root / self._stamp_name).unlink(missing_ok=True)
         for name, private in staged.items():
             self.publish(private, name)
         sync(self.root)
 
     def replace_all(self, staged: Mapping[str, Location]) -> None:
-        """Put staged files in place of all that we wrote here. The last one vouches for the rest, so it goes first."""
-        self.refuse_foreign(staged)
-        self.claim(staged)
+        """Put staged files in the place of all that this verb wrote here.
+
+        The last file says that the rest are whole, so it is the first to be removed and the last to be published.
+        """
+        self._claim_to_replace(staged.keys())
+        claimed = self.claimed()
+        kept = self._of_other_results(claimed).keys()
+        last = list(staged)[-1]
         self.check_lock()
         with held_signals():
-            for name in (list(staged)[-1], *self.claimed()):
+            for name in (last, *(claimed - kept)):
                 (self.root / name).unlink(missing_ok=True)
             for name, private in staged.items():
                 self.publish(private, name)
-            self._note_claims(set(staged))
+            self._store_claims({*staged, *kept})
         sync(self.root)
 
+    # Removing
+
     def remove(self, names: Iterable[str]) -> None:
-        """Also gives the names up: a file that someone puts there later is theirs."""
+        """Remove those of the names that this verb wrote, and drop their claims: a later file there is the user's."""
         claimed = self.claimed()
-        if ours := claimed.intersection(names):
-            self.delete(self.root / name for name in ours)
-            self._note_claims(claimed - ours)
+        written = claimed.intersection(names)
+        own = written - self._of_other_results(written).keys()
+        if own:
+            self.delete(self.root / name for name in own)
+            self._store_claims(claimed - own)
 
-    def stamp(self, kind: str, made_from: object, names: Iterable[str]) -> None:
-        """Note what some files were made from, so that a run with nothing new can leave them alone."""
-        stamp = {"made_from": _hash(made_from), "sizes": {name: (self.root / name).stat().st_size for name in names}}
-        self.publish(self.stage(json.dumps(stamp).encode()), f"{STATE}/{kind}.stamp")
-
-    def has_stamp(self, kind: str, made_from: object) -> bool:
-        try:
-            stamp = json.loads((self.state / f"{kind}.stamp").read_bytes())
-            whole = all((self.root / name).stat().st_size == size for name, size in stamp["sizes"].items())
-        except (OSError, ValueError):
-            return False
-        return whole and stamp["made_from"] == _hash(made_from)
+    def delete(self, places: Iterable[Location]) -> None:
+        """Delete files that the caller knows to be its own, if the lock is still held."""
+        places = list(places)
+        if places:
+            self.check_lock()
+            for_each(lambda place: place.unlink(missing_ok=True), places)
 
     def remove_state(self, name: str) -> None:
-        if isinstance(folder := self.state / name, Url):
+        """Remove a folder inside the hidden one."""
+        folder = self.state / name
+        if isinstance(folder, Url):
             self.delete(folder.glob("*"))
         else:
             shutil.rmtree(folder, ignore_errors=True)
 
+    def _clear_scratch(self) -> None:
+        self.delete(self.scratch.glob("*"))
 
-def write_new(files: Mapping[Location, bytes]) -> None:
-    """Write files outside any output folder, each whole. One that is there with other content is left alone."""
-    for path, content in files.items():
-        if is_taken(path) and not (path.is_file() and path.read_bytes() == content):
-            raise UsageError(f"{path} exists, and would be replaced. Move it, or choose another path.")
-    for path, content in files.items():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        private = path.with_name(f".{uuid.uuid4().hex}")
+    # A stamp notes what a verb's files were made from, so that a run with nothing new can leave them alone.
+
+    def write_stamp(self, made_from: object, names: Iterable[str]) -> None:
+        """Note a hash of `made_from`, which is anything that JSON can hold, and the sizes of the named files."""
+        sizes = {name: (self.root / name).stat().st_size for name in names}
+        stamp = {"made_from": _hash(made_from), "sizes": sizes}
+        self.publish(self.stage(json.dumps(stamp).encode()), self._stamp_name)
+
+    def stamp_matches(self, made_from: object) -> bool:
+        """Return whether the verb's files were made from this, and still have their sizes."""
         try:
-            private.write_bytes(content)
-            sync(private)
-            _move(private, path)
-        finally:
-            private.unlink(missing_ok=True)
+            stamp = json.loads((self.root / self._stamp_name).read_bytes())
+            is_whole = all((self.root / name).stat().st_size == size for name, size in stamp["sizes"].items())
+        except (OSError, ValueError):
+            return False
+        return is_whole and stamp["made_from"] == _hash(made_from)
+
+    def stamp(self, kind: str, made_from: object, names: Iterable[str]) -> None:  # SHIM
+        self.write_stamp(made_from, names)
+
+    def has_stamp(self, kind: str, made_from: object) -> bool:  # SHIM
+        return self.stamp_matches(made_from)
+
+    @property
+    def _stamp_name(self) -> str:
+        return f"{STATE}/{self.owner or 'report'}.stamp"  # SHIM: the `or`
 
 
 def _hash(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
-
-
-def _move(private: Location, target: Location) -> None:
-    private.replace(target)  # type: ignore[arg-type]  # both are of one kind
-
-
-def for_each(function: Callable[[Location], R], places: Iterable[Location]) -> list[R]:
-    """On a store many at a time, as each is a round trip."""
-    places = list(places)
-    if not places or isinstance(places[0], Path):
-        return list(map(function, places))
-    with ThreadPoolExecutor(16) as pool:
-        return list(pool.map(function, places))
-
-
-def sync(path: Location) -> None:
-    if isinstance(path, Url):
-        return
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    except OSError as error:
-        if error.errno not in (errno.EINVAL, errno.ENOTSUP):  # some file systems cannot sync a folder
-            raise
-    finally:
-        os.close(descriptor)

@@ -23,6 +23,7 @@ from tokpipe.settings import urls
 from tokpipe.signals import STOP_SIGNALS
 from tokpipe.storage import stores
 from tokpipe.workers.progress import Advance
+from tokpipe.workers.sent_once import SentOnce
 from tokpipe.workers.tasks import Link, another_try, outcomes
 
 # Those that decide a shard's bytes or a report's figures. The last four count only if the run uses them.
@@ -156,7 +157,7 @@ class Cluster:
             def persistent_id(self, part: Any) -> Any:
                 if isinstance(part, Path):  # a worker has another working folder
                     return "path", os.path.abspath(part)
-                key = getattr(part, "_shared_as", None)  # a tokenizer
+                key = part.__sent_as__() if isinstance(part, SentOnce) else getattr(part, "_shared_as", None)  # SHIM
                 if isinstance(key, str) and key not in cluster._sent:
                     cluster._sent[key] = cluster._ray.put(pickle.dumps(part))
                 return ("sent", key) if isinstance(key, str) else None

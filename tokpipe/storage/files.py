@@ -1,0 +1,78 @@
+"""Steps on whole files that are the same on a disk and in an object store."""
+
+import contextvars
+import errno
+import os
+import uuid
+from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import TypeVar
+
+from tokpipe.errors import UsageError
+from tokpipe.storage.locations import Location, Url, is_taken
+
+R = TypeVar("R")
+
+_PARALLEL_REQUESTS = 16
+_FORMAT_WITHIN = 200  # bytes from the start of a JSON file
+
+
+def has_format(path: Location, format_name: str) -> bool:
+    """Return whether a JSON file names this format at its start, as each that tokpipe writes does."""
+    try:
+        with path.open("rb") as file:
+            return f'"{format_name}"'.encode() in file.read(_FORMAT_WITHIN)
+    except OSError:
+        return False
+
+
+def write_new(files: Mapping[Location, bytes]) -> None:
+    """Write files outside any output folder, each whole. If one exists with other content, write none."""
+    for path, content in files.items():
+        if not is_taken(path):
+            continue
+        if not path.is_file() or path.read_bytes() != content:
+            raise UsageError(f"{path} exists, and would be replaced. Move it, or choose another path.")
+    for path, content in files.items():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        private = path.with_name(f".{uuid.uuid4().hex}")
+        try:
+            private.write_bytes(content)
+            sync(private)
+            move(private, path)
+        finally:
+            private.unlink(missing_ok=True)
+
+
+def move(source: Location, target: Location) -> None:
+    """Put a file in the place of another, in one step. Both are on one disk, or both in one store."""
+    source.replace(target)  # type: ignore[arg-type]
+
+
+def sync(path: Location) -> None:
+    """Wait until a file or folder is on the disk. An object in a store is safe once it is written."""
+    if isinstance(path, Url):
+        return
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    except OSError as error:
+        if error.errno not in (errno.EINVAL, errno.ENOTSUP):  # some file systems cannot sync a folder
+            raise
+    finally:
+        os.close(descriptor)
+
+
+def for_each(function: Callable[[Location], R], places: Iterable[Location]) -> list[R]:
+    """Return the function's result for each place. In a store many run at a time, as each is a round trip."""
+    places = list(places)
+    if not places or isinstance(places[0], Path):
+        return [function(place) for place in places]
+    context = contextvars.copy_context()  # it has the run's credentials, which a new thread would lack
+
+    def call_in_context(place: Location) -> R:
+        return context.copy().run(function, place)
+
+    with ThreadPoolExecutor(_PARALLEL_REQUESTS) as pool:
+        return list(pool.map(call_in_context, places))
