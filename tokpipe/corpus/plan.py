@@ -1,102 +1,151 @@
 """Cutting the input into units of work. The plan depends on the files and one size, never on the workers."""
 
+import itertools
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from tokpipe.corpus.listing import Source, format_of
+from tokpipe.corpus.formats.table import format_by_extension, is_named_compressed, stated_format
+from tokpipe.corpus.listing import Source
 from tokpipe.settings import Corpus
-from tokpipe.storage import compression
 
-INFLATION = 4  # a guess that only shapes units: one that turns out larger is cut into blocks as it is read
-PARQUET_INFLATION = 2
+# A guess that only shapes units: one that turns out larger is cut into blocks as it is read.
+COMPRESSED_INFLATION = 4
+
+
+class Slot(NamedTuple):
+    """A byte range of a source that the training sampler reads."""
+
+    start: int
+    stop: int
 
 
 class Span(NamedTuple):
-    """The records that start between two offsets of a file as it is stored."""
+    """The records that start between two offsets of a source as it is stored.
+
+    With slots it is a sample: only those ranges are read, or as many bytes from the start of a source that cannot be
+    entered midway.
+    """
 
     source: Source
     start: int
     stop: int
-    windows: tuple[tuple[int, int], ...] = ()  # for a sample: only these ranges, or as much from the file's start
+    slots: tuple[Slot, ...] = ()
+
+    @classmethod
+    def whole(cls, source: Source) -> "Span":
+        return cls(source, 0, source.size)
 
     @property
     def size(self) -> int:
-        return sum(stop - start for start, stop in self.windows) if self.windows else self.stop - self.start
+        """The stored bytes that are to be read."""
+        if self.slots:
+            return sum(stop - start for start, stop in self.slots)
+        return self.stop - self.start
 
     @property
-    def estimate(self) -> int:
-        """Its likely size after decompression."""
-        name = self.source.name.lower()
-        if name.endswith(compression.SUFFIXES):
-            return self.size * INFLATION
-        return self.size * (PARQUET_INFLATION if format_of(name) == "parquet" else 1)
+    def estimated_size(self) -> int:
+        """The likely size after decompression, judged by the source's name."""
+        if is_named_compressed(self.source.name):
+            return self.size * COMPRESSED_INFLATION
+        named = format_by_extension(self.source.name)
+        return self.size * named.inflation if named else self.size
+
+    estimate = estimated_size  # SHIM
+
+    @property
+    def windows(self) -> tuple[Slot, ...]:  # SHIM
+        return self.slots
 
 
 @dataclass
-class Findings:
-    """What reading a span told, beside its records."""
+class SpanFacts:
+    """What reading a span told, beside its records. Its reader fills this in as it goes."""
 
-    lines: int = 0  # of a range of lines; positions in later ranges count on from them
+    lines: int = 0  # in a span that is a range of lines; positions in later spans count on from them
     stored: int = 0  # bytes of the file that were read
-    digest: str | None = None  # of the span as it is stored; worked out if this is not None
+    digest: str | None = None  # of the span as it is stored, if the scan asks for digests
     from_start: bool = False  # a sample had to make do with the start of the file, or of its row groups
-    notes: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)  # for the user
+
+
+Findings = SpanFacts  # SHIM
 
 
 class Unit(NamedTuple):
+    """The spans that one worker reads."""
+
     number: int
     spans: tuple[Span, ...]
 
     @property
     def size(self) -> int:
+        """The stored bytes that are to be read."""
         return sum(span.size for span in self.spans)
 
     @property
-    def estimate(self) -> int:
-        return sum(span.estimate for span in self.spans)
+    def estimated_size(self) -> int:
+        """The likely size after decompression."""
+        return sum(span.estimated_size for span in self.spans)
+
+    estimate = estimated_size  # SHIM
 
     def __str__(self) -> str:
-        more = f" and {len(self.spans) - 1:,} more files" if len(self.spans) > 1 else ""
-        return self.spans[0].source.name + more
+        name = self.spans[0].source.name
+        others = len(self.spans) - 1
+        return f"{name} and {others:,} more files" if others else name
 
 
-def whole(source: Source) -> Span:
-    return Span(source, 0, source.size)
+def plan_units(sources: Iterable[Source], corpus: Corpus, unit_size: int, first_number: int = 0) -> list[Unit]:
+    """Return units of about `unit_size` bytes of text, cutting large sources and packing small ones."""
+    spans = (span for source in sources for span in _cut_source(source, corpus, unit_size))
+    return pack_units(spans, unit_size, first_number)
 
 
-def plan_units(sources: Iterable[Source], corpus: Corpus, size: int, first: int = 0) -> list[Unit]:
-    return pack((span for source in sources for span in _spans(source, corpus, size)), size, first)
+def pack_units(spans: Iterable[Span], unit_size: int, first_number: int = 0) -> list[Unit]:
+    """Return the spans in order, as units. Small sources share one.
 
-
-def pack(spans: Iterable[Span], size: int, first: int = 0) -> list[Unit]:
-    """Small files share a unit. A part of a file has one to itself, so that it is redone only with that file."""
-    packs: list[list[Span]] = []
-    room = -1
+    A span that is less than its source has a unit to itself, so that it is redone only with that source.
+    """
+    groups: list[list[Span]] = []
+    room: int | None = None  # in the last group, if others may join it
     for span in spans:
-        is_part = span.stop - span.start < span.source.size
-        estimate = 0 if is_part else span.estimate
-        if is_part or estimate > room:
-            packs.append([])
-            room = -1 if is_part else size
-        packs[-1].append(span)
-        room -= estimate
-    return [Unit(number, tuple(spans)) for number, spans in enumerate(packs, first)]
+        if span.stop - span.start < span.source.size:
+            groups.append([span])
+            room = None
+            continue
+        size = span.estimated_size
+        if room is None or size > room:
+            groups.append([])
+            room = unit_size
+        groups[-1].append(span)
+        room -= size
+    return [Unit(number, tuple(group)) for number, group in enumerate(groups, first_number)]
 
 
-def _spans(source: Source, corpus: Corpus, size: int) -> Iterator[Span]:
-    """By name alone, as opening a million files would take hours. If one cannot be entered after all, its first span
-    reads it whole."""
-    parts = math.ceil(whole(source).estimate / size)
-    kind = corpus.input_format or format_of(source.name) if parts > 1 else None
-    by_line = kind != "text" or corpus.text_unit == "line"
-    if (
-        parts <= 1
-        or kind in ("csv", "tsv", "arrow")
-        or not by_line
-        or source.name.lower().endswith(compression.SUFFIXES)
-    ):
-        parts = 1
-    points = sorted({source.size * part // parts for part in range(parts)})
-    yield from (Span(source, start, stop) for start, stop in zip(points, [*points[1:], source.size], strict=True))
+whole = Span.whole  # SHIM
+pack = pack_units  # SHIM
+
+
+def _cut_source(source: Source, corpus: Corpus, unit_size: int) -> Iterator[Span]:
+    """Yield a source as spans of equal size."""
+    entire = Span.whole(source)
+    count = math.ceil(entire.estimated_size / unit_size)
+    if count <= 1 or not _can_enter_midway(source, corpus):
+        yield entire
+        return
+    edges = sorted({source.size * k // count for k in range(count + 1)})
+    for start, stop in itertools.pairwise(edges):
+        yield Span(source, start, stop)
+
+
+def _can_enter_midway(source: Source, corpus: Corpus) -> bool:
+    """Judge by name alone, as opening a million files would take hours.
+
+    If a source cannot be entered after all, its first span reads it whole and the others read nothing.
+    """
+    if is_named_compressed(source.name):
+        return False
+    stated = stated_format(source.name, corpus)
+    return stated is None or stated.can_enter_midway(corpus)

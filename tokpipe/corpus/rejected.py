@@ -6,32 +6,59 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from tokpipe.corpus.books import Rejection
-from tokpipe.corpus.plan import Findings, Span
+from tokpipe.corpus.plan import Span, SpanFacts
 
 REJECTED = "rejected.jsonl"
 
 
-def rejected_lines(rejections: Iterable[Rejection], ranges: Iterable[tuple[Span, int]]) -> Iterator[bytes]:
-    """`ranges` has the lines in each span that was read, which turn a position in a range into a line of the file."""
-    before: dict[tuple[str, int], int] = {}
-    passed: Counter[str] = Counter()
-    for span, lines in sorted(ranges):
-        before[span.source.name, span.start] = passed[span.source.name]
-        passed[span.source.name] += lines
-    for source, position, reason, start in rejections:
-        row = {"file": source, "record": before.get((source, start), 0) + position, "reason": reason}
-        # A sample of a huge file has not counted the lines that it jumped over.
-        yield json.dumps(row if (source, start) in before else row | {"counted_from_byte": start}).encode() + b"\n"
+def rejected_lines(rejections: Iterable[Rejection], line_counts: Iterable[tuple[Span, int]]) -> Iterator[bytes]:
+    """Yield the lines of rejected.jsonl.
+
+    `line_counts` has the number of lines in each span that was read, which turn a position in a span into a line of
+    its source.
+    """
+    lines_before = _lines_before_spans(line_counts)
+    for rejection in rejections:
+        row = {"file": rejection.source, "record": rejection.position, "reason": rejection.reason}
+        before = lines_before.get((rejection.source, rejection.start))
+        if before is None:  # a sample of a huge file has not counted the lines that it jumped over
+            row["counted_from_byte"] = rejection.start
+        else:
+            row["record"] = before + rejection.position
+        yield json.dumps(row).encode() + b"\n"
+
+
+def _lines_before_spans(line_counts: Iterable[tuple[Span, int]]) -> dict[tuple[str, int], int]:
+    """Return how many lines come before each span, by its source's name and its start."""
+    lines_before = {}
+    lines_so_far: Counter[str] = Counter()
+    for span, lines in sorted(line_counts):
+        name = span.source.name
+        lines_before[name, span.start] = lines_so_far[name]
+        lines_so_far[name] += lines
+    return lines_before
 
 
 @dataclass
-class Skipped:
-    """Collects them for a verb that keeps no journal."""
+class ScanLog:
+    """The spans that a scan read and the records that it rejected, for a verb that keeps no journal."""
 
     rejections: list[Rejection] = field(default_factory=list)
-    read: list[tuple[Span, Findings]] = field(default_factory=list)
+    spans: list[tuple[Span, SpanFacts]] = field(default_factory=list)
 
-    def files(self) -> dict[str, Iterator[bytes]]:
+    def rejected_file(self) -> dict[str, Iterator[bytes]]:
+        """Return the content of rejected.jsonl by its name, or no file if no record was rejected."""
+        if not self.rejections:
+            return {}
         in_order = sorted(self.rejections, key=lambda one: (one.source, one.start, one.position))
-        ranges = [(span, found.lines) for span, found in self.read]
-        return {REJECTED: rejected_lines(in_order, ranges)} if in_order else {}
+        line_counts = [(span, facts.lines) for span, facts in self.spans]
+        return {REJECTED: rejected_lines(in_order, line_counts)}
+
+    files = rejected_file  # SHIM
+
+    @property
+    def read(self) -> list[tuple[Span, SpanFacts]]:  # SHIM
+        return self.spans
+
+
+Skipped = ScanLog  # SHIM

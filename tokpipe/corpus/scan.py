@@ -61,7 +61,11 @@ class UnitRead:
 
     unit: int
     blocks: int
-    findings: list[Findings]
+    facts: list[Findings]
+
+    @property
+    def findings(self) -> list[Findings]:  # SHIM
+        return self.facts
 
 
 @dataclass
@@ -145,7 +149,7 @@ class Scan(Generic[R]):
                         skipped.rejections += result.books.rejections
                     yield result.block, result.value
                 elif skipped:
-                    skipped.read += zip(spans[result.unit], result.findings, strict=True)
+                    skipped.spans += zip(spans[result.unit], result.findings, strict=True)
 
     def _spool_folder(self) -> contextlib.AbstractContextManager[Path | str]:
         on_disk = isinstance(self.scratch, Path)

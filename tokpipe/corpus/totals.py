@@ -1,46 +1,97 @@
 """Exact sums per language."""
 
+import operator
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from tokpipe.errors import InputError
-from tokpipe.kernels.count.measure import count_characters
+from tokpipe.kernels.count.characters import count_characters
 from tokpipe.kernels.jit import Array
 from tokpipe.text.arrays import buffers, read_only
 
 MOST_LANGUAGES = 5000
-DOCUMENTS, BYTES, CHARACTERS, GUESSED, TOKENS = range(5)  # the last two where they are given
+DOCUMENTS, BYTES, CHARACTERS, GUESSED, TOKENS = range(5)  # SHIM
+
+
+class LanguageTotal(NamedTuple):
+    """How much text a language has. A manifest stores these numbers as a list, in this order."""
+
+    documents: int = 0
+    bytes: int = 0
+    characters: int = 0
+    guessed: int = 0  # documents whose language was guessed
+    tokens: int = 0
+
+    def plus(self, other: "LanguageTotal") -> "LanguageTotal":
+        return LanguageTotal(*map(operator.add, self, other))
 
 
 class Totals:
-    def __init__(self) -> None:
-        self.rows: dict[str, Array] = {}
+    """A running `LanguageTotal` for each language label."""
 
-    def add_documents(self, lang: pa.Array, texts: pa.Array, *more: Array) -> None:
+    def __init__(self) -> None:
+        self._languages: dict[str, LanguageTotal] = {}
+
+    def __getitem__(self, lang: str) -> LanguageTotal:
+        """Return a language's total, which is all zeros if it has not been seen."""
+        return self._languages.get(lang, LanguageTotal())
+
+    @property
+    def rows(self) -> dict[str, LanguageTotal]:  # SHIM
+        return self._languages
+
+    def add_documents(
+        self, langs: pa.Array, texts: pa.Array, guessed: Array | None = None, tokens: Array | None = None
+    ) -> None:
+        """Add a batch's documents. Each argument has a value for each document."""
         data, offsets = buffers(texts)
         characters = np.empty(len(texts), np.int64)
         count_characters(read_only(data), offsets, characters)
-        coded = lang.dictionary_encode()
-        codes, labels = coded.indices.to_numpy(), coded.dictionary.to_pylist()
-        # Weights are summed as floats, which is exact up to 2^53: far more than a batch holds.
-        sums = [np.bincount(codes, column, len(labels)) for column in (None, np.diff(offsets), characters, *more)]
-        self.add(dict(zip(labels, np.array(sums, np.int64).T, strict=True)))
+        coded = langs.dictionary_encode()
+        codes = coded.indices.to_numpy()
+        labels = coded.dictionary.to_pylist()
 
-    def add(self, rows: Mapping[str, Sequence[int] | Array]) -> None:
-        for lang, row in rows.items():
-            self.rows[lang] = self.rows.get(lang, 0) + np.asarray(row, np.int64)
-        if len(self.rows) > MOST_LANGUAGES:
+        def sum_by_language(values: Array | None) -> list[int]:
+            if values is None:
+                return [0] * len(labels)
+            # Weights are summed as floats, which is exact up to 2^53: far more than a batch holds.
+            sums: list[int] = np.bincount(codes, values, len(labels)).astype(np.int64).tolist()
+            return sums
+
+        totals = map(
+            LanguageTotal,
+            np.bincount(codes, minlength=len(labels)).tolist(),
+            sum_by_language(np.diff(offsets)),
+            sum_by_language(characters),
+            sum_by_language(guessed),
+            sum_by_language(tokens),
+        )
+        self.add(dict(zip(labels, totals, strict=True)))
+
+    def add(self, languages: Mapping[str, Sequence[int]]) -> None:
+        """Add a total for each language, given as a `LanguageTotal` or as its stored list."""
+        for lang, numbers in languages.items():
+            self._languages[lang] = self[lang].plus(LanguageTotal(*numbers))
+        if len(self._languages) > MOST_LANGUAGES:
+            newest = next(reversed(self._languages))
             raise InputError(
                 f"The input has more than {MOST_LANGUAGES:,} different language labels, such as "
-                f"{next(reversed(self.rows))[:60]!r}. Check --lang-field, or give one label with --lang."
+                f"{newest[:60]!r}. Check --lang-field, or give one label with --lang."
             )
 
+    def by_language(self) -> dict[str, LanguageTotal]:
+        """Return the totals, sorted by label."""
+        return dict(sorted(self._languages.items()))
+
     def as_lists(self) -> dict[str, list[int]]:
-        return {lang: row.tolist() for lang, row in sorted(self.rows.items())}
+        """Return the totals as a manifest stores them."""
+        return {lang: list(total) for lang, total in self.by_language().items()}
 
 
 def load_kernels() -> None:
+    """Load the kernel that `Totals` calls, so that forked workers need not."""
     nothing = pa.array([], pa.large_string())
     Totals().add_documents(nothing, nothing)

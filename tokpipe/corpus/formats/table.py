@@ -1,0 +1,118 @@
+"""The table of input formats: all that listing and planning know of one, and where its reader is.
+
+To add a format, write a module with a `Reader`, add a row here, and add its name to the choices of `input_format` in
+settings/corpus.py. Readers are imported only when a file is read, as they bring in Numba, which a rerun that finds
+nothing changed does without.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from tokpipe.settings import Corpus
+from tokpipe.storage import compression
+
+
+@dataclass(frozen=True)
+class Format:
+    name: str  # as --input-format spells it
+    extensions: tuple[str, ...]
+    reader: str  # "module:name" of its `Reader`, which loads its kernels and reads its spans
+    can_enter_midway: Callable[[Corpus], bool]  # whether a large file that is not compressed is cut into spans
+    magic: tuple[bytes, ...] = ()  # a stored file that starts with one of these is of this format, whatever its name
+    opening: bytes | None = None  # a file whose name tells nothing is of this format if its text starts so
+    inflation: int = 1  # a guess at the bytes of text for each stored byte
+    needs_random_access: bool = False  # so it cannot be read from a compressed file
+    is_plain_text: bool = False  # so a file of it may be a README, and may start with any word
+
+
+def always(corpus: Corpus) -> bool:
+    return True
+
+
+def never(corpus: Corpus) -> bool:
+    return False
+
+
+def _has_a_document_per_line(corpus: Corpus) -> bool:
+    return corpus.text_unit == "line"
+
+
+FORMATS = [
+    Format(
+        name="jsonl",
+        extensions=("jsonl", "ndjson", "jsonlines"),
+        reader="tokpipe.corpus.formats.json:JSON_LINES",
+        can_enter_midway=always,
+    ),
+    Format(
+        name="json",
+        extensions=("json",),
+        reader="tokpipe.corpus.formats.json:JSON",
+        can_enter_midway=always,  # many such files are JSON Lines
+        opening=b'{"',
+    ),
+    Format(
+        name="parquet",
+        extensions=("parquet", "pq"),
+        reader="tokpipe.corpus.formats.parquet:PARQUET",
+        can_enter_midway=always,
+        magic=(b"PAR1",),
+        inflation=2,
+        needs_random_access=True,
+    ),
+    Format(
+        name="arrow",
+        extensions=("arrow", "arrows", "feather", "ipc"),
+        reader="tokpipe.corpus.formats.arrow:ARROW",
+        can_enter_midway=never,
+        magic=(b"ARROW1\0", b"\xff\xff\xff\xff"),  # of a file, and of a stream
+        needs_random_access=True,
+    ),
+    Format(
+        name="csv",
+        extensions=("csv",),
+        reader="tokpipe.corpus.formats.csv:CSV",
+        can_enter_midway=never,
+    ),
+    Format(
+        name="tsv",
+        extensions=("tsv", "tab"),
+        reader="tokpipe.corpus.formats.csv:TSV",
+        can_enter_midway=never,
+    ),
+    Format(
+        name="text",
+        extensions=("txt", "text", "dev", "devtest"),
+        reader="tokpipe.corpus.formats.text:TEXT",
+        can_enter_midway=_has_a_document_per_line,
+        is_plain_text=True,
+    ),
+]
+
+
+def is_named_compressed(file_name: str) -> bool:
+    return file_name.lower().endswith(compression.SUFFIXES)
+
+
+def format_by_extension(file_name: str) -> Format | None:
+    """Return the format that a file's extension states, looking past that of a compression."""
+    if is_named_compressed(file_name):
+        file_name = file_name.rpartition(".")[0]
+    _, dot, extension = file_name.lower().rpartition(".")
+    if dot:
+        for candidate in FORMATS:
+            if extension in candidate.extensions:
+                return candidate
+    return None
+
+
+def stated_format(file_name: str, corpus: Corpus) -> Format | None:
+    """Return the format that --input-format states, or else the file's extension."""
+    if not corpus.input_format:
+        return format_by_extension(file_name)
+    return next(candidate for candidate in FORMATS if candidate.name == corpus.input_format)
+
+
+def is_named_plain_text(file_name: str) -> bool:
+    named = format_by_extension(file_name)
+    return named is not None and named.is_plain_text
