@@ -1,43 +1,53 @@
 """Where a corpus is and how to read it."""
 
 import codecs
+import contextlib
 import re
 from dataclasses import dataclass
 from typing import Any
 
 from tokpipe.errors import UsageError
-from tokpipe.settings.fields import FLAG, GB, MB, SIZE, Kind, Settings, choice, path, setting, text
+from tokpipe.settings.fields import FLAG, SIZE, Kind, Settings, choice, path, setting, text
+from tokpipe.settings.sizes import GB, MB
 
+INPUT_FORMATS = ("jsonl", "json", "parquet", "arrow", "csv", "tsv", "text")
 LARGEST_DOCUMENT = 2 * GB  # Arrow and Parquet number a value's bytes in 31 bits
 
+# By default, a run may skip this share of its records, or this many if that is more.
+REJECTED_SHARE = 0.01
+REJECTED_COUNT = 100
 
-def _encoding(value: Any) -> str:
+_HOST_NAME_CODECS = ("idna", "punycode")
+
+
+def _parse_encoding(value: Any) -> str:
+    wanted = ValueError("a text encoding that Python knows, such as cp1252 or shift_jis")
     try:
-        "a".encode(value)
-        if (name := codecs.lookup(value).name) in ("idna", "punycode"):  # for host names, not files
-            raise LookupError
-        return name
+        "a".encode(value)  # unlike the look-up, this refuses a codec that is not for text, such as base64
+        name = codecs.lookup(value).name
     except (LookupError, TypeError, UnicodeError):
-        raise ValueError("a text encoding that Python knows, such as cp1252 or shift_jis") from None
+        raise wanted from None
+    if name in _HOST_NAME_CODECS:
+        raise wanted
+    return name
 
 
-def _delimiter(value: Any) -> str:
-    value = "\t" if value in ("tab", "\\t") else value
+def _parse_delimiter(value: Any) -> str:
+    if value in ("tab", "\\t"):
+        return "\t"
     if not isinstance(value, str) or len(value) != 1 or not value.isascii() or value in '"\r\n\0':
         raise ValueError("one ASCII character, or 'tab'")
     return value
 
 
-def _path_rule(value: Any) -> str:
-    try:
+def _parse_path_rule(value: Any) -> str:
+    with contextlib.suppress(re.error):
         if isinstance(value, str) and (value in ("stem", "folder") or re.compile(value).groups == 1):
             return value
-    except re.error:
-        pass
     raise ValueError("'stem', 'folder' or a regular expression with one group")
 
 
-def _budget(value: Any) -> str:
+def _parse_count_or_share(value: Any) -> str:
     if not re.fullmatch(r"\d+|(100|\d{1,2}(\.\d+)?)%", str(value)):
         raise ValueError("a number of records or a share such as 0.5%")
     return str(value)
@@ -47,6 +57,8 @@ def _budget(value: Any) -> str:
 class Corpus(Settings):
     """Files, folders and globs, and how to read them. Accepted wherever a corpus path is."""
 
+    heading = "Reading the corpus"
+
     paths: tuple[str, ...] = setting(
         path("INPUT", many=True), "Files, folders or globs.", (), positional=True, in_recipe=False
     )
@@ -55,22 +67,22 @@ class Corpus(Settings):
     lang_field: str | None = setting(text("NAME"), "Field that holds the language. Default: lang, if there.", None)
     lang: str | None = setting(text("LABEL"), "Language of all documents, or of those without --lang-field.", None)
     lang_from_path: str | None = setting(
-        Kind("stem|folder|REGEX", _path_rule), "Take the language from each file's name, folder or path.", None
+        Kind("stem|folder|REGEX", _parse_path_rule), "Take the language from each file's name, folder or path.", None
     )
     detect_lang: bool = setting(FLAG, "Guess the language of documents that have no label.", False)
     input_list: str | None = setting(path("FILE"), "File that lists more inputs, one per line.", None, in_recipe=False)
     input_format: str | None = setting(
-        choice("jsonl", "json", "parquet", "arrow", "csv", "tsv", "text"), "Default: by each file's extension.", None
+        choice(*INPUT_FORMATS), "Default: by each file's extension.", None
     )
     text_unit: str = setting(choice("file", "line", "paragraph"), "What a document is in plain text.", "file")
     separator: str | None = setting(text("TEXT"), r"Split plain text at this instead; \n is a line break.", None)
-    encoding: str | None = setting(Kind("NAME", _encoding), "Of files with no byte-order mark. Default: UTF-8.", None)
-    delimiter: str | None = setting(Kind("CHAR", _delimiter), "Of CSV and TSV. Default: as in the header.", None)
+    encoding: str | None = setting(Kind("NAME", _parse_encoding), "Of files with no byte-order mark. Default: UTF-8.", None)
+    delimiter: str | None = setting(Kind("CHAR", _parse_delimiter), "Of CSV and TSV. Default: as in the header.", None)
     quotes: bool = setting(FLAG, "Whether double quotes enclose fields in CSV and TSV.", True)
     on_error: str = setting(choice("fail", "skip"), "What a bad record does to the run.", "fail", in_recipe=False)
     max_rejected: str | None = setting(
-        Kind("N|N%", _budget),
-        "Bad records that may be skipped. Default: 1%, or 100 if that is more.",
+        Kind("N|N%", _parse_count_or_share),
+        f"Bad records that may be skipped. Default: {REJECTED_SHARE:.0%}, or {REJECTED_COUNT} if that is more.",
         None,
         in_recipe=False,
     )
@@ -86,7 +98,7 @@ class Corpus(Settings):
         if self.max_document_size > LARGEST_DOCUMENT:
             raise UsageError("--max-document-size can be at most 2GB, the largest value that Parquet holds.")
 
-    def recipe(self) -> dict[str, Any]:
+    def recipe(self) -> dict[str, Any]:  # SHIM
         """The settings that decide what a good record yields."""
         apart = ("paths", "input_list", "on_error", "max_rejected", "max_document_size")
         return {name: getattr(self, name) for name in self.names() if name not in apart}

@@ -1,68 +1,84 @@
-"""How a setting is declared, so that one definition gives its flag, its job-file key and its Python argument."""
+"""How a setting is declared, so that one definition gives its flag, its job key, its Python argument and its place
+in a recipe; and the kinds of value that several settings share."""
 
 import dataclasses
 import difflib
 import math
 import os
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import MISSING, dataclass
 from decimal import Decimal
 from numbers import Integral
-from typing import Any, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 from tokpipe.errors import UsageError
+from tokpipe.settings.sizes import parse_size, parse_size_or_all
 from tokpipe.settings.urls import set_aside
 
-KB, MB, GB = 10**3, 10**6, 10**9
-ALL = 1 << 62  # the size that "all" stands for
+StrPath = str | os.PathLike[str]
 
 
 @dataclass(frozen=True)
 class Kind:
-    """A type of value. `parse` takes it as typed or as Python has it, and raises ValueError with what it wants."""
+    """A type of value that a setting can take."""
 
-    metavar: str
-    parse: Callable[[Any], Any]
-    many: bool = False
-    is_path: bool = False
-    repeatable: bool = False  # as a flag; `parse` then gets all that were given
+    metavar: str  # stands for the value in --help
+    parse: Callable[[Any], Any]  # takes a value as typed or as Python has it; raises ValueError with what it wants
+    many: bool = False  # the setting is a tuple of such values, each parsed alone
+    repeatable: bool = False  # the flag can be given several times, and `parse` gets all its values at once
+    is_path: bool = False  # in a job file, the value is relative to that file
+
+
+class Setting(NamedTuple):
+    """The definition of one setting."""
+
+    name: str
+    default: Any  # MISSING for a setting that is required
+    kind: Kind
+    help: str
+    short: str  # a second, short flag
+    in_recipe: bool  # it decides the output, so it is stored beside it and compared on a rerun
+
+    @property
+    def is_required(self) -> bool:
+        return self.default is MISSING
+
+    def parse(self, value: Any) -> Any:
+        """Return a value in its one normal form. Parsing that form again changes nothing."""
+        if value is None and self.default is None:
+            return None
+        try:
+            if self.kind.many:
+                return tuple(self.kind.parse(item) for item in _as_several(value))
+            return self.kind.parse(value)
+        except ValueError as wanted:
+            raise UsageError(f"{self.name} ({flag_name(self.name)}) must be {wanted}, not {value!r}.") from None
+
+
+def _as_several(value: Any) -> Iterable[Any]:
+    is_single = isinstance(value, str | bytes | Mapping | os.PathLike) or not isinstance(value, Iterable)
+    return [value] if is_single else value
 
 
 def setting(
     kind: Kind, help: str, default: Any = MISSING, *, short: str = "", positional: bool = False, in_recipe: bool = True
 ) -> Any:
+    """Declare a field of a `Settings` class. Python callers give it by name, unless it is `positional`."""
     metadata = {"kind": kind, "help": help, "short": short, "in_recipe": in_recipe}
     return dataclasses.field(default=default, metadata=metadata, kw_only=not positional)
 
 
-def flag_name(name: str) -> str:
-    return "--" + name.replace("_", "-")
-
-
-def unknown_name(name: str, valid: Iterable[str], noun: str = "setting") -> str:
-    names = sorted(valid)
-    nearest = difflib.get_close_matches(name.lower().replace("-", "_"), names, n=1, cutoff=0.5)
-    advice = f"Did you mean {nearest[0]!r}?" if nearest else f"The valid ones are {', '.join(names)}."
-    return f"There is no {noun} {name!r}. {advice}"
-
-
 @dataclass(frozen=True)
 class Settings:
+    """A group of settings. Making one parses and checks its values."""
+
+    heading: ClassVar[str] = ""  # under which --help lists the group's flags
+
     def __post_init__(self) -> None:
-        for field in dataclasses.fields(self):
-            value, kind = getattr(self, field.name), field.metadata["kind"]
-            if value is None and field.default is None:
-                continue
-            try:
-                if kind.many:
-                    single = isinstance(value, str | bytes | Mapping | os.PathLike) or not isinstance(value, Iterable)
-                    parsed = tuple(map(kind.parse, [value] if single else value))
-                else:
-                    parsed = kind.parse(value)
-            except ValueError as wanted:
-                raise UsageError(f"{field.name} ({flag_name(field.name)}) must be {wanted}, not {value!r}.") from None
-            object.__setattr__(self, field.name, parsed)
+        for definition in definitions(type(self)):
+            value = definition.parse(getattr(self, definition.name))
+            object.__setattr__(self, definition.name, value)
         self.check()
 
     def check(self) -> None:
@@ -70,142 +86,162 @@ class Settings:
 
     @classmethod
     def names(cls) -> list[str]:
-        return [field.name for field in dataclasses.fields(cls)]
+        return [definition.name for definition in definitions(cls)]
 
     @classmethod
     def pick(cls, values: Mapping[str, Any]) -> Self:
-        """Build from those of the values that belong to this class."""
+        """Make the group from those of the values that belong to it."""
+        for definition in definitions(cls):
+            if definition.is_required and definition.name not in values:
+                raise UsageError(f"{definition.name} ({flag_name(definition.name)}) is required: {definition.help}")
+        return cls(**values_for(cls, values))
+
+
+def definitions(*classes: type[Settings]) -> Iterator[Setting]:
+    """Yield the settings of some groups, in the order of their declaration."""
+    for cls in classes:
         for field in dataclasses.fields(cls):
-            if field.default is MISSING and field.name not in values:
-                raise UsageError(f"{field.name} ({flag_name(field.name)}) is required: {field.metadata['help']}")
-        return cls(**{name: values[name] for name in cls.names() if name in values})
+            yield Setting(field.name, field.default, **field.metadata)
 
 
-def refuse_unknown(values: Iterable[str], *classes: type[Settings]) -> None:
-    valid = {name for cls in classes for name in cls.names()}
-    for name in values:
+def values_for(cls: type[Settings], values: Mapping[str, Any]) -> dict[str, Any]:
+    """Return those of the values that belong to one group."""
+    return {name: values[name] for name in cls.names() if name in values}
+
+
+def flag_name(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def unknown_name(name: str, valid: Iterable[str], noun: str = "setting") -> str:
+    """Return the message for a name that does not exist, with the likeliest that does."""
+    names = sorted(valid)
+    nearest = difflib.get_close_matches(name.lower().replace("-", "_"), names, n=1, cutoff=0.5)
+    advice = f"Did you mean {nearest[0]!r}?" if nearest else f"The valid ones are {', '.join(names)}."
+    return f"There is no {noun} {name!r}. {advice}"
+
+
+def refuse_unknown(names: Iterable[str], *classes: type[Settings]) -> None:
+    """Refuse a name that none of the groups has."""
+    valid = {definition.name for definition in definitions(*classes)}
+    for name in names:
         if name not in valid:
             raise UsageError(unknown_name(name, valid))
 
 
-def _text(value: Any) -> str:
-    if not isinstance(value, str) or not value or re.search("[\ud800-\udfff]", value):
-        raise ValueError("some text")
-    return value
-
-
-def _path(value: Any) -> str:
-    path = os.fspath(value) if isinstance(value, os.PathLike) else value
-    if not isinstance(path, str) or not path or "\0" in path:
-        raise ValueError("a path")
-    return os.path.expanduser(set_aside(path))
-
-
-def _flag(value: Any) -> bool:
-    if not isinstance(value, bool):
-        raise ValueError("true or false")
-    return value
-
-
-def _size(value: Any) -> int:
-    match = re.fullmatch(r"(\d+(?:\.\d+)?) ?(?:([kmgt])(i?))?b?", str(value).lower().removesuffix(".0"))
-    if match:
-        number, prefix, binary = match.groups()
-        size = int(Decimal(number) * (1024 if binary else 1000) ** " kmgt".index(prefix or " "))
-        if size > 0:
-            return min(size, ALL)
-    raise ValueError("a size such as 500KB, 64MB or 2GiB")
-
-
-def _size_or_all(value: Any) -> int:
-    try:
-        return ALL if str(value).lower() == "all" else _size(value)
-    except ValueError as wanted:
-        raise ValueError(f"'all' or {wanted}") from None
-
-
 def text(metavar: str, many: bool = False) -> Kind:
-    return Kind(metavar, _text, many)
+    return Kind(metavar, _parse_text, many=many)
 
 
 def path(metavar: str, many: bool = False) -> Kind:
-    return Kind(metavar, _path, many, is_path=True)
+    return Kind(metavar, _parse_path, many=many, is_path=True)
 
 
-def integer(low: int, high: int) -> Kind:
+def integer(low: int, high: int, many: bool = False) -> Kind:
     def parse(value: Any) -> int:
-        typed = isinstance(value, str) and re.fullmatch(r"\d{1,20}", value)
-        if not (typed or isinstance(value, Integral)) or isinstance(value, bool) or not low <= int(value) <= high:
+        if not _is_whole_number(value) or not low <= int(value) <= high:
             raise ValueError(f"a whole number from {low:,} to {high:,}")
         return int(value)
 
-    return Kind("N", parse)
+    return Kind("N", parse, many=many)
 
 
-def choice(*options: str) -> Kind:
+def choice(*options: str, many: bool = False) -> Kind:
     def parse(value: Any) -> str:
         if value not in options:
             raise ValueError("one of " + ", ".join(options))
         return str(value)
 
-    return Kind("|".join(options), parse)
+    return Kind("|".join(options), parse, many=many)
 
 
-def _split(value: Any) -> str:
+def _is_whole_number(value: Any) -> bool:
+    if isinstance(value, str):
+        return re.fullmatch(r"\d{1,20}", value) is not None
+    return isinstance(value, Integral) and not isinstance(value, bool)
+
+
+def _parse_text(value: Any) -> str:
+    # A surrogate stands for a byte of the command line that is not UTF-8.
+    if not isinstance(value, str) or not value or re.search("[\ud800-\udfff]", value):
+        raise ValueError("some text")
+    return value
+
+
+def _parse_path(value: Any) -> str:
+    if isinstance(value, os.PathLike):
+        value = os.fspath(value)
+    if not isinstance(value, str) or not value or "\0" in value:
+        raise ValueError("a path")
+    return os.path.expanduser(set_aside(value))
+
+
+def _parse_flag(value: Any) -> bool:
+    if not isinstance(value, bool):
+        raise ValueError("true or false")
+    return value
+
+
+def _parse_split(value: Any) -> str:
+    # A plain word is a mistyped name, far more often than a pattern.
     if not isinstance(value, str) or (value not in SPLITS and re.fullmatch(r"[\w-]*", value)):
         raise ValueError(f"one of {', '.join(SPLITS)}, or a regular expression")
-    return _text(value)
+    return _parse_text(value)
 
 
-def _share(value: Any) -> float:
+def _parse_share(value: Any) -> float:
+    typed = str(value)
+    whole = 100 if typed.endswith("%") else 1
     try:
-        share = float(Decimal(str(value).removesuffix("%")) / (100 if str(value).endswith("%") else 1))
-        if 0 <= share < 1:
-            return share
+        share = float(Decimal(typed.removesuffix("%")) / whole)
     except ArithmeticError:
-        pass
-    raise ValueError("a share below 1, such as 0.01 or 1%")
+        share = math.nan
+    if not 0 <= share < 1:
+        raise ValueError("a share below 1, such as 0.01 or 1%")
+    return share
 
 
-def _weights(value: Any) -> tuple[tuple[str, float], ...]:
-    """From a mapping, from pairs, or from text such as en=3,de=1."""
+def _parse_weights(value: Any) -> tuple[tuple[str, float], ...]:
+    """Return languages with their weights, sorted."""
+    wanted = ValueError("languages, each once, with weights above 0, such as en=3,de=1")
     try:
-        items = value.items() if isinstance(value, Mapping) else [value] if isinstance(value, str) else value
-        pairs = [
-            pair
-            for item in items
-            for pair in ([one.rsplit("=", 1) for one in item.split(",")] if isinstance(item, str) else [item])
-        ]
+        pairs = list(_weight_pairs(value))
         weights = {str(lang).strip(): float(weight) for lang, weight in pairs}
-        if len(weights) == len(pairs) and all(0 < weight < math.inf for weight in weights.values()):
-            return tuple(sorted(weights.items()))
     except (ValueError, TypeError):
-        pass
-    raise ValueError("languages, each once, with weights above 0, such as en=3,de=1")
+        raise wanted from None
+    if len(weights) < len(pairs) or not all(0 < weight < math.inf for weight in weights.values()):
+        raise wanted
+    return tuple(sorted(weights.items()))
 
 
-def is_model_name(given: str, path: str | os.PathLike[str]) -> bool:
-    """Whether a tokenizer that would lie at `path` is to be looked up on the Hugging Face Hub instead."""
-    match = re.fullmatch(r"(\w[\w.-]*/)?(\w[\w.-]*)(@.+)?", given, re.ASCII)
-    if not match or re.search(r"\.(json|tiktoken|model|zst|gz|bz2|xz)$", match[2], re.IGNORECASE):
-        return False
-    return not os.path.lexists(path) and not (match[1] and not match[3] and os.path.isdir(os.path.dirname(path)))
+def _weight_pairs(value: Any) -> Iterator[Any]:
+    """Yield the pairs in a mapping, in text such as en=3,de=1, or in a list of pairs and such texts."""
+    if isinstance(value, Mapping):
+        yield from value.items()
+        return
+    items = [value] if isinstance(value, str) else value
+    for item in items:
+        if isinstance(item, str):
+            yield from (pair.rsplit("=", 1) for pair in item.split(","))
+        else:
+            yield item
 
 
-SPLITS = ("gpt2", "cl100k", "o200k", "cl100k_base", "qwen", "tekken")
-SPLIT = Kind("gpt2|cl100k|o200k|REGEX", _split)
-TOKENIZER = Kind("TOKENIZER", _path, is_path=True)
-SHARE = Kind("SHARE", _share)
-WEIGHTS = Kind("LANG=WEIGHT,...", _weights, repeatable=True)
-FLAG = Kind("", _flag)
-SIZE = Kind("SIZE", _size)
-SIZE_OR_ALL = Kind("SIZE|all", _size_or_all)
+SPLITS = ("gpt2", "cl100k", "o200k", "cl100k_base", "qwen", "tekken")  # the split patterns that have a name
+
+FLAG = Kind("", _parse_flag)
+SEED = integer(0, 2**63 - 1)
+SHARE = Kind("SHARE", _parse_share)
+SIZE = Kind("SIZE", parse_size)
+SIZE_OR_ALL = Kind("SIZE|all", parse_size_or_all)
+SPLIT = Kind("gpt2|cl100k|o200k|REGEX", _parse_split)
+TOKENIZER = path("TOKENIZER")
+WEIGHTS = Kind("LANG=WEIGHT,...", _parse_weights, repeatable=True)
+
+from tokpipe.settings.sizes import ALL as ALL, GB as GB, KB as KB, MB as MB, format_size as format_size  # SHIM # noqa
 
 
-def format_size(size: float) -> str:
-    if size >= ALL:
-        return "all"
-    for unit, name in ((1000 * GB, "TB"), (GB, "GB"), (MB, "MB"), (KB, "KB")):
-        if size >= unit:
-            return f"{size / unit:.1f}".removesuffix(".0") + f" {name}"
-    return f"{size:.0f} B"
+def is_model_name(given: str, path: StrPath) -> bool:  # SHIM
+    from tokpipe.settings import tokenizers
+
+    return tokenizers.is_model_name(given, path)

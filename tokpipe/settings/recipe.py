@@ -4,12 +4,11 @@ A recipe that an earlier release stored lacks the settings that came later. Each
 new setting must default to what was done before it existed.
 """
 
-import dataclasses
 import json
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from tokpipe.settings.fields import Settings, flag_name
+from tokpipe.settings.fields import Settings, definitions, flag_name
 
 Recipe = dict[str, Any]
 
@@ -34,19 +33,18 @@ def recipe_of(*settings: Settings) -> Recipe:
     """Return those of the settings that decide the output."""
     values = {}
     for group in settings:
-        for field in dataclasses.fields(group):
-            if field.metadata["in_recipe"]:
-                values[field.name] = getattr(group, field.name)
+        for definition in definitions(type(group)):
+            if definition.in_recipe:
+                values[definition.name] = getattr(group, definition.name)
     return as_stored(values)
 
 
 def with_defaults(stored: Mapping[str, Any], *classes: type[Settings]) -> Recipe:
     """Return a stored recipe with the default of each setting that it lacks."""
     defaults = {}
-    for cls in classes:
-        for field in dataclasses.fields(cls):
-            if field.metadata["in_recipe"] and field.default is not dataclasses.MISSING:
-                defaults[field.name] = field.default
+    for definition in definitions(*classes):
+        if definition.in_recipe and not definition.is_required:
+            defaults[definition.name] = definition.parse(definition.default)
     return as_stored(defaults) | dict(stored)
 
 

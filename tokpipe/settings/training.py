@@ -1,65 +1,67 @@
 """The settings of train."""
 
+import contextlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from tokpipe.errors import UsageError
-from tokpipe.settings.fields import (
-    FLAG,
-    GB,
-    SHARE,
-    SIZE_OR_ALL,
-    SPLIT,
-    TOKENIZER,
-    WEIGHTS,
-    Kind,
-    Settings,
-    choice,
-    integer,
-    path,
-    setting,
-    text,
-)
-from tokpipe.settings.verbs import BYTE_TOKENS, LARGEST_VOCABULARY, SEED
+from tokpipe.settings.fields import FLAG, SEED, SHARE, SIZE_OR_ALL, SPLIT, TOKENIZER, WEIGHTS, Kind, Settings, choice, integer, path, setting, text
+from tokpipe.settings.sizes import GB, size_as_typed
+from tokpipe.settings.tokenizers import BYTE_TOKENS, LARGEST_VOCABULARY
 
-TEMPERATURE, LONGEST_TOKEN, HOLDOUT, MEMORY = 2.25, 48, 0.01, 8 * GB
+DEFAULT_SPLIT = "o200k"
+DEFAULT_SPECIAL = "<|endoftext|>"
+
+# The defaults that --classic goes without.
+TEMPERATURE = 2.25
+LONGEST_TOKEN = 48  # bytes
+HOLDOUT = 0.01
+MEMORY = 8 * GB
+
+HIGHEST_TEMPERATURE = 1e6  # stands for infinity, which a recipe's JSON cannot hold
 
 
-def _temperature(value: Any) -> float:
-    try:
+def _parse_temperature(value: Any) -> float:
+    with contextlib.suppress(ValueError, TypeError):
         if not isinstance(value, bool) and float(value) >= 1:
-            return min(float(value), 1e6)
-    except (ValueError, TypeError):
-        pass
+            return min(float(value), HIGHEST_TEMPERATURE)
     raise ValueError("a number from 1")
 
 
-_NORMALIZER = choice("nfc", "nfkc", "lowercase", "strip-punctuation")
+def _refuse_beside(flag: str, others: dict[str, bool]) -> None:
+    """Refuse other flags that do not go with one. `others` says of each whether it is given."""
+    for other, is_given in others.items():
+        if is_given:
+            raise UsageError(f"{flag} and {other} do not go together. Give one of them.")
 
 
 @dataclass(frozen=True)
 class Training(Settings):
+    """The settings of train."""
+
+    heading = "Training"
+
     vocab_size: int = setting(integer(BYTE_TOKENS, LARGEST_VOCABULARY), "Entries in all, special tokens included.")
     classic: bool = setting(FLAG, "Textbook BPE, with every document weighted alike.", False)
-    split: str | None = setting(SPLIT, "Pattern that cuts text into words. Default: o200k.", None)
+    split: str | None = setting(SPLIT, f"Pattern that cuts text into words. Default: {DEFAULT_SPLIT}.", None)
     sample: int = setting(SIZE_OR_ALL, "Bytes of text to train on.", 2 * GB)
     read_budget: int | None = setting(
         SIZE_OR_ALL, "Bytes of files to draw the sample from. Default: four times --sample, at least 1GB.", None
     )
     seed: int = setting(SEED, "Seed of the sample.", 0)
     special: tuple[str, ...] | None = setting(
-        text("TOKEN", many=True), "Special token; repeatable. Default: <|endoftext|>.", None
+        text("TOKEN", many=True), f"Special token; repeatable. Default: {DEFAULT_SPECIAL}.", None
     )
     reserve: int = setting(integer(0, LARGEST_VOCABULARY), "So many more special tokens, as <|reserved_0|>.", 0)
     word: tuple[str, ...] = setting(text("TEXT", many=True), "A domain word that is one token; repeatable.", ())
     word_list: str | None = setting(path("FILE"), "More of those, one per line.", None)
     digits: str | None = setting(choice("single", "left", "right"), "Singly, or in threes from one side.", None)
     normalize: tuple[str, ...] = setting(
-        Kind(_NORMALIZER.metavar, _NORMALIZER.parse, many=True), "Change the text first, for good; repeatable.", ()
+        choice("nfc", "nfkc", "lowercase", "strip-punctuation", many=True), "Change the text first, for good; repeatable.", ()
     )
     temperature: float | None = setting(
-        Kind("T", _temperature), f"Languages count as share^(1/T). Default: {TEMPERATURE:g}.", None
+        Kind("T", _parse_temperature), f"Languages count as share^(1/T). Default: {TEMPERATURE:g}.", None
     )
     lang_weight: tuple[tuple[str, float], ...] = setting(WEIGHTS, "Factors on top of that.", ())
     whole_characters: bool = setting(FLAG, "Whether merges respect character boundaries.", True)
@@ -69,7 +71,7 @@ class Training(Settings):
     holdout: float | None = setting(
         SHARE, f"Share of the text to score on, not train on. Default: {HOLDOUT:.0%}.", None
     )
-    max_memory: int | None = setting(SIZE_OR_ALL, "For merging; past it, rare words are dropped. Default: 8GB.", None)
+    max_memory: int | None = setting(SIZE_OR_ALL, f"For merging; past it, rare words are dropped. Default: {size_as_typed(MEMORY)}.", None)
     parity: tuple[str, ...] = setting(path("INPUT", many=True), "Parallel text on which to even out languages.", ())
     extend: str | None = setting(TOKENIZER, "Go on training this tokenizer; its ids stay.", None)
     super_after: int | None = setting(integer(0, LARGEST_VOCABULARY), "SuperBPE: span spaces after N merges.", None)
@@ -78,15 +80,20 @@ class Training(Settings):
     )
 
     def check(self) -> None:
-        conflicts = {
-            "--classic": self.classic
-            and {"--temperature": self.temperature, "--lang-weight": self.lang_weight, "--parity": self.parity},
-            "--extend": self.extend
-            and {"--digits": self.digits, "--normalize": self.normalize, "--super-after": self.super_after is not None},
-        }
-        for flag, others in conflicts.items():
-            for other in (other for other, given in (others or {}).items() if given):
-                raise UsageError(f"{flag} and {other} do not go together. Give one of them.")
+        if self.classic:
+            weighing = {
+                "--temperature": self.temperature is not None,
+                "--lang-weight": bool(self.lang_weight),
+                "--parity": bool(self.parity),
+            }
+            _refuse_beside("--classic", weighing)
+        if self.extend:
+            fixed_by_the_base = {
+                "--digits": self.digits is not None,
+                "--normalize": bool(self.normalize),
+                "--super-after": self.super_after is not None,
+            }
+            _refuse_beside("--extend", fixed_by_the_base)
         if len(set(self.special_tokens)) < len(self.special_tokens):
             raise UsageError("A special token is given twice. Give each once.")
         least = BYTE_TOKENS + len(self.special_tokens)
@@ -95,10 +102,15 @@ class Training(Settings):
 
     @property
     def special_tokens(self) -> list[str]:
-        usual = [] if self.extend else ["<|endoftext|>"]
-        return [*(usual if self.special is None else self.special), *(f"<|reserved_{k}|>" for k in range(self.reserve))]
+        """The special tokens that training adds, the reserved ones last."""
+        reserved = [f"<|reserved_{number}|>" for number in range(self.reserve)]
+        if self.special is not None:
+            return [*self.special, *reserved]
+        if self.extend:  # the base has its own
+            return reserved
+        return [DEFAULT_SPECIAL, *reserved]
 
-    def domain_words(self) -> list[str]:
+    def domain_words(self) -> list[str]:  # SHIM
         try:
             content = Path(self.word_list).read_bytes() if self.word_list else b""
             lines = content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig").splitlines()
@@ -109,5 +121,7 @@ class Training(Settings):
         return list(dict.fromkeys([*self.word, *filter(str.strip, lines)]))
 
     def or_default(self, given: Any, default: Any) -> Any:
-        """--classic has none of the defaults, but takes what is given."""
-        return given if given is not None or self.classic else default
+        """Return a setting as it was given, or else its default. Under --classic, it then stays None."""
+        if given is None and not self.classic:
+            return default
+        return given
