@@ -1,4 +1,4 @@
-"""The command line. Commands import what they need when they run, so that --help is instant."""
+"""The command line. Importing it loads no heavy library, so that --help is instant."""
 
 from tokpipe.cli.commands import main
 

@@ -1,36 +1,34 @@
-"""The commands."""
+"""The commands. Each takes the values of its arguments and flags, calls its verb, and says how to print the result."""
 
 import os
 import sys
-from collections.abc import Callable
+from types import ModuleType
 from typing import Any
 
 import click
 
-from tokpipe.cli.options import Command, flags
-from tokpipe.cli.runner import Result, print_failure, runs
+from tokpipe import verbs
+from tokpipe.cli.options import HeadedCommand, flags
+from tokpipe.cli.runner import Result, as_process, print_failure
 from tokpipe.errors import CheckError, UsageError
+from tokpipe.job import load_job, run_job
 from tokpipe.log import log
-from tokpipe.settings import Corpus, Encoding, Resources, Training, WordCounting, urls
-from tokpipe.settings.auditing import Auditing, Thresholds
+from tokpipe.settings import Corpus, Encoding, Resources, Training, urls
+from tokpipe.settings.auditing import Auditing
+from tokpipe.settings.datasets import Collecting, Verifying
 from tokpipe.settings.exporting import Exporting, Tracing
-from tokpipe.settings.verbs import (
-    Collecting,
+from tokpipe.settings.running import Destination, JobOverrides
+from tokpipe.settings.tokenizers import (
     Converting,
-    Destination,
-    JobOverrides,
+    MergeListing,
     RankSplit,
+    Showing,
     TokenizerChoice,
     TokenizerChoices,
-    Verifying,
 )
-from tokpipe.storage.locations import Location, location
 from tokpipe.version import __version__
 
-inputs = click.argument("paths", metavar="INPUT...", nargs=-1)
-reading = flags("Reading the corpus", Corpus)
-resources = flags("Resources", Resources)
-dataset = click.argument("dataset")
+input_arguments = click.argument("paths", metavar="INPUT...", nargs=-1)
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})
@@ -43,255 +41,206 @@ def main() -> None:
     """
 
 
-class _Command(Command):
+class _Command(HeadedCommand):
+    """A command that keeps credentials out of click's own errors, and gives those a summary line under --json."""
+
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         urls.is_one_run = True
-        as_json = "--json" in args
+        as_json = "--json" in args  # looked for first, as click empties the list
         try:
             return super().parse_args(ctx, args)
         except click.UsageError as error:
+            message = urls.redact(error.format_message())
             if as_json:
-                print_failure(urls.redact(error.format_message()), error.exit_code)
-            raise click.UsageError(urls.redact(error.format_message()), ctx) from None
+                print_failure(message, error.exit_code)
+            raise click.UsageError(message, ctx) from None
 
 
 main.command_class = _Command
 
 
-def _views() -> Any:
-    """Loaded only if there is something to print."""
+def _views() -> ModuleType:
+    """Return the module that prints tables. It is slow to load, and a run under --json prints none."""
     from tokpipe.cli import views
 
     return views
 
 
-def _printing(*reports: dict[str, Any] | None) -> Callable[[], None]:
-    def show() -> None:
-        for report in filter(None, reports):
-            _views().print_report(report)
-
-    return show
+def _print_report(report: dict[str, Any] | None) -> None:
+    if report:
+        _views().print_report(report)
 
 
-def _judged(breaches: list[dict[str, Any]]) -> int:
-    for breach in breaches:
-        log.error("%s", breach["message"])
+def _print_held_out(training: verbs.Summary) -> None:
+    if training["held_out"]:
+        _views().print_held_out(training["held_out"])
+
+
+def _log_breaches(breaches: list[str]) -> int:
+    """Log each limit that a report passes, and return the exit code."""
+    for message in breaches:
+        log.error("%s", message)
     return CheckError.exit_code if breaches else 0
-
-
-def _folder(values: dict[str, Any]) -> Location:
-    return location(Destination.pick(values).output)
 
 
 @main.command()
 @click.argument("job", metavar="JOB.toml")
-@flags("Job", JobOverrides)
-@resources
-@runs
+@flags(JobOverrides, Resources)
+@as_process
 def run(values: dict[str, Any]) -> Result:
     """Train, encode, report and export, as a job file says."""
-    from tokpipe.job import load_job, run_job
+    outcome = run_job(load_job(values["job"]), values)
 
-    chosen = {name: values[name] for name in Resources.names() if name in values}
-    outcome = run_job(load_job(values["job"]), JobOverrides.pick(values), chosen)
+    def print_tables() -> None:
+        training = outcome.summary.get("train", {})
+        if training.get("trained"):
+            _print_held_out(training)
+        _print_report(outcome.report)
 
-    def show() -> None:
-        if outcome.summary.get("train", {}).get("trained"):
-            _views().print_held_out(outcome.summary["train"]["held_out"])
-        _printing(*outcome.reports)()
-
-    return Result(outcome.summary, show, _judged(outcome.breaches))
+    return Result(outcome.summary, print_tables, _log_breaches(outcome.breaches))
 
 
 @main.command()
-@inputs
-@flags("Training", Destination, Training)
-@reading
-@resources
-@runs
+@input_arguments
+@flags(Destination, heading=Training.heading)
+@flags(*verbs.TRAIN_SETTINGS, Corpus, Resources)
+@as_process
 def train(values: dict[str, Any]) -> Result:
     """Sample a corpus and learn a byte-level BPE tokenizer.
 
     INPUT is a file, a folder or a glob.
     """
-    settings = Corpus.pick(values), _folder(values), Training.pick(values), Resources.pick(values)
-    from tokpipe.training.verb import TrainRun
-
-    summary = TrainRun(*settings).run().summary
-    return Result(summary, lambda: _views().print_held_out(summary["held_out"]))
+    summary = verbs.train(Corpus.pick(values), values["output"], values).summary
+    return Result(summary, lambda: _print_held_out(summary))
 
 
 @main.command()
-@inputs
-@flags("Encoding", TokenizerChoice, Destination, Encoding, required=("tokenizer", "output"))
-@flags("Report", WordCounting)
-@reading
-@resources
-@runs
+@input_arguments
+@flags(TokenizerChoice, Destination, heading=Encoding.heading, required=["tokenizer", "output"])
+@flags(*verbs.ENCODE_SETTINGS, Corpus, Resources)
+@as_process
 def encode(values: dict[str, Any]) -> Result:
     """Encode a corpus into Parquet shards, with a report.
 
     INPUT is a file, a folder or a glob. A second run encodes only what is new, changed or unfinished.
     """
-    corpus = Corpus.pick(values)
-    settings = _folder(values), Encoding.pick(values), WordCounting.pick(values), Resources.pick(values)
-    from tokpipe.encoding.verb import EncodeRun
-    from tokpipe.tokenizer import Tokenizer
-
-    encoded = EncodeRun(corpus, Tokenizer.load(values["tokenizer"], split=values.get("split")), *settings).run()
-    return Result(encoded.summary, _printing(encoded.report))
+    encoded = verbs.encode(Corpus.pick(values), values["tokenizer"], values["output"], values)
+    return Result(encoded.summary, lambda: _print_report(encoded.report))
 
 
 @main.command()
-@inputs
-@flags("Report", TokenizerChoices, Destination, Auditing, required=())
-@flags("Thresholds", Thresholds)
-@reading
-@resources
-@runs
+@input_arguments
+@flags(TokenizerChoices, Destination, heading=Auditing.heading, required=[])
+@flags(*verbs.REPORT_SETTINGS, Corpus, Resources)
+@as_process
 def report(values: dict[str, Any]) -> Result:
     """Tokens per word and fertility for each language.
 
     INPUT is a corpus, measured under each -t, or one dataset, measured under its own tokenizer and any -t.
     Without -o the report is only printed; but that of a dataset alone goes to its own report folder.
     """
-    from tokpipe.api import make_report
-    from tokpipe.audit.verb import summarize
-    from tokpipe.dataset.manifest import REPORT
-
-    paths, tokenizers, output = values.pop("paths", ()), values.pop("tokenizers", ()), values.pop("output", None)
-    if output is None and paths and not tokenizers:
-        output = str(location(paths[0]) / REPORT)
-    made = make_report(paths, tokenizers, output, values)
-    return Result(summarize(made, output), _printing(made), _judged(made["breaches"]))
+    tokenizers = values.get("tokenizers", ())
+    output = values.get("output")
+    if output is None and "paths" in values and not tokenizers:
+        output = verbs.report_folder(values["paths"][0])
+    reported = verbs.report(Corpus.pick(values), tokenizers, output, values)
+    return Result(reported.summary, lambda: _print_report(reported.report), _log_breaches(reported.breaches))
 
 
 @main.command()
-@dataset
-@flags("Export", Destination, Exporting)
-@resources
-@runs
+@click.argument("dataset")
+@flags(Destination, heading=Exporting.heading)
+@flags(*verbs.EXPORT_SETTINGS, Resources)
+@as_process
 def export(values: dict[str, Any]) -> Result:
     """Write a dataset in the format that a trainer reads."""
-    settings = _folder(values), Exporting.pick(values), Resources.pick(values)
-    from tokpipe.cli.views import print_mix
-    from tokpipe.exports.verb import ExportRun
-
-    summary = ExportRun(location(values["dataset"]), *settings).run()
-    return Result(summary, lambda: print_mix(summary["languages"]))
+    summary = verbs.export(values["dataset"], values["output"], values)
+    return Result(summary, lambda: _views().print_mix(summary["languages"]))
 
 
 @main.command()
-@dataset
-@flags("What to find", Tracing)
-@runs
+@click.argument("dataset")
+@flags(Tracing)
+@as_process
 def trace(values: dict[str, Any]) -> Result:
     """Find a document's source file, record and text.
 
     DATASET may also be an export, where the offset counts through the training files, or one of an export's files.
     """
-    settings = Tracing.pick(values)
-    from tokpipe.cli.views import print_traced
-    from tokpipe.exports.trace import trace
-
-    matches = trace(location(values["dataset"]), settings)
-    return Result({"matches": matches}, lambda: print_traced(matches))
+    summary = verbs.trace(values["dataset"], values)
+    return Result(summary, lambda: _views().print_traced(summary["matches"]))
 
 
 @main.command()
 @click.argument("text")
-@flags("Tokenizer", TokenizerChoice, required=("tokenizer",))
-@click.option("--allow-special", is_flag=True, help="Turn special tokens in the text into their ids.")
-@click.option("--steps", is_flag=True, help="Replay the merges, one after another.")
-@runs
+@flags(TokenizerChoice, Showing, required=["tokenizer"])
+@as_process
 def show(values: dict[str, Any]) -> Result:
     """Print a text's tokens and ids, in colour.
 
     With - for TEXT, it is read from stdin.
     """
-    from tokpipe.text.showing import spell
-    from tokpipe.tokenizer import Tokenizer
+    summary = verbs.show(values["tokenizer"], _text_to_show(values["text"]), values)
+    return Result(summary, lambda: _views().print_tokens(summary["tokens"], summary["ids"], summary.get("steps", [])))
 
-    tokenizer = Tokenizer.load(values["tokenizer"], split=values.get("split"))
-    piped = values["text"] == "-" and not sys.stdin.isatty()
+
+def _text_to_show(argument: str) -> str:
+    is_piped = argument == "-" and not sys.stdin.isatty()
+    content = sys.stdin.buffer.read() if is_piped else os.fsencode(argument)
     try:
-        text = (sys.stdin.buffer.read() if piped else os.fsencode(values["text"])).decode()
+        return content.decode()
     except UnicodeDecodeError as error:
         raise UsageError(f"Byte {error.start + 1} of the text is not valid UTF-8. Convert the text first.") from None
-    ids = tokenizer.encode(text, allow_special=values["allow_special"])
-    tokens = [spell(tokenizer.token_bytes(number)) for number in ids]
-    summary: dict[str, Any] = {"ids": ids, "tokens": tokens, "engine": tokenizer.engine}
-    if values["steps"]:
-        from tokpipe.training.bpe.history import replay
-
-        summary["steps"] = replay(tokenizer, text)
-    return Result(summary, lambda: _views().print_tokens(tokens, ids, summary.get("steps", [])))
 
 
 @main.command()
 @click.argument("tokenizer")
-@click.option("--first", type=click.IntRange(0), metavar="N", help="List only so many.")
-@flags("Tokenizer", RankSplit)
-@runs
+@flags(MergeListing, RankSplit)
+@as_process
 def merges(values: dict[str, Any]) -> Result:
     """List a tokenizer's merges, with their counts and the tokens that they saved in training."""
-    from tokpipe.training.bpe.history import list_merges
-
-    rows = list_merges(values["tokenizer"], RankSplit.pick(values).split, values.get("first"))
-    return Result({"merges": rows}, lambda: _views().print_merges(rows))
+    summary = verbs.merges(values["tokenizer"], values)
+    return Result(summary, lambda: _views().print_merges(summary["merges"]))
 
 
 @main.command()
 @click.argument("tokenizer")
-@flags("Converting", Converting)
-@runs
+@flags(Converting)
+@as_process
 def convert(values: dict[str, Any]) -> Result:
     """Convert between tokenizer.json and .tiktoken.
 
     It checks that the ids agree before it writes, and refuses what the target cannot express.
     """
-    settings = Converting.pick(values)
-    from tokpipe.tokenizer import Tokenizer
-    from tokpipe.tokenizer.convert import convert
-
-    source = Tokenizer.load(values["tokenizer"], split=settings.split)
-    return Result(convert(source, location(settings.output), settings.format))
+    return Result(verbs.convert(values["tokenizer"], values))
 
 
 @main.command()
-@dataset
-@runs
+@click.argument("dataset")
+@as_process
 def info(values: dict[str, Any]) -> Result:
     """Say what a dataset holds and how it was made."""
-    from tokpipe.cli.views import print_facts
-    from tokpipe.dataset.describe import describe, in_words
-
-    summary = describe(location(values["dataset"]))
-    return Result(summary, lambda: print_facts(in_words(summary)))
+    summary = verbs.info(values["dataset"])
+    return Result(summary, lambda: _views().print_info(summary))
 
 
 @main.command()
-@dataset
-@flags("Checks", Verifying)
-@resources
-@runs
+@click.argument("dataset")
+@flags(Verifying, Resources)
+@as_process
 def verify(values: dict[str, Any]) -> Result:
     """Check a dataset's hashes, totals, ids, BOS and EOS.
 
     It exits 4 if anything is wrong, and marks each bad shard so that the next encode run repairs it.
     """
-    from tokpipe.dataset.verify import verify
-
-    summary = verify(location(values["dataset"]), Verifying.pick(values), Resources.pick(values))
+    summary = verbs.verify(values["dataset"], values)
     return Result(summary, exit_code=0 if summary["ok"] else CheckError.exit_code)
 
 
 @main.command()
-@dataset
-@flags("What to remove", Collecting)
-@runs
+@click.argument("dataset")
+@flags(Collecting)
+@as_process
 def gc(values: dict[str, Any]) -> Result:
     """Remove what killed runs left in a dataset folder."""
-    from tokpipe.dataset.gc import collect
-
-    return Result(collect(location(values["dataset"]), Collecting.pick(values)))
+    return Result(verbs.gc(values["dataset"], values))

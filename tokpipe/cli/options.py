@@ -1,63 +1,85 @@
 """Click commands whose flags come from the settings' definitions."""
 
-import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 import click
 
-from tokpipe.settings.fields import FLAG, SIZE, SIZE_OR_ALL, Settings, flag_name, format_size
+from tokpipe.settings.fields import FLAG, SIZE, SIZE_OR_ALL, Setting, Settings, definitions, flag_name
+from tokpipe.settings.sizes import size_as_typed
+
+Decorator = Callable[[Any], Any]
+
+OUTPUT_HEADING = "Output"  # of the flags that are no settings, such as --json
 
 
-class Command(click.Command):
-    """Lists its flags under headings."""
+class HeadedCommand(click.Command):
+    """A command whose --help lists its flags under headings."""
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        groups: dict[str, list[tuple[str, str]]] = {}
+        by_heading: dict[str, list[tuple[str, str]]] = {}
         for parameter in self.get_params(ctx):
-            if isinstance(parameter, click.Option) and (record := parameter.get_help_record(ctx)):
-                groups.setdefault(getattr(parameter, "heading", "Output"), []).append(record)
-        for heading, records in groups.items():
+            line = parameter.get_help_record(ctx) if isinstance(parameter, click.Option) else None
+            if line:
+                heading = parameter.heading if isinstance(parameter, _HeadedOption) else OUTPUT_HEADING
+                by_heading.setdefault(heading, []).append(line)
+        for heading, lines in by_heading.items():
             with formatter.section(heading):
-                formatter.write_dl(records)
+                formatter.write_dl(lines)
 
 
-class _Option(click.Option):
+class _HeadedOption(click.Option):
     def __init__(self, names: list[str], heading: str, **attributes: Any) -> None:
         super().__init__(names, **attributes)
         self.heading = heading
 
 
-def flags(heading: str, *classes: type[Settings], required: tuple[str, ...] | None = None) -> Callable[[Any], Any]:
-    """A flag for each setting. One that is not given is None or empty, so its default is set in one place."""
+def flags(*classes: type[Settings], heading: str = "", required: Collection[str] | None = None) -> Decorator:
+    """Give a command a flag for each setting of some groups.
+
+    `heading` stands in for the groups' own. `required` names the flags that must be given; by default, those are the
+    settings without a default.
+    """
+    options = []
+    for cls in classes:
+        for definition in definitions(cls):
+            if definition.name != "paths":  # the command's arguments give those
+                is_required = definition.is_required if required is None else definition.name in required
+                options.append(_option(definition, heading or cls.heading, is_required))
 
     def decorate(function: Any) -> Any:
-        fields = [field for cls in classes for field in dataclasses.fields(cls) if field.name != "paths"]
-        for field in reversed(fields):
-            kind, default = field.metadata["kind"], field.default
-            flag = flag_name(field.name).removesuffix("s") if field.name == "tokenizers" else flag_name(field.name)
-            attributes = {"help": field.metadata["help"] + _default(field), "default": None}
-            if kind is FLAG:
-                flag += f"/--no-{flag[2:]}" if default else ""
-                attributes["is_flag"] = True
-            else:
-                needed = default is dataclasses.MISSING if required is None else field.name in required
-                attributes |= {"metavar": kind.metavar, "multiple": kind.many or kind.repeatable, "required": needed}
-                del attributes["default"]
-            names = [*filter(None, [field.metadata["short"]]), flag, field.name]
-            function = click.option(*names, cls=_Option, heading=heading, **attributes)(function)
+        for option in reversed(options):  # click lists the last one applied first
+            function = option(function)
         return function
 
     return decorate
 
 
-def _default(field: dataclasses.Field[Any]) -> str:
-    kind, default = field.metadata["kind"], field.default
-    if kind is FLAG or default in (None, (), dataclasses.MISSING):
-        return ""
-    shown = format_size(default).replace(" ", "") if kind in (SIZE, SIZE_OR_ALL) else default
-    return f" Default: {' '.join(shown) if kind.many else shown}."
+def _option(definition: Setting, heading: str, is_required: bool) -> Decorator:
+    """Return a setting's flag. One that is not given is None or empty, so that only the setting knows its default."""
+    kind = definition.kind
+    flag = "--tokenizer" if definition.name == "tokenizers" else flag_name(definition.name)
+    attributes: dict[str, Any]
+    if kind is FLAG:
+        attributes = {"is_flag": True, "default": None}
+        if definition.default:
+            flag = f"{flag}/--no-{flag.removeprefix('--')}"
+    else:
+        attributes = {"metavar": kind.metavar, "multiple": kind.many or kind.repeatable, "required": is_required}
+    names = [definition.short, flag] if definition.short else [flag]
+    return click.option(
+        *names, definition.name, cls=_HeadedOption, heading=heading, help=_help(definition), **attributes
+    )
+
+
+def _help(definition: Setting) -> str:
+    if definition.kind is FLAG or definition.is_required or definition.default in (None, ()):
+        return definition.help
+    is_size = definition.kind in (SIZE, SIZE_OR_ALL)
+    default = size_as_typed(definition.default) if is_size else definition.default
+    return f"{definition.help} Default: {default}."
 
 
 def given(values: dict[str, Any]) -> dict[str, Any]:
+    """Return the values of the arguments and flags that were on the command line."""
     return {name: value for name, value in values.items() if value is not None and value != ()}

@@ -2,8 +2,8 @@
 
 import errno
 import itertools
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 from rich import box
 from rich.cells import cell_len
@@ -12,11 +12,15 @@ from rich.table import Table
 from rich.text import Text
 
 from tokpipe.audit.display import COLUMNS, MORE_COLUMNS, PREMIUM, Column, full_name, marks, ranked
-from tokpipe.log import counted
+from tokpipe.log import counted, some
+from tokpipe.settings.sizes import format_size
 from tokpipe.text.showing import visible
 
-_BACKGROUNDS = ("light_sky_blue1", "pale_green1", "light_goldenrod1", "light_pink1", "plum2", "pale_turquoise1")
-_UNLIMITED = 10_000
+_TOKEN_COLOURS = ("light_sky_blue1", "pale_green1", "light_goldenrod1", "light_pink1", "plum2", "pale_turquoise1")
+_UNLIMITED_WIDTH = 10_000
+_NOTE_WIDTH = 120
+_COUNT_COLUMNS = 5  # a report's first columns, which get a table of their own on a narrow terminal
+_WITHOUT_LOSS = {"unknown_rate": 0, "round_trip": 1}  # columns that are shown only if they have another value
 
 
 class _Console(Console):
@@ -27,96 +31,169 @@ class _Console(Console):
         raise BrokenPipeError(errno.EPIPE, "closed")  # rich would exit with 1, the code for a bug
 
 
-def _table(rows: list[tuple[str, dict[str, Any]]], columns: Iterable[Column]) -> Table:
+class _Line(NamedTuple):
+    """A line of a table of languages."""
+
+    label: str
+    figures: dict[str, Any]
+    style: str = ""
+
+
+def _table(lines: Sequence[_Line], columns: Sequence[Column]) -> Table:
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
     table.add_column("Language", overflow="fold", max_width=32)
-    columns = list(columns)
     for column in columns:
         table.add_column(column.title.replace(" ", "\n", 1), justify="right", no_wrap=True)
-    for label, row in rows:
-        table.add_row(
-            Text(visible(label)), *(column.show(row) for column in columns), style="" if "lang" in row else "bold"
-        )
+    for line in lines:
+        cells = [column.show(line.figures) for column in columns]
+        table.add_row(Text(visible(line.label)), *cells, style=line.style)
     return table
 
 
 def print_report(report: dict[str, Any]) -> None:
+    """Print a table of languages for each tokenizer, and then the report's notes."""
     console = _Console()
-    room, console.width = console.width if console.is_terminal else _UNLIMITED, _UNLIMITED
+    room = console.width if console.is_terminal else _UNLIMITED_WIDTH
+    console.width = _UNLIMITED_WIDTH  # or rich would cut digits off to make a table fit
     for total in report["totals"]:
-        rows = [*((full_name(row) + marks(row), row) for row in ranked(report, total["tokenizer"])), ("All", total)]
-        columns = [*COLUMNS, *([PREMIUM] if report["method"]["reference"] else [])]
-        lossy = {"unknown_rate": (None, 0), "round_trip": (None, 1)}  # worth the room only if there is something to see
-        columns += (one for one in MORE_COLUMNS if one.key in lossy and total[one.key] not in lossy[one.key])
-        tables = [_table(rows, columns)]
-        if console.measure(tables[0]).maximum > room:  # no digit is ever cut off
-            tables = [_table(rows, columns[:5]), _table(rows, columns[5:])]
+        lines = [_Line(full_name(row) + marks(row), row) for row in ranked(report, total["tokenizer"])]
+        lines.append(_Line("All", total, style="bold"))
+        columns = _report_columns(report, total)
+        tables = [_table(lines, columns)]
+        if console.measure(tables[0]).maximum > room:
+            tables = [_table(lines, columns[:_COUNT_COLUMNS]), _table(lines, columns[_COUNT_COLUMNS:])]
         gini = "" if total.get("gini") is None else f", Gini {total['gini']:.3f}"
         console.print(f"\nTokenizer {visible(total['tokenizer'])}{gini}", style="bold")
         for table in tables:
             console.print(table, "")
     for note in report["notes"]:
-        console.print(visible(note), width=min(room, 120))
+        console.print(visible(note), width=min(room, _NOTE_WIDTH))
 
 
-def print_facts(facts: dict[str, str]) -> None:
+def _report_columns(report: dict[str, Any], total: dict[str, Any]) -> list[Column]:
+    columns = list(COLUMNS)
+    if report["method"]["reference"]:
+        columns.append(PREMIUM)
+    for column in MORE_COLUMNS:
+        if column.key in _WITHOUT_LOSS and total[column.key] not in (None, _WITHOUT_LOSS[column.key]):
+            columns.append(column)
+    return columns
+
+
+def print_held_out(languages: dict[str, dict[str, Any]]) -> None:
+    """Print how a new tokenizer does on the text that training held out."""
+    formats = {"documents": ",", "words": ",", "tokens": ",", "tokens_per_word": ".2f"}
+    _Console().print("On held-out text:", _table_by_language(languages, formats, sorted_by="tokens_per_word"))
+
+
+def print_mix(languages: dict[str, dict[str, Any]]) -> None:
+    """Print how much of each language an export holds."""
+    formats = {"documents": ",", "tokens": ",", "share": ".1%", "epochs": ".2f", "val_tokens": ","}
+    _Console().print(_table_by_language(languages, formats, sorted_by="tokens"))
+
+
+def _table_by_language(languages: dict[str, dict[str, Any]], formats: dict[str, str], sorted_by: str) -> Table:
+    """Return a table with a column for each key of `formats`, the highest figure first."""
+    columns = [Column(key, key.replace("_", " ").capitalize(), spec) for key, spec in formats.items()]
+    lines = [_Line(lang, figures) for lang, figures in languages.items()]
+    lines.sort(key=lambda line: -(line.figures[sorted_by] or 0))
+    return _table(lines, columns)
+
+
+def _print_facts(facts: dict[str, str]) -> None:
     width = max(map(len, facts))
     for name, value in facts.items():
         print(f"{name:<{width}}  {visible(value)}")
 
 
-def print_held_out(languages: dict[str, dict[str, Any]]) -> None:
-    if languages:
-        forms = {"documents": ",", "words": ",", "tokens": ",", "tokens_per_word": ".2f"}
-        _Console().print("On held-out text:", _by_language(languages, forms, "tokens_per_word"))
+def print_info(summary: dict[str, Any]) -> None:
+    """Print what a dataset holds and how it was made."""
+    tokenizer = summary["tokenizer"]
+    bos, eos = (_id_or_none(summary["recipe"][key]) for key in ("bos_id", "eos_id"))
+    records = "{read:,} read = {written:,} written + {empty:,} empty + {rejected:,} rejected"
+    facts = {
+        "Dataset": summary["path"],
+        "Documents": f"{summary['documents']:,} ({format_size(summary['bytes'])} of text)",
+        "Tokens": f"{summary['tokens']:,} as {summary['dtype']}, with BOS {bos} and EOS {eos}",
+        "Shards": f"{summary['shards']:,} ({format_size(summary['stored_bytes'])})",
+        "Records": records.format(**summary["records"]),
+        "Input": f"{counted(summary['sources'], 'file')} in {summary['root']}",
+        "Tokenizer": f"{tokenizer['name']}, {tokenizer['vocab_size']:,} entries, {tokenizer['fingerprint']:.12}",
+        "Languages": f"{len(summary['languages']):,}; by tokens: {some(_token_shares(summary['languages']), 6)}",
+    }
+    if summary["update_unfinished"]:
+        facts["Note"] = "A later run has not finished, so shards/ may hold more than the manifest lists."
+    _print_facts(facts)
 
 
-def _by_language(languages: dict[str, dict[str, Any]], forms: dict[str, str], order: str) -> Table:
-    columns = [Column(key, key.replace("_", " ").capitalize(), form) for key, form in forms.items()]
-    rows = sorted(languages.items(), key=lambda item: -(item[1][order] or 0))
-    return _table([(lang, row | {"lang": lang}) for lang, row in rows], columns)
+def _id_or_none(token_id: int | None) -> str:
+    return "none" if token_id is None else str(token_id)
 
 
-def print_merges(rows: list[dict[str, Any]]) -> None:
+def _token_shares(languages: dict[str, dict[str, int]]) -> list[str]:
+    tokens = {lang: totals["tokens"] for lang, totals in languages.items()}
+    in_all = max(1, sum(tokens.values()))
+    largest_first = sorted(tokens, key=lambda lang: -tokens[lang])
+    return [f"{lang} {tokens[lang] / in_all:.1%}" for lang in largest_first]
+
+
+def print_merges(merges: list[dict[str, Any]]) -> None:
     print(f"{'Id':>7} {'Count':>13} {'Saved':>13}  Pair")
-    for row in rows:
-        count, saved = ("-" if row[name] is None else f"{row[name]:,}" for name in ("count", "saved"))
-        print(f"{row['id']:>7} {count:>13} {saved:>13}  {row['left']} + {row['right']}")
+    for merge in merges:
+        count = _number_or_dash(merge["count"])
+        saved = _number_or_dash(merge["saved"])
+        print(f"{merge['id']:>7} {count:>13} {saved:>13}  {merge['left']} + {merge['right']}")
 
 
-def print_mix(languages: dict[str, dict[str, Any]]) -> None:
-    forms = {"documents": ",", "tokens": ",", "share": ".1%", "epochs": ".2f", "val_tokens": ","}
-    _Console().print(_by_language(languages, forms, "tokens"))
+def _number_or_dash(number: int | None) -> str:
+    return "-" if number is None else f"{number:,}"
 
 
 def print_traced(matches: list[dict[str, Any]]) -> None:
+    """Print where each document came from, and its text."""
     for match in matches:
-        place = f"{match['tokens']:,} from offset {match['offset']:,} of {match.get('split', 'the dataset')}"
-        facts = {"Id": match["id"], "Source": match["path"], "Record": str(match["record"])}
-        facts |= {"Language": match["lang"], "Tokens": place}
+        facts = {
+            "Id": match["id"],
+            "Source": match["path"],
+            "Record": str(match["record"]),
+            "Language": match["lang"],
+            "Tokens": f"{match['tokens']:,} from offset {match['offset']:,} of {match.get('split', 'the dataset')}",
+        }
         if match.get("dropped"):
             facts["Dropped"] = f"its last {counted(match['dropped'], 'token')}, with the last row"
         if "token" in match:
+            before, token, after = match["context"]
             facts["Token"] = f"number {match['token']:,} of the document, id {match['token_id']}"
-            facts["Around it"] = "{}⟦{}⟧{}".format(*match["context"])
-        print_facts(facts)
-        print("", *map(visible, match["text"].expandtabs().split("\n")), "", sep="\n")
+            facts["Around it"] = f"{before}⟦{token}⟧{after}"
+        _print_facts(facts)
+        print()
+        for line in match["text"].expandtabs().split("\n"):
+            print(visible(line))
+        print()
 
 
 def print_tokens(tokens: list[str], ids: list[int], steps: list[dict[str, Any]]) -> None:
-    """Any steps, and then rows of tokens, each above its id."""
+    """Print the steps that led to some tokens, if there are any, and then the tokens, each above its id."""
     console = _Console()
     for step in steps:
-        line = Text(f"{step['step']}\n  ", style="bold")
-        for token, colour in zip(step["tokens"], itertools.cycle(_BACKGROUNDS)):
-            line.append(token, f"not bold black on {colour}").append(" ")
-        console.print(line, "", sep="\n", soft_wrap=True)
-    top, bottom = Text(), Text(style="dim")
-    for token, number, colour in zip(tokens, map(str, ids), itertools.cycle(_BACKGROUNDS)):
-        width = max(cell_len(token), len(number)) + 1
-        if bottom and len(bottom) + width > console.width:
-            console.print(top, bottom, "", sep="\n", soft_wrap=True)
-            top, bottom = Text(), Text(style="dim")
-        top.append(token, f"black on {colour}").append(" " * (width - cell_len(token)))
-        bottom.append(number.ljust(width))
-    console.print(top, bottom, counted(len(ids), "token"), sep="\n", soft_wrap=True)
+        _print_step(console, step)
+    token_line = Text()
+    id_line = Text(style="dim")
+    for token, token_id, colour in zip(tokens, map(str, ids), itertools.cycle(_TOKEN_COLOURS)):
+        width = max(cell_len(token), len(token_id)) + 1
+        if id_line and len(id_line) + width > console.width:
+            console.print(token_line, id_line, "", sep="\n", soft_wrap=True)
+            token_line = Text()
+            id_line = Text(style="dim")
+        token_line.append(token, f"black on {colour}")
+        token_line.append(" " * (width - cell_len(token)))
+        id_line.append(token_id.ljust(width))
+    console.print(token_line, id_line, counted(len(ids), "token"), sep="\n", soft_wrap=True)
+
+
+def _print_step(console: Console, step: dict[str, Any]) -> None:
+    line = Text(f"{step['step']}\n  ", style="bold")
+    for token, colour in zip(step["tokens"], itertools.cycle(_TOKEN_COLOURS)):
+        line.append(token, f"not bold black on {colour}")
+        line.append(" ")
+    console.print(line, "", sep="\n", soft_wrap=True)

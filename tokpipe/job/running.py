@@ -1,0 +1,176 @@
+"""Running a job's steps in turn: train, encode, report, and each export."""
+
+import dataclasses
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from tokpipe import verbs
+from tokpipe.errors import UsageError
+from tokpipe.job.reading import Job, Section
+from tokpipe.log import log
+from tokpipe.settings import Corpus, Resources, Training
+from tokpipe.settings.fields import values_for
+from tokpipe.settings.running import JobOverrides
+
+if TYPE_CHECKING:
+    from tokpipe.tokenizer import Tokenizer
+
+
+@dataclass
+class Outcome:
+    """What a job has done."""
+
+    summary: dict[str, Any] = field(default_factory=dict)  # each step's, by its section
+    report: dict[str, Any] | None = None  # the content of report.json, from the last step that has one
+    breaches: list[str] = field(default_factory=list)  # a message for each limit of [report] that is passed
+
+
+def run_job(job: Job, values: verbs.Values) -> Outcome:
+    """Run a job. `values` has the overrides and the resources that this run was given."""
+    overrides = JobOverrides.pick(values)
+    resources = _resources(job, values)
+    if overrides.part and (not job.encode or overrides.retrain):
+        raise UsageError("--part only encodes. Give it to a job with an [encode] section, and without --retrain.")
+    return _JobRun(job, overrides, resources).run()
+
+
+def _resources(job: Job, values: verbs.Values) -> Resources:
+    given = values_for(Resources, values)
+    if given.get("executor") == "local":  # the file's cluster goes with the file's executor
+        given.setdefault("ray_address", None)
+    return dataclasses.replace(job.resources, **given)
+
+
+class _Named(NamedTuple):
+    """A tokenizer as a section names it. Two sections may give one rank file different split patterns."""
+
+    path: str | None
+    split: str | None
+
+
+class _JobRun:
+    """One run of a job, which hands each step what the steps before it made."""
+
+    def __init__(self, job: Job, overrides: JobOverrides, resources: Resources) -> None:
+        self._job = job
+        self._overrides = overrides
+        self._resources = dataclasses.asdict(resources)
+        self._part = overrides.part or (job.encode["part"] if job.encode else None)
+        self._outcome = Outcome()
+        self._loaded: dict[_Named, Tokenizer] = {}
+        self._trained: Tokenizer | None = None
+
+    def run(self) -> Outcome:
+        if self._job.corpus:
+            self._run_on_corpus(Corpus.pick(self._job.corpus))
+        if not (self._outcome.breaches or self._overrides.train_only or self._part):
+            for section in self._job.exports:
+                self._export(section)
+        return self._outcome
+
+    def _run_on_corpus(self, corpus: Corpus) -> None:
+        job = self._job
+        # Loaded first, so that a wrong path stops the job before hours of training.
+        if job.encode:
+            self._load([job.encode["tokenizer"]], job.encode)
+        if job.report:
+            self._load(job.report["tokenizers"], job.report)
+
+        if job.train:
+            self._train(corpus, job.train)
+            if self._trained is None:  # in a dry run
+                return
+        if self._overrides.train_only:
+            return
+        if job.encode:
+            self._encode(corpus, job.encode)
+        if job.report and not self._part:
+            self._report(corpus, job.report)
+
+    def _load(self, paths: Iterable[str | None], section: Section) -> None:
+        """Load the tokenizers that a section names, but not the one that the job is to train."""
+        own = os.path.abspath(self._job.train["output"]) if self._job.train else None
+        others = [path for path in paths if path and os.path.abspath(path) != own]
+        for path, tokenizer in zip(others, verbs.load_tokenizers(others, section), strict=True):
+            self._loaded[_Named(path, section["split"])] = tokenizer
+
+    def _tokenizer(self, path: str | None, section: Section) -> "Tokenizer":
+        """Return the tokenizer that a section names, or else the job's own."""
+        tokenizer = self._loaded.get(_Named(path, section["split"]), self._trained)
+        assert tokenizer is not None
+        return tokenizer
+
+    def _values(self, section: Section) -> dict[str, Any]:
+        """Return the settings for a step's verb. Where there is something to replace, --retrain replaces it too."""
+        values = section | self._resources
+        if "overwrite" in section and (self._overrides.overwrite or self._overrides.retrain):
+            values["overwrite"] = True
+        return values
+
+    def _train(self, corpus: Corpus, section: Section) -> None:
+        output = section["output"]
+        values = self._values(section) | {"retrain": section["retrain"] or self._overrides.retrain}
+        encode = self._job.encode
+        if encode and _Named(encode["tokenizer"], encode["split"]) not in self._loaded:
+            _check_eos_and_bos(Training.pick(values), encode)
+
+        if self._overrides.dry_run or self._part:
+            trained = verbs.kept_tokenizer(corpus, output, values)
+        else:
+            trained = verbs.train(corpus, output, values, corpus_may_change=True)
+
+        if trained:
+            self._trained = trained.tokenizer
+            self._outcome.summary["train"] = trained.summary
+        elif self._part:
+            raise UsageError(f"Parts need the tokenizer in {output}. Run the job with --train-only first.")
+        else:
+            log.info("Dry run: would train a tokenizer into %s, and do the rest of the job anew.", output)
+            self._outcome.summary["train"] = {"output": output, "dry_run": True}
+
+    def _encode(self, corpus: Corpus, section: Section) -> None:
+        values = self._values(section) | {
+            "dry_run": section["dry_run"] or self._overrides.dry_run,
+            "part": self._part,
+        }
+        encoded = verbs.encode(corpus, self._tokenizer(section["tokenizer"], section), section["output"], values)
+        self._outcome.summary["encode"] = encoded.summary
+        if not self._job.report:
+            self._outcome.report = encoded.report
+
+    def _report(self, corpus: Corpus, section: Section) -> None:
+        if self._overrides.dry_run:
+            log.info("Dry run: would write a report to %s.", section["output"])
+            return
+        tokenizers = [self._tokenizer(path, section) for path in section["tokenizers"] or [None]]
+        values = self._values(section)
+        reported = verbs.report_on_corpus(corpus, tokenizers, section["output"], values)
+        self._outcome.summary["report"] = reported.summary
+        self._outcome.report = reported.report
+        self._outcome.breaches = reported.breaches
+
+    def _export(self, section: Section) -> None:
+        encode = self._job.encode or {}
+        dataset = section["dataset"] or encode["output"]
+        if self._overrides.dry_run or encode.get("dry_run"):
+            log.info("Dry run: would export %s to %s, unless that is up to date.", dataset, section["output"])
+            return
+        summary = verbs.export(dataset, section["output"], self._values(section))
+        self._outcome.summary.setdefault("export", []).append(summary)
+
+
+def _check_eos_and_bos(training: Training, encode: Section) -> None:
+    """Refuse, before it is trained, a tokenizer that would lack the EOS or BOS that [encode] needs."""
+    if training.extend:  # the base may have them
+        return
+    special = training.special_tokens
+    if encode["eos"] is None and verbs.known_eos(special) is None:
+        raise UsageError("No special token in [train] is a known EOS. Set eos in [encode] (--eos) to one, or to none.")
+    for key in ("eos", "bos"):
+        token = encode[key]
+        if token in (None, "none", *special):
+            continue
+        if len(token.encode()) > 1:  # a single byte may well be an ordinary token
+            raise UsageError(f"{key} in [encode] is {token!r}, which is not among special in [train]. Add it there.")

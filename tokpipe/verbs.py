@@ -1,0 +1,262 @@
+"""Each verb, wired once. The command line, the Python functions and job files all call these.
+
+A verb takes its settings as `values`: a mapping from the names of those that were given to their values. It picks its
+groups of settings from them, and only then imports the code that does the work, so that --help and a wrong setting
+load no heavy library. That is why the imports stand inside the functions.
+"""
+
+import contextlib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from tokpipe.errors import UsageError, machine_errors
+from tokpipe.settings import Corpus, Encoding, Resources, StrPath, Training, WordCounting
+from tokpipe.settings.auditing import Auditing, Thresholds
+from tokpipe.settings.datasets import Collecting, Verifying
+from tokpipe.settings.exporting import Exporting, Tracing
+from tokpipe.settings.running import Destination
+from tokpipe.settings.tokenizers import Converting, MergeListing, RankSplit, Showing
+from tokpipe.storage.locations import Location, Url, location
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from tokpipe.audit.verb import ReportRun
+    from tokpipe.encoding.verb import Encoded
+    from tokpipe.tokenizer import Tokenizer
+    from tokpipe.training.verb import Trained, TrainRun
+
+Values = Mapping[str, Any]
+Summary = dict[str, Any]  # what --json prints
+
+# The groups of settings that a verb takes in all three fronts, beside its input, its output and its resources.
+TRAIN_SETTINGS = (Training,)
+ENCODE_SETTINGS = (Encoding, WordCounting)
+REPORT_SETTINGS = (Auditing, Thresholds)
+EXPORT_SETTINGS = (Exporting,)
+
+
+class Reported(NamedTuple):
+    """The result of the report verb."""
+
+    summary: Summary
+    report: dict[str, Any]  # the content of report.json
+
+    @property
+    def breaches(self) -> list[str]:
+        """A message for each limit that the report's metrics pass."""
+        return [breach["message"] for breach in self.report["breaches"]]
+
+    def as_frame(self) -> "pl.DataFrame":
+        from tokpipe.audit.report import as_frame
+
+        return as_frame(self.report)
+
+
+@contextlib.contextmanager
+def _running() -> Iterator[None]:
+    """Surround the work of any verb."""
+    with machine_errors():
+        yield
+
+
+def _checked_path(given: StrPath | Url) -> str:
+    """Check a folder's path as the setting `output` is checked, and return it without credentials."""
+    return Destination.pick({"output": str(given) if isinstance(given, Url) else given}).output
+
+
+def _folder(given: StrPath | Url) -> Location:
+    return location(_checked_path(given))
+
+
+def _optional_folder(given: StrPath | None) -> Location | None:
+    return None if given is None else _folder(given)
+
+
+def load_tokenizers(given: Sequence["Tokenizer | StrPath"], values: Values) -> list["Tokenizer"]:
+    """Load those of the tokenizers that are given by a path or a name."""
+    split = RankSplit.pick(values).split
+    from tokpipe.tokenizer import load_all
+
+    with _running():
+        return load_all(given, split)
+
+
+def known_eos(special_tokens: Iterable[str]) -> str | None:
+    """Return the one of some special tokens that encode would take for the EOS."""
+    from tokpipe.tokenizer.vocabulary import known_eos
+
+    return known_eos(special_tokens)
+
+
+def train(corpus: Corpus, output: StrPath | None, values: Values, corpus_may_change: bool = False) -> "Trained":
+    """Learn a tokenizer, or keep the one that `output` has.
+
+    With `corpus_may_change`, it is kept even if it was trained on other files than the corpus now has.
+    """
+    with _running():
+        return _train_run(corpus, output, values, corpus_may_change).run()
+
+
+def kept_tokenizer(corpus: Corpus, output: StrPath, values: Values) -> "Trained | None":
+    """Return the tokenizer that `train` would keep though the corpus changed, or None if it would learn one."""
+    from tokpipe.corpus.listing import list_corpus
+
+    with _running():
+        return _train_run(corpus, output, values, corpus_may_change=True).kept(list_corpus(corpus))
+
+
+def _train_run(corpus: Corpus, output: StrPath | None, values: Values, corpus_may_change: bool) -> "TrainRun":
+    folder = _optional_folder(output)
+    training = Training.pick(values)
+    resources = Resources.pick(values)
+    from tokpipe.training.verb import TrainRun
+
+    return TrainRun(corpus, folder, training, resources, corpus_may_change)
+
+
+def encode(corpus: Corpus, tokenizer: "Tokenizer | StrPath", output: StrPath, values: Values) -> "Encoded":
+    """Encode a corpus into a dataset, or bring the dataset up to date."""
+    folder = _folder(output)
+    encoding = Encoding.pick(values)
+    counting = WordCounting.pick(values)
+    resources = Resources.pick(values)
+    from tokpipe.encoding.verb import EncodeRun
+
+    with _running():
+        (loaded,) = load_tokenizers([tokenizer], values)
+        return EncodeRun(corpus, loaded, folder, encoding, counting, resources).run()
+
+
+def report(
+    given: Corpus, tokenizers: Sequence["Tokenizer | StrPath"], output: StrPath | None, values: Values
+) -> Reported:
+    """Report on the dataset that `given` names, or else on `given` as a corpus."""
+    from tokpipe.dataset.manifest import is_dataset
+
+    with _running():
+        if len(given.paths) > 1 or not any(is_dataset(location(path)) for path in given.paths):
+            return report_on_corpus(given, tokenizers, output, values)
+        run = _report_run(tokenizers, output, values)
+        if given != Corpus(given.paths):
+            raise UsageError(f"{given.paths[0]} is a dataset, so it takes no corpus settings.")
+        return _reported(run.on_dataset(location(given.paths[0])), output)
+
+
+def report_on_corpus(
+    corpus: Corpus, tokenizers: Sequence["Tokenizer | StrPath"], output: StrPath | None, values: Values
+) -> Reported:
+    """Report on a corpus under each of some tokenizers."""
+    with _running():
+        run = _report_run(tokenizers, output, values)
+        if not tokenizers:
+            raise UsageError("The input is not a finished dataset, so the report needs a tokenizer. Give one with -t.")
+        return _reported(run.on_corpus(corpus), output)
+
+
+def _reported(report: dict[str, Any], output: StrPath | None) -> Reported:
+    from tokpipe.audit.verb import summarize
+
+    return Reported(summarize(report, None if output is None else _checked_path(output)), report)
+
+
+def _report_run(tokenizers: Sequence["Tokenizer | StrPath"], output: StrPath | None, values: Values) -> "ReportRun":
+    folder = _optional_folder(output)
+    auditing = Auditing.pick(values)
+    thresholds = Thresholds.pick(values)
+    resources = Resources.pick(values)
+    from tokpipe.audit.verb import ReportRun
+
+    return ReportRun(load_tokenizers(tokenizers, values), folder, auditing, thresholds, resources)
+
+
+def report_folder(dataset: str) -> str:
+    """Return the folder in which a dataset keeps its own report."""
+    from tokpipe.dataset.manifest import REPORT
+
+    return str(location(dataset) / REPORT)
+
+
+def export(dataset: StrPath, output: StrPath, values: Values) -> Summary:
+    """Write a dataset in a trainer's format."""
+    source = _folder(dataset)
+    folder = _folder(output)
+    exporting = Exporting.pick(values)
+    resources = Resources.pick(values)
+    from tokpipe.exports.verb import ExportRun
+
+    with _running():
+        return ExportRun(source, folder, exporting, resources).run()
+
+
+def trace(path: str, values: Values) -> Summary:
+    """Find documents in a dataset or an export, with their sources and text."""
+    tracing = Tracing.pick(values)
+    from tokpipe.exports.trace import trace
+
+    with _running():
+        return {"matches": trace(location(path), tracing)}
+
+
+def show(tokenizer: str, text: str, values: Values) -> Summary:
+    """Encode one text, and spell out its tokens."""
+    showing = Showing.pick(values)
+    from tokpipe.text.showing import spell
+
+    with _running():
+        (loaded,) = load_tokenizers([tokenizer], values)
+        ids = loaded.encode(text, allow_special=showing.allow_special)
+        tokens = [spell(loaded.token_bytes(number)) for number in ids]
+        summary: Summary = {"ids": ids, "tokens": tokens, "engine": loaded.engine}
+        if showing.steps:
+            from tokpipe.tokenizer.merges import replay_merges
+
+            summary["steps"] = replay_merges(loaded, text)
+        return summary
+
+
+def merges(tokenizer: str, values: Values) -> Summary:
+    """List a tokenizer's merges."""
+    split = RankSplit.pick(values).split
+    first = MergeListing.pick(values).first
+    from tokpipe.training.bpe.history import list_merges
+
+    with _running():
+        return {"merges": list_merges(tokenizer, split, first)}
+
+
+def convert(tokenizer: str, values: Values) -> Summary:
+    """Write a tokenizer in another file format."""
+    converting = Converting.pick(values)
+    from tokpipe.tokenizer.convert import convert
+
+    with _running():
+        (loaded,) = load_tokenizers([tokenizer], values)
+        return convert(loaded, location(converting.output), converting.format)
+
+
+def info(dataset: str) -> Summary:
+    """Say what a dataset holds and how it was made."""
+    from tokpipe.dataset.describe import describe
+
+    with _running():
+        return describe(location(dataset))
+
+
+def verify(dataset: str, values: Values) -> Summary:
+    """Check a dataset against its manifest."""
+    verifying = Verifying.pick(values)
+    resources = Resources.pick(values)
+    from tokpipe.dataset.verify import verify
+
+    with _running():
+        return verify(location(dataset), verifying, resources)
+
+
+def gc(dataset: str, values: Values) -> Summary:
+    """Remove what killed runs left in a dataset's folder."""
+    collecting = Collecting.pick(values)
+    from tokpipe.dataset.gc import collect
+
+    with _running():
+        return collect(location(dataset), collecting)
