@@ -71,12 +71,12 @@ class Corpus(Settings):
     )
     detect_lang: bool = setting(FLAG, "Guess the language of documents that have no label.", False)
     input_list: str | None = setting(path("FILE"), "File that lists more inputs, one per line.", None, in_recipe=False)
-    input_format: str | None = setting(
-        choice(*INPUT_FORMATS), "Default: by each file's extension.", None
-    )
+    input_format: str | None = setting(choice(*INPUT_FORMATS), "Default: by each file's extension.", None)
     text_unit: str = setting(choice("file", "line", "paragraph"), "What a document is in plain text.", "file")
     separator: str | None = setting(text("TEXT"), r"Split plain text at this instead; \n is a line break.", None)
-    encoding: str | None = setting(Kind("NAME", _parse_encoding), "Of files with no byte-order mark. Default: UTF-8.", None)
+    encoding: str | None = setting(
+        Kind("NAME", _parse_encoding), "Of files with no byte-order mark. Default: UTF-8.", None
+    )
     delimiter: str | None = setting(Kind("CHAR", _parse_delimiter), "Of CSV and TSV. Default: as in the header.", None)
     quotes: bool = setting(FLAG, "Whether double quotes enclose fields in CSV and TSV.", True)
     on_error: str = setting(choice("fail", "skip"), "What a bad record does to the run.", "fail", in_recipe=False)

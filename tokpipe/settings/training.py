@@ -6,7 +6,22 @@ from pathlib import Path
 from typing import Any
 
 from tokpipe.errors import UsageError
-from tokpipe.settings.fields import FLAG, SEED, SHARE, SIZE_OR_ALL, SPLIT, TOKENIZER, WEIGHTS, Kind, Settings, choice, integer, path, setting, text
+from tokpipe.settings.fields import (
+    FLAG,
+    SEED,
+    SHARE,
+    SIZE_OR_ALL,
+    SPLIT,
+    TOKENIZER,
+    WEIGHTS,
+    Kind,
+    Settings,
+    choice,
+    integer,
+    path,
+    setting,
+    text,
+)
 from tokpipe.settings.sizes import GB, size_as_typed
 from tokpipe.settings.tokenizers import BYTE_TOKENS, LARGEST_VOCABULARY
 
@@ -58,7 +73,9 @@ class Training(Settings):
     word_list: str | None = setting(path("FILE"), "More of those, one per line.", None)
     digits: str | None = setting(choice("single", "left", "right"), "Singly, or in threes from one side.", None)
     normalize: tuple[str, ...] = setting(
-        choice("nfc", "nfkc", "lowercase", "strip-punctuation", many=True), "Change the text first, for good; repeatable.", ()
+        choice("nfc", "nfkc", "lowercase", "strip-punctuation", many=True),
+        "Change the text first, for good; repeatable.",
+        (),
     )
     temperature: float | None = setting(
         Kind("T", _parse_temperature), f"Languages count as share^(1/T). Default: {TEMPERATURE:g}.", None
@@ -71,7 +88,9 @@ class Training(Settings):
     holdout: float | None = setting(
         SHARE, f"Share of the text to score on, not train on. Default: {HOLDOUT:.0%}.", None
     )
-    max_memory: int | None = setting(SIZE_OR_ALL, f"For merging; past it, rare words are dropped. Default: {size_as_typed(MEMORY)}.", None)
+    max_memory: int | None = setting(
+        SIZE_OR_ALL, f"For merging; past it, rare words are dropped. Default: {size_as_typed(MEMORY)}.", None
+    )
     parity: tuple[str, ...] = setting(path("INPUT", many=True), "Parallel text on which to even out languages.", ())
     extend: str | None = setting(TOKENIZER, "Go on training this tokenizer; its ids stay.", None)
     super_after: int | None = setting(integer(0, LARGEST_VOCABULARY), "SuperBPE: span spaces after N merges.", None)
