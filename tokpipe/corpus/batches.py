@@ -9,132 +9,194 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tokpipe.corpus.books import Books, Rejection
-from tokpipe.corpus.chunks import BadRecordError, Chunk, Columns, Record
+from tokpipe.corpus.chunks import BadRecordError, Chunk, Columns, Document
 from tokpipe.corpus.detection import UNKNOWN_LANGUAGE, guess_languages
-from tokpipe.corpus.streams import lines_before
+from tokpipe.corpus.streams.lines import count_lines_before
 from tokpipe.errors import InputError, TextRefusedError
 from tokpipe.kernels.jit import Array
 from tokpipe.settings import Corpus
 
-STRING = pa.large_string()
-_GATHER = 1 << 20  # bytes of small chunks that make one batch
+_STRING = pa.large_string()
+_GATHERED_SIZE = 1 << 20  # characters of documents that were parsed one by one, which make a batch
 
 
 class Batch(NamedTuple):
-    """Documents that are not empty. No array has nulls."""
+    """Documents that are not empty, as columns. No column has nulls."""
 
     text: pa.Array
     id: pa.Array
     lang: pa.Array
-    source: pa.Array
-    position: Array
-    guessed: Array  # whether the language is
+    source: pa.Array  # the name of each document's file
+    position: Array  # its line or row there
+    guessed: Array  # whether its language was guessed
 
     def rows(self, chosen: slice | Array) -> "Batch":
+        """Return the documents in a slice, or those that a mask is true for."""
         if isinstance(chosen, slice):
             return Batch(*(column[chosen] for column in self))
-        text, identifier, lang, source = (column.filter(chosen) for column in self[:4])
-        return Batch(text, identifier, lang, source, self.position[chosen], self.guessed[chosen])
+        return Batch(
+            text=self.text.filter(chosen),
+            id=self.id.filter(chosen),
+            lang=self.lang.filter(chosen),
+            source=self.source.filter(chosen),
+            position=self.position[chosen],
+            guessed=self.guessed[chosen],
+        )
 
 
 @contextlib.contextmanager
 def naming_documents(batch: Batch) -> Iterator[None]:
+    """Turn a tokenizer's refusal of one of the batch's texts into an InputError that names the document."""
     try:
         yield
     except TextRefusedError as error:
-        source, identifier = batch.source[error.row].as_py(), batch.id[error.row].as_py()
+        source = batch.source[error.row].as_py()
+        identifier = batch.id[error.row].as_py()
         raise InputError(f"{source}, document {identifier!r}: {error}") from None
 
 
-class _Rows:
-    """Records parsed one by one, gathered across chunks so that tiny files do not each pay for a batch."""
-
-    def __init__(self) -> None:
-        self.rows: list[tuple[str, str, str, str, int]] = []
-        self.size = 0
-
-    def add(self, record: Record, chunk: Chunk, position: int, books: Books) -> None:
-        books.with_id += bool(record.id)
-        books.with_lang += bool(record.lang)
-        books.repaired += record.repaired
-        identifier = record.id or f"{_id_prefix(chunk)}{position}"
-        lang = record.lang or chunk.source.lang or UNKNOWN_LANGUAGE
-        self.rows.append((record.text, identifier, lang, chunk.source.name, position))
-        self.size += len(record.text) + len(identifier)
-
-    def flush(self) -> Iterator[Batch]:
-        if self.rows:
-            *strings, positions = zip(*self.rows, strict=True)
-            self.rows, self.size = [], 0
-            text, identifier, lang, source = (pa.array(column, STRING) for column in strings)
-            yield Batch(text, identifier, lang, source, np.array(positions, np.int64), np.zeros(len(text), bool))
-
-
 def parse_chunks(chunks: Iterable[Chunk], corpus: Corpus, books: Books) -> Iterator[Batch]:
-    for batch in _parse(chunks, corpus, books):
-        has_text = pc.binary_length(batch.text).to_numpy() > 0
-        kept = int(has_text.sum())
-        books.written += kept
-        books.empty += len(has_text) - kept
-        batch = batch if kept == len(has_text) else batch.rows(has_text)
-        if kept and corpus.detect_lang:
-            lang, guessed = guess_languages(batch.text, batch.lang)
-            batch = batch._replace(lang=lang, guessed=guessed)
-        if kept:
-            yield batch
+    """Yield the chunks' documents in order. Empty and rejected records are only counted."""
+    for batch in _parse_records(chunks, corpus, books):
+        batch = _drop_empty(batch, books)
+        if not len(batch.text):
+            continue
+        if corpus.detect_lang:
+            langs, guessed = guess_languages(batch.text, batch.lang)
+            batch = batch._replace(lang=langs, guessed=guessed)
+        yield batch
 
 
-def _parse(chunks: Iterable[Chunk], corpus: Corpus, books: Books) -> Iterator[Batch]:
-    rows = _Rows()
+def _parse_records(chunks: Iterable[Chunk], corpus: Corpus, books: Books) -> Iterator[Batch]:
+    """Yield the good records, empty ones too. A chunk is parsed at once if it can be, and else record by record."""
+    gathered = _GatheredDocuments()
     for chunk in chunks:
-        count = len(chunk.frames.starts)
-        if not count:
+        if not chunk.record_count:
             continue
-        books.read += count
-        books.longest = max(books.longest, int((chunk.frames.ends - chunk.frames.starts).max()))
-        columns = chunk.parser.columns(chunk) if chunk.is_plain else None
+        books.read += chunk.record_count
+        record_sizes = chunk.frames.ends - chunk.frames.starts
+        books.longest = max(books.longest, int(record_sizes.max()))
+        columns = chunk.parser.parse_all(chunk) if chunk.is_plain else None
         if columns is not None:
-            yield from rows.flush()
-            yield _complete(columns, chunk, books)
-            continue
-        for index, position in enumerate(chunk.positions.tolist()):
-            try:
-                chunk.check_limits(index, corpus)
-                rows.add(chunk.parser.record(chunk, index), chunk, position, books)
-            except BadRecordError as error:
-                _reject(error, chunk, position, corpus, books)
-        if rows.size >= _GATHER:
-            yield from rows.flush()
-    yield from rows.flush()
+            yield from gathered.flush()
+            yield _batch_of_columns(columns, chunk, books)
+        else:
+            _parse_one_by_one(chunk, gathered, corpus, books)
+            if gathered.size >= _GATHERED_SIZE:
+                yield from gathered.flush()
+    yield from gathered.flush()
 
 
-def _reject(error: BadRecordError, chunk: Chunk, position: int, corpus: Corpus, books: Books) -> None:
-    if corpus.on_error == "skip" and not error.fatal:
-        books.rejected += 1
-        books.rejections.append(Rejection(chunk.source.name, position, str(error), chunk.start))
-        return
-    number = lines_before(chunk.source.path, chunk.start) + position
-    remedy = "Mend the file: the records after this one cannot be told apart."
-    remedy = remedy if error.fatal else "Mend the record, or give --on-error skip to leave it out."
-    raise InputError(f"{chunk.source.path}, {chunk.parser.noun} {number}: {error}. {remedy}")
+def _drop_empty(batch: Batch, books: Books) -> Batch:
+    has_text = pc.binary_length(batch.text).to_numpy() > 0
+    kept = int(has_text.sum())
+    books.written += kept
+    books.empty += len(has_text) - kept
+    return batch if kept == len(has_text) else batch.rows(has_text)
 
 
 def _id_prefix(chunk: Chunk) -> str:
-    return f"{chunk.source.name}@{chunk.start}:" if chunk.start else f"{chunk.source.name}:"
+    """Return what stands before its position in the id of a document that has none of its own."""
+    if chunk.start:
+        return f"{chunk.source.name}@{chunk.start}:"
+    return f"{chunk.source.name}:"
+
+
+# A chunk that was parsed at once.
+
+
+def _batch_of_columns(columns: Columns, chunk: Chunk, books: Books) -> Batch:
+    """Return the columns as a batch, with the missing ids and languages filled in."""
+    count = len(columns.text)
+    ids = _empty_as_null(columns.id)
+    langs = _empty_as_null(columns.lang)
+    books.with_id += count - ids.null_count
+    books.with_lang += count - langs.null_count
+    if ids.null_count:
+        numbers = pa.array(chunk.positions).cast(_STRING)
+        prefixed = pc.utf8_replace_slice(numbers, start=0, stop=0, replacement=_id_prefix(chunk))
+        ids = pc.coalesce(ids, prefixed)
+    if langs.null_count:
+        langs = langs.fill_null(chunk.source.lang or UNKNOWN_LANGUAGE)
+    sources = pa.repeat(pa.scalar(chunk.source.name, _STRING), count)
+    return Batch(columns.text, ids, langs, sources, chunk.positions, guessed=np.zeros(count, bool))
 
 
 def _empty_as_null(labels: pa.Array) -> pa.Array:
-    is_empty = np.diff(np.frombuffer(labels.buffers()[1], np.int64, len(labels) + 1, 8 * labels.offset)) == 0
+    _, offsets_buffer, _ = labels.buffers()
+    offsets = np.frombuffer(offsets_buffer, np.int64, count=labels.offset + len(labels) + 1)[labels.offset :]
+    is_empty = np.diff(offsets) == 0
     return pc.if_else(is_empty, None, labels) if is_empty.any() else labels
 
 
-def _complete(columns: Columns, chunk: Chunk, books: Books) -> Batch:
-    identifier, lang = map(_empty_as_null, columns[1:])
-    books.with_id += len(identifier) - identifier.null_count
-    books.with_lang += len(lang) - lang.null_count
-    if identifier.null_count:
-        made = pc.utf8_replace_slice(pa.array(chunk.positions).cast(STRING), 0, 0, _id_prefix(chunk))
-        identifier = pc.coalesce(identifier, made)
-    source = pa.repeat(pa.scalar(chunk.source.name, STRING), len(lang))
-    lang = lang.fill_null(chunk.source.lang or UNKNOWN_LANGUAGE) if lang.null_count else lang
-    return Batch(columns.text, identifier, lang, source, chunk.positions, np.zeros(len(lang), bool))
+# A chunk that is parsed record by record.
+
+
+class _GatheredDocuments:
+    """Documents that were parsed one by one, gathered across chunks so that tiny files do not each pay for a batch."""
+
+    def __init__(self) -> None:
+        self._clear()
+
+    def _clear(self) -> None:
+        self.size = 0
+        self._texts: list[str] = []
+        self._ids: list[str] = []
+        self._langs: list[str] = []
+        self._sources: list[str] = []
+        self._positions: list[int] = []
+
+    def add(self, document: Document, chunk: Chunk, position: int) -> None:
+        """Add a document, with a missing id or language filled in."""
+        identifier = document.id or f"{_id_prefix(chunk)}{position}"
+        self._texts.append(document.text)
+        self._ids.append(identifier)
+        self._langs.append(document.lang or chunk.source.lang or UNKNOWN_LANGUAGE)
+        self._sources.append(chunk.source.name)
+        self._positions.append(position)
+        self.size += len(document.text) + len(identifier)
+
+    def flush(self) -> Iterator[Batch]:
+        """Yield the documents as one batch, if there are any, and start afresh."""
+        if not self._texts:
+            return
+        batch = Batch(
+            text=pa.array(self._texts, _STRING),
+            id=pa.array(self._ids, _STRING),
+            lang=pa.array(self._langs, _STRING),
+            source=pa.array(self._sources, _STRING),
+            position=np.array(self._positions, np.int64),
+            guessed=np.zeros(len(self._texts), bool),
+        )
+        self._clear()
+        yield batch
+
+
+def _parse_one_by_one(chunk: Chunk, gathered: _GatheredDocuments, corpus: Corpus, books: Books) -> None:
+    for index, position in enumerate(chunk.positions.tolist()):
+        try:
+            chunk.check_limits(index, corpus)
+            document = chunk.parser.parse_one(chunk, index)
+        except BadRecordError as error:
+            _reject(error, chunk, position, corpus, books)
+            continue
+        if document.id:
+            books.with_id += 1
+        if document.lang:
+            books.with_lang += 1
+        books.repaired += document.repaired
+        gathered.add(document, chunk, position)
+
+
+def _reject(error: BadRecordError, chunk: Chunk, position: int, corpus: Corpus, books: Books) -> None:
+    """Enter a bad record in the books if it may be skipped, and else raise an InputError that names it."""
+    if error.fatal:
+        remedy = "Mend the file: the records after this one cannot be told apart."
+    elif corpus.on_error != "skip":
+        remedy = "Mend the record, or give --on-error skip to leave it out."
+    else:
+        books.rejected += 1
+        books.rejections.append(Rejection(chunk.source.name, position, str(error), chunk.start))
+        return
+    number = count_lines_before(chunk.source.path, chunk.start) + position
+    raise InputError(f"{chunk.source.path}, {chunk.parser.position_noun} {number}: {error}. {remedy}")

@@ -1,5 +1,6 @@
-"""What became of every record: read = written + empty + rejected."""
+"""The books: what became of every record that was read."""
 
+import math
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -7,57 +8,84 @@ from tokpipe.errors import InputError
 from tokpipe.log import counted, log
 from tokpipe.settings import Corpus
 
-DEFAULT_SHARE, DEFAULT_COUNT = 0.01, 100
+# Without --max-rejected, whichever of these is more may be skipped.
+DEFAULT_REJECTED_SHARE = 0.01
+DEFAULT_REJECTED_COUNT = 100
 
 
 class Rejection(NamedTuple):
-    source: str
-    position: int  # from 1, in the range that starts at `start`
+    """A bad record that was skipped. A journal stores these fields as a list, in this order."""
+
+    source: str  # the file's name
+    position: int  # its line or row, from 1, counted from `start`
     reason: str
-    start: int
+    start: int  # the stored offset of its range of lines, or 0
 
 
 @dataclass
 class Books:
+    """Counts of records by what became of them. Like an accountant's books, they must balance:
+
+    read = written + empty + rejected
+    """
+
     read: int = 0
-    written: int = 0
+    written: int = 0  # the documents that were passed on
     empty: int = 0
     rejected: int = 0
     repaired: int = 0  # lone surrogates that became U+FFFD
-    with_id: int = 0
-    with_lang: int = 0
-    longest: int = 0
+    with_id: int = 0  # records with a value in their id field
+    with_lang: int = 0  # records with a value in their language field
+    longest: int = 0  # the bytes of the largest record
     rejections: list[Rejection] = field(default_factory=list, repr=False)
 
+    def summary(self) -> dict[str, int]:
+        """Return the counts that users are shown."""
+        return {
+            "read": self.read,
+            "written": self.written,
+            "empty": self.empty,
+            "rejected": self.rejected,
+            "repaired": self.repaired,
+        }
+
     def counts(self) -> dict[str, int]:
-        return {name: value for name, value in vars(self).items() if name != "rejections"}
+        """Return all the counts, as a manifest stores them for each shard."""
+        return {**self.summary(), "with_id": self.with_id, "with_lang": self.with_lang, "longest": self.longest}
 
     def add(self, other: "Books") -> None:
-        """Add the counts. Of the rejections, only one is kept, as an example."""
-        for name, value in other.counts().items():
-            setattr(self, name, max(self.longest, value) if name == "longest" else getattr(self, name) + value)
-        self.rejections = sorted(self.rejections + other.rejections[:1])[:1]
-
-    def summary(self) -> dict[str, int]:
-        return {name: getattr(self, name) for name in ("read", "written", "empty", "rejected", "repaired")}
+        """Add another's counts. Of the rejections only one is kept, as an example."""
+        self.read += other.read
+        self.written += other.written
+        self.empty += other.empty
+        self.rejected += other.rejected
+        self.repaired += other.repaired
+        self.with_id += other.with_id
+        self.with_lang += other.with_lang
+        self.longest = max(self.longest, other.longest)
+        examples = self.rejections + other.rejections[:1]
+        self.rejections = [min(examples)] if examples else []  # the same one, whatever the order of the work
 
     def check_budget(self, corpus: Corpus, final: bool = True) -> None:
-        """Fail past the budget. A share is judged at the end, so that the order of the work decides nothing."""
+        """Raise InputError if more records were rejected than --max-rejected allows."""
         budget = corpus.max_rejected
-        if budget is not None and not budget.endswith("%"):
-            allowed = float(budget)
-        elif not final:
-            return
-        else:
-            allowed = float(budget[:-1]) / 100 * self.read if budget else max(DEFAULT_COUNT, DEFAULT_SHARE * self.read)
-        if self.rejected > allowed:
+        if self.rejected > self._allowed_rejections(budget, final):
             raise InputError(
                 f"{self.rejected:,} of the {counted(self.read, 'record')} read were rejected, which is past the "
                 f"budget of {budget or '1% or 100 records'}.{self._example()} Mend the input or raise --max-rejected."
             )
 
+    def _allowed_rejections(self, budget: str | None, final: bool) -> float:
+        if budget is not None and not budget.endswith("%"):
+            return float(budget)
+        if not final:  # a share is judged at the end, so that the order of the work decides nothing
+            return math.inf
+        if budget is None:
+            return max(DEFAULT_REJECTED_COUNT, DEFAULT_REJECTED_SHARE * self.read)
+        return float(budget.removesuffix("%")) / 100 * self.read
+
     def close(self, corpus: Corpus) -> None:
-        """Check the totals of a finished pass, and say what a user would want to know."""
+        """Check the counts of a finished pass, and warn of what a user would want to know."""
         if self.read != self.written + self.empty + self.rejected:
             raise AssertionError(f"records went missing: {self}")
         self.check_budget(corpus)
@@ -75,4 +103,8 @@ class Books:
                 log.warning("No record has a value in the field %r. Check its name.", name)
 
     def _example(self) -> str:
-        return "".join(f" One in {first.source}: {first.reason}." for first in self.rejections[:1])
+        """Return a sentence about one rejected record, with a blank before it; or "" if there is none."""
+        if not self.rejections:
+            return ""
+        first = self.rejections[0]
+        return f" One in {first.source}: {first.reason}."

@@ -1,6 +1,5 @@
 """What every format has in common: a file yields chunks of whole records, and a chunk parses on any worker."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
@@ -12,24 +11,26 @@ from tokpipe.kernels.parse.framing import PLAIN, TOO_DEEP, TOO_LONG, Frames
 from tokpipe.kernels.parse.json_framing import MAX_DEPTH
 from tokpipe.settings import Corpus
 from tokpipe.settings.fields import format_size
+from tokpipe.text.decoding import UNDECODABLE
 
-FEW = 1 << 15  # bytes that Python parses sooner than the fast path gets started
-REPLACED = b"\xed\xb3\xbf"  # stands for bytes that a file's encoding has no character for; not valid UTF-8
+SMALL_CHUNK = 1 << 15  # bytes that Python parses sooner than a fast path gets started
 
 
 class BadRecordError(Exception):
-    """The message gives the cause, and the remedy where it is not simply to mend the record."""
+    """A record cannot be read. The message gives the cause, and the remedy where it is not simply to mend it."""
 
-    def __init__(self, reason: str, fatal: bool = False) -> None:
+    def __init__(self, reason: str, *, fatal: bool = False) -> None:
         super().__init__(reason)
         self.fatal = fatal  # the records after it cannot be told apart, so skipping would lose them
 
 
-class Record(NamedTuple):
+class Document(NamedTuple):
+    """One good record. A label that is missing is None or empty."""
+
     text: str
     id: str | None = None
     lang: str | None = None
-    repaired: int = 0
+    repaired: int = 0  # lone surrogates in the text that became U+FFFD
 
 
 class Columns(NamedTuple):
@@ -41,86 +42,76 @@ class Columns(NamedTuple):
 
 
 class Parser(Protocol):
-    noun: str  # what a position counts
+    """A format's two ways to parse a chunk. It is pickled with the chunk."""
 
-    def columns(self, chunk: "Chunk") -> Columns | None:
-        """All records at once; None if there is any doubt, which `record` then settles."""
+    position_noun: str  # what a position counts, for messages: "line", "row", ...
 
-    def record(self, chunk: "Chunk", index: int) -> Record: ...
+    def parse_all(self, chunk: "Chunk") -> Columns | None:
+        """Return all records at once, by the fast path; or None if there is any doubt, which `parse_one` settles."""
+
+    def parse_one(self, chunk: "Chunk", index: int) -> Document:
+        """Return one record, or raise BadRecordError."""
 
 
 @dataclass
 class Chunk:
+    """Whole records that follow each other in a source, found but not yet parsed."""
+
     source: Source
     parser: Parser
-    data: Any
-    frames: Frames
-    start: int  # the stored offset that positions count from
-    first: int  # the position of line 0
-    size: int  # bytes, decompressed
+    data: Any  # UTF-8, unless the parser has a form of its own
+    frames: Frames  # where each record is in the data
+    start: int  # the stored offset that positions count from: 0, or the start of a range of lines
+    first_position: int  # of the data's first line or row
+    size: int  # in bytes, decompressed
     stored: int = 0  # bytes of the file that were read for it
 
     @property
+    def record_count(self) -> int:
+        return len(self.frames.starts)
+
+    @property
     def positions(self) -> Array:
-        return self.frames.lines + self.first
+        """The number of each record's line or row, from 1."""
+        return self.frames.lines + self.first_position
 
     @property
     def is_plain(self) -> bool:
+        """Whether framing found nothing odd in any record, so that the fast path may be tried."""
         return bool((self.frames.marks == PLAIN).all())
 
-    def raw(self, index: int) -> Any:
-        return self.data[self.frames.starts[index] : self.frames.ends[index]]
+    @property
+    def is_small(self) -> bool:
+        """Whether a fast path would be slower than parsing each record."""
+        return self.size < SMALL_CHUNK
 
     def check_limits(self, index: int, corpus: Corpus) -> None:
-        if self.frames.marks[index] == TOO_LONG:
-            raise too_long(corpus)
-        if self.frames.marks[index] == TOO_DEEP:
+        """Raise BadRecordError if a record is too large or too deeply nested to be parsed."""
+        mark = self.frames.marks[index]
+        if mark == TOO_LONG:
+            limit = format_size(corpus.max_document_size)
+            raise BadRecordError(f"the record is larger than the limit of {limit} (--max-document-size raises it)")
+        if mark == TOO_DEEP:
             raise BadRecordError(f"the JSON is nested deeper than the limit of {MAX_DEPTH} levels")
 
+    def decode_record(self, index: int) -> str:
+        """Return a record as the file spells it, or raise BadRecordError if it is not UTF-8."""
+        raw = self.data[self.frames.starts[index] : self.frames.ends[index]]
+        try:
+            return str(raw, "utf-8")
+        except UnicodeDecodeError as error:
+            if raw.startswith(UNDECODABLE, error.start):
+                raise BadRecordError("it holds bytes that are not valid in the file's encoding") from None
+            raise BadRecordError(
+                f"byte {error.start + 1:,} (0x{raw[error.start]:02X}) is not valid UTF-8 "
+                "(give --encoding if the file has another encoding)"
+            ) from None
 
-def too_long(corpus: Corpus) -> BadRecordError:
-    limit = format_size(corpus.max_document_size)
-    return BadRecordError(f"the record is larger than the limit of {limit} (--max-document-size raises it)")
 
-
-def decode(raw: Any) -> str:
+def is_valid_text(strings: pa.Array) -> bool:
+    """Return whether a string array that was made from unchecked bytes holds only UTF-8."""
     try:
-        return str(raw, "utf-8")
-    except UnicodeDecodeError as error:
-        if raw[error.start : error.start + len(REPLACED)] == REPLACED:
-            raise BadRecordError("it holds bytes that are not valid in the file's encoding") from None
-        raise BadRecordError(
-            f"byte {error.start + 1:,} (0x{raw[error.start]:02X}) is not valid UTF-8 "
-            "(give --encoding if the file has another encoding)"
-        ) from None
-
-
-def is_valid(array: pa.Array) -> bool:
-    try:
-        array.validate(full=True)
+        strings.validate(full=True)
     except pa.ArrowInvalid:
         return False
     return True
-
-
-def wanted_fields(corpus: Corpus) -> tuple[str, str, str | None]:
-    """The names of the text, id and language fields."""
-    labelled_otherwise = corpus.lang or corpus.lang_from_path
-    return corpus.text_field, corpus.id_field or "id", corpus.lang_field or (None if labelled_otherwise else "lang")
-
-
-def no_such_field(name: str, found: Iterator[str] | list[str]) -> str:
-    names = [repr(field[:60]) for field in found]
-    listed = ", ".join(names[:30]) + (", ..." if len(names) > 30 else "")
-    return f"there is no field {name!r}; the fields found are {listed or 'none'} (--text-field chooses one)"
-
-
-def match_name(name: str, names: list[str]) -> int | None:
-    """The column that is called so: exactly, or else but for case and surrounding blanks."""
-    for fold in (str, lambda text: text.strip().casefold()):
-        matches = [index for index, other in enumerate(names) if fold(other) == fold(name)]
-        if len(matches) > 1:
-            raise BadRecordError(f"{len(matches)} columns are called {name!r}; rename all but one", fatal=True)
-        if matches:
-            return matches[0]
-    return None

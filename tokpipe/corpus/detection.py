@@ -11,19 +11,25 @@ from numpy.typing import NDArray
 from tokpipe.extras import require
 
 UNKNOWN_LANGUAGE = "und"
-START = 1000  # characters of a document that are looked at
+EXAMINED_CHARACTERS = 1000  # at the start of a document
 
 
 @functools.cache
-def detector() -> Any:
-    module = require("py3langid", "detect", "--detect-lang")
-    module.classify("")  # loads the model, before any worker is forked
-    return module
+def load_detector() -> Any:
+    """Return the language detector, with its model loaded so that forked workers share it."""
+    detector = require("py3langid", "detect", "--detect-lang")
+    detector.classify("")  # the first call loads the model
+    return detector
 
 
 def guess_languages(texts: pa.Array, langs: pa.Array) -> tuple[pa.Array, NDArray[np.bool_]]:
-    """The labels with the unknown ones guessed, and which those are. Text without letters stays unknown."""
-    starts = pc.utf8_slice_codeunits(texts, 0, START)
-    wanted = pc.and_(pc.equal(langs, UNKNOWN_LANGUAGE), pc.match_substring_regex(starts, r"\pL"))
-    guesses = [detector().classify(start)[0] for start in starts.filter(wanted).to_pylist()]
-    return pc.replace_with_mask(langs, wanted, pa.array(guesses, langs.type)), wanted.to_numpy(zero_copy_only=False)
+    """Return the labels with the unknown ones guessed, and which those are. Text without letters stays unknown."""
+    openings = pc.utf8_slice_codeunits(texts, 0, EXAMINED_CHARACTERS)
+    has_letters = pc.match_substring_regex(openings, r"\pL")
+    is_guessed = pc.and_(pc.equal(langs, UNKNOWN_LANGUAGE), has_letters)
+    guesses = []
+    for opening in openings.filter(is_guessed).to_pylist():
+        lang, _score = load_detector().classify(opening)
+        guesses.append(lang)
+    langs = pc.replace_with_mask(langs, is_guessed, pa.array(guesses, langs.type))
+    return langs, is_guessed.to_numpy(zero_copy_only=False)

@@ -1,4 +1,4 @@
-"""Opening a source. Its content hash tells a file that was touched or copied from one that was changed."""
+"""The hash of a span as it is stored, which tells a file that was touched or copied from one that was changed."""
 
 import contextlib
 import io
@@ -8,16 +8,22 @@ from typing import Any, BinaryIO, cast
 
 import xxhash
 
-from tokpipe.corpus.plan import Findings, Span
+from tokpipe.corpus.plan import Span, SpanFacts
 from tokpipe.storage.locations import open_source
 
+_BUFFER_SIZE = 1 << 17
+_CATCH_UP_SIZE = 1 << 20  # bytes in each read of what the reader left out
 
-class _Hashing(io.RawIOBase):
-    """Hashes a range as it is read, so that it need not be fetched twice."""
+
+class _HashingFile(io.RawIOBase):
+    """A file that hashes a span as it is read, so that it need not be fetched twice."""
 
     def __init__(self, file: BinaryIO, span: Span) -> None:
-        self._file, self._reached, self._stop, self._digest = file, span.start, span.stop, xxhash.xxh3_128()
-        self._place = 0
+        self._file = file
+        self._offset = 0
+        self._hash = xxhash.xxh3_128()
+        self._hashed_to = span.start
+        self._stop = span.stop
 
     def readable(self) -> bool:
         return True
@@ -26,41 +32,43 @@ class _Hashing(io.RawIOBase):
         return True
 
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        self._place = self._file.seek(offset, whence)
-        return self._place
+        self._offset = self._file.seek(offset, whence)
+        return self._offset
 
     def readinto(self, buffer: Any) -> int:
         size: int = self._file.readinto(buffer)  # type: ignore[attr-defined]
-        end = min(self._place + size, self._stop)
-        if self._place <= self._reached < end:
-            self._digest.update(memoryview(buffer)[self._reached - self._place : end - self._place])
-            self._reached = end
-        self._place += size
+        start = self._offset
+        end = min(start + size, self._stop)
+        if start <= self._hashed_to < end:  # the hash takes bytes only in their order
+            self._hash.update(memoryview(buffer)[self._hashed_to - start : end - start])
+            self._hashed_to = end
+        self._offset += size
         return size
 
     def finish(self) -> str:
-        self.seek(self._reached)
-        while self._reached < self._stop and self.read(min(self._stop - self._reached, 1 << 20)):
-            pass
-        return self._digest.hexdigest()
+        """Read as much of the span as has not been hashed yet, and return its digest."""
+        self.seek(self._hashed_to)
+        while self._hashed_to < self._stop:
+            if not self.read(min(self._stop - self._hashed_to, _CATCH_UP_SIZE)):
+                break
+        return self._hash.hexdigest()
 
 
 @contextlib.contextmanager
-def opened_span(span: Span, findings: Findings) -> Iterator[BinaryIO]:
+def open_hashed(span: Span, facts: SpanFacts) -> Iterator[BinaryIO]:
+    """Open a span's source, and put the span's digest in `facts` once it has been read."""
     with open_source(span.source.path) as file:
-        if findings.digest is None:
-            yield file
-            return
-        hashing = _Hashing(file, span)
-        with io.BufferedReader(hashing, 1 << 17) as buffered:
+        hashing = _HashingFile(file, span)
+        with io.BufferedReader(hashing, _BUFFER_SIZE) as buffered:
             yield cast(BinaryIO, buffered)
-            findings.digest = hashing.finish()
+            facts.digest = hashing.finish()
 
 
 def digest_range(span: Span) -> str:
+    """Return a span's digest, reading it for that alone."""
     try:
         with open_source(span.source.path) as file:
-            return _Hashing(file, span).finish()
+            return _HashingFile(file, span).finish()
     except FileNotFoundError:
         span.source.check_unchanged()
         raise

@@ -1,262 +1,172 @@
 """From the inputs as given to a sorted list of data files."""
 
-import fnmatch
-import itertools
 import os
-import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from tokpipe.corpus.trees import Bucket, Disk
+from tokpipe.corpus.file_names import SHARD_NAME as SHARD_NAME  # SHIM
+from tokpipe.corpus.file_names import language_of, printable
+from tokpipe.corpus.formats.table import format_by_extension  # SHIM
+from tokpipe.corpus.trees import FileStatus
+from tokpipe.corpus.walking import expand_input
 from tokpipe.errors import InputChangedError, InputError, UsageError
 from tokpipe.log import counted, log, some
 from tokpipe.settings import Corpus
 from tokpipe.settings.fields import format_size
 from tokpipe.settings.urls import is_url, set_aside
-from tokpipe.storage import compression
 from tokpipe.storage.locations import full_path, join, listed_place, location
-from tokpipe.storage.stores import Status
-
-FORMATS = {
-    **dict.fromkeys(("jsonl", "ndjson", "jsonlines"), "jsonl"),
-    **dict.fromkeys(("parquet", "pq"), "parquet"),
-    **dict.fromkeys(("arrow", "arrows", "feather", "ipc"), "arrow"),
-    **dict.fromkeys(("txt", "text", "dev", "devtest"), "text"),
-    **dict.fromkeys(("tsv", "tab"), "tsv"),
-    "json": "json",
-    "csv": "csv",
-}
-_NOT_DATA = re.compile(
-    r"\..*|~\$.*|_[^.]*|_(success|metadata|manifest|committed|started).*|.*\.(md5|sha\d+|crc|sig|asc)(sums?)?(\.txt)?"
-    r"|((md5|sha\d+)(sums?)?|checksums?|manifest)(\.(txt|json|csv|tsv))?"
-    r"|(dataset_infos?|dataset_dict|state|metadata|tokenizer|tokenizer_config)\.json|cache-[0-9a-f]{16}\w*\.arrow"
-    r"|metadata_(dev|devtest)\.tsv",
-    re.IGNORECASE | re.DOTALL,
-)
-_PROSE = re.compile(r"(readme([-_.][\w-]+)?|licen[cs]e(-[\w.]+)?|copying|notice|changelog|citation)(\.\w+)?", re.I)
-_NOT_DATA_FOLDER = re.compile(r"\..*|_temporary|_delta_log|__pycache__|__MACOSX", re.DOTALL)
-SHARD_NAME = re.compile(r"(\d{7,})-\d{6,}\.parquet")
-_OUTPUT_NAME = re.compile(
-    r"shards|index|(tokenizer|report|train|val).*|(curve|vocabulary)\.csv|(manifest|export)\.json|rejected\.jsonl"
-)
-
-Above = tuple[str, ...]  # the real paths of the folders that lead to one
+from tokpipe.text.decoding import to_utf8, without_utf8_mark
 
 
 class Source(NamedTuple):
+    """An input file, as it was when it was listed."""
+
     name: str  # the path below the inputs' common root
     path: str
     size: int
-    mtime: int
+    mtime: int  # in nanoseconds
     lang: str | None  # from a flag or the path
 
     def check_unchanged(self) -> None:
+        """Raise InputChangedError if the file is gone, or has another size or time."""
         try:
             now = listed_place(self.path).stat()
-            if (now.st_size, now.st_mtime_ns) == (self.size, self.mtime):
-                return
+            is_unchanged = now.st_size == self.size and now.st_mtime_ns == self.mtime
         except FileNotFoundError:
-            pass
-        raise InputChangedError(f"{self.path} changed while it was read. Run the command again once it is written.")
+            is_unchanged = False
+        if not is_unchanged:
+            raise InputChangedError(f"{self.path} changed while it was read. Run the command again once it is written.")
 
 
 @dataclass(frozen=True)
 class Listing:
+    """The files of a corpus. All names are relative to the root."""
+
     root: str
     sources: list[Source]
-    passed_over: list[str]
-    mounts: list[str] = field(default_factory=list)  # folders below the root that are other disks, or links
+    passed_over: list[str]  # files and folders that were found, and are not data
+    mounts: list[str] = field(default_factory=list)  # folders that are other disks, or links
 
     @property
     def size(self) -> int:
         return sum(source.size for source in self.sources)
 
 
-def format_of(path: str) -> str | None:
-    """The format that a file's name states."""
-    name = path.lower()
-    if name.endswith(compression.SUFFIXES):
-        name = name.rpartition(".")[0]
-    return FORMATS.get(name.rpartition(".")[2]) if "." in name else None
-
-
-def is_flores(path: str) -> bool:
-    """Whether it is named as FLORES names its files, which have a language each and a sentence per line."""
-    return ".dev" in path and re.search(r"\.dev(test)?(\.(gz|zst|bz2|xz))?$", path) is not None
+def format_of(path: str) -> str | None:  # SHIM
+    named = format_by_extension(path)
+    return named.name if named else None
 
 
 def list_corpus(corpus: Corpus, quiet: bool = False) -> Listing:
-    files: dict[str, Status | os.stat_result] = {}
-    roots: list[str] = []
-    passed: list[str] = []
-    for given in (*corpus.paths, *_listed_inputs(corpus.input_list)):
-        walk = _Walk(Bucket() if is_url(given) else Disk(), corpus, [])
-        root, found = walk.expand(given)
-        if not found:
-            others = [path[len(root) + 1 :] for path in walk.passed]
-            remedy = f"It holds {some(others)}. If those are data, name them or" if others else "If it should,"
-            raise InputError(
-                f"{given} holds no data files. {remedy} "
-                + ("give --input-format." if others else "check that its disk is mounted.")
-            )
-        roots.append(root)
-        passed += walk.passed
-        files.update((path, walk.tree.status(path)) for path in found)
+    """Find a corpus's data files. Unless `quiet`, log their size and anything odd about them."""
+    files: dict[str, FileStatus] = {}
+    roots = []
+    passed_over = []
+    for given in [*corpus.paths, *_read_input_list(corpus.input_list)]:
+        found = expand_input(given, corpus)
+        files.update(found.files)
+        roots.append(found.root)
+        passed_over += found.passed_over
     if corpus.input_list:
         files.pop(full_path(location(corpus.input_list)), None)
     if not files:
         raise InputError(f"{corpus.input_list} lists no inputs. Put a file, folder or glob on each line.")
-    root = _common_root(roots)
-    cut = len(join(root, ""))
-    sources = sorted(
-        Source(_printable(path[cut:]), path, status.st_size, status.st_mtime_ns, _language(path, corpus))
-        for path, status in files.items()
-    )
-    passed_over = sorted({_printable(path[cut:]) for path in passed if path not in files})
-    mounts = _mounts(files, root) if root.startswith("/") else []
-    listing = Listing(root, sources, passed_over, [path[cut:] for path in mounts])
+    listing = _make_listing(_common_root(roots), files, passed_over, corpus)
     if not quiet:
-        _describe(listing, {path: status for path, status in files.items() if isinstance(status, os.stat_result)})
+        _log_listing(listing)
+        _warn_of_links(files)
     return listing
 
 
 def check_unchanged(listing: Listing, corpus: Corpus) -> None:
-    """On a store by listing again, which takes a request for a thousand files and not for each."""
-    sources = set(listing.sources)
-    if not listing.root.startswith("/"):
-        sources -= set(list_corpus(corpus, quiet=True).sources)
-    for source in sorted(sources):
+    """Raise InputChangedError if any source has changed since it was listed."""
+    in_doubt = set(listing.sources)
+    if not _is_on_disk(listing.root):
+        # Listing a store again takes a request for a thousand files, and not one for each.
+        in_doubt -= set(list_corpus(corpus, quiet=True).sources)
+    for source in sorted(in_doubt):
         source.check_unchanged()
 
 
-def _common_root(roots: list[str]) -> str:
-    """Empty for inputs in different buckets, or in one and on a disk."""
-    levels = zip(*(root.split("/") for root in roots), strict=False)
-    common = [names[0] for names in itertools.takewhile(lambda names: len(set(names)) == 1, levels)]
-    if not any(map(is_url, roots)):
-        return "/".join(common) or "/"
-    return "/".join(common) if len(common) > 2 else ""
-
-
-def _mounts(files: Iterable[str], root: str) -> list[str]:
-    folders = {root}
-    for path in files:
-        while (path := os.path.dirname(path)) not in folders:
-            folders.add(path)
-    return sorted(path for path in folders - {root} if os.path.islink(path) or os.path.ismount(path))
-
-
-def _describe(listing: Listing, files: dict[str, os.stat_result]) -> None:
-    log.info("Input: %s, %s", counted(len(listing.sources), "file"), format_size(listing.size))
-    if listing.passed_over:
-        log.warning("Passed over as not data: %s", some(listing.passed_over, 20), extra={"notice": True})
-    if empty := [source.name for source in listing.sources if not source.size]:
-        log.warning("Empty files in the input: %s", some(empty))
-    names = Counter((status.st_dev, status.st_ino) for status in files.values() if status.st_ino)
-    if linked := [path for path, status in files.items() if names[status.st_dev, status.st_ino] > 1]:
-        log.warning("Some inputs are links to one file, which is read once for each: %s", some(sorted(linked), 4))
-
-
-def _printable(name: str) -> str:
-    return name if name.isascii() else os.fsencode(name).decode(errors="backslashreplace")
-
-
-def _listed_inputs(list_path: str | None) -> list[str]:
+def _read_input_list(list_path: str | None) -> list[str]:
+    """Return the inputs that the file of --input-list names. Paths in it are relative to its folder."""
     if list_path is None:
         return []
     try:
         content = location(list_path).read_bytes()
     except FileNotFoundError:
         raise UsageError(f"The input list {list_path} does not exist. Check the path.") from None
-    if content.startswith((b"\xff\xfe", b"\xfe\xff")):
-        content = content.decode("utf-16", "replace").encode()
-    lines = (os.fsdecode(line).strip() for line in content.removeprefix(b"\xef\xbb\xbf").splitlines())
-    paths = (set_aside(line) for line in lines if line and not line.startswith("#"))
-    return [path if is_url(path) else os.path.join(os.path.dirname(list_path), path) for path in paths]
+    content = without_utf8_mark(to_utf8(content))  # a list that was converted to UTF-16 can have two marks
+    inputs = []
+    for raw_line in content.splitlines():
+        line = os.fsdecode(raw_line).strip()  # a file's name need not be UTF-8
+        if line and not line.startswith("#"):
+            path = set_aside(line)
+            inputs.append(path if is_url(path) else os.path.join(os.path.dirname(list_path), path))
+    return inputs
 
 
-@dataclass(frozen=True)
-class _Walk:
-    tree: Disk
-    corpus: Corpus
-    passed: list[str]
-
-    def expand(self, given: str) -> tuple[str, list[str]]:
-        """An input's own root, and its data files. A file that is named outright is data, whatever it is called."""
-        if "\0" in given:
-            raise UsageError(f"{given!r} is not a path. Check the input list.")
-        path = full_path(location(given))
-        if self.tree.is_file(path):
-            if self._is_output(path):
-                raise UsageError(f"{given} is tokpipe's own output. Name the corpus instead.")
-            return os.path.dirname(path), [path]
-        root, pattern = self.tree.split(path)
-        if not pattern:
-            return root, list(self._walk(root, ()))
-        matches = list(self._glob(root, pattern.split("/"), ()))
-        if not matches:
-            raise UsageError(f"Nothing exists at {given}. Check the path, and that its disk is mounted.")
-        return root, [file for match in matches for file in self._visit(*match)]
-
-    def _glob(self, folder: str, pattern: list[str], above: Above) -> Iterator[tuple[str, bool, Above]]:
-        """Unlike Python's glob, a wildcard enters only the folders that a walk would, and no link loop."""
-        (first, *rest), real = pattern, self.tree.real(folder)
-        if real in above:
-            return
-        if first == "**" and rest:
-            yield from self._glob(folder, rest, above)
-        for path, is_folder in self.tree.entries(folder):
-            name = path.rpartition("/")[2]
-            if name != first and not fnmatch.fnmatchcase(name, first):
-                continue
-            if not rest:
-                yield path, is_folder, (*above, real)
-            elif is_folder and name != first and _NOT_DATA_FOLDER.fullmatch(name):
-                self.passed.append(path)
-            elif is_folder:
-                yield from self._glob(path, pattern if first == "**" else rest, (*above, real))
-
-    def _walk(self, folder: str, above: Above) -> Iterator[str]:
-        if (real := self.tree.real(folder)) not in above:  # or it is a link back up the tree
-            for path, is_folder in self.tree.entries(folder):
-                yield from self._visit(path, is_folder, (*above, real))
-
-    def _visit(self, path: str, is_folder: bool, above: Above) -> Iterator[str]:
-        name = path.rpartition("/")[2]
-        if self._is_output(path):
-            return
-        if is_folder and not _NOT_DATA_FOLDER.fullmatch(name):
-            yield from self._walk(path, above)
-        elif is_folder or not _is_data(name, self.corpus):
-            self.passed.append(path)
-        else:
-            yield path
-
-    def _is_output(self, path: str) -> bool:
-        """Whether tokpipe wrote this, directly in an output folder or one level down."""
-        folder, _, name = path.rpartition("/")
-        above, _, parent = folder.rpartition("/")
-        if _OUTPUT_NAME.fullmatch(name) and name in self.tree.claimed(folder):
-            return True
-        if not _OUTPUT_NAME.fullmatch(parent):
-            return False
-        is_shard = parent == "shards" and SHARD_NAME.fullmatch(name)
-        return ("manifest.json" if is_shard else f"{parent}/{name}") in self.tree.claimed(above)
+def _common_root(roots: list[str]) -> str:
+    """Return the deepest folder that holds all the roots: "" if they are in two buckets, or in one and on a disk."""
+    common = []
+    for names in zip(*(root.split("/") for root in roots), strict=False):
+        if len(set(names)) > 1:
+            break
+        common.append(names[0])
+    if not any(map(is_url, roots)):
+        return "/".join(common) or "/"
+    includes_bucket = len(common) > 2  # the names start with "s3:", "" and the bucket
+    return "/".join(common) if includes_bucket else ""
 
 
-def _is_data(name: str, corpus: Corpus) -> bool:
-    named = format_of(name)
-    is_prose = named in (None, "text") and _PROSE.fullmatch(name)
-    return bool(corpus.input_format or named) and not is_prose and not _NOT_DATA.fullmatch(name)
+def _is_on_disk(root: str) -> bool:
+    return root.startswith("/")
 
 
-def _language(path: str, corpus: Corpus) -> str | None:
-    rule = corpus.lang_from_path or ("stem" if not corpus.lang and is_flores(path) else None)
-    if rule is None:
-        return corpus.lang
-    match = re.search({"stem": r"/([^/.]+)[^/]*$", "folder": r"([^/]+)/[^/]+$"}.get(rule, rule), _printable(path))
-    if not match or not match[1]:
-        raise UsageError(f"--lang-from-path {rule} finds no language in {path}. Change it, or leave the file out.")
-    return match[1]
+def _make_listing(root: str, files: Mapping[str, FileStatus], passed_over: list[str], corpus: Corpus) -> Listing:
+    """Return the listing of these full paths, naming each by its path below the root."""
+    name_start = len(join(root, ""))
+    sources = [
+        Source(printable(path[name_start:]), path, status.st_size, status.st_mtime_ns, language_of(path, corpus))
+        for path, status in files.items()
+    ]
+    # One input can name a file that another passes over.
+    unread = {printable(path[name_start:]) for path in passed_over if path not in files}
+    mounts = _find_mounts(files, root) if _is_on_disk(root) else []
+    return Listing(root, sorted(sources), sorted(unread), [path[name_start:] for path in mounts])
+
+
+def _find_mounts(paths: Iterable[str], root: str) -> list[str]:
+    """Return the folders between the root and the files that are links or mount points."""
+    folders = {root}
+    for path in paths:
+        folder = os.path.dirname(path)
+        while folder not in folders:
+            folders.add(folder)
+            folder = os.path.dirname(folder)
+    folders.remove(root)
+    return sorted(folder for folder in folders if os.path.islink(folder) or os.path.ismount(folder))
+
+
+def _log_listing(listing: Listing) -> None:
+    log.info("Input: %s, %s", counted(len(listing.sources), "file"), format_size(listing.size))
+    if listing.passed_over:
+        log.warning("Passed over as not data: %s", some(listing.passed_over, 20), extra={"notice": True})
+    empty = [source.name for source in listing.sources if not source.size]
+    if empty:
+        log.warning("Empty files in the input: %s", some(empty))
+
+
+def _warn_of_links(files: Mapping[str, FileStatus]) -> None:
+    """Warn if several paths lead to the same file on a disk."""
+    inodes = {
+        path: (status.st_dev, status.st_ino)
+        for path, status in files.items()
+        if isinstance(status, os.stat_result) and status.st_ino  # some file systems number no files
+    }
+    path_counts = Counter(inodes.values())
+    linked = sorted(path for path, inode in inodes.items() if path_counts[inode] > 1)
+    if linked:
+        log.warning("Some inputs are links to one file, which is read once for each: %s", some(linked, 4))

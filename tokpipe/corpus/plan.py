@@ -52,7 +52,9 @@ class Span(NamedTuple):
         named = format_by_extension(self.source.name)
         return self.size * named.inflation if named else self.size
 
-    estimate = estimated_size  # SHIM
+    @property
+    def estimate(self) -> int:  # SHIM
+        return self.estimated_size
 
     @property
     def windows(self) -> tuple[Slot, ...]:  # SHIM
@@ -89,7 +91,9 @@ class Unit(NamedTuple):
         """The likely size after decompression."""
         return sum(span.estimated_size for span in self.spans)
 
-    estimate = estimated_size  # SHIM
+    @property
+    def estimate(self) -> int:  # SHIM
+        return self.estimated_size
 
     def __str__(self) -> str:
         name = self.spans[0].source.name

@@ -7,29 +7,21 @@ does not depend on who does them.
 
 import contextlib
 import functools
-import itertools
-import pickle
 import tempfile
-import uuid
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Generic, NamedTuple, TypeVar
 
-import numpy as np
-
 from tokpipe.corpus.batches import Batch, parse_chunks
+from tokpipe.corpus.blocks import chunk_size_for, cut_blocks, read_spool, write_spool
 from tokpipe.corpus.books import Books
 from tokpipe.corpus.chunks import Chunk
-from tokpipe.corpus.detection import detector
-from tokpipe.corpus.formats import json
-from tokpipe.corpus.listing import format_of
-from tokpipe.corpus.plan import Findings, Unit
-from tokpipe.corpus.reading import read_span
-from tokpipe.corpus.rejected import Skipped
+from tokpipe.corpus.detection import load_detector
+from tokpipe.corpus.plan import SpanFacts, Unit
+from tokpipe.corpus.reading import load_readers, read_span
+from tokpipe.corpus.rejected import ScanLog
 from tokpipe.errors import InputError
-from tokpipe.kernels.parse import framing
-from tokpipe.kernels.text import utf8
 from tokpipe.log import log
 from tokpipe.settings import Corpus, Resources
 from tokpipe.storage.locations import Location
@@ -37,41 +29,47 @@ from tokpipe.workers.executor import run_tasks
 from tokpipe.workers.progress import stage
 from tokpipe.workers.tasks import Link
 
-R = TypeVar("R")
+Value = TypeVar("Value")
 
-CHUNK = 1 << 21
-MOST_NOTES = 5
+MOST_NOTES = 5  # that a scan logs about its sources
+PROGRESS_STEP = 1 << 18  # stored bytes that a worker reads before it tells the parent
 
 
 class Block(NamedTuple):
+    """Which block: its unit's number, and its own number in that unit."""
+
     unit: int
     number: int
 
 
 @dataclass(frozen=True)
-class BlockDone(Generic[R]):
+class BlockDone(Generic[Value]):
+    """What the job returned for a block, and what became of the block's records."""
+
     block: Block
-    value: R
+    value: Value
     books: Books
 
 
 @dataclass(frozen=True)
 class UnitRead:
-    """The unit's files were unchanged when their last byte had been read. Its blocks may still be in work."""
+    """A unit has been read to its end, and its sources were unchanged then. Its blocks may still be in work."""
 
     unit: int
-    blocks: int
-    facts: list[Findings]
+    blocks: int  # how many it has
+    facts: list[SpanFacts]  # for each of its spans
 
     @property
-    def findings(self) -> list[Findings]:  # SHIM
+    def findings(self) -> list[SpanFacts]:  # SHIM
         return self.facts
 
 
-@dataclass
+@dataclass(frozen=True)
 class _UnitTask:
+    """A unit to read."""
+
     unit: Unit
-    done: set[int] = field(default_factory=set)  # grows in the parent, so that a second attempt skips them
+    done: set[int]  # the numbers of its finished blocks. It grows in the parent, so that a second attempt skips them
 
     def __str__(self) -> str:
         return str(self.unit)
@@ -79,6 +77,8 @@ class _UnitTask:
 
 @dataclass(frozen=True)
 class _BlockTask:
+    """A block that its unit's reader has set aside for another worker."""
+
     unit: Unit
     block: Block
     spool: Path
@@ -88,157 +88,156 @@ class _BlockTask:
 
 
 @dataclass(frozen=True)
-class Scan(Generic[R]):
-    job: Callable[[Block, Iterator[Batch]], R]
+class Scan(Generic[Value]):
+    """Calls a job on the batches of each block of a corpus."""
+
+    job: Callable[[Block, Iterator[Batch]], Value]
     corpus: Corpus
     block_size: int
-    scratch: Location | None  # blocks are shared through here, if it is on a disk
-    digests: bool = False
+    scratch: Location | None  # blocks are set aside here, if it is on a disk
+    digests: bool = False  # whether to hash each span as it is read
+
+    # In the parent.
 
     def run(
         self,
         title: str,
         units: list[Unit],
-        workers: Resources,
+        resources: Resources,
         books: Books | None,
         done: Mapping[int, Iterable[int]] = {},
-    ) -> Generator[BlockDone[R] | UnitRead, None, None]:
+    ) -> Generator[BlockDone[Value] | UnitRead, None, None]:
         """Yield each result once, as it comes, and keep the books. The blocks in `done`, by unit, are skipped.
 
         A second pass over the same input gives no books, and says nothing that the first has said.
         """
         tasks = {unit.number: _UnitTask(unit, set(done.get(unit.number, ()))) for unit in units}
-        largest_first = sorted(tasks.values(), key=lambda task: -task.unit.estimate)
-        notes = 0
-        _load_kernels(units, self.corpus)
-        with (
-            stage(title, max(1, sum(unit.size for unit in units))) as advance,
-            self._spool_folder() as spool,
-            contextlib.closing(
-                run_tasks(functools.partial(self._work, Path(spool)), largest_first, workers, advance)
-            ) as results,
-        ):
+        notes_left = 0 if books is None else MOST_NOTES
+        with self._start_workers(title, list(tasks.values()), resources) as results:
             for result in results:
                 if isinstance(result, UnitRead):
-                    for note in (note for findings in result.findings for note in findings.notes):
-                        if books and (notes := notes + 1) <= MOST_NOTES:
-                            log.warning("%s", note, extra={"notice": True})
+                    notes_left -= _log_notes(result.facts, notes_left)
                     yield result
-                elif result.block.number not in tasks[result.block.unit].done:
-                    tasks[result.block.unit].done.add(result.block.number)
-                    yield result
-                    if books:
-                        books.add(result.books)
-                        books.check_budget(self.corpus, final=False)
+                    continue
+                finished = tasks[result.block.unit].done
+                if result.block.number in finished:  # two attempts have both done it
+                    continue
+                finished.add(result.block.number)
+                yield result
+                if books is not None:
+                    books.add(result.books)
+                    books.check_budget(self.corpus, final=False)
 
     def values(
         self,
         title: str,
         units: list[Unit],
-        workers: Resources,
+        resources: Resources,
         books: Books | None = None,
-        skipped: Skipped | None = None,
+        scan_log: ScanLog | None = None,
         done: Mapping[int, Iterable[int]] = {},
-    ) -> Iterator[tuple[Block, R]]:
-        """As `run`, for a caller that keeps no receipts."""
+    ) -> Iterator[tuple[Block, Value]]:
+        """Yield each block with the job's value for it. The rest of what `run` yields goes into `scan_log`."""
         spans = {unit.number: unit.spans for unit in units}
-        with contextlib.closing(self.run(title, units, workers, books, done)) as results:
+        with contextlib.closing(self.run(title, units, resources, books, done)) as results:
             for result in results:
                 if isinstance(result, BlockDone):
-                    if skipped:
-                        skipped.rejections += result.books.rejections
+                    if scan_log is not None:
+                        scan_log.rejections += result.books.rejections
                     yield result.block, result.value
-                elif skipped:
-                    skipped.spans += zip(spans[result.unit], result.findings, strict=True)
+                elif scan_log is not None:
+                    scan_log.spans += zip(spans[result.unit], result.facts, strict=True)
 
-    def _spool_folder(self) -> contextlib.AbstractContextManager[Path | str]:
-        on_disk = isinstance(self.scratch, Path)
-        return contextlib.nullcontext(str(self.scratch)) if on_disk else tempfile.TemporaryDirectory(prefix="tokpipe-")
+    @contextlib.contextmanager
+    def _start_workers(
+        self, title: str, tasks: list[_UnitTask], resources: Resources
+    ) -> Iterator[Iterator[BlockDone[Value] | UnitRead]]:
+        """Run the tasks under a progress bar, and give their results as they come."""
+        # Loaded here, so that forked workers need not, and only one process says that it compiles.
+        load_readers((span.source for task in tasks for span in task.unit.spans), self.corpus)
+        if self.corpus.detect_lang:
+            load_detector()
+        largest_first = sorted(tasks, key=lambda task: -task.unit.estimated_size)
+        stored_size = sum(task.unit.size for task in tasks)
+        with stage(title, max(1, stored_size)) as advance, self._spool_folder() as spool_folder:
+            work = functools.partial(self._work, spool_folder)
+            with contextlib.closing(run_tasks(work, largest_first, resources, advance)) as results:
+                yield results
 
-    def _work(self, spool: Path, task: _UnitTask | _BlockTask, link: Link) -> Iterator[BlockDone[R] | UnitRead]:
+    @contextlib.contextmanager
+    def _spool_folder(self) -> Iterator[Path]:
+        if isinstance(self.scratch, Path):
+            yield self.scratch
+        else:
+            with tempfile.TemporaryDirectory(prefix="tokpipe-") as folder:
+                yield Path(folder)
+
+    # In a worker.
+
+    def _work(
+        self, spool_folder: Path, task: _UnitTask | _BlockTask, link: Link
+    ) -> Iterator[BlockDone[Value] | UnitRead]:
         try:
             if isinstance(task, _UnitTask):
-                yield from self._read_unit(spool, task, link)
+                yield from self._read_unit(spool_folder, task, link)
             elif task.spool.exists():  # if not, an earlier attempt was killed with its result already sent
-                yield self._do(task.block, _unspool(task.spool), link)
+                yield self._do_block(task.block, read_spool(task.spool), link)
                 task.spool.unlink()
         except InputError:
-            for span in task.unit.spans:  # a file that is being written looks broken
-                span.source.check_unchanged()
+            _check_unchanged(task.unit)  # a file that is being written looks broken
             raise
 
-    def _do(self, block: Block, chunks: Iterator[Chunk], link: Link) -> BlockDone[R]:
-        books = Books()
-        return BlockDone(block, self.job(block, parse_chunks(_reporting(chunks, link), self.corpus, books)), books)
-
-    def _read_unit(self, spool: Path, task: _UnitTask, link: Link) -> Iterator[BlockDone[R] | UnitRead]:
+    def _read_unit(self, spool_folder: Path, task: _UnitTask, link: Link) -> Iterator[BlockDone[Value] | UnitRead]:
+        """Read a unit, and do each of its blocks or hand it to an idle worker."""
         unit = task.unit
-        findings = [Findings(digest="" if self.digests else None) for _ in unit.spans]
-        size = max(1, min(CHUNK, self.block_size // 8))
-        chunks = itertools.chain.from_iterable(
-            read_span(span, self.corpus, size, found) for span, found in zip(unit.spans, findings, strict=True)
-        )
-        blocks = 0
-        for first in chunks:
-            block, members = Block(unit.number, blocks), _up_to(self.block_size, first, chunks)
-            if blocks in task.done:
-                link.advance(sum(chunk.stored for chunk in members))
-            elif (blocks or unit.estimate > self.block_size) and link.others_need_work():
-                link.share(_BlockTask(unit, block, _spool(members, spool, self.corpus)))
+        facts = [SpanFacts() for _ in unit.spans]
+        block_count = 0
+        for chunks in cut_blocks(self._read_chunks(unit, facts), self.block_size):
+            block = Block(unit.number, block_count)
+            block_count += 1
+            has_several_blocks = block_count > 1 or unit.estimated_size > self.block_size
+            if block.number in task.done:
+                link.advance(sum(chunk.stored for chunk in chunks))
+            elif has_several_blocks and link.others_need_work():
+                link.share(_BlockTask(unit, block, write_spool(chunks, spool_folder, self.corpus)))
             else:
-                yield self._do(block, members, link)
-            blocks += 1
-        for span in unit.spans:
-            span.source.check_unchanged()
-        yield UnitRead(unit.number, blocks, findings)
+                yield self._do_block(block, chunks, link)
+        _check_unchanged(unit)
+        yield UnitRead(unit.number, block_count, facts)
+
+    def _read_chunks(self, unit: Unit, facts: list[SpanFacts]) -> Iterator[Chunk]:
+        chunk_size = chunk_size_for(self.block_size)
+        for span, span_facts in zip(unit.spans, facts, strict=True):
+            yield from read_span(span, self.corpus, chunk_size, span_facts, with_digest=self.digests)
+
+    def _do_block(self, block: Block, chunks: Iterator[Chunk], link: Link) -> BlockDone[Value]:
+        """Parse a block's chunks, and call the job on the batches."""
+        books = Books()
+        batches = parse_chunks(_with_progress(chunks, link), self.corpus, books)
+        value = self.job(block, batches)
+        return BlockDone(block, value, books)
 
 
-def _up_to(size: int, first: Chunk, rest: Iterator[Chunk]) -> Iterator[Chunk]:
-    for chunk in itertools.chain([first], rest):
-        yield chunk
-        size -= chunk.size
-        if size <= 0:
-            return
-
-
-def _reporting(chunks: Iterator[Chunk], link: Link) -> Iterator[Chunk]:
+def _with_progress(chunks: Iterator[Chunk], link: Link) -> Iterator[Chunk]:
+    """Yield the chunks, and advance the progress bar by those that have been used."""
     unreported = 0
     for chunk in chunks:
         yield chunk
         unreported += chunk.stored
-        if unreported >= CHUNK // 8:
+        if unreported >= PROGRESS_STEP:
             link.advance(unreported)
             unreported = 0
     link.advance(unreported)
 
 
-def _spool(chunks: Iterator[Chunk], scratch: Path, corpus: Corpus) -> Path:
-    path = scratch / uuid.uuid4().hex
-    with open(path, "wb") as file:
-        for chunk in chunks:
-            if not chunk.size:  # a record past the size limit must be refused now, before the rest of it is read
-                list(parse_chunks([chunk], corpus, Books()))
-            pickle.dump(chunk, file, pickle.HIGHEST_PROTOCOL)
-    return path
+def _check_unchanged(unit: Unit) -> None:
+    for span in unit.spans:
+        span.source.check_unchanged()
 
 
-def _unspool(path: Path) -> Iterator[Chunk]:
-    with open(path, "rb") as file:
-        while file.peek(1):
-            yield pickle.load(file)
-
-
-def _load_kernels(units: list[Unit], corpus: Corpus) -> None:
-    """Load them here, so that forked workers need not, and only one process says that it compiles."""
-    kinds = {corpus.input_format or format_of(span.source.name) for unit in units for span in unit.spans}
-    nothing, frames = np.zeros(0, np.uint8), framing.make_frames(0)
-    framing.count_byte(nothing, framing.LF)
-    utf8.is_utf8(b"")
-    if kinds & {"json", "jsonl", None}:
-        json.load_kernels()
-    if kinds & {"csv", "tsv"}:
-        framing.frame_csv(nothing, ord(","), True, True, frames)
-    if corpus.detect_lang:
-        detector()
-    if "text" in kinds:
-        framing.frame_lines(nothing, True, frames)
+def _log_notes(facts: list[SpanFacts], most: int) -> int:
+    """Log up to `most` of the spans' notes, and return how many that was."""
+    notes = [note for span_facts in facts for note in span_facts.notes][:most]
+    for note in notes:
+        log.warning("%s", note, extra={"notice": True})
+    return len(notes)

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator
 
 UTF8 = "utf-8"
 _MARKED_UTF8 = "utf-8-sig"
+LONGEST_MARK = 4  # in bytes
 
 # What `transcode` writes for bytes that the encoding has no character for. It is a lone surrogate and so not valid
 # UTF-8, which costs the record that holds it and no other.

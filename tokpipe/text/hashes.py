@@ -9,6 +9,9 @@ from tokpipe.text.arrays import buffers
 
 
 def text_hashes(texts: pa.Array) -> NDArray[np.uint64]:
+    """Return the 64-bit XXH3 hash of each text's UTF-8."""
     data, offsets = buffers(texts)
-    views = map(data.data.__getitem__, map(slice, offsets[:-1].tolist(), offsets[1:].tolist()))
+    # Maps of built-in functions, so that no Python code runs for each text and no text is copied.
+    slices = map(slice, offsets[:-1].tolist(), offsets[1:].tolist())
+    views = map(data.data.__getitem__, slices)
     return np.fromiter(map(xxhash.xxh3_64_intdigest, views), np.uint64, len(texts))

@@ -1,1 +1,1 @@
-"""One module per family of input formats."""
+"""The input formats. table.py lists them, and reader.py says what the module of each provides."""

@@ -1,93 +1,159 @@
 """Plain text, with a document per file, line, paragraph or separator."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
 
-from tokpipe.corpus.chunks import FEW, Chunk, Columns, Record, decode, is_valid
-from tokpipe.corpus.listing import is_flores
-from tokpipe.kernels.parse.framing import LF, PLAIN, Frames, count_byte, frame_lines, make_frames
-from tokpipe.settings import Corpus
+from tokpipe.corpus.chunks import Chunk, Columns, Document, is_valid_text
+from tokpipe.corpus.file_names import is_flores
+from tokpipe.corpus.formats.reader import OpenSpan, Reader
+from tokpipe.corpus.streams.chunking import Framed, find_next_line, first_frames
+from tokpipe.corpus.streams.opening import open_text
+from tokpipe.corpus.streams.spans import read_from_start, read_lines, read_passages
+from tokpipe.kernels.parse.framing import PLAIN, Frames, count_byte, frame_lines, make_frames
+from tokpipe.kernels.text.ascii import LF
 
-_BREAK = rb"(?>\r\n|\n|\r)"
-_BLANK_LINES = rb"(?:[ \t]*+" + _BREAK + rb")++"
-_ESCAPES = {"n": "\n", "r": "\r", "t": "\t", "f": "\f", "0": "\0", "\\": "\\"}
+_LINE_BREAK = rb"(?>\r\n|\n|\r)"
+_BLANK_LINES = re.compile(rb"(?:[ \t]*+" + _LINE_BREAK + rb")++")
+_PARAGRAPH_GAP = re.compile(_LINE_BREAK + _BLANK_LINES.pattern)
+_ESCAPES = {"n": "\n", "r": "\r", "t": "\t", "f": "\f", "0": "\0", "\\": "\\"}  # in --separator
 
 
-class _Text:
-    noun = "line"
+def _read(opened: OpenSpan) -> Iterator[Chunk]:
+    corpus = opened.corpus
+    text = open_text(opened)
+    if corpus.separator:
+        return read_from_start(opened, text.stream, SeparatedFramer(_separator_pattern(corpus.separator)))
+    if corpus.text_unit == "paragraph":
+        return read_from_start(opened, text.stream, ParagraphFramer())
+    if corpus.text_unit == "line" or is_flores(opened.span.source.name):
+        return read_lines(opened, text, LineFramer(), cr_may_end_lines=True)
+    if opened.span.slots:
+        return read_passages(opened, text, WholeFileFramer())
+    return read_from_start(opened, text.stream, WholeFileFramer())
 
-    def columns(self, chunk: Chunk) -> Columns | None:
-        if chunk.size < FEW:
+
+def _load_kernels() -> None:
+    LineFramer().frame(bytearray(), final=True)
+
+
+TEXT = Reader(_read, _load_kernels)
+
+
+def _separator_pattern(separator: str) -> re.Pattern[bytes]:
+    """Return the pattern for --separator, in which a line feed also matches CRLF."""
+    unescaped = re.sub(r"\\([nrtf0\\])", lambda match: _ESCAPES[match[1]], separator)
+    lines = unescaped.encode().split(b"\n")
+    return re.compile(rb"\r?\n".join(map(re.escape, lines)))
+
+
+class _TextParser:
+    """Parses records that are nothing but their text."""
+
+    position_noun = "line"
+
+    def parse_all(self, chunk: Chunk) -> Columns | None:
+        if chunk.is_small:
             return None
-        # Documents and the gaps between them alternate.
-        bounds = np.stack([chunk.frames.starts, chunk.frames.ends], axis=1).ravel()
-        both = pa.LargeStringArray.from_buffers(len(bounds) - 1, pa.py_buffer(bounds), pa.py_buffer(chunk.data))
-        text = both.take(np.arange(0, len(both), 2)) if len(both) > 1 else both
-        unknown = pa.nulls(len(text), pa.large_string())
-        return Columns(text, unknown, unknown) if is_valid(text) else None
+        # The data as it is makes a string array, in which documents and the gaps between them alternate.
+        offsets = np.stack([chunk.frames.starts, chunk.frames.ends], axis=1).ravel()
+        texts = pa.LargeStringArray.from_buffers(len(offsets) - 1, pa.py_buffer(offsets), pa.py_buffer(chunk.data))
+        if len(texts) > 1:  # a single document, which may be huge, needs no copy
+            texts = texts.take(np.arange(0, len(texts), 2))
+        if not is_valid_text(texts):
+            return None
+        missing = pa.nulls(len(texts), pa.large_string())
+        return Columns(texts, id=missing, lang=missing)
 
-    def record(self, chunk: Chunk, index: int) -> Record:
-        return Record(decode(chunk.raw(index)))
-
-
-def _frames(rows: list[tuple[int, int, int]]) -> Frames:
-    starts, ends, lines = np.array(rows, np.int64).reshape(-1, 3).T
-    return Frames(starts, ends, lines, np.full(len(rows), PLAIN, np.uint8))
+    def parse_one(self, chunk: Chunk, index: int) -> Document:
+        return Document(chunk.decode_record(index))
 
 
-class WholeFile(_Text):
-    def frame(self, data: bytearray, final: bool) -> tuple[Frames, int, int]:
-        return (_frames([(0, len(data), 0)]), len(data), 0) if final else (_frames([]), 0, 0)
+class WholeFileFramer(_TextParser):
+    """The file is one document."""
 
-    def resume_after(self, data: bytearray) -> int | None:
+    def frame(self, data: bytearray, final: bool) -> Framed:
+        if not final:
+            return Framed(_numbered_frames([], []), size=0, positions=0)
+        return Framed(_numbered_frames([0], [len(data)]), size=len(data), positions=0)
+
+    def find_next_record(self, data: bytearray) -> int | None:
         return None
 
 
-class Lines(_Text):
-    def frame(self, data: bytearray, final: bool) -> tuple[Frames, int, int]:
+class LineFramer(_TextParser):
+    """Each line is a document."""
+
+    def frame(self, data: bytearray, final: bool) -> Framed:
         view = np.frombuffer(data, np.uint8)
         frames = make_frames(count_byte(view, LF) + 1)
-        found, used, lines = frame_lines(view, final, frames)
-        return Frames(*(column[:found] for column in frames)), used, lines
+        count, size, lines = frame_lines(view, final, frames)
+        return Framed(first_frames(frames, count), size, lines)
 
-    def resume_after(self, data: bytearray) -> int | None:
-        return data.find(b"\n") + 1 or None
+    def find_next_record(self, data: bytearray) -> int | None:
+        return find_next_line(data)
 
 
-@dataclass
-class Separated(_Text):
-    """Documents between separators. Several can share a line, so they are numbered instead."""
+class SeparatedFramer(_TextParser):
+    """Documents stand between the matches of a pattern. Several can share a line, so they are numbered instead."""
 
-    gap: re.Pattern[bytes]
-    paragraphs: bool
-    noun = "document"
+    position_noun = "document"
 
-    def frame(self, data: bytearray, final: bool) -> tuple[Frames, int, int]:
-        rows: list[tuple[int, int, int]] = []
-        leading = re.match(_BLANK_LINES, data) if self.paragraphs else None
-        start = leading.end() if leading else 0
-        for gap in self.gap.finditer(data, start):
-            rows.append((start, gap.start(), len(rows)))
-            start = gap.end()
-        if final and start < len(data):
-            # The line break that ends a file is no more part of its last paragraph than of any other.
-            last_break = re.search(rb"(\r\n|\n|\r)\Z", data[-2:]) if self.paragraphs else None
-            rows.append((start, len(data) - len(last_break[0] if last_break else b""), len(rows)))
-            start = len(data)
-        return _frames(rows), start, len(rows)
+    def __init__(self, gap: re.Pattern[bytes]) -> None:
+        self._gap = gap
 
-    def resume_after(self, data: bytearray) -> int | None:
-        gap = self.gap.search(data)
+    def frame(self, data: bytearray, final: bool) -> Framed:
+        starts = []
+        ends = []
+        offset = self._first_start(data)
+        for gap in self._gap.finditer(data, offset):
+            starts.append(offset)
+            ends.append(gap.start())
+            offset = gap.end()
+        if final and offset < len(data):
+            starts.append(offset)
+            ends.append(self._last_end(data))
+            offset = len(data)
+        return Framed(_numbered_frames(starts, ends), size=offset, positions=len(starts))
+
+    def find_next_record(self, data: bytearray) -> int | None:
+        gap = self._gap.search(data)
         return gap.end() if gap else None
 
+    def _first_start(self, data: bytearray) -> int:
+        """Return where the first document in the data starts."""
+        return 0
 
-def text_framer(corpus: Corpus, name: str) -> WholeFile | Lines | Separated:
-    if corpus.separator:
-        spelled = re.sub(r"\\([nrtf0\\])", lambda match: _ESCAPES[match[1]], corpus.separator).encode()
-        return Separated(re.compile(rb"\r?\n".join(map(re.escape, spelled.split(b"\n")))), paragraphs=False)
-    if corpus.text_unit == "paragraph":
-        return Separated(re.compile(_BREAK + _BLANK_LINES), paragraphs=True)
-    return Lines() if corpus.text_unit == "line" or is_flores(name) else WholeFile()
+    def _last_end(self, data: bytearray) -> int:
+        """Return where the last document of the file ends."""
+        return len(data)
+
+
+class ParagraphFramer(SeparatedFramer):
+    """Documents stand between blank lines."""
+
+    def __init__(self) -> None:
+        super().__init__(_PARAGRAPH_GAP)
+
+    def _first_start(self, data: bytearray) -> int:
+        blank_lines = _BLANK_LINES.match(data)
+        return blank_lines.end() if blank_lines else 0
+
+    def _last_end(self, data: bytearray) -> int:
+        # The line break that ends a file is no more part of its last paragraph than of any other.
+        for line_break in (b"\r\n", b"\n", b"\r"):
+            if data.endswith(line_break):
+                return len(data) - len(line_break)
+        return len(data)
+
+
+def _numbered_frames(starts: list[int], ends: list[int]) -> Frames:
+    """Return frames for documents whose positions are their numbers, and not their lines."""
+    return Frames(
+        starts=np.array(starts, np.int64),
+        ends=np.array(ends, np.int64),
+        lines=np.arange(len(starts), dtype=np.int64),
+        marks=np.full(len(starts), PLAIN, np.uint8),
+    )
