@@ -17,8 +17,10 @@ from hypothesis import strategies
 
 import tokpipe
 from tokpipe.settings import Training
+from tokpipe.tokenizer import engine_of
 from tokpipe.tokenizer.loading import Stored
-from tokpipe.training.bpe.vocabulary import Blueprint
+from tokpipe.tokenizer.saving import TOKENIZER_JSON, files_as_given
+from tokpipe.training.bpe.vocabulary import TokenizerBuilder
 
 ROOT = Path(__file__).parent.parent
 SAMPLE = ROOT / "jobs" / "sample"
@@ -52,11 +54,14 @@ def from_json(content):
 
 
 def write_learned(merges, split, special):
+    """The tokenizer.json that training would write for some merges."""
     settings = Training(vocab_size=2_000_000, split=split, special=special)
-    return Blueprint(settings).build(merges, "test")._stored.content
+    tokenizer = TokenizerBuilder(settings).build(merges, "test")
+    return files_as_given(engine_of(tokenizer))[TOKENIZER_JSON]
 
 
 def shared(name):
+    """The path of some public test data. Without it, the test is skipped."""
     path = ROOT.parent / "shared" / "data" / name
     if not path.exists():
         pytest.skip(f"needs the public test data, at ../shared/data/{name}")
@@ -105,9 +110,8 @@ def make_records(count, tag="d"):
     """Distinct documents in many languages."""
     sample = sample_records()
     return [
-        {"id": f"{tag}{k}", "text": f"{tag}{k} {base['text']}", "lang": base["lang"]}
-        for k in range(count)
-        for base in [sample[k % len(sample)]]
+        {"id": f"{tag}{number}", "text": f"{tag}{number} {base['text']}", "lang": base["lang"]}
+        for number, base in zip(range(count), itertools.cycle(sample))
     ]
 
 
@@ -143,6 +147,7 @@ def rows(folder):
 
 
 def stored(folder):
+    """A dataset's documents, in the form of the records that they came from."""
     return [{key: row[key] for key in ("id", "text", "lang")} for row in rows(folder)]
 
 
@@ -151,6 +156,7 @@ def manifest(folder):
 
 
 def contents(folder):
+    """The bytes of every file below a folder, by its relative path."""
     return {str(path.relative_to(folder)): path.read_bytes() for path in sorted(folder.rglob("*")) if path.is_file()}
 
 
@@ -163,10 +169,19 @@ def json_paths(value, prefix=""):
 
 
 def stamps(folder):
+    """Each path's time and inode, which change whenever it is written."""
     return {path: (path.stat().st_mtime_ns, path.stat().st_ino) for path in [folder, *folder.rglob("*")]}
 
 
+def call(*command, **options):
+    """Run any program, which must succeed."""
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, timeout=900, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done
+
+
 def cli(*arguments, code=0, env=None, **options):
+    """Run a tokpipe command, which must exit with `code` and without a traceback."""
     done = subprocess.run(
         [*COMMAND, *map(str, arguments)],
         capture_output=True,

@@ -1,15 +1,11 @@
-"""Job files, and the schedules that ship with them."""
+"""Job files."""
 
 import json
 import os
-import shlex
 import shutil
-import subprocess
-import sys
 
 import pytest
-import yaml
-from support import ROOT, SAMPLE, cli, contents, make_records, manifest, refused, stored, write
+from support import SAMPLE, cli, contents, make_records, manifest, refused, shared, stored, write
 
 import tokpipe
 
@@ -25,12 +21,11 @@ output = "dataset"
 
 
 def test_a_job_keeps_its_tokenizer_when_the_corpus_grows(tmp_path):
-    job, records = write(tmp_path / "job.toml", JOB), make_records(100)
+    job = write(tmp_path / "job.toml", JOB)
+    records = make_records(100)
     write(tmp_path / "corpus/a.jsonl", records[:10])
-    assert "would train" in cli("run", job, "--dry-run").stderr and sorted(os.listdir(tmp_path)) == [
-        "corpus",
-        "job.toml",
-    ]
+    assert "would train" in cli("run", job, "--dry-run").stderr
+    assert sorted(os.listdir(tmp_path)) == ["corpus", "job.toml"]
     assert tokpipe.run(job)["train"]["trained"]
     first = contents(tmp_path / "tokenizer")
     write(tmp_path / "corpus/b.jsonl", records[10:])
@@ -78,37 +73,18 @@ def test_a_job_is_checked_before_any_work(text, message, tmp_path):
     assert sorted(os.listdir(tmp_path)) == ["corpus", "job.toml"]
 
 
-def scheduled_command(name):
-    text = (ROOT / "jobs" / name).read_text()
-    if name == "crontab":
-        return text.splitlines()[-1].split(maxsplit=5)[5]
-    if name == "tokpipe.service":
-        return text.partition("ExecStart=")[2].splitlines()[0]
-    (container,) = yaml.safe_load(text)["spec"]["jobTemplate"]["spec"]["template"]["spec"]["containers"]
-    return shlex.join(["/srv/tokpipe/.venv/bin/tokpipe", *container["args"]])
-
-
-@pytest.mark.parametrize("name", ["crontab", "tokpipe.service", "cronjob.yaml"])
-def test_each_schedules_command_runs_the_nightly_job(name, tmp_path):
-    shutil.copytree(SAMPLE, tmp_path / "corpus")
-    shutil.copy(ROOT / "jobs/nightly.toml", tmp_path)
-    (tmp_path / ".venv").symlink_to(sys.prefix)
-    subprocess.run(scheduled_command(name).replace("/srv/tokpipe", str(tmp_path)), shell=True, check=True)
-    assert manifest(tmp_path / "dataset")["totals"]["documents"] == 60
-
-
-def test_the_array_examples_run_the_nightly_job(tmp_path):
-    shutil.copytree(SAMPLE, tmp_path / "corpus")
-    shutil.copy(ROOT / "jobs/nightly.toml", tmp_path)
-    (tmp_path / ".venv").symlink_to(sys.prefix)
-    script = (ROOT / "jobs/slurm.sbatch").read_text().replace("/srv/tokpipe", str(tmp_path))
-    job = yaml.safe_load((ROOT / "jobs/indexed-job.yaml").read_text())["spec"]
-
-    def step(name):
-        return subprocess.check_output(["sh", "-c", script, "-", name], env=os.environ | {"SLURM_ARRAY_TASK_ID": "0"})
-
-    assert list(json.loads(step("train"))) == ["train"] and json.loads(step("part"))["encode"]["shards_written"] == 1
-    arguments = shlex.join(job["template"]["spec"]["containers"][0]["args"]).replace("/srv/tokpipe", str(tmp_path))
-    printed = cli(*shlex.split(arguments.replace("$(JOB_COMPLETION_INDEX)", "15"))).stdout
-    assert json.loads(printed)["encode"]["part"] == [15, job["completions"]]
-    assert json.loads(step("finish"))["encode"]["documents"] == 60
+def test_each_section_keeps_its_own_split_of_one_rank_file(tmp_path):
+    ranks = shared("tokenizers/cl100k_base.tiktoken.zst")
+    text = "1234567 isn't\n\n  THAT's all"
+    write(tmp_path / "a.jsonl", [{"text": text}])
+    job = f"""
+        corpus = {{ paths = "a.jsonl" }}
+        encode = {{ output = "dataset", tokenizer = "{ranks}", split = "qwen", report = false }}
+        report = {{ output = "audit", tokenizers = ["{ranks}"] }}
+    """
+    summary = tokpipe.run(write(tmp_path / "job.toml", job))
+    under_qwen = tokpipe.Tokenizer.load(ranks, split="qwen").encode(text)
+    under_its_own = tokpipe.Tokenizer.load(ranks).encode(text)
+    assert len(under_qwen) != len(under_its_own)
+    assert tokpipe.Dataset(tmp_path / "dataset")[0].tolist()[:-1] == under_qwen
+    assert summary["report"]["totals"][0]["tokens"] == len(under_its_own)
