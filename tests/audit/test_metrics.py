@@ -24,7 +24,7 @@ from support import (
 )
 
 import tokpipe
-from tokpipe.text.languages import language_name, matching
+from tokpipe.text.languages import closest_matching, language_name, matching
 
 
 def saved(folder):
@@ -131,7 +131,7 @@ def test_labels_are_named_and_never_merged():
         "CODE": ["code"],
     }
     assert {query: matching(query, labels) for query in expected} == expected
-    assert matching("eng", labels, closest=True) == ["en"]
+    assert closest_matching("eng", labels) == ["en"]
     names = [language_name(label) for label in ("cmn_hant", "kas_Deva", "el", "pt-BR", "code", "007", "")]
     assert names == [
         "Mandarin Chinese, Traditional",

@@ -5,14 +5,15 @@ from typing import Any
 
 import polars as pl
 
-from tokpipe.audit import findings, sampling
-from tokpipe.audit.display import FORMAT
+from tokpipe.audit import sampling
 from tokpipe.audit.measure import Measured
+from tokpipe.audit.rendering import findings
+from tokpipe.audit.rendering.display import FORMAT
 from tokpipe.audit.sources import Source
 from tokpipe.audit.subjects import Subject
 from tokpipe.audit.table import COLUMNS, PARALLEL_COLUMNS, Table, align
 from tokpipe.settings.auditing import Auditing
-from tokpipe.text.words import segmenter
+from tokpipe.text.words import segmenter_name
 from tokpipe.version import __version__
 
 VERSION = 1
@@ -38,7 +39,7 @@ def audit(subjects: list[Subject], settings: Auditing, for_tokens: Source, for_w
         "tokpipe": __version__,
         "method": {
             "words": settings.words,
-            "segmenter": segmenter(settings.words),
+            "segmenter": segmenter_name(settings.words),
             **sampling.budget(settings, len(measured.totals))._asdict(),
             "seed": settings.seed,
             "confidence": 0.95,

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from tokpipe.audit import subjects
 from tokpipe.audit.intervals import Estimate, ratio
 from tokpipe.audit.measure import Measured
-from tokpipe.audit.parallel import Alignment, find_reference, gini
+from tokpipe.audit.metrics.parallel import Alignment, find_reference, gini
 from tokpipe.audit.vocabulary import Vocabulary
 from tokpipe.audit.words import CONTINUED, PER_SUBJECT, SAMPLED_BYTES, SHARE, SURVIVED, WORD_TOKENS, WORDS, merge_words
 from tokpipe.corpus.totals import BYTES, CHARACTERS, DOCUMENTS, GUESSED

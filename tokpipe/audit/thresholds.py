@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from tokpipe.audit.display import FORMAT, JSON
+from tokpipe.audit.rendering.display import FORMAT, JSON
 from tokpipe.errors import InputError, UsageError
 from tokpipe.settings.auditing import Auditing, Limit, Thresholds
 from tokpipe.storage.locations import Location, location

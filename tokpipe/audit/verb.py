@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from tokpipe.audit.display import FILES, FORMAT, JSON, PAGE
-from tokpipe.audit.files import report_files
+from tokpipe.audit.rendering.display import FILES, FORMAT, JSON, PAGE
+from tokpipe.audit.rendering.files import report_files
 from tokpipe.audit.report import Audit, audit
 from tokpipe.audit.sources import CorpusSource, DatasetSource
 from tokpipe.audit.subjects import make_subjects
@@ -20,7 +20,7 @@ from tokpipe.dataset.manifest import REPORT, Manifest, load_sound_manifest
 from tokpipe.dataset.reader import dataset_tokenizer
 from tokpipe.errors import UsageError
 from tokpipe.log import log
-from tokpipe.settings import Corpus, Resources
+from tokpipe.settings import Corpus, Resources, WordCounting
 from tokpipe.settings.auditing import BY_LINE, Auditing, Thresholds
 from tokpipe.settings.fields import MB
 from tokpipe.storage.locations import Location
@@ -155,3 +155,16 @@ def _writing(folder: Location | None, prefix: str = "") -> Iterator[Output | Non
 def _save(made: Audit, output: Output, prefix: str = "") -> None:
     output.write({prefix + name: content for name, content in report_files(made).items()})
     log.info("Report: %s", output.root / (prefix + PAGE))
+
+
+def make_dataset_report(
+    folder: Location,
+    manifest: Manifest,
+    tokenizer: Tokenizer,
+    corpus: Corpus,
+    counting: WordCounting,
+    resources: Resources,
+) -> tuple[dict[str, Any], dict[str, bytes]]:
+    """Return the report on a dataset that was just encoded from `corpus`, and its files by name. Write nothing."""
+    made = audit_dataset(folder, manifest, [tokenizer], Auditing(**asdict(counting)), resources, corpus)
+    return made.report, report_files(made)

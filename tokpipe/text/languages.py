@@ -8,69 +8,121 @@ from typing import NamedTuple
 import langcodes
 import pycountry
 
+_LANGUAGE_CODE = re.compile("[a-z]{2,3}")
+_REGION_CODE = re.compile("[a-z]{2}")
+# What ISO 639-3 adds to some names, as in "Swahili (macrolanguage)" and "Modern Greek (1453-)".
+_REMARK_IN_NAME = re.compile(r" \((macrolanguage|individual language|[\d-]+)\)")
+_CHINESE_SCRIPTS = {"hans": "Simplified", "hant": "Traditional"}
+
 
 class _Tag(NamedTuple):
-    code: str  # of ISO 639-3, where the label starts with any ISO code
+    """A label such as pt-BR or zho_Hant, taken apart and in lower case."""
+
+    code: str  # of ISO 639-3, if the label starts with any ISO code
     script: str | None
-    rest: frozenset[str]
-
-
-@functools.cache
-def _parse(label: str) -> _Tag:
-    code, *parts = re.split(r"[-_]", label.lower())
-    found = [pycountry.languages.get(**{kind: code}) for kind in ("alpha_2", "alpha_3", "bibliographic")]
-    script = next((part for part in parts if pycountry.scripts.get(alpha_4=part)), None)
-    return _Tag(next((one.alpha_3 for one in found if one), code), script, frozenset(parts) - {script or ""})
+    varieties: frozenset[str]  # all its other subtags, such as a region
 
 
 def language_name(label: str) -> str:
-    """Empty if the label is no language code."""
+    """Return the English name for a label, such as "Portuguese, BR". It is empty if the label is no language code."""
     tag = _parse(label)
     language = pycountry.languages.get(alpha_3=tag.code)
     if language is None:
         return ""
-    name = re.sub(r" \((macrolanguage|individual language|[\d-]+)\)", "", language.name)
-    script = {"hans": "Simplified", "hant": "Traditional"}.get(tag.script or "")
-    if not script and tag.script not in (None, _usual_script(tag)):
-        script = getattr(pycountry.scripts.get(alpha_4=tag.script), "name", "").partition(" (")[0]
-    return ", ".join(
-        filter(None, [name, None if script in name.split() else script, *sorted(part.upper() for part in tag.rest)])
-    )
-
-
-def _common_code(code: str) -> str:
-    """The code that is in common use: `ar` for Standard Arabic, but not for Egyptian."""
-    return langcodes.standardize_tag(code, macro=True) if re.fullmatch("[a-z]{2,3}", code) else code
-
-
-def _usual_script(tag: _Tag) -> str | None:
-    """In its region, if it names one: Chinese in Taiwan is traditional."""
-    if not re.fullmatch("[a-z]{2,3}", tag.code):
-        return None
-    region = next((part.upper() for part in sorted(tag.rest) if re.fullmatch("[a-z]{2}", part)), None)
-    language = langcodes.get(_common_code(tag.code)).update_dict({"territory": region} if region else {})
-    return (language.maximize().script or "").lower().replace("kore", "hang")
+    name = _REMARK_IN_NAME.sub("", language.name)
+    script = _notable_script(tag)
+    if script in name.split():
+        script = ""
+    varieties = sorted(variety.upper() for variety in tag.varieties)
+    return ", ".join(filter(None, [name, script, *varieties]))
 
 
 def matching(query: str, labels: Iterable[str], closest: bool = False) -> list[str]:
-    """The labels of a language, in whatever script or variety the query leaves open; or only the closest of them."""
-    wanted, labels = _parse(query), list(labels)
-    fitting = [
-        label
-        for label in labels
-        for tag in [_parse(label)]
-        if wanted.rest <= tag.rest and wanted.script in (None, tag.script or _usual_script(tag))
-    ]
-    same = [label for label in fitting if _parse(label).code == wanted.code]
-    same = same or [label for label in fitting if _common_code(_parse(label).code) == _common_code(wanted.code)]
-    if closest:
-        return [query] if query in labels else [label for label in same if _parse(label) == wanted] or same
-    return same
+    """Return the labels of the query's language, in whatever script or variety the query leaves open."""
+    if closest:  # SHIM
+        return closest_matching(query, labels)
+    wanted = _parse(query)
+    candidates = [label for label in labels if _has_script_and_varieties(_parse(label), wanted)]
+    same_code = [label for label in candidates if _parse(label).code == wanted.code]
+    if same_code:
+        return same_code
+    return [label for label in candidates if _common_code(_parse(label).code) == _common_code(wanted.code)]
+
+
+def closest_matching(query: str, labels: Iterable[str]) -> list[str]:
+    """Return the query if it is a label; or else the labels that say just the same; or else all that match it."""
+    labels = list(labels)
+    if query in labels:
+        return [query]
+    matches = matching(query, labels)
+    equivalents = [label for label in matches if _parse(label) == _parse(query)]
+    return equivalents or matches
 
 
 def counterpart(label: str, others: Iterable[str]) -> str | None:
-    """The one of other people's labels that means the same. A label without a script means the usual one."""
-    found = matching(label, others, closest=True)
+    """Return the one among another corpus's labels that means the same. No script stands for the usual one."""
+    found = closest_matching(label, others)
     if len(found) > 1:
-        found = [other for other in found if _parse(other).script == _usual_script(_parse(label))]
+        usual_script = _usual_script(_parse(label))
+        found = [other for other in found if _parse(other).script == usual_script]
     return found[0] if len(found) == 1 else None
+
+
+@functools.cache
+def _parse(label: str) -> _Tag:
+    code, *subtags = re.split(r"[-_]", label.lower())
+    script = next((subtag for subtag in subtags if pycountry.scripts.get(alpha_4=subtag)), None)
+    varieties = frozenset(subtags) - {script or ""}
+    return _Tag(_three_letter_code(code), script, varieties)
+
+
+def _three_letter_code(code: str) -> str:
+    """Return the ISO 639-3 code for any ISO code of a language, and any other code as it is."""
+    language = (
+        pycountry.languages.get(alpha_2=code)
+        or pycountry.languages.get(alpha_3=code)
+        or pycountry.languages.get(bibliographic=code)
+    )
+    return str(language.alpha_3) if language else code
+
+
+def _common_code(code: str) -> str:
+    """Return the code that is in common use: `ar` for Standard Arabic, but not for Egyptian."""
+    if not _LANGUAGE_CODE.fullmatch(code):
+        return code
+    return langcodes.standardize_tag(code, macro=True)
+
+
+def _has_script_and_varieties(tag: _Tag, wanted: _Tag) -> bool:
+    if not wanted.varieties <= tag.varieties:
+        return False
+    script = tag.script or _usual_script(tag)
+    return wanted.script is None or wanted.script == script
+
+
+def _usual_script(tag: _Tag) -> str | None:
+    """Return the script that a language is mostly written in, in any region that the tag names: `hant` for zh-TW."""
+    if not _LANGUAGE_CODE.fullmatch(tag.code):
+        return None
+    language = langcodes.get(_common_code(tag.code))
+    regions = sorted(filter(_REGION_CODE.fullmatch, tag.varieties))
+    if regions:
+        language = language.update_dict({"territory": regions[0].upper()})
+    script = (language.maximize().script or "").lower()
+    # Unicode has a code for Hangul mixed with Han, but corpora label Korean as Hangul.
+    return "hang" if script == "kore" else script
+
+
+def _notable_script(tag: _Tag) -> str:
+    """Return the name of a tag's script, or nothing if it goes without saying."""
+    if tag.script is None:
+        return ""
+    if tag.script in _CHINESE_SCRIPTS:
+        return _CHINESE_SCRIPTS[tag.script]
+    if tag.script == _usual_script(tag):
+        return ""
+    script = pycountry.scripts.get(alpha_4=tag.script)
+    if script is None:
+        return ""
+    name, _, _other_names = str(script.name).partition(" (")
+    return name

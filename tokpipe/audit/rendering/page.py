@@ -8,9 +8,17 @@ from importlib import resources
 
 import jinja2
 
-from tokpipe.audit.curve import make_curve
-from tokpipe.audit.display import COLUMNS, MORE_COLUMNS, PARALLEL_COLUMNS, full_name, marks, measure_of, ranked
-from tokpipe.audit.findings import example
+from tokpipe.audit.rendering.curve import make_curve
+from tokpipe.audit.rendering.display import (
+    COLUMNS,
+    MORE_COLUMNS,
+    PARALLEL_COLUMNS,
+    full_name,
+    marks,
+    measure_of,
+    ranked,
+)
+from tokpipe.audit.rendering.findings import example
 from tokpipe.audit.report import Audit
 from tokpipe.text.showing import visible
 
@@ -19,7 +27,7 @@ MOST_EXAMPLES = 2000  # languages times tokenizers
 
 
 def render_page(audit: Audit) -> str:
-    report, measured, folder = audit.report, audit.measured, resources.files("tokpipe.audit") / "page_parts"
+    report, measured, folder = audit.report, audit.measured, resources.files("tokpipe.audit.rendering") / "page_parts"
     template, style, script = (
         (folder / name).read_text(encoding="utf-8") for name in ("report.html.jinja", "report.css", "report.js")
     )

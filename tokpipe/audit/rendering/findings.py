@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tokpipe.audit.display import full_name, ranked
+from tokpipe.audit.rendering.display import full_name, ranked
 from tokpipe.audit.table import LITTLE_TEXT, Row
 from tokpipe.audit.vocabulary import Vocabulary, script_of
 from tokpipe.audit.words import EXCERPT

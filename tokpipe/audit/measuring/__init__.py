@@ -1,0 +1,1 @@
+"""Reading the text, and counting its tokens and words under each tokenizer."""

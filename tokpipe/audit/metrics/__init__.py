@@ -1,0 +1,1 @@
+"""Turning counts into the figures of a report, and checking those against limits."""

@@ -1,0 +1,1 @@
+"""Putting the figures of a report into sentences, tables and files."""

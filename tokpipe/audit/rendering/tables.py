@@ -1,0 +1,1 @@
+from tokpipe.audit.report import as_frame as as_frame
