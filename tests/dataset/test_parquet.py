@@ -13,8 +13,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tokpipe.dataset.parquet import writer as parquet
-from tokpipe.dataset.parquet.stored_ids import StoredIds
-from tokpipe.dataset.shard import shard_schema
+from tokpipe.dataset.parquet.page_reader import PageReader as StoredIds
+from tokpipe.dataset.parquet import pages
+from tokpipe.dataset.layout import layout_of
 from tokpipe.dataset.shard_file import ShardFile
 
 
@@ -55,15 +56,15 @@ def test_readers_agree(dtype, data, page, tmp_path):
         st.lists(st.lists(records(min(np.iinfo(dtype).max, 1_999_999)), min_size=1, max_size=10), max_size=3)
     )
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(parquet, "PAGE_IDS", page)
-        check(tmp_path / "a.parquet", shard_schema(dtype), groups)
+        patch.setattr(pages, "PAGE_VALUES", page)
+        check(tmp_path / "a.parquet", layout_of(1, dtype).schema, groups)
 
 
 @pytest.mark.parametrize("distinct", [1 << 16, 1 << 17])
 def test_long_lists_and_many_groups(distinct, tmp_path):
     columns = {"input_ids": pa.list_(pa.uint32()), "lang": pa.string(), "tokens": pa.int32()}
     schema, rng = pa.schema(columns), np.random.default_rng(0)
-    sizes = [63, 64, 65, 8192, 0, parquet.PAGE_IDS, 1, 2 * parquet.PAGE_IDS + 5, 0]
+    sizes = [63, 64, 65, 8192, 0, pages.PAGE_VALUES, 1, 2 * pages.PAGE_VALUES + 5, 0]
     rows = [{"input_ids": rng.integers(0, distinct, size).tolist(), "lang": "é", "tokens": size} for size in sizes]
     check(tmp_path / "a.parquet", schema, [rows, rows[4:5] * 20_000, *[rows[:1]] * 20])
 
@@ -72,7 +73,7 @@ def test_any_damage_to_the_ids_is_noticed_or_harmless():
     ids, sink = np.arange(0, 60_000, 999, dtype=np.uint16), io.BytesIO()
     rows = pa.record_batch({"ids": pa.ListArray.from_arrays([0, 9, len(ids)], ids)})
     parquet.Writer(sink, rows.schema).write_group(rows)
-    chunk, noticed = sink.getvalue()[len(parquet.MAGIC) :], 0
+    chunk, noticed = sink.getvalue()[len(b"PAR1") :], 0
     for place, bit in itertools.product(range(len(chunk)), range(8)):
         try:
             damaged = chunk[:place] + bytes([chunk[place] ^ 1 << bit]) + chunk[place + 1 :]

@@ -1,118 +1,167 @@
 """How often each id and each document length occurs, per language.
 
-A shard carries its own in its footer, so that a report need not read every token again.
+A shard carries its own counts in its footer, so that a report need not read every token again.
+
+A language's counts are one row of cells: a cell for each id, then one for each bin of lengths. Between processes they
+travel as a table with a row for each language, which has the `places` of the cells that are not zero and their `counts`.
 """
 
 import base64
 import json
 from collections.abc import Mapping
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import zstandard
+from numpy.typing import DTypeLike
 
-from tokpipe.kernels.count.measure import tally
+from tokpipe.kernels.count.ids import count_ids
 from tokpipe.kernels.jit import Array
 
 FOOTER_KEY = b"tokpipe.counts"
-LENGTH_BITS = 12  # that a length keeps, so it is exact up to 4,096 and within 0.05% past that
-_HALF = 1 << LENGTH_BITS - 1
-_LENGTH_BINS = _HALF * (34 - LENGTH_BITS)
-_MOST_DENSE = 1 << 22  # cells
+# A length is binned by its leading bits, like a float, so it is exact up to 4,096 and within 0.05% past that.
+LENGTH_BITS = 12
+_BINS_PER_DOUBLING = 1 << (LENGTH_BITS - 1)
+_LENGTH_BINS = _BINS_PER_DOUBLING * (32 - LENGTH_BITS + 2)  # enough for any length of 32 bits
+_MOST_DENSE_CELLS = 1 << 22
+_NUMBER = np.dtype("<i8")  # in a footer
 
 
-def _length_bins(lengths: Array) -> Array:
-    shift = np.maximum(0, np.frexp(lengths)[1] - LENGTH_BITS)
-    bins: Array = shift * _HALF + (lengths >> shift)
-    return bins
+class LanguageCounts(NamedTuple):
+    by_id: Array
+    by_length: Array  # in bins, for `percentile`
 
 
-def _bin_length(number: int) -> int:
-    shift = max(0, number // _HALF - 1)
-    return (number - shift * _HALF) << shift
-
-
-def percentile(lengths: Array, share: float) -> int:
-    """The least length that this share of the documents is within."""
-    return _bin_length(int(np.searchsorted(np.cumsum(lengths), share * lengths.sum())))
+class _SparseCells(NamedTuple):
+    places: Array
+    counts: Array
 
 
 class Counts:
-    """A row of cells per language: the ids, then the lengths. Only the languages in use are held in full."""
+    """Running counts for any number of languages. Only those in use are held in full, and the others sparsely."""
 
     def __init__(self, vocab_size: int) -> None:
         self._vocab_size = vocab_size
         self._dense: dict[str, Array] = {}
-        self._sparse: dict[str, tuple[Array, Array]] = {}
+        self._sparse: dict[str, _SparseCells] = {}
 
-    def add_documents(self, lang: pa.Array, ids: Array, starts: Array, ends: Array) -> None:
-        coded = lang.dictionary_encode()
+    def add_documents(self, langs: pa.Array, ids: Array, starts: Array, ends: Array) -> None:
+        """Count some documents, each of which has a language and the ids from its start to its end."""
+        coded = langs.dictionary_encode()
         codes = coded.indices.to_numpy()
-        for code, label in enumerate(coded.dictionary.to_pylist()):
-            rows, cells = np.flatnonzero(codes == code), self._cells(label)
-            tally(ids, starts[rows], ends[rows], cells)
+        for code, lang in enumerate(coded.dictionary.to_pylist()):
+            rows = np.flatnonzero(codes == code)
+            cells = self._cells(lang)
+            count_ids(ids, starts[rows], ends[rows], cells)
             np.add.at(cells, self._vocab_size + _length_bins(ends[rows] - starts[rows]), 1)
 
     def add(self, table: pa.Table) -> None:
-        for lang, places, counts in zip(*(column.combine_chunks() for column in table.columns), strict=True):
-            self._cells(lang.as_py())[places.values.to_numpy()] += counts.values.to_numpy()
+        """Add counts that came from `as_table` or `from_footer`."""
+        columns = [table[name].combine_chunks() for name in ("lang", "places", "counts")]
+        for lang, places, counts in zip(*columns, strict=True):
+            cells = self._cells(lang.as_py())
+            cells[places.values.to_numpy()] += counts.values.to_numpy()
 
-    def of(self, lang: str) -> tuple[Array, Array]:
-        """A language's counts by id, and by length."""
+    def of(self, lang: str) -> LanguageCounts:
         cells = self._cells(lang)
-        return cells[: self._vocab_size], cells[self._vocab_size :]
+        return LanguageCounts(by_id=cells[: self._vocab_size], by_length=cells[self._vocab_size :])
 
     def as_table(self) -> pa.Table:
-        self._compact()
-        langs, numbers = sorted(self._sparse), pa.list_(pa.int64())
-        places, counts = (pa.array([self._sparse[lang][k] for lang in langs], numbers) for k in range(2))
-        return pa.table({"lang": pa.array(langs, pa.string()), "places": places, "counts": counts})
+        self._make_all_sparse()
+        langs = sorted(self._sparse)
+        numbers = pa.list_(pa.int64())
+        columns = {
+            "lang": pa.array(langs, pa.string()),
+            "places": pa.array([self._sparse[lang].places for lang in langs], numbers),
+            "counts": pa.array([self._sparse[lang].counts for lang in langs], numbers),
+        }
+        return pa.table(columns)
 
     def _cells(self, lang: str) -> Array:
-        if lang not in self._dense:
-            size = self._vocab_size + _LENGTH_BINS
-            if len(self._dense) * size > _MOST_DENSE:
-                self._compact()
-            self._dense[lang] = np.zeros(size, np.int64)
-            if lang in self._sparse:
-                places, counts = self._sparse.pop(lang)
-                self._dense[lang][places] = counts
-        return self._dense[lang]
+        """Return a language's whole row of cells, to be read or changed."""
+        if lang in self._dense:
+            return self._dense[lang]
+        size = self._vocab_size + _LENGTH_BINS
+        if len(self._dense) * size > _MOST_DENSE_CELLS:
+            self._make_all_sparse()
+        cells = np.zeros(size, np.int64)
+        if lang in self._sparse:
+            sparse = self._sparse.pop(lang)
+            cells[sparse.places] = sparse.counts
+        self._dense[lang] = cells
+        return cells
 
-    def _compact(self) -> None:
+    def _make_all_sparse(self) -> None:
         for lang, cells in self._dense.items():
             places = np.flatnonzero(cells != 0)
-            self._sparse[lang] = places, cells[places]
+            self._sparse[lang] = _SparseCells(places, cells[places])
         self._dense = {}
 
 
+def percentile(by_length: Array, share: float) -> int:
+    """Return the least length that this share of the documents is within."""
+    length_bin = np.searchsorted(np.cumsum(by_length), share * by_length.sum())
+    return _least_length(int(length_bin))
+
+
+def _length_bins(lengths: Array) -> Array:
+    _, bit_lengths = np.frexp(lengths)
+    dropped_bits = np.maximum(0, bit_lengths - LENGTH_BITS)
+    bins: Array = dropped_bits * _BINS_PER_DOUBLING + (lengths >> dropped_bits)
+    return bins
+
+
+def _least_length(length_bin: int) -> int:
+    dropped_bits = max(0, length_bin // _BINS_PER_DOUBLING - 1)
+    return (length_bin - dropped_bits * _BINS_PER_DOUBLING) << dropped_bits
+
+
 def as_footer(table: pa.Table) -> dict[bytes, bytes]:
-    """The languages and their numbers of cells as a line of JSON; then the steps between places, and the counts."""
-    places, counts = (table[name].combine_chunks() for name in ("places", "counts"))
-    numbers = np.append(np.diff(places.values.to_numpy(), prepend=0), counts.values).astype("<i8")
+    """Return a table of counts as a key and value for a shard's footer.
+
+    The value is zstd in base64. It holds a line of JSON with each language's number of places, then the steps from
+    each place to the next, then the counts.
+    """
+    places = table["places"].combine_chunks()
+    counts = table["counts"].combine_chunks()
     sizes = dict(zip(table["lang"].to_pylist(), np.diff(places.offsets).tolist(), strict=True))
-    planes = numbers.view(np.uint8).reshape(-1, 8).T.tobytes()  # all lowest bytes first, as most others are zero
-    return {FOOTER_KEY: base64.b64encode(_compress(json.dumps(sizes).encode() + b"\n" + planes))}
+    steps = np.diff(places.values.to_numpy(), prepend=0)
+    content = json.dumps(sizes).encode() + b"\n" + _to_byte_planes(np.append(steps, counts.values))
+    compressed = zstandard.ZstdCompressor(level=1, write_checksum=True).compress(content)
+    return {FOOTER_KEY: base64.b64encode(compressed)}
 
 
 def from_footer(metadata: Mapping[bytes, bytes] | None) -> pa.Table:
-    """Damage raises OSError, as in Arrow's reader."""
+    """Return the table of counts in a shard's footer. Damage raises OSError, as in Arrow's reader."""
     try:
-        line, _, planes = zstandard.decompress(base64.b64decode((metadata or {})[FOOTER_KEY])).partition(b"\n")
+        stored = (metadata or {})[FOOTER_KEY]
+        content = zstandard.decompress(base64.b64decode(stored))
     except (KeyError, ValueError, zstandard.ZstdError):
         raise OSError("the counts in its footer are damaged") from None
+    line, _, planes = content.partition(b"\n")
     sizes = json.loads(line)
-    steps, counts = np.frombuffer(planes, np.uint8).reshape(8, -1).T.copy().view("<i8").reshape(2, -1)
+    steps, counts = _from_byte_planes(planes).reshape(2, -1)
     bounds = np.cumsum([0, *sizes.values()], dtype=np.int32)
-    columns = [pa.ListArray.from_arrays(bounds, values) for values in (np.cumsum(steps), counts)]
-    return pa.table([pa.array(sizes, pa.string()), *columns], ["lang", "places", "counts"])
+    columns = {
+        "lang": pa.array(sizes, pa.string()),
+        "places": pa.ListArray.from_arrays(bounds, np.cumsum(steps)),
+        "counts": pa.ListArray.from_arrays(bounds, counts),
+    }
+    return pa.table(columns)
 
 
-def _compress(content: bytes) -> bytes:
-    return zstandard.ZstdCompressor(1, write_checksum=True).compress(content)
+def _to_byte_planes(numbers: Array) -> bytes:
+    """Return the lowest byte of every number, then the next, and so on. Most high bytes are zero, and compress well."""
+    return numbers.astype(_NUMBER).view(np.uint8).reshape(-1, _NUMBER.itemsize).T.tobytes()
 
 
-def load_kernels(dtype: Any) -> None:
+def _from_byte_planes(planes: bytes) -> Array:
+    by_number = np.frombuffer(planes, np.uint8).reshape(_NUMBER.itemsize, -1).T.copy()
+    return by_number.view(_NUMBER).ravel()
+
+
+def load_kernels(id_dtype: DTypeLike) -> None:
+    """Load the kernel that `Counts` calls, so that workers that are forked later have it."""
     nothing = np.zeros(0, np.int64)
-    tally(np.zeros(0, dtype), nothing, nothing, nothing)
+    count_ids(np.zeros(0, id_dtype), nothing, nothing, nothing)

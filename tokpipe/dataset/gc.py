@@ -20,7 +20,7 @@ def collect(folder: Location, settings: Collecting) -> dict[str, Any]:
     with contextlib.nullcontext() if settings.dry_run else journal.output.locked():
         finished, plan = journal.finished(), journal.unfinished()
         # An abandoned plan keeps none of its shards, but still says which are ours.
-        kept = replace(plan, parts=[]) if plan and settings.unfinished else plan
+        kept = replace(plan, units=[]) if plan and settings.unfinished else plan
         paths = list(journal.leftovers(*filter(None, (finished, kept))))
         size = sum(path.stat().st_size for path in paths)
         if not settings.dry_run:

@@ -37,7 +37,7 @@ class Journal:
         if (finished := self.finished()) and (finished.recipe, finished.next_unit) == (plan.recipe, plan.next_unit):
             # Killed while tidying up, some receipts may be gone. The manifest has what they said.
             done = {part.unit.number: part for part in finished.parts}
-            plan.parts = [done.get(part.unit.number, part) if part.blocks is None else part for part in plan.parts]
+            plan.units = [done.get(part.unit.number, part) if part.blocks is None else part for part in plan.parts]
         self.read_receipts(plan.parts)
         return plan
 

@@ -1,222 +1,254 @@
 """The manifest: what was read, with which recipe, into which shards. An unfinished run's plan has the same form."""
 
+import functools
 import hashlib
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from tokpipe.corpus.books import Books
 from tokpipe.corpus.listing import Source
 from tokpipe.corpus.plan import Span, Unit
+from tokpipe.dataset.folder import MANIFEST as MANIFEST  # SHIM
+from tokpipe.dataset.folder import REPORT as REPORT  # SHIM
+from tokpipe.dataset.folder import SHARDS as SHARDS  # SHIM
+from tokpipe.dataset.folder import TOKENIZER as TOKENIZER  # SHIM
+from tokpipe.dataset.folder import shard_name
+from tokpipe.dataset.layout import COLUMNS, Layout, layout_of
 from tokpipe.errors import InputError, UsageError
+from tokpipe.settings import Corpus, Encoding
+from tokpipe.settings.recipe import Difference, Recipe, differences, with_defaults
+from tokpipe.storage.files import has_format
 from tokpipe.storage.locations import Location, join
 from tokpipe.version import __version__
 
-FORMAT, VERSION = "tokpipe-dataset", 1
-MANIFEST, SHARDS, TOKENIZER, REPORT = "manifest.json", "shards", "tokenizer", "report"
-TOTALS = ("documents", "bytes", "characters", "guessed", "tokens")
-
-
-def shard_name(unit: int, block: int) -> str:
-    return f"{unit:07d}-{block:06d}.parquet"
+FORMAT = "tokpipe-dataset"
+VERSION = max(column.since for column in COLUMNS)  # the format version of a new dataset
+LANGUAGE_TOTALS = ("documents", "bytes", "characters", "guessed", "tokens")
+_RECIPE_SETTINGS = (Encoding, Corpus)
 
 
 @dataclass(frozen=True)
 class Shard:
-    """One block's outcome. A block without documents has no file."""
+    """What became of one block. A block without documents has no file."""
 
     unit: int
     block: int
-    file: str | None
+    file: str | None  # below the dataset's folder
     size: int
     sha256: str | None
-    token_digest: str | None  # of the ids alone, so it holds across library versions
+    token_digest: str | None  # of the token columns alone, so it holds across library versions
     documents: int
     tokens: int  # with BOS and EOS
-    records: dict[str, int]
-    languages: dict[str, list[int]]  # TOTALS, without BOS and EOS
+    records: dict[str, int]  # the counts of its Books
+    languages: dict[str, list[int]]  # LANGUAGE_TOTALS by label, without BOS and EOS
+
+    @classmethod
+    def without_documents(cls, unit: int, block: int) -> "Shard":
+        return cls(
+            unit,
+            block,
+            file=None,
+            size=0,
+            sha256=None,
+            token_digest=None,
+            documents=0,
+            tokens=0,
+            records={},
+            languages={},
+        )
 
     @property
     def name(self) -> str:
         return shard_name(self.unit, self.block)
 
+    def language_totals(self, name: str) -> dict[str, int]:
+        """Return one of LANGUAGE_TOTALS for each language."""
+        index = LANGUAGE_TOTALS.index(name)
+        return {lang: totals[index] for lang, totals in self.languages.items()}
+
     def __str__(self) -> str:
         return self.name
 
 
-class Placed(NamedTuple):
-    """A shard, and what comes before it."""
+class PlacedShard(NamedTuple):
+    """A shard, and how much of the dataset comes before it."""
 
     shard: Shard
-    first: int  # documents
-    offset: int  # tokens
-    lines_before: int  # of its source, if it is from a later part of a file
+    documents_before: int
+    tokens_before: int
+    lines_before: int  # in its source, if it is from a later span of that
+
+    @property
+    def first(self) -> int:  # SHIM
+        return self.documents_before
+
+    @property
+    def offset(self) -> int:  # SHIM
+        return self.tokens_before
 
     def __str__(self) -> str:
         return self.shard.name
 
 
+Placed = PlacedShard  # SHIM
+
+
 @dataclass(slots=True)
-class Part:
-    """A unit of the plan, and as much of its outcome as there is."""
+class PlannedUnit:
+    """A unit of the input, and as much of its outcome as there is."""
 
     unit: Unit
-    reader: dict[str, Any]  # what, beside the recipe, decided where its blocks are cut
-    shards: dict[int, Shard] = field(default_factory=dict)
-    blocks: int | None = None  # known, like the next two, once the unit has been read to its end
-    lines: Sequence[int] = ()
-    digests: Sequence[str] = ()
+    reader: dict[str, Any]  # the versions and limits that, beside the recipe, decided where its blocks are cut
+    shards: dict[int, Shard] = field(default_factory=dict)  # by block
+    # These are known once the unit has been read to its end.
+    blocks: int | None = None
+    lines: Sequence[int] = ()  # of each span
+    digests: Sequence[str] = ()  # of each span's bytes
+
+    @property
+    def number(self) -> int:
+        return self.unit.number
+
+    @property
+    def spans(self) -> tuple[Span, ...]:
+        return self.unit.spans
 
     @property
     def is_done(self) -> bool:
         return len(self.shards) == self.blocks
 
+    def shards_in_order(self) -> list[Shard]:
+        return [self.shards[block] for block in sorted(self.shards)]
+
 
 @dataclass
 class Manifest:
-    recipe: dict[str, Any]
-    tokenizer: dict[str, Any]
-    root: str
-    mounts: list[str]  # folders below the root that were other disks, or links
-    parts: list[Part]  # in document order
-    next_unit: int  # numbers are never used twice, so a new shard never replaces one that a manifest lists
+    """The content of manifest.json."""
+
+    stored_recipe: Recipe  # as it is on disk and in hashes: it lacks any setting that is newer than the dataset
+    tokenizer: dict[str, Any]  # its name, fingerprint, vocab_size and dtype
+    root: str = ""  # the folder that the names of sources start from
+    mounts: list[str] = field(default_factory=list)  # folders below the root that were other disks, or links
+    units: list[PlannedUnit] = field(default_factory=list)  # in document order
+    next_unit: int = 0  # numbers are never used twice, so a new shard never replaces one that a manifest lists
+    version: int = field(default_factory=lambda: VERSION)
     adds_up: bool = True  # as it was stored: no block is missing, and the sums and hashes are those of its lists
 
+    @functools.cached_property
+    def recipe(self) -> Recipe:
+        """The settings that decide the output, with the default of each that is not stored."""
+        return with_defaults(self.stored_recipe, *_RECIPE_SETTINGS)
+
+    @functools.cached_property
+    def layout(self) -> Layout:
+        """The columns of this dataset's shards."""
+        return layout_of(self.version, self.tokenizer["dtype"])
+
+    def recipe_differences(self, wanted: "Manifest") -> list[Difference]:
+        """List the settings that have another value in `wanted`. One that is not stored counts as its default."""
+        return differences(self.stored_recipe, wanted.stored_recipe, *_RECIPE_SETTINGS)
+
+    @property
+    def parts(self) -> list[PlannedUnit]:  # SHIM
+        return self.units
+
+    def placed(self) -> Iterator[PlacedShard]:  # SHIM
+        return self.placed_shards()
+
     def blocks(self) -> Iterator[Shard]:
-        return (part.shards[block] for part in self.parts if part.shards for block in sorted(part.shards))
+        """Yield what became of each finished block, in document order, whether or not it has a file."""
+        for planned in self.units:
+            if planned.shards:
+                yield from planned.shards_in_order()
 
     def shards(self) -> list[Shard]:
+        """Return the blocks that have a file, in document order."""
         return [shard for shard in self.blocks() if shard.file]
 
-    def placed(self) -> Iterator[Placed]:
-        first = offset = lines = 0
-        for part in self.parts:
-            lines = lines if part.unit.spans[0].start else 0  # a file's parts follow each other
-            for shard in (shard for _, shard in sorted(part.shards.items()) if shard.file):
-                yield Placed(shard, first, offset, lines)
-                first, offset = first + shard.documents, offset + shard.tokens
-            lines += sum(part.lines)
+    def placed_shards(self) -> Iterator[PlacedShard]:
+        documents = tokens = lines = 0
+        for planned in self.units:
+            if planned.spans[0].start == 0:  # otherwise it goes on with the source of the unit before
+                lines = 0
+            for shard in planned.shards_in_order():
+                if shard.file:
+                    yield PlacedShard(shard, documents, tokens, lines)
+                    documents += shard.documents
+                    tokens += shard.tokens
+            lines += sum(planned.lines)
+
+    def source_names(self) -> set[str]:
+        return {span.source.name for planned in self.units for span in planned.spans}
+
+    def span_lines(self) -> Iterator[tuple[Span, int]]:
+        """Yield each span with its number of lines."""
+        for planned in self.units:
+            yield from zip(planned.spans, planned.lines, strict=True)
 
     def books(self) -> Books:
+        """Return the counts of records, summed over all blocks."""
         books = Books()
         for shard in self.blocks():
             books.add(Books(**shard.records))  # type: ignore[arg-type]
         return books
 
     def languages(self) -> dict[str, dict[str, int]]:
-        sums: dict[str, dict[str, int]] = {}
+        """Return LANGUAGE_TOTALS by name for each language, sorted by label."""
+        languages: dict[str, dict[str, int]] = {}
         for shard in self.blocks():
             for lang, values in shard.languages.items():
-                row = sums.setdefault(lang, dict.fromkeys(TOTALS, 0))
-                for name, value in zip(TOTALS, values, strict=True):
-                    row[name] += value
-        return dict(sorted(sums.items()))
+                totals = languages.setdefault(lang, dict.fromkeys(LANGUAGE_TOTALS, 0))
+                for name, value in zip(LANGUAGE_TOTALS, values, strict=True):
+                    totals[name] += value
+        return dict(sorted(languages.items()))
 
     def totals(self) -> dict[str, int]:
-        shards, languages = self.shards(), self.languages().values()
+        shards = self.shards()
         return {
             "documents": sum(shard.documents for shard in shards),
             "tokens": sum(shard.tokens for shard in shards),
-            "bytes": sum(row["bytes"] for row in languages),
+            "bytes": sum(totals["bytes"] for totals in self.languages().values()),
             "shards": len(shards),
             "stored_bytes": sum(shard.size for shard in shards),
         }
 
     def token_digest(self) -> str:
+        """Return a hash of all the tokens, which is the same across library versions."""
         return _hash([shard.token_digest for shard in self.shards()])
 
-    def ranges(self) -> Iterator[tuple[Span, int]]:
-        return (pair for part in self.parts for pair in zip(part.unit.spans, part.lines, strict=True))
-
     def content_digest(self) -> str:
-        return _hash([self.recipe, [shard.sha256 for shard in self.shards()]])
-
-    def derived(self) -> dict[str, Any]:
-        sums = {"totals": self.totals(), "records": self.books().summary()}
-        return {"recipe_hash": _hash(self.recipe), **sums, "token_digest": self.token_digest()}
+        """Return a hash of the recipe and the shards' bytes, by which a report or an export knows its dataset."""
+        return _hash([self.stored_recipe, [shard.sha256 for shard in self.shards()]])
 
     def to_json(self) -> Iterator[bytes]:
-        """Indented at the top, with a line for each shard and unit."""
+        """Yield the file's content: indented at the top, and then with a line for each shard and unit."""
         head = {
             "format": FORMAT,
-            "format_version": VERSION,
+            "format_version": self.version,
             "tokpipe": __version__,
-            "recipe": self.recipe,
+            "recipe": self.stored_recipe,
             "tokenizer": self.tokenizer,
-            **self.derived(),
+            **_sums_and_hashes(self),
             "root": self.root,
             "mounts": self.mounts,
             "next_unit": self.next_unit,
         }
-        lists = {
-            "shards": map(vars, self.shards()),
-            "blocks_without_documents": (vars(shard) for shard in self.blocks() if not shard.file),
-            "units": map(_unit_json, self.parts),
-        }
         yield json.dumps(head, indent=2).removesuffix("\n}").encode()
-        for name, rows in lists.items():
-            yield f',\n  "{name}": ['.encode()
-            yield from (f"{',' * bool(k)}\n    {json.dumps(row)}".encode() for k, row in enumerate(rows))
-            yield b"\n  ]"
+        yield from _json_list("shards", map(vars, self.shards()))
+        yield from _json_list("blocks_without_documents", (vars(shard) for shard in self.blocks() if not shard.file))
+        yield from _json_list("units", map(_unit_to_json, self.units))
         yield b"\n}\n"
 
 
-def _hash(value: Any) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
-
-
-def _unit_json(part: Part) -> dict[str, Any]:
-    sources, starts, stops, _ = zip(*part.unit.spans, strict=True)
-    names, _, sizes, mtimes, langs = zip(*sources, strict=True)
-    # Columns, since a unit can hold many thousands of files.
-    spans = {"sources": names, "sizes": sizes, "mtimes": mtimes, "langs": langs, "starts": starts, "stops": stops}
-    outcome = {"blocks": part.blocks, "lines": part.lines, "digests": part.digests}
-    return {"unit": part.unit.number, "reader": part.reader, **spans, **outcome}
-
-
-def _part(row: dict[str, Any], root: str) -> Part:
-    columns = (row[name] for name in ("sources", "sizes", "mtimes", "langs", "starts", "stops"))
-    spans = tuple(
-        Span(Source(name, join(root, name), size, mtime, lang), start, stop)
-        for name, size, mtime, lang, start, stop in zip(*columns, strict=True)
-    )
-    return Part(Unit(row["unit"], spans), row["reader"], {}, row["blocks"], row["lines"], row["digests"])
-
-
 def is_dataset(folder: Location) -> bool:
-    """Whether a folder has a manifest that tokpipe wrote."""
-    try:
-        with (folder / MANIFEST).open("rb") as file:
-            return f'"{FORMAT}"'.encode() in file.read(200)
-    except OSError:
-        return False
-
-
-def parse_manifest(path: Location) -> Manifest:
-    try:
-        stored = json.loads(path.read_bytes())
-        if stored["format"] != FORMAT:
-            raise ValueError("it has another format")
-        if stored["format_version"] > VERSION:
-            raise UsageError(f"{path} has format version {stored['format_version']}. Upgrade tokpipe to read it.")
-        parts = {row["unit"]: _part(row, stored["root"]) for row in stored["units"]}
-        for shard in (Shard(**row) for row in (*stored["shards"], *stored["blocks_without_documents"])):
-            if shard.file not in (None, f"{SHARDS}/{shard.name}"):
-                raise ValueError(f"it lists {shard.file!r} as a shard")
-            parts[shard.unit].shards[shard.block] = shard
-        recipe, tokenizer, root, mounts = (stored[name] for name in ("recipe", "tokenizer", "root", "mounts"))
-        manifest = Manifest(recipe, tokenizer, root, mounts, list(parts.values()), stored["next_unit"])
-        whole = all(part.is_done for part in manifest.parts)
-        manifest.adds_up = whole and all(stored[name] == value for name, value in manifest.derived().items())
-        return manifest
-    except (ValueError, KeyError, TypeError, AttributeError) as error:
-        raise InputError(
-            f"{path} is damaged, or is not tokpipe's ({error!r}). Restore it, or encode into a new folder."
-        ) from None
+    """Return whether a folder has a manifest that tokpipe wrote."""
+    return has_format(folder / MANIFEST, FORMAT)
 
 
 def load_manifest(folder: Location) -> Manifest:
+    """Read the manifest of a finished dataset."""
     if not (folder / MANIFEST).is_file():
         raise UsageError(
             f"{folder} is not a finished dataset: it has no {MANIFEST}. "
@@ -226,7 +258,106 @@ def load_manifest(folder: Location) -> Manifest:
 
 
 def load_sound_manifest(folder: Location) -> Manifest:
+    """Read the manifest of a finished dataset, and refuse one that does not add up."""
     manifest = load_manifest(folder)
     if not manifest.adds_up:
         raise InputError(f"The manifest in {folder} does not add up. Run tokpipe verify.")
     return manifest
+
+
+def parse_manifest(path: Location) -> Manifest:
+    """Read a file that holds a manifest or a plan."""
+    try:
+        stored = json.loads(path.read_bytes())
+        if stored["format"] != FORMAT:
+            raise ValueError("it has another format")
+        if stored["format_version"] > VERSION:
+            raise UsageError(f"{path} has format version {stored['format_version']}. Upgrade tokpipe to read it.")
+        return _manifest_from_json(stored)
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise InputError(
+            f"{path} is damaged, or is not tokpipe's ({error!r}). Restore it, or encode into a new folder."
+        ) from None
+
+
+def _manifest_from_json(stored: dict[str, Any]) -> Manifest:
+    if stored["format_version"] < 1:
+        raise ValueError("its format version is below 1")
+    units = {row["unit"]: _unit_from_json(row, stored["root"]) for row in stored["units"]}
+    for row in [*stored["shards"], *stored["blocks_without_documents"]]:
+        shard = Shard(**row)
+        if shard.file not in (None, f"{SHARDS}/{shard.name}"):
+            raise ValueError(f"it lists {shard.file!r} as a shard")
+        units[shard.unit].shards[shard.block] = shard
+    manifest = Manifest(
+        stored_recipe=stored["recipe"],
+        tokenizer=stored["tokenizer"],
+        root=stored["root"],
+        mounts=stored["mounts"],
+        units=list(units.values()),
+        next_unit=stored["next_unit"],
+        version=stored["format_version"],
+    )
+    manifest.adds_up = _adds_up(manifest, stored)
+    return manifest
+
+
+def _adds_up(manifest: Manifest, stored: dict[str, Any]) -> bool:
+    if not all(planned.is_done for planned in manifest.units):
+        return False
+    return all(stored[name] == value for name, value in _sums_and_hashes(manifest).items())
+
+
+def _sums_and_hashes(manifest: Manifest) -> dict[str, Any]:
+    """Return the stored values that follow from the rest."""
+    return {
+        "recipe_hash": _hash(manifest.stored_recipe),
+        "totals": manifest.totals(),
+        "records": manifest.books().summary(),
+        "token_digest": manifest.token_digest(),
+    }
+
+
+def _unit_to_json(planned: PlannedUnit) -> dict[str, Any]:
+    """Return a unit with its spans as columns, since it can hold many thousands of files."""
+    sources = [span.source for span in planned.spans]
+    return {
+        "unit": planned.number,
+        "reader": planned.reader,
+        "sources": [source.name for source in sources],
+        "sizes": [source.size for source in sources],
+        "mtimes": [source.mtime for source in sources],
+        "langs": [source.lang for source in sources],
+        "starts": [span.start for span in planned.spans],
+        "stops": [span.stop for span in planned.spans],
+        "blocks": planned.blocks,
+        "lines": planned.lines,
+        "digests": planned.digests,
+    }
+
+
+def _unit_from_json(row: dict[str, Any], root: str) -> PlannedUnit:
+    columns = [row[key] for key in ("sources", "sizes", "mtimes", "langs", "starts", "stops")]
+    spans = tuple(
+        Span(Source(name, join(root, name), size, mtime, lang), start, stop)
+        for name, size, mtime, lang, start, stop in zip(*columns, strict=True)
+    )
+    unit = Unit(row["unit"], spans)
+    return PlannedUnit(unit, row["reader"], blocks=row["blocks"], lines=row["lines"], digests=row["digests"])
+
+
+def _json_list(key: str, rows: Iterable[Mapping[str, Any]]) -> Iterator[bytes]:
+    """Yield one more member of the manifest's JSON object: a list with a row on each line."""
+    yield f',\n  "{key}": ['.encode()
+    separator = ""
+    for row in rows:
+        yield f"{separator}\n    {json.dumps(row)}".encode()
+        separator = ","
+    yield b"\n  ]"
+
+
+def _hash(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+
+
+Part = PlannedUnit  # SHIM

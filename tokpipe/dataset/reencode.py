@@ -6,15 +6,16 @@ from collections.abc import Iterator
 from tokpipe.corpus.batches import Batch
 from tokpipe.corpus.plan import Unit
 from tokpipe.corpus.scan import Block, Scan
+from tokpipe.dataset.column_values import encode_documents
 from tokpipe.dataset.manifest import Manifest, Shard
 from tokpipe.dataset.reader import dataset_tokenizer
-from tokpipe.dataset.shard import TokenDigest
+from tokpipe.dataset.token_digest import TokenDigest
 from tokpipe.errors import UsageError
 from tokpipe.log import log, some
 from tokpipe.settings import Corpus, Resources
 from tokpipe.storage.locations import join, listed_place
 from tokpipe.storage.output import Output, for_each
-from tokpipe.text.arrays import id_lists, slices
+from tokpipe.text.arrays import slices
 from tokpipe.tokenizer import Tokenizer
 
 
@@ -71,8 +72,11 @@ def _as_it_is_now(unit: Unit, root: str) -> Unit:
 
 
 def _token_digest(tokenizer: Tokenizer, manifest: Manifest, block: Block, batches: Iterator[Batch]) -> str:
-    digest, settings = TokenDigest(), [manifest.recipe[name] for name in ("allow_special", "bos_id", "eos_id")]
+    digest, settings = (
+        TokenDigest(manifest.layout),
+        [manifest.recipe[name] for name in ("allow_special", "bos_id", "eos_id")],
+    )
     for batch in batches:
         for rows in slices(batch.text):
-            digest.add(id_lists(*tokenizer._encode(batch.text[rows], *settings)))
+            digest.add(encode_documents(batch.rows(rows), tokenizer, manifest.recipe).token_columns(manifest.layout))
     return digest.hex()

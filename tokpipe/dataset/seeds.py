@@ -3,10 +3,18 @@
 import numpy as np
 from numpy.typing import NDArray
 
-KEYS = (1 << 63) - 1
+MAX_KEY = (1 << 63) - 1
+KEYS = MAX_KEY  # SHIM
 
 
 def random_keys(first: int, count: int, *seeds: int) -> NDArray[np.int64]:
-    """Part of an endless row of numbers from 0 to KEYS, so that an item's key does not depend on its batch."""
-    bits = np.random.PCG64([len(seeds), *(part for seed in seeds for part in divmod(int(seed), 1 << 32))])
-    return (bits.advance(first).random_raw(count) >> np.uint64(1)).astype(np.int64)
+    """Return `count` numbers from 0 to MAX_KEY, from place `first` of the endless sequence that the seeds decide.
+
+    So an item's key does not depend on the batch that it is in.
+    """
+    entropy = [len(seeds)]
+    for seed in seeds:
+        high, low = divmod(int(seed), 1 << 32)
+        entropy += [high, low]
+    generator = np.random.PCG64(entropy).advance(first)
+    return (generator.random_raw(count) >> np.uint64(1)).astype(np.int64)

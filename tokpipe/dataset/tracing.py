@@ -1,4 +1,4 @@
-"""What `trace` says of a document, wherever it was found."""
+"""What `trace` says of a document, whether it was found in a dataset or in an export."""
 
 import itertools
 from collections.abc import Iterable
@@ -8,37 +8,59 @@ from numpy.typing import NDArray
 
 from tokpipe.errors import UsageError
 from tokpipe.log import log
-from tokpipe.settings.exporting import Tracing
-from tokpipe.storage.locations import join
+from tokpipe.storage.locations import Location, join
 from tokpipe.tokenizer import Tokenizer
 
 MOST_MATCHES = 100
-CONTEXT = 30  # tokens on each side
+CONTEXT_TOKENS = 30  # on each side
 
 
 class Found(NamedTuple):
+    """A document that matches."""
+
     about: dict[str, Any]  # with at least id, lang, source, record, offset and tokens
     ids: NDArray[Any]
 
 
-def check_offset(offset: int, tokens: int, place: object) -> None:
+def check_offset(offset: int, tokens: int, path: Location) -> None:
+    """Refuse an offset that is past the tokens of a dataset, an export or a file."""
     if offset >= tokens:
-        raise UsageError(f"{place} has {tokens:,} tokens, so the offset must be below that. It counts tokens, from 0.")
+        raise UsageError(f"{path} has {tokens:,} tokens, so the offset must be below that. It counts tokens, from 0.")
 
 
-def describe(
-    found: Iterable[Found], tokenizer: Tokenizer, root: str, settings: Tracing, offset: int | None, place: object
+def describe_matches(
+    found: Iterable[Found],
+    tokenizer: Tokenizer,
+    *,
+    root: str,
+    document_id: str | None,
+    offset: int | None,
+    path: Location,
 ) -> list[dict[str, Any]]:
+    """Describe the documents that a search of `path` found, by an id or by a token's offset.
+
+    `root` is the folder that the names of their sources start from.
+    """
     matches = []
     for about, ids in itertools.islice(found, MOST_MATCHES):
         match = about | {"path": join(root, about["source"]), "text": tokenizer.decode(ids)}
         if offset is not None:
-            k = offset - about["offset"]
-            around = ids[max(0, k - CONTEXT) : k], ids[k : k + 1], ids[k + 1 : k + 1 + CONTEXT]
-            match |= {"token": k, "token_id": int(ids[k]), "context": list(map(tokenizer.decode, around))}
+            match |= _describe_token(ids, offset - about["offset"], tokenizer)
         matches.append(match)
     if not matches:
-        raise UsageError(f"{place} has no document with the id {settings.id!r}. Check the id.")
+        raise UsageError(f"{path} has no document with the id {document_id!r}. Check the id.")
     if len(matches) == MOST_MATCHES:
         log.warning("Stopped at the first %s documents with this id.", MOST_MATCHES)
     return matches
+
+
+def _describe_token(ids: NDArray[Any], index: int, tokenizer: Tokenizer) -> dict[str, Any]:
+    before = ids[max(0, index - CONTEXT_TOKENS) : index]
+    token = ids[index : index + 1]
+    after = ids[index + 1 : index + 1 + CONTEXT_TOKENS]
+    context = [tokenizer.decode(before), tokenizer.decode(token), tokenizer.decode(after)]
+    return {"token": index, "token_id": int(ids[index]), "context": context}
+
+
+def describe(found: Any, tokenizer: Any, root: str, settings: Any, offset: Any, place: Any) -> Any:  # SHIM
+    return describe_matches(found, tokenizer, root=root, document_id=settings.id, offset=offset, path=place)

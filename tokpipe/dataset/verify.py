@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import hashlib
 import os
 import random
 from collections import Counter
@@ -16,7 +17,8 @@ from tokpipe.corpus.rejected import REJECTED
 from tokpipe.dataset.journal import Journal
 from tokpipe.dataset.manifest import MANIFEST, SHARDS, Manifest, Shard, load_manifest
 from tokpipe.dataset.reader import dataset_tokenizer, open_shard
-from tokpipe.dataset.shard import TokenDigest, file_hash, flat_ids, shard_schema
+from tokpipe.dataset.shard import flat_ids
+from tokpipe.dataset.token_digest import TokenDigest
 from tokpipe.errors import CheckError, InputError, TokpipeError
 from tokpipe.log import counted, log
 from tokpipe.settings import Resources
@@ -102,11 +104,11 @@ def _check(folder: Location, manifest: Manifest, shard: Shard, link: Link) -> It
 
 def _shard_problem(folder: Location, manifest: Manifest, shard: Shard) -> str | None:
     path = folder / str(shard.file)
-    if path.stat().st_size != shard.size or file_hash(path) != shard.sha256:
+    if path.stat().st_size != shard.size or hashlib.sha256(path.read_bytes()).hexdigest() != shard.sha256:
         return "its size or SHA-256 is not the manifest's"
-    digest, tokens, languages = TokenDigest(), 0, Counter[str]()
+    digest, tokens, languages = TokenDigest(manifest.layout), 0, Counter[str]()
     with open_shard(folder, shard) as file:
-        if not file.schema_arrow.equals(shard_schema(np.dtype(manifest.tokenizer["dtype"]))):
+        if not file.schema_arrow.equals(manifest.layout.schema):
             return "its columns are not a shard's"
         for group in range(file.num_row_groups):
             lists = file.column(group, "input_ids")  # by Arrow, and so not by the code that wrote it
@@ -114,7 +116,7 @@ def _shard_problem(folder: Location, manifest: Manifest, shard: Shard) -> str | 
                 return problem
             if not lists.value_lengths().equals(file.column(group, "tokens")):
                 return "its column of token counts is wrong"
-            digest.add(lists)
+            digest.add(pa.record_batch({"input_ids": lists}))
             tokens += len(flat_ids(lists))
             languages.update(file.column(group, "lang").to_pylist())
     ends = sum(manifest.recipe[name] is not None for name in ("bos_id", "eos_id")) * shard.documents

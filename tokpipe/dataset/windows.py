@@ -1,14 +1,14 @@
 """Fixed-length windows of a dataset's tokens, for a data loader.
 
-Reading one window costs as much as reading its neighbours too. So a seed shuffles blocks of neighbouring windows,
-and then the windows within each pool of a few blocks, which stay in memory.
+Reading one window costs as much as reading its neighbours too, so they are read together, as a stretch. A seed
+shuffles the stretches, and then the windows within each pool of a few stretches, which stay in memory.
 """
 
 import functools
 import operator
 import sys
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,8 +16,14 @@ from numpy.typing import NDArray
 from tokpipe.dataset.seeds import random_keys
 from tokpipe.errors import UsageError
 
-BLOCK_TOKENS = 1 << 20
-POOL = 32  # blocks
+BLOCK_TOKENS = 1 << 20  # of a stretch
+POOL_STRETCHES = 32
+
+
+class _Pool(NamedTuple):
+    number: int
+    windows: NDArray[np.int64]  # their numbers in the dataset, in the order in which they are used
+    read_stretch: Callable[[int], NDArray[Any]]  # keeps what it has read
 
 
 class Windows:
@@ -25,81 +31,102 @@ class Windows:
 
     def __init__(
         self,
-        read: Callable[[int, int], NDArray[Any]],
+        read_tokens: Callable[[int, int], NDArray[Any]],
         tokens: int,
         length: int,
+        *,
         seed: int | None,
         epoch: int,
-        place: tuple[int | None, int | None],
+        rank: int | None,
+        world_size: int | None,
         start: int,
     ) -> None:
-        rank, ranks = _place(*place)
-        numbers = {
-            "length": length,
-            "seed": seed or 0,
-            "epoch": epoch,
-            "rank": rank,
-            "world_size": ranks,
-            "start": start,
-        }
-        for name, value in numbers.items():
-            if not isinstance(value, int | np.integer) or value < (name in ("length", "world_size")):
-                raise UsageError(f"{name} cannot be {value!r}. Give a whole number.")
-        self._read, self._length, self._seeds = read, length, None if seed is None else (seed, epoch)
-        self._count, self._per_block = tokens // length, max(1, BLOCK_TOKENS // length)
-        each = self._count // ranks  # the same for all, or a collective step would wait for ever
-        if rank >= ranks or not each or start > each:
-            raise UsageError(
-                f"There are {self._count:,} windows of {length:,} tokens, or {each:,} for each of ranks 0 to "
-                f"{ranks - 1}. Check length, rank, world_size and start."
-            )
-        self._places = range(rank * each + start, (rank + 1) * each)
-        self._blocks = self._permutation(-(-self._count // self._per_block))
-        # The last block may be short, so where each pool starts is summed.
-        sizes = np.minimum(self._per_block, self._count - self._blocks * self._per_block)
-        self._pool_starts = (np.cumsum(sizes) - sizes)[::POOL]
-        self._pool: tuple[int, NDArray[np.int64], Callable[[int], NDArray[Any]]] | None = None
+        rank, world_size = _rank_and_world_size(rank, world_size)
+        _check_whole_number("length", length, minimum=1)
+        _check_whole_number("seed", seed or 0)
+        _check_whole_number("epoch", epoch)
+        _check_whole_number("rank", rank)
+        _check_whole_number("world_size", world_size, minimum=1)
+        _check_whole_number("start", start)
+        self._read_tokens = read_tokens
+        self._length = length
+        self._seeds = None if seed is None else (seed, epoch)
+        self._window_count = tokens // length
+        self._stretch_windows = max(1, BLOCK_TOKENS // length)
+        self._turns = self._turns_of(rank, world_size, start)
+
+        stretch_count = (self._window_count + self._stretch_windows - 1) // self._stretch_windows
+        self._stretches = self._permutation(stretch_count)
+        # The dataset's last stretch may be short, so the turn at which each pool starts is summed.
+        sizes = np.minimum(self._stretch_windows, self._window_count - self._stretches * self._stretch_windows)
+        self._pool_starts = (np.cumsum(sizes) - sizes)[::POOL_STRETCHES]
+        self._pool: _Pool | None = None
 
     def __len__(self) -> int:
-        return len(self._places)
+        return len(self._turns)
 
     def __getitem__(self, index: int) -> NDArray[np.int64]:
-        window, read_block = self._find(index)
-        block, k = divmod(window, self._per_block)
-        return read_block(block)[k * self._length : (k + 1) * self._length].astype(np.int64)
+        window, pool = self._find(index)
+        stretch, within = divmod(window, self._stretch_windows)
+        start = within * self._length
+        return pool.read_stretch(stretch)[start : start + self._length].astype(np.int64)
 
     def offset(self, index: int) -> int:
-        """The offset of a window's first token in the dataset, as `trace` takes it."""
-        return self._find(index)[0] * self._length
+        """Return the offset of a window's first token in the dataset, as `trace` takes it."""
+        window, _ = self._find(index)
+        return window * self._length
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_pool": None}
+
+    def _turns_of(self, rank: int, world_size: int, start: int) -> range:
+        """Return a rank's remaining turns. A turn is a place in the shuffled order of all the windows."""
+        per_rank = self._window_count // world_size  # the same for all, or a collective step would wait for ever
+        if rank >= world_size or per_rank == 0 or start > per_rank:
+            raise UsageError(
+                f"There are {self._window_count:,} windows of {self._length:,} tokens, or {per_rank:,} for each of "
+                f"ranks 0 to {world_size - 1}. Check length, rank, world_size and start."
+            )
+        return range(rank * per_rank + start, (rank + 1) * per_rank)
 
     def _permutation(self, count: int, *salt: int) -> NDArray[np.int64]:
         if self._seeds is None:
             return np.arange(count)
         return np.argsort(random_keys(0, count, *self._seeds, *salt), kind="stable")
 
-    def _find(self, index: int) -> tuple[int, Callable[[int], NDArray[Any]]]:
-        place, pool = self._places[operator.index(index)], self._pool
-        number = int(np.searchsorted(self._pool_starts, place, "right")) - 1
-        if pool is None or pool[0] != number:
-            blocks = self._blocks[number * POOL : (number + 1) * POOL]
-            windows = (blocks[:, None] * self._per_block + np.arange(self._per_block)).ravel()
-            windows = windows[windows < self._count]
-            order = windows[self._permutation(len(windows), number + 1)]
-            pool = self._pool = number, order, functools.cache(self._read_block)
-        return int(pool[1][place - self._pool_starts[number]]), pool[2]
+    def _find(self, index: int) -> tuple[int, _Pool]:
+        """Return the number in the dataset of this rank's window at an index, and the pool that holds it."""
+        turn = self._turns[operator.index(index)]
+        number = int(np.searchsorted(self._pool_starts, turn, "right")) - 1
+        pool = self._pool  # read once, as another thread may replace it
+        if pool is None or pool.number != number:
+            pool = self._make_pool(number)
+            self._pool = pool
+        return int(pool.windows[turn - self._pool_starts[number]]), pool
 
-    def _read_block(self, block: int) -> NDArray[Any]:
-        first = block * self._per_block
-        return self._read(first * self._length, min(first + self._per_block, self._count) * self._length)
+    def _make_pool(self, number: int) -> _Pool:
+        stretches = self._stretches[number * POOL_STRETCHES : (number + 1) * POOL_STRETCHES]
+        windows = (stretches[:, None] * self._stretch_windows + np.arange(self._stretch_windows)).ravel()
+        windows = windows[windows < self._window_count]
+        order = self._permutation(len(windows), number + 1)
+        return _Pool(number, windows[order], functools.cache(self._read_stretch))
+
+    def _read_stretch(self, stretch: int) -> NDArray[Any]:
+        first = stretch * self._stretch_windows
+        end = min(first + self._stretch_windows, self._window_count)
+        return self._read_tokens(first * self._length, end * self._length)
 
 
-def _place(rank: int | None, ranks: int | None) -> tuple[int, int]:
-    if rank is not None and ranks is not None:
-        return rank, ranks
-    if rank is not None or ranks is not None:
+def _check_whole_number(name: str, value: object, minimum: int = 0) -> None:
+    if not isinstance(value, int | np.integer) or value < minimum:
+        raise UsageError(f"{name} cannot be {value!r}. Give a whole number.")
+
+
+def _rank_and_world_size(rank: int | None, world_size: int | None) -> tuple[int, int]:
+    """Return those that are given, or else those of torch.distributed, or else those of a lone process."""
+    if rank is not None and world_size is not None:
+        return rank, world_size
+    if rank is not None or world_size is not None:
         raise UsageError("Give both rank and world_size, or neither.")
     distributed = sys.modules.get("torch.distributed")
     if distributed and distributed.is_available() and distributed.is_initialized():

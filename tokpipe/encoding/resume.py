@@ -68,7 +68,7 @@ def make_plan(
     for manifest in earlier:
         _refuse_lost_disks(manifest, listing)
 
-    plan = Plan(replace(wanted, root=listing.root, mounts=listing.mounts, parts=[], next_unit=next_unit))
+    plan = Plan(replace(wanted, root=listing.root, mounts=listing.mounts, units=[], next_unit=next_unit))
     sources = {source.name: source for source in listing.sources}
     damaged, restamped = journal.damaged(), False
 
@@ -99,7 +99,7 @@ def make_plan(
     if new := [source.name for source in remaining if source.name not in known]:
         plan.reasons[NEW] = new
     reader = reader_of(corpus)
-    plan.manifest.parts += (Part(unit, reader) for unit in units)
+    plan.manifest.units += (Part(unit, reader) for unit in units)
     plan.manifest.next_unit += len(units)
     plan.manifest.parts.sort(key=lambda part: (part.unit.spans[0].source.name, part.unit.spans[0].start))
     plan.reasons = {reason: list(dict.fromkeys(names)) for reason, names in plan.reasons.items()}

@@ -78,7 +78,7 @@ class EncodeRun:
         )
         for pattern in ("[0-9]*", f"{prefix}*"):  # a whole run's, and this part's
             journal.read_receipts(own, pattern)
-        share = replace(plan, parts=own)
+        share = replace(plan, units=own)
         if not all(part.is_done for part in own):
             from tokpipe.encoding.worker import encode_missing
 
@@ -198,7 +198,7 @@ class EncodeRun:
 
             def lines() -> Iterator[bytes]:
                 rejections = (one for shard in manifest.blocks() for one in journal.rejections(shard))
-                return rejected_lines(rejections, manifest.ranges())
+                return rejected_lines(rejections, manifest.span_lines())
 
             path = self.folder / REJECTED
             if not (plan.is_published and path.exists() and path.stat().st_size == sum(map(len, lines()))):

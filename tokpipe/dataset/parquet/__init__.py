@@ -1,1 +1,1 @@
-"""Writing Parquet, and reading single pages of ids back."""
+"""Writing Parquet whose bulk is lists of small integers, and reading single pages of those lists back."""

@@ -1,0 +1,70 @@
+"""The columns of a shard, by format version.
+
+A dataset keeps the version that it was first written under, so whatever reads it or adds to it goes by
+`manifest.layout`. To add a column, describe it in COLUMNS under the next version, and say in column_values.py how its
+values are made.
+"""
+
+import functools
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import DTypeLike
+
+INPUT_IDS = "input_ids"
+
+
+class Column(NamedTuple):
+    """One column of a shard, which has a row for each document."""
+
+    name: str
+    type: pa.DataType | None  # of one value; None stands for the type of the tokenizer's ids
+    since: int  # the format version that brought it
+    per_token: bool = False  # whether a row holds a list, with an integer of up to 32 bits for each token
+
+
+COLUMNS = (
+    Column("id", pa.string(), since=1),
+    Column("lang", pa.string(), since=1),
+    Column(INPUT_IDS, None, since=1, per_token=True),
+    Column("source", pa.string(), since=1),
+    Column("position", pa.int64(), since=1),
+    Column("bytes", pa.int64(), since=1),
+    Column("tokens", pa.int32(), since=1),
+    Column("text_hash", pa.uint64(), since=1),
+    Column("lang_guessed", pa.bool_(), since=1),
+)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The columns of one dataset's shards, in their order."""
+
+    columns: tuple[Column, ...]
+    id_type: pa.DataType
+
+    @functools.cached_property
+    def schema(self) -> pa.Schema:
+        return pa.schema(self._field(column) for column in self.columns)
+
+    @functools.cached_property
+    def token_schema(self) -> pa.Schema:
+        """The token columns: those with a value for each token."""
+        return pa.schema(self._field(column) for column in self.columns if column.per_token)
+
+    @functools.cached_property
+    def document_schema(self) -> pa.Schema:
+        """The document columns: those with one value for each document."""
+        return pa.schema(self._field(column) for column in self.columns if not column.per_token)
+
+    def _field(self, column: Column) -> pa.Field:
+        value_type = self.id_type if column.type is None else column.type
+        return pa.field(column.name, pa.list_(value_type) if column.per_token else value_type)
+
+
+def layout_of(version: int, id_dtype: DTypeLike) -> Layout:
+    """Return the layout of a format version, for a tokenizer whose ids have this type."""
+    columns = tuple(column for column in COLUMNS if column.since <= version)
+    return Layout(columns, pa.from_numpy_dtype(np.dtype(id_dtype)))

@@ -1,0 +1,80 @@
+"""What a worker does with one block: encode its documents into a shard, and publish that."""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from tokpipe.corpus.batches import Batch
+from tokpipe.corpus.scan import Block
+from tokpipe.corpus.totals import Totals
+from tokpipe.corpus.totals import load_kernels as load_totals_kernels
+from tokpipe.dataset.column_values import encode_documents
+from tokpipe.dataset.counts import Counts, as_footer
+from tokpipe.dataset.counts import load_kernels as load_counts_kernels
+from tokpipe.dataset.folder import SHARDS, shard_name
+from tokpipe.dataset.layout import Layout
+from tokpipe.dataset.manifest import Shard
+from tokpipe.dataset.parquet.pages import load_kernels as load_parquet_kernels
+from tokpipe.dataset.shard_writer import ShardWriter
+from tokpipe.settings.recipe import Recipe
+from tokpipe.storage.files import sync
+from tokpipe.storage.output import Output
+from tokpipe.text.arrays import slices
+from tokpipe.tokenizer import Tokenizer, engine_of
+
+
+@dataclass(frozen=True)
+class EncodeBlock:
+    """The job that each worker is sent. It is called with a block and the batches of documents read from that."""
+
+    tokenizer: Tokenizer
+    recipe: Recipe
+    layout: Layout
+    output: Output
+
+    def __call__(self, block: Block, batches: Iterator[Batch]) -> Shard:
+        first_batch = next(batches, None)
+        if first_batch is None:
+            return Shard.without_documents(block.unit, block.number)
+
+        totals = Totals()
+        counts = Counts(self.tokenizer.vocab_size)
+        private_path = self.output.private_path()
+        with private_path.open("wb") as file:
+            writer = ShardWriter(file, self.layout)
+            for batch in itertools.chain([first_batch], batches):
+                for rows in slices(batch.text):  # a few megabytes at a time
+                    self._add_documents(batch.rows(rows), writer, totals, counts)
+            writer.finish(as_footer(counts.as_table()))
+
+        name = f"{SHARDS}/{shard_name(block.unit, block.number)}"
+        sync(private_path)
+        self.output.publish(private_path, name)
+        return Shard(
+            unit=block.unit,
+            block=block.number,
+            file=name,
+            size=writer.size,
+            sha256=writer.sha256,
+            token_digest=writer.token_digest,
+            documents=writer.documents,
+            tokens=writer.tokens,
+            records={},  # the scan counts these, and the parent fills them in
+            languages=totals.as_lists(),
+        )
+
+    def _add_documents(self, documents: Batch, writer: ShardWriter, totals: Totals, counts: Counts) -> None:
+        """Encode some documents, count them for the manifest and the report, and give their columns to the writer."""
+        encoded = encode_documents(documents, self.tokenizer, self.recipe, out=writer.room_for_ids)
+        starts = encoded.text_starts
+        ends = encoded.text_ends
+        totals.add_documents(documents.lang, documents.text, guessed=documents.guessed, tokens=ends - starts)
+        counts.add_documents(documents.lang, encoded.ids, starts, ends)
+        writer.add(encoded.token_columns(self.layout), encoded.document_columns(self.layout))
+
+    def load_kernels(self) -> None:
+        """Load the kernels that the job calls. Call this before workers are forked, so that they start ready."""
+        engine_of(self.tokenizer).load_kernels(allow_special=self.recipe["allow_special"])
+        load_totals_kernels()
+        load_counts_kernels(self.tokenizer.dtype)
+        load_parquet_kernels(self.layout.schema)
