@@ -1,36 +1,50 @@
-"""The train verb."""
+"""The train verb: keep the tokenizer that a folder has, or train one and write it there."""
 
-import hashlib
-import json
 from dataclasses import dataclass
 from typing import Any
 
 from tokpipe.corpus.listing import Listing, list_corpus
-from tokpipe.corpus.rejected import REJECTED, Skipped
+from tokpipe.corpus.rejected import REJECTED, ScanLog
 from tokpipe.errors import InputError, UsageError
-from tokpipe.log import counted, log
+from tokpipe.log import log
 from tokpipe.settings import Corpus, Resources, Training
-from tokpipe.settings.fields import flag_name
+from tokpipe.settings.recipe import Recipe, differences
 from tokpipe.storage.locations import Location
 from tokpipe.storage.output import Output
-from tokpipe.tokenizer import Tokenizer
-from tokpipe.tokenizer.formats.hugging_face import FILE
-from tokpipe.tokenizer.loading import CONFIG
-from tokpipe.training.bpe.vocabulary import Blueprint
-from tokpipe.version import __version__
+from tokpipe.storage.owners import Owner
+from tokpipe.tokenizer import Tokenizer, engine_of
+from tokpipe.tokenizer.saving import CONFIG_FILE, TOKENIZER_JSON, files_as_given
+from tokpipe.training.models import choose_trainer
+from tokpipe.training.record import (
+    FORMAT,
+    RECORD,
+    Record,
+    identify_files,
+    make_record,
+    read_record,
+    record_bytes,
+    training_recipe,
+)
+from tokpipe.training.scoring import score_held_out
+from tokpipe.training.trainer import Trainer
 
-FORMAT, VERSION = "tokpipe-training", 1
-RECORD = "training.json"
+_FILES = (RECORD, CONFIG_FILE, TOKENIZER_JSON)
+_UNNAMED = "tokenizer"
+_REMEDY = "It is unchanged. Choose another output folder, or give --retrain to replace it and all its ids."
 
 
 @dataclass(frozen=True)
 class Trained:
+    """The tokenizer that a run trained or kept, and the summary that --json prints."""
+
     tokenizer: Tokenizer
     summary: dict[str, Any]
 
 
 @dataclass(frozen=True)
 class TrainRun:
+    """One run of train. Without a folder, nothing is written."""
+
     corpus: Corpus
     folder: Location | None
     settings: Training
@@ -38,106 +52,106 @@ class TrainRun:
     corpus_may_change: bool = False  # as under a job, whose tokenizer must outlive the corpus it was trained on
 
     def run(self) -> Trained:
-        blueprint = Blueprint(self.settings)  # what cannot be is refused before any work
+        trainer_class = choose_trainer(self.settings)
+        trainer = trainer_class(self.settings)  # first, so that impossible settings are refused before any work
         listing = list_corpus(self.corpus)
         if self.folder is None:
-            return self._outcome(*self._train(blueprint, listing, None, Skipped()), trained=True)
-        output = Output(self.folder)
-        output.adopt(RECORD, f'"{FORMAT}"'.encode(), [RECORD, CONFIG, FILE])
-        output.refuse_foreign([RECORD, CONFIG, FILE])
+            tokenizer, record = self._train(trainer, listing, ScanLog(), output=None)
+            return self._result(tokenizer, record, trained=True)
+        return self._keep_or_train(trainer, listing, Output(self.folder, Owner.TOKENIZER))
+
+    def kept(self, listing: Listing) -> Trained | None:
+        """Return the tokenizer that is already in the folder, or None if one is to be trained.
+
+        Replacing a tokenizer changes every id, so one that this run would not have made is an error, unless --retrain
+        is given.
+        """
+        if self.folder is None or self.settings.retrain or not (self.folder / TOKENIZER_JSON).exists():
+            return None
+        try:
+            record = read_record(self.folder)
+            recipe = dict(record["settings"])
+            fingerprint = record["fingerprint"]
+            trained_on = record["corpus"]
+        except (FileNotFoundError, ValueError, KeyError, TypeError):
+            raise UsageError(f"{self.folder} holds a tokenizer with no valid {RECORD}. {_REMEDY}") from None
+        self._refuse_other_settings(recipe)
+        tokenizer = Tokenizer.load(str(self.folder))
+        if tokenizer.fingerprint != fingerprint:
+            raise InputError(
+                f"{self.folder / TOKENIZER_JSON} is not the tokenizer that its {RECORD} describes. {_REMEDY}"
+            )
+        corpus_changed = trained_on != identify_files(listing)
+        if corpus_changed and not self.corpus_may_change:
+            raise UsageError(f"{self.folder} was trained on other input files. {_REMEDY}")
+        caveat = ", though the corpus has changed since" if corpus_changed else ""
+        log.info("Tokenizer: keeping the one at %s%s. --retrain would replace it.", self.folder, caveat)
+        return self._result(tokenizer, record, trained=False)
+
+    def _refuse_other_settings(self, stored: Recipe) -> None:
+        changed = differences(stored, training_recipe(self.settings, self.corpus), Training, Corpus)
+        if changed:
+            listed = "; ".join(str(difference) for difference in changed)
+            raise UsageError(f"{self.folder} was trained with other settings: {listed}. {_REMEDY}")
+
+    def _keep_or_train(self, trainer: Trainer, listing: Listing, output: Output) -> Trained:
+        output.adopt(RECORD, FORMAT, _FILES)
+        output.refuse_foreign(_FILES)
         if kept := self.kept(listing):
             return kept
         with output.working():
             if kept := self.kept(listing):  # another run may have ended since the first look
                 return kept
-            skipped = Skipped()
-            tokenizer, record = self._train(blueprint, listing, output.scratch, skipped)
+            scan_log = ScanLog()
+            tokenizer, record = self._train(trainer, listing, scan_log, output)
             output.remove([REJECTED])
             # tokenizer.json comes last: it is what makes the folder look finished.
-            output.write(
-                {**skipped.files(), RECORD: json.dumps(record, indent=1).encode() + b"\n", **tokenizer._files()}
-            )
+            tokenizer_files = files_as_given(engine_of(tokenizer))
+            output.write({**scan_log.rejected_file(), RECORD: record_bytes(record), **tokenizer_files})
         log.info("Tokenizer: %s entries at %s", f"{tokenizer.vocab_size:,}", self.folder)
-        return self._outcome(tokenizer, record, trained=True)
-
-    def kept(self, listing: Listing) -> Trained | None:
-        """The tokenizer already in the folder. Replacing it changes every id, so that happens only on request."""
-        if self.folder is None or self.settings.retrain or not (self.folder / FILE).exists():
-            return None
-        remedy = "It is unchanged. Choose another output folder, or give --retrain to replace it and all its ids."
-        try:
-            record = json.loads((self.folder / RECORD).read_bytes())
-            old, fingerprint, trained_on = dict(record["settings"]), record["fingerprint"], record["corpus"]
-        except (FileNotFoundError, ValueError, KeyError, TypeError):
-            raise UsageError(f"{self.folder} holds a tokenizer with no valid {RECORD}. {remedy}") from None
-        differences = [
-            f"{flag_name(name)} was {old.get(name)!r} and is {value!r}"
-            for name, value in self._recipe().items()
-            if old.get(name) != value
-        ]
-        if differences:
-            raise UsageError(f"{self.folder} was trained with other settings: {'; '.join(differences)}. {remedy}")
-        tokenizer = Tokenizer.load(str(self.folder))
-        if tokenizer.fingerprint != fingerprint:
-            raise InputError(f"{self.folder / FILE} is not the tokenizer that its {RECORD} describes. {remedy}")
-        changed = trained_on != _identify(listing)
-        if changed and not self.corpus_may_change:
-            raise UsageError(f"{self.folder} was trained on other input files. {remedy}")
-        since = ", though the corpus has changed since" if changed else ""
-        log.info("Tokenizer: keeping the one at %s%s. --retrain would replace it.", self.folder, since)
-        return self._outcome(tokenizer, record, trained=False)
-
-    def _recipe(self) -> dict[str, Any]:
-        own = {name: getattr(self.settings, name) for name in Training.names() if name != "retrain"}
-        # Files count by what they hold, or by their names and sizes: the folders may move.
-        own |= {
-            "word": self.settings.domain_words(),
-            "word_list": None,
-            "parity": own["parity"] and _identify(list_corpus(Corpus(own["parity"]), quiet=True)),
-        }
-        own["extend"] = own["extend"] and Tokenizer.load(own["extend"], split=self.settings.split).fingerprint
-        return dict(json.loads(json.dumps(own | self.corpus.recipe())))
+        return self._result(tokenizer, record, trained=True)
 
     def _train(
-        self, blueprint: Blueprint, listing: Listing, scratch: Location | None, skipped: Skipped
-    ) -> tuple[Tokenizer, dict[str, Any]]:
-        # These load Numba, which a run that keeps its tokenizer does not need.
-        from tokpipe.training.bpe.learning import learn
-        from tokpipe.training.sampling.sample import Sampler
+        self, trainer: Trainer, listing: Listing, scan_log: ScanLog, output: Output | None
+    ) -> tuple[Tokenizer, Record]:
+        # This loads Numba, which a run that keeps its tokenizer does not need.
+        from tokpipe.training.sampling.sampler import Sampler
 
-        name = (self.folder.absolute().name if self.folder else "") or "tokenizer"
-        sampler = Sampler(listing, self.corpus, self.settings, self.resources, scratch, skipped)
-        tokenizer, account = learn(blueprint, sampler, name)
-        if tokenizer.vocab_size < self.settings.vocab_size:
-            log.warning(
-                "The sample ran out of pairs after %s, so there are %s entries, not %s. More text%s would fill them.",
-                counted(len(account["merge_counts"]), "merge"),
-                f"{tokenizer.vocab_size:,}",
-                f"{self.settings.vocab_size:,}",
-                " or a lower --min-count" * (self.settings.min_count > 1),
-            )
-        if tokenizer.eos_id is None:
+        def check_rejections() -> None:
+            """If rejected.jsonl cannot be written, say so before the training and not after it."""
+            if output and scan_log.rejections:
+                output.refuse_other_results([REJECTED])
+
+        sampler = Sampler(
+            listing,
+            self.corpus,
+            self.settings,
+            self.resources,
+            scratch=output.scratch if output else None,
+            scan_log=scan_log,
+            after_first_pass=check_rejections,
+        )
+        learned = trainer.train(sampler, self._tokenizer_name())
+        scores = score_held_out(sampler.held_out, learned.tokenizer)
+        if learned.tokenizer.eos_id is None:
             log.warning("None of the special tokens is a known EOS, so encoding will need --eos.")
-        return tokenizer, {
-            "format": FORMAT,
-            "format_version": VERSION,
-            "tokpipe": __version__,
-            "fingerprint": tokenizer.fingerprint,
+        recipe = training_recipe(self.settings, self.corpus)
+        return learned.tokenizer, make_record(learned, recipe, listing, scores)
+
+    def _tokenizer_name(self) -> str:
+        if self.folder is None:
+            return _UNNAMED
+        return self.folder.absolute().name or _UNNAMED
+
+    def _result(self, tokenizer: Tokenizer, record: Record, *, trained: bool) -> Trained:
+        summary = {
+            "output": None if self.folder is None else str(self.folder),
             "vocab_size": tokenizer.vocab_size,
-            "settings": self._recipe(),
-            "corpus": _identify(listing),
-            **account,
+            **choose_trainer(self.settings).summarize(record),
+            "trained": trained,
+            "held_out": record["held_out"],
+            "memory": record["memory"],
+            "fingerprint": tokenizer.fingerprint,
+            "sample": {key: value for key, value in record["sample"].items() if key != "languages"},
         }
-
-    def _outcome(self, tokenizer: Tokenizer, record: dict[str, Any], trained: bool) -> Trained:
-        sample = {name: value for name, value in record["sample"].items() if name != "languages"}
-        about = {"vocab_size": tokenizer.vocab_size, "merges": len(record["merge_counts"]), "trained": trained}
-        about |= {name: record[name] for name in ("held_out", "memory")}
-        folder = None if self.folder is None else str(self.folder)
-        return Trained(tokenizer, {"output": folder, **about, "fingerprint": tokenizer.fingerprint, "sample": sample})
-
-
-def _identify(listing: Listing) -> dict[str, Any]:
-    names_and_sizes = json.dumps([(source.name, source.size) for source in listing.sources])
-    digest = hashlib.sha256(names_and_sizes.encode()).hexdigest()
-    return {"files": len(listing.sources), "stored_bytes": listing.size, "listing_hash": digest}
+        return Trained(tokenizer, summary)

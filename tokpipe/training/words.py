@@ -1,28 +1,20 @@
 """Tables of distinct words with their counts: filling, summing, joining and thinning them."""
 
-import functools
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
 
+from tokpipe.kernels.buffers import PADDING
 from tokpipe.kernels.count.words import WordCounter, Words
 from tokpipe.kernels.jit import Array
-from tokpipe.kernels.simd import PADDING
-from tokpipe.tokenizer import Tokenizer
-from tokpipe.tokenizer.normalize import gathered
-from tokpipe.tokenizer.pretokenize.pretokenizer import PreTokenizer
-
-
-@functools.lru_cache(2)
-def _pre_tokenizer(tokenizer: Tokenizer) -> PreTokenizer:
-    assert tokenizer._definition.model
-    return PreTokenizer(tokenizer._definition.model)
+from tokpipe.tokenizer import Tokenizer, engine_of
+from tokpipe.tokenizer.stretches import gather_stretches
 
 
 def count_words(counter: WordCounter, texts: pa.Array, tokenizer: Tokenizer) -> None:
     """Add the pre-tokens that a tokenizer cuts the texts into to a counter."""
-    for words in _pre_tokenizer(tokenizer).pieces(texts):
+    for words in engine_of(tokenizer).pre_tokens(texts):
         counter.add(words)
 
 
@@ -56,7 +48,7 @@ def select_words(words: Words, is_kept: Array | None) -> Words:
     starts = words.bounds[:-1][is_kept]
     ends = words.bounds[1:][is_kept]
     return Words(
-        text=gathered(words.text, starts, ends),
+        text=gather_stretches(words.text, starts, ends),
         bounds=np.append(0, np.cumsum(ends - starts)),
         counts=words.counts[is_kept],
     )

@@ -1,77 +1,47 @@
-"""A tokenizer's merges: as a list, and replayed on a text."""
+"""Listing a tokenizer's merges with the counts that they had in training."""
 
-import contextlib
-import itertools
-import json
-from typing import Any
+from typing import Any, NamedTuple
 
-import pyarrow as pa
-
-from tokpipe.errors import UsageError
 from tokpipe.storage.locations import location
-from tokpipe.text.showing import spell
 from tokpipe.tokenizer import Tokenizer
-from tokpipe.tokenizer.model import Model
-from tokpipe.tokenizer.models.bpe.encoder import merge_list
-from tokpipe.tokenizer.pretokenize.pretokenizer import PreTokenizer
-from tokpipe.training.verb import RECORD
+from tokpipe.tokenizer import merges as tokenizer_merges
+from tokpipe.training.record import read_record
 
-LONGEST_REPLAY = 2000  # bytes
+# The keys that BPE adds to training.json. Each has a list, with a number for each merge that the run learned.
+MERGE_COUNTS = "merge_counts"
+MERGE_SAVINGS = "merge_savings"
+
+replay = tokenizer_merges.replay_merges  # SHIM
 
 
-def _model(tokenizer: Tokenizer) -> Model:
-    if tokenizer._definition.model is None:
-        raise UsageError(f"{tokenizer.name} is not byte-level BPE, so it has no merges to show.")
-    return tokenizer._definition.model
+class _Counts(NamedTuple):
+    """How often a merge's pair occurred, and how many tokens the merge saved. None if that is not known."""
+
+    occurrences: int | None = None
+    saved: int | None = None
 
 
 def list_merges(path: str, split: str | None, first: int | None) -> list[dict[str, Any]]:
-    """With counts for those that a training.json beside the tokenizer has."""
-    tokenizer, counts = Tokenizer.load(path, split=split), list[tuple[int | None, int | None]]()
-    place = location(path)
-    with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
-        record = json.loads(((place.parent if place.is_file() else place) / RECORD).read_bytes())
-        if record["fingerprint"] == tokenizer.fingerprint:
-            counts = list(zip(record["merge_counts"], record["merge_savings"], strict=True))
-    merges, tokens = merge_list(_model(tokenizer)).tolist(), tokenizer._spellings.to_pylist()
-    counts[:0] = [(None, None)] * (len(merges) - len(counts))
+    """Return a row for each of a tokenizer's first merges, with counts if a training.json beside it has them."""
+    tokenizer = Tokenizer.load(path, split=split)
+    recorded = _recorded_counts(path, tokenizer)
+    listed = tokenizer_merges.list_merges(tokenizer, first)
+    # The record of an extended tokenizer has only the last merges: those that were new.
+    unrecorded = [_Counts()] * (listed.total - len(recorded))
     return [
-        {"id": result, "left": spell(tokens[left]), "right": spell(tokens[right]), "count": count, "saved": saved}
-        for (left, right, result), (count, saved) in zip(merges[:first], counts, strict=False)
+        {"id": merge.id, "left": merge.left, "right": merge.right, "count": counts.occurrences, "saved": counts.saved}
+        for merge, counts in zip(listed.merges, unrecorded + recorded, strict=False)
     ]
 
 
-def replay(tokenizer: Tokenizer, text: str) -> list[dict[str, Any]]:
-    """The text as bytes, and then after each merge that applies. Added tokens take no part."""
-    if len(text.encode()) > LONGEST_REPLAY:
-        raise UsageError(f"--steps takes at most {LONGEST_REPLAY:,} bytes. Give a shorter text.")
-    model, spellings = _model(tokenizer), tokenizer._spellings.to_pylist()
-    ranks = {(spellings[left], spellings[right]): k for k, (left, right, _) in enumerate(merge_list(model).tolist())}
-    pieces = [
-        [bytes([byte]) for byte in words.text[start:end].tolist() if model.byte_ids[byte] >= 0]
-        for words in PreTokenizer(model).pieces(pa.array([text], pa.large_string()))
-        for start, end in itertools.pairwise(words.bounds)
-    ]
-    steps: list[dict[str, Any]] = []
-
-    def note(step: str) -> None:
-        if steps and steps[-1]["step"] == step:  # the same merge, at one more place
-            steps.pop()
-        steps.append({"step": step, "tokens": [spell(token) for piece in pieces for token in piece]})
-
-    note("Bytes")
-    while found := [
-        (ranks[pair], p, k)
-        for p, piece in enumerate(pieces)
-        for k, pair in enumerate(itertools.pairwise(piece))
-        if pair in ranks
-    ]:
-        rank, p, k = min(found)
-        left, right = pieces[p][k : k + 2]
-        pieces[p][k : k + 2] = [left + right]
-        note(f"Merge {rank + 1:,}: {spell(left)} + {spell(right)}")
-    entries = {spellings[number] for number in model.entries.tolist()} if model.whole_pieces else set()
-    for piece in (piece for piece in pieces if len(piece) > 1 and b"".join(piece) in entries):
-        piece[:] = [b"".join(piece)]
-        note("Whole words that the vocabulary has")
-    return steps
+def _recorded_counts(path: str, tokenizer: Tokenizer) -> list[_Counts]:
+    """Return the counts in the training.json at a path, or none if it is missing, damaged or another tokenizer's."""
+    place = location(path)
+    try:
+        record = read_record(place.parent if place.is_file() else place)
+        if record["fingerprint"] != tokenizer.fingerprint:
+            return []
+        both = zip(record[MERGE_COUNTS], record[MERGE_SAVINGS], strict=True)
+        return [_Counts(occurrences, saved) for occurrences, saved in both]
+    except (OSError, ValueError, KeyError, TypeError):
+        return []

@@ -1,8 +1,8 @@
-"""Driving the merge loop: the shards' threads, and the memory that the kernels cannot get for themselves."""
+"""Driving the merge loop: its threads, and the memory that the kernels cannot get for themselves."""
 
 import math
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
@@ -10,120 +10,221 @@ import numpy as np
 from tokpipe.errors import InputError
 from tokpipe.kernels.bpe_train import rounds
 from tokpipe.kernels.bpe_train.pairs import make_pairs, with_room
-from tokpipe.kernels.bpe_train.partitions import BYTE_PAIRS, BYTES, MAX_CELLS, fill_shard, make_shards
-from tokpipe.kernels.bpe_train.threads import close, make_board
+from tokpipe.kernels.bpe_train.partitions import BYTE_PAIRS, BYTES, MAX_CELLS, fill_partition, make_partitions
+from tokpipe.kernels.bpe_train.threads import close_board, make_board
 from tokpipe.kernels.bpe_train.tokens import make_tokens
 from tokpipe.kernels.count.words import Words
 from tokpipe.kernels.jit import Array
-from tokpipe.tokenizer.alphabet import BYTE_ORDER
+from tokpipe.tokenizer.models.bpe import BYTE_ORDER
+from tokpipe.training.bpe.numbering import Pair
+from tokpipe.training.memory import MemoryCost
 from tokpipe.workers.limits import give_back_memory
 from tokpipe.workers.progress import stage
 
-MOST_THREADS = 16  # past this, reducing the shards' changes costs more than splitting the work saves
-STEP = 256  # merges between looks at progress and signals
-HOPED_FOR = 1000  # the last merge's count is seldom under the bytes per merge over this
+MEMORY_COST = MemoryCost("Merging", per_byte=16, per_word=64)
+
+MOST_THREADS = 16  # past this, summing the partitions' changes costs more than splitting the work saves
+MERGES_PER_CALL = 256  # of the kernel; between two calls, progress is shown and signals are handled
+FLOOR_DIVISOR = 1000  # the last merge's count is seldom under the sample's bytes per merge, divided by this
+
+# Words are dealt in turn whatever their size, so a partition needs room beyond its even share.
+MOST_MEAN_CELLS = MAX_CELLS // 4
+LONGEST_WORD = MAX_CELLS // 2
+
+_SORT_KEY_BITS = 63
 
 
 class Merge(NamedTuple):
+    """A merge that was learned. Its counts are on the scale of the words' counts."""
+
     left: int
     right: int
     occurrences: int
-    saved: int  # fewer where occurrences overlap
+    saved: int  # tokens; fewer than the occurrences where those overlap
+
+    @property
+    def pair(self) -> Pair:
+        return self.left, self.right
 
 
 class Rules(NamedTuple):
-    given: Sequence[tuple[int, int]] = ()  # merges to make first, whatever the counts
+    """Which pairs must be merged, and which may not be."""
+
+    given: Sequence[Pair] = ()  # merges to make first, whatever the counts
     min_count: int = 1
-    longest: int | None = None
+    longest: int | None = None  # bytes of a token
     whole_characters: bool = False
-    taken: Sequence[bytes] = ()
-    barred: Sequence[int] = ()  # bytes
+    taken: Sequence[bytes] = ()  # what no new token may spell
+    barred: Sequence[int] = ()  # bytes that take part in no merge
 
 
 class Parity(NamedTuple):
-    groups: Array  # by word, as kernels/rounds.py numbers them
-    languages: int
-    others_share: float
+    """The groups of words that take turns at the merges. parity.py says how they are numbered."""
+
+    groups: Array  # by word
+    languages: int  # of the development set
+    others_share: float  # of the merges, that goes to all other languages
 
 
 def learn_merges(words: Words, wanted: int, threads: int, rules: Rules, parity: Parity | None = None) -> list[Merge]:
-    """Up to `wanted` merges after the given ones, with a shard of the words for each thread.
+    """Return up to `wanted` merges, which follow the given ones.
 
-    Most pairs are far too rare ever to be merged. They are not counted, unless the others turn out not to last.
+    Most pairs are far too rare ever to be merged, so those below a floor are not counted. If the others run out after
+    all, the loop starts again with every pair.
     """
-    weight = int(np.diff(words.bounds) @ words.counts)
-    floor = rules.min_count if parity else max(rules.min_count, weight // (HOPED_FOR * (wanted + len(rules.given) + 1)))
-    while len(merges := _learn(words, wanted, threads, rules, parity, floor)) < wanted and floor > rules.min_count:
-        floor = rules.min_count
+    floor = rules.min_count
+    if parity is None:
+        floor = max(floor, _likely_least_count(words, wanted + len(rules.given)))
+        parity = Parity(groups=np.zeros(len(words.counts), np.int16), languages=0, others_share=1.0)
+    merges = _MergeLoop(words, wanted, threads, rules, parity, floor).run()
+    if len(merges) < wanted and floor > rules.min_count:
+        merges = _MergeLoop(words, wanted, threads, rules, parity, rules.min_count).run()
     return merges
 
 
-def _in_runs(chosen: Array, groups: Array, counts: Array) -> tuple[Array, int]:
-    """Some words by group and falling count, and room for the runs in which both stay the same.
+def _likely_least_count(words: Words, merges: int) -> int:
+    """Return a count that the pairs of so many merges will probably all reach."""
+    sample_bytes = int(np.diff(words.bounds) @ words.counts)
+    return sample_bytes // (FLOOR_DIVISOR * (merges + 1))
 
-    Sorting one packed number is several times as fast as sorting by keys. Counts too large for it may lie in any order.
+
+class _MergeLoop:
+    """The arrays of one run of the loop, in which each thread has a partition of the words."""
+
+    def __init__(self, words: Words, wanted: int, threads: int, rules: Rules, parity: Parity, floor: int) -> None:
+        self._words = words
+        self._parity = parity
+        self._floor = floor
+
+        sizes = np.diff(words.bounds)
+        if sizes.max(initial=0) > LONGEST_WORD:
+            raise InputError(f"The sample has a word of over {LONGEST_WORD:,} bytes. Lower --max-document-size.")
+        # A word of one byte has no pair.
+        self._order, runs = _sort_into_runs(np.flatnonzero(sizes > 1), parity.groups, words.counts)
+        word_cells = sizes[self._order] + 1  # one for each byte, and a gap
+        self._cells = int(word_cells.sum())
+
+        self._first_new_token = BYTES + len(rules.given)
+        self._token_count = self._first_new_token + min(wanted, self._cells)  # each merge uses up a cell
+        self._partition_count = max(min(threads, MOST_THREADS), math.ceil(self._cells / MOST_MEAN_CELLS))
+        self._threads = min(threads, self._partition_count)
+
+        last_group = int(parity.groups.max(initial=0))
+        self._partitions = make_partitions(word_cells, runs, last_group, self._partition_count, self._token_count)
+        self._history = _history_with(rules.given, self._token_count)
+        self._tokens = make_tokens(
+            BYTE_ORDER, self._token_count, rules.barred, rules.taken, rules.longest, rules.whole_characters
+        )
+        self._picking = rounds.Picking(
+            given=self._first_new_token,
+            floor=floor,
+            costs=_development_sizes(sizes, words.counts, parity),
+            others_share=round(parity.others_share * rounds.SHARE_UNIT),
+        )
+        self._sums = rounds.make_sums(self._partitions)
+        self._board = make_board(self._partition_count, BYTES)
+
+    def run(self) -> list[Merge]:
+        """Make the given merges, then learn new ones until there are enough or no pair is left."""
+        pool = ThreadPoolExecutor(self._threads)
+        try:
+            with stage("Learning merges", self._token_count - BYTES, "merges") as advance:
+                self._fill_partitions(pool)
+                helpers = self._start_helpers(pool)
+                token_count = self._lead_rounds(advance)
+            close_board(self._board)
+            for helper in helpers:
+                helper.result()  # raises what the thread raised
+        finally:
+            close_board(self._board)
+            pool.shutdown(wait=False, cancel_futures=True)
+        history = self._history
+        rows = np.stack([history.lefts, history.rights, history.counts, history.saved], axis=1)
+        return [Merge(*row) for row in rows[self._first_new_token : token_count].tolist()]
+
+    def _fill_partitions(self, pool: ThreadPoolExecutor) -> None:
+        groups = self._parity.groups
+        byte_tokens = np.argsort(list(BYTE_ORDER))
+        fillings = [
+            pool.submit(fill_partition, self._partitions, partition, self._words, groups, self._order, byte_tokens)
+            for partition in range(self._partition_count)
+        ]
+        for filling in fillings:
+            filling.result()
+        del self._order  # as long as the words, and not needed in the rounds, where memory peaks
+        give_back_memory()
+
+    def _start_helpers(self, pool: ThreadPoolExecutor) -> list[Future[None]]:
+        """Start the threads that apply each round's merge beside this one, which is thread 0."""
+        board = self._board
+        helpers = [
+            pool.submit(rounds.help_rounds, self._partitions, thread, self._threads, self._history, self._tokens, board)
+            for thread in range(1, self._threads)
+        ]
+        for helper in helpers:
+            # If one fails, nobody may go on waiting for its partition.
+            helper.add_done_callback(lambda _: close_board(board))
+        return helpers
+
+    def _lead_rounds(self, advance: Callable[[int], None]) -> int:
+        """Run the rounds, growing the table of pairs when it is full. Return how many tokens there are at the end."""
+        counted_groups = self._parity.languages + 1
+        pairs = make_pairs(np.full(counted_groups, min(BYTE_PAIRS, self._cells)))
+        rounds.reduce_byte_pairs(self._partitions, pairs, self._sums, self._floor)
+        tokens_before = BYTES
+        outcome = rounds.REACHED
+        while tokens_before < self._token_count and outcome != rounds.EXHAUSTED:
+            stop = min(tokens_before + MERGES_PER_CALL, self._token_count)
+            outcome = rounds.run_rounds(
+                self._partitions, pairs, self._sums, self._history, self._tokens, self._picking, stop, self._board
+            )
+            tokens_now = int(self._history.reached[rounds.LEARNED])
+            if outcome == rounds.NEEDS_ROOM:
+                # A new token can pair with each older one on either side, and with itself.
+                pairs = with_room(pairs, 2 * tokens_now + 1, self._floor)
+                give_back_memory()
+            advance(tokens_now - tokens_before)
+            tokens_before = tokens_now
+        return tokens_before
+
+
+def _history_with(given: Sequence[Pair], token_count: int) -> rounds.History:
+    """Return a history with room for so many tokens, in which the given merges are already entered."""
+    history = rounds.make_history(token_count)
+    lefts, rights = np.reshape(given, (-1, 2)).T
+    history.lefts[BYTES : BYTES + len(given)] = lefts
+    history.rights[BYTES : BYTES + len(given)] = rights
+    return history
+
+
+def _development_sizes(sizes: Array, counts: Array, parity: Parity) -> Array:
+    """Return the bytes, and so the tokens before any merge, of each language of the development set."""
+    first_group = parity.languages + 1
+    words = np.flatnonzero(parity.groups >= first_group)
+    languages = parity.groups[words] - first_group
+    return np.bincount(languages, weights=sizes[words] * counts[words], minlength=parity.languages).astype(np.int64)
+
+
+def _sort_into_runs(chosen: Array, groups: Array, counts: Array) -> tuple[Array, int]:
+    """Sort the chosen words by group and falling count. Return them, and the most runs in which both stay the same.
+
+    Group, count and word are packed into one number, which sorts several times as fast as separate keys. Counts that
+    are too large for it may lie in any order, so each is reckoned as a run of its own.
     """
     word_bits = len(counts).bit_length()
-    count_bits = 63 - word_bits - int(groups.max(initial=0)).bit_length()
-    most = (1 << count_bits) - 1
-    keys = (groups.astype(np.int64) << count_bits | most - np.minimum(counts, most))[chosen] << word_bits | chosen
+    group_bits = int(groups.max(initial=0)).bit_length()
+    count_bits = _SORT_KEY_BITS - word_bits - group_bits
+    largest_count = (1 << count_bits) - 1
+
+    keys = groups.astype(np.int64) << count_bits
+    keys |= largest_count - np.minimum(counts, largest_count)
+    keys = keys[chosen]
+    keys <<= word_bits
+    keys |= chosen
     keys.sort()
-    order = keys & (1 << word_bits) - 1
+
+    order = keys & ((1 << word_bits) - 1)
     keys >>= word_bits
-    return order, 1 + int(np.count_nonzero(keys[1:] != keys[:-1]) + np.count_nonzero(counts >= most))
-
-
-def _learn(words: Words, wanted: int, threads: int, rules: Rules, parity: Parity | None, floor: int) -> list[Merge]:
-    groups, languages, others_share = parity or (np.zeros(len(words.counts), np.int16), 0, 1.0)
-    sizes = np.diff(words.bounds)
-    order, runs = _in_runs(np.flatnonzero(sizes > 1), groups, words.counts)
-    word_cells = sizes[order] + 1
-    cells, given = int(word_cells.sum()), BYTES + len(rules.given)
-    total = given + min(wanted, cells)
-    if len(order) and sizes.max() > MAX_CELLS // 2:
-        raise InputError(f"The sample has a word of over {MAX_CELLS // 2:,} bytes. Lower --max-document-size.")
-    count = max(min(threads, MOST_THREADS), math.ceil(4 * cells / MAX_CELLS))
-    shards, history = (
-        make_shards(word_cells, runs, int(groups.max(initial=0)), count, total),
-        rounds.make_history(total),
-    )
-    history.lefts[BYTES:given], history.rights[BYTES:given] = np.reshape(rules.given, (-1, 2)).T
-    tokens = make_tokens(BYTE_ORDER, total, rules.barred, rules.taken, rules.longest, rules.whole_characters)
-    steering = np.flatnonzero(groups > languages)
-    costs = np.bincount(groups[steering] - languages - 1, sizes[steering] * words.counts[steering], languages)
-    picking, sums = (
-        rounds.Picking(given, floor, costs.astype(np.int64), round(others_share * rounds.SHARE_UNIT)),
-        rounds.make_sums(shards),
-    )
-    threads, board, byte_ids = min(threads, count), make_board(count, BYTES), np.argsort(list(BYTE_ORDER))
-    pool = ThreadPoolExecutor(threads)
-    try:
-        with stage("Learning merges", total - BYTES, "merges") as advance:
-            for filling in [pool.submit(fill_shard, shards, k, words, groups, order, byte_ids) for k in range(count)]:
-                filling.result()
-            del order, sizes, word_cells
-            give_back_memory()
-            helpers = [
-                pool.submit(rounds.help_rounds, shards, k, threads, history, tokens, board) for k in range(1, threads)
-            ]
-            for helper in helpers:
-                helper.add_done_callback(lambda _: close(board))
-            pairs = make_pairs(np.full(languages + 1, min(BYTE_PAIRS, cells)))
-            rounds.reduce_byte_pairs(shards, pairs, sums, floor)
-            shown, state = BYTES, rounds.REACHED
-            while shown < total and state != rounds.EXHAUSTED:
-                stop = min(shown + STEP, total)
-                state = rounds.run_rounds(shards, pairs, sums, history, tokens, picking, stop, board)
-                token = int(history.reached[rounds.LEARNED])
-                if state == rounds.NEEDS_ROOM:
-                    pairs = with_room(pairs, 2 * token + 1, floor)
-                    give_back_memory()
-                advance(token - shown)
-                shown = token
-        close(board)
-        for helper in helpers:
-            helper.result()
-    finally:
-        close(board)
-        pool.shutdown(wait=False, cancel_futures=True)
-    return [Merge(*row) for row in np.stack(history[:4], axis=1)[given:shown].tolist()]
+    run_breaks = np.count_nonzero(keys[1:] != keys[:-1])
+    too_large = np.count_nonzero(counts >= largest_count)
+    return order, 1 + int(run_breaks + too_large)

@@ -1,76 +1,78 @@
-"""The parallel development set on which parity-aware training evens languages out."""
+"""Grouping a sample's words for parity-aware training, in which each merge goes to the language that is worst off.
 
-from collections.abc import Iterator
+The merge loop counts the pairs of each group apart. With n languages in both the corpus and the development set:
 
+- groups 0 to n - 1 are the sample's words in those languages,
+- group n is its words in all other languages,
+- groups n + 1 to 2n are the development set's words, which only measure how well off each language is.
+"""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from tokpipe.corpus.alignment import alignment_keys
-from tokpipe.corpus.batches import Batch
-from tokpipe.corpus.books import Books
-from tokpipe.corpus.listing import format_of, list_corpus
-from tokpipe.corpus.plan import pack, whole
-from tokpipe.corpus.scan import Block, Scan
-from tokpipe.errors import InputError, UsageError
-from tokpipe.log import counted, log, some
-from tokpipe.settings import Corpus, Resources
-from tokpipe.settings.auditing import BY_LINE
-from tokpipe.settings.fields import MB, format_size
-from tokpipe.text.languages import counterpart
-from tokpipe.training.sampling.reads import BLOCK_SIZE
+from tokpipe.kernels.count.words import WordCounter, Words
+from tokpipe.kernels.jit import Array
+from tokpipe.tokenizer import Tokenizer
+from tokpipe.training.bpe.development_set import match_languages
+from tokpipe.training.bpe.merges import MEMORY_COST, Parity
+from tokpipe.training.memory import fit_in_memory
+from tokpipe.training.sampling.balance import Weights
+from tokpipe.training.sampling.sample import Sample
+from tokpipe.training.weighting import WeightedWords
+from tokpipe.training.words import concatenate_tables, count_words, select_words, sum_tables
 
-LARGEST = 500 * MB
+# Languages take turns, so their counts need no weights to be comparable.
+_UNWEIGHTED = Weights(by_language={}, mean=1.0)
 
 
-def _as_tables(block: Block, batches: Iterator[Batch]) -> list[pa.Table]:
-    """Texts without ids of their own have ones made from their files' names, and are aligned by line."""
+def grouped_words(
+    sample: Sample,
+    development: pa.Table,
+    *,
+    splitter: Tokenizer,
+    shares: Mapping[str, float],
+    weights: Weights,
+    memory_limit: int | None,
+) -> tuple[WeightedWords, Parity]:
+    """Take the words out of a sample, and return them with those of the development set, each in its group."""
+    by_label = sample.pop_words()
+    languages = match_languages(development, list(by_label))
     tables = []
-    for batch in batches:
-        is_made = pc.equal(pc.utf8_slice_codeunits(batch.id, 0, len(batch.source[0].as_py())), batch.source[0])[
-            0
-        ].as_py()
-        tables.append(
-            pa.table(
-                {"lang": batch.lang, "key": alignment_keys(batch, BY_LINE if is_made else "id"), "text": batch.text}
-            )
-        )
-    return tables
+    for language in languages:
+        tables.append(sum_tables({label: by_label.pop(label) for label in language.labels}, weights={}))
+    # The labels that are left are the other languages'.
+    others_share = sum(shares[label] for label in by_label)
+    tables.append(_sum_others(by_label, weights))
+
+    words = concatenate_tables(tables)
+    groups = _group_numbers(tables, first=0)
+    del tables, by_label  # so that the words are not held twice
+    is_kept, memory = fit_in_memory(words, MEMORY_COST, memory_limit)
+    if is_kept is not None:
+        words = select_words(words, is_kept)
+        groups = groups[is_kept]
+
+    development_tables = [_count(language.texts, splitter) for language in languages]
+    words = concatenate_tables([words, *development_tables])
+    groups = np.append(groups, _group_numbers(development_tables, first=len(languages) + 1))
+    return WeightedWords(words, _UNWEIGHTED, memory), Parity(groups, len(languages), others_share)
 
 
-def read_development_set(paths: tuple[str, ...], workers: Resources) -> pa.Table:
-    corpus = Corpus(paths, text_unit="line")
-    listing, books = list_corpus(corpus, quiet=True), Books()
-    if listing.size > LARGEST:
-        raise UsageError(f"--parity takes at most {format_size(LARGEST)}. Give a thousand sentences a language.")
-    if all(format_of(source.name) == "text" for source in listing.sources):
-        corpus = Corpus(paths, text_unit="line", lang_from_path="stem")
-        listing = list_corpus(corpus, quiet=True)
-    scan, units = Scan(_as_tables, corpus, BLOCK_SIZE, None), pack(map(whole, listing.sources), BLOCK_SIZE)
-    blocks = dict(scan.values("Reading the parallel text", units, workers, books))
-    books.close(corpus)
-    return pa.concat_tables(table for block in sorted(blocks) for table in blocks[block])
+def _sum_others(tables: Mapping[str, Words], weights: Weights) -> Words:
+    """Sum the languages that share a group. They keep their balance, scaled so that counts stay near occurrences."""
+    least = min((weights.by_language[lang] for lang in tables), default=1)
+    return sum_tables(tables, {lang: round(weights.by_language[lang] / least) for lang in tables})
 
 
-def match_up(development: pa.Table, langs: list[str]) -> dict[str, tuple[list[str], pa.Array]]:
-    """For each of its languages that the corpus has: the corpus's labels for it, and the texts common to all."""
-    present, labels = development["lang"].unique().to_pylist(), dict[str, list[str]]()
-    for lang in langs:
-        if found := counterpart(lang, present):
-            labels.setdefault(found, []).append(lang)
-    if len(labels) < 2:
-        raise UsageError(
-            f"--parity needs two languages that the corpus has too. It has {some(present)}, "
-            f"and the corpus {some(langs)}. Check the labels."
-        )
-    tables = {lang: development.filter(pc.field("lang") == lang) for lang in sorted(labels)}
-    common = set.intersection(*(set(table["key"].to_pylist()) for table in tables.values()))
-    if not common or any(len(table["key"].unique()) < len(table) for table in tables.values()):
-        raise InputError("The --parity texts cannot be aligned. Give translations one id, once in each language.")
-    others = sorted(set(langs).difference(*labels.values()))
-    log.info(
-        "Parity: %s on %s%s",
-        *(counted(len(labels), "language"), counted(len(common), "text")),
-        f"; {some(others)} keep their share of the merges" * bool(others),
-    )
-    in_all = pc.field("key").isin(list(common))
-    return {lang: (labels[lang], table.filter(in_all)["text"].combine_chunks()) for lang, table in tables.items()}
+def _count(texts: pa.Array, splitter: Tokenizer) -> Words:
+    counter = WordCounter()
+    count_words(counter, texts, splitter)
+    return counter.words()
+
+
+def _group_numbers(tables: Sequence[Words], first: int) -> Array:
+    """Return the group of each word, if the tables stand end to end and are numbered from `first`."""
+    numbers = np.arange(first, first + len(tables), dtype=np.int16)
+    return np.repeat(numbers, [len(words.counts) for words in tables])

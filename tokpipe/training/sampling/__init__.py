@@ -1,1 +1,11 @@
-"""Drawing the sample that a model is trained on, and counting its words."""
+"""Drawing the sample that a model is trained on, and counting its words, without ever holding its text.
+
+`reads.py` chooses what to read of the corpus. Its documents are cut into passages (`passages.py`), and each passage
+falls into a bucket by a seeded key (`buckets.py`). `sampler.py` then makes two passes on workers (`blocks.py`):
+
+1. The first measures each language's buckets (`survey.py`). That settles which of them are held out, and which are
+   drawn (`ranges.py`, `balance.py`).
+2. The second counts the words of the passages that are drawn (`sample.py`).
+
+`description.py` says what came of it, in training.json and in the log.
+"""

@@ -1,48 +1,88 @@
 """How much each language counts: in the sample, and in the word counts."""
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 from tokpipe.errors import UsageError
 from tokpipe.log import some
-from tokpipe.settings.training import TEMPERATURE, Training
+from tokpipe.settings import Training
 from tokpipe.text.languages import matching
+from tokpipe.training import defaults
 
-MOST_WEIGHT = 30  # times the weight of the largest language's text, so that a tiny one is not learned by heart
-UNIT = 16  # the integer weight of the text that counts least
+# No text counts more than so many times the largest language's, so that a tiny language is not learned by heart.
+MOST_BOOST = 30
+
+# Weights are whole numbers, so that sums of counts are exact.
+LEAST_WEIGHT = 16  # above 1, so that rounding changes the others little
+MOST_WEIGHT_RATIO = 1e5
+EQUAL_WEIGHT_RATIO = 1.001  # weights that are all closer than this are all 1
+
+_ALMOST_ZERO = 1e-300
+_LANGUAGES_NAMED = 30  # in a message
 
 
-def factors(langs: list[str], settings: Training) -> dict[str, float]:
-    found = dict.fromkeys(langs, 1.0)
-    for query, factor in settings.lang_weight:
-        if not (named := matching(query, langs)):
-            raise UsageError(f"--lang-weight names {query!r}, which the corpus lacks. It has {some(langs, 30)}.")
-        found |= dict.fromkeys(named, factor)
-    return found
+class Weights(NamedTuple):
+    """What one occurrence of a word counts for."""
+
+    by_language: dict[str, int]
+    mean: float  # over the bytes of the sample
+
+    def relative(self) -> dict[str, float]:
+        """Return the weights on a scale on which the mean is 1."""
+        return {lang: weight / self.mean for lang, weight in self.by_language.items()}
 
 
 def target_shares(sizes: Mapping[str, int], settings: Training) -> dict[str, float]:
-    """From the bytes that each language has."""
-    power, largest = 1 / (settings.or_default(settings.temperature, TEMPERATURE) or 1), max(sizes.values())
-    shares = {
-        lang: factor * min((sizes[lang] / largest) ** power, MOST_WEIGHT * sizes[lang] / largest)
-        for lang, factor in factors(list(sizes), settings).items()
-    }
-    return {lang: share / sum(shares.values()) for lang, share in shares.items()}
+    """Return the share of the training that each language should get, given the bytes that each has."""
+    power = 1 / defaults.temperature(settings)
+    largest = max(sizes.values())
+    factors = _given_factors(list(sizes), settings)
+    amounts = {}
+    for lang, size in sizes.items():
+        tempered = (size / largest) ** power
+        most = MOST_BOOST * size / largest
+        amounts[lang] = factors[lang] * min(tempered, most)
+    total = sum(amounts.values())
+    return {lang: amount / total for lang, amount in amounts.items()}
+
+
+def _given_factors(langs: list[str], settings: Training) -> dict[str, float]:
+    """Return each language's factor from --lang-weight, or 1."""
+    factors = dict.fromkeys(langs, 1.0)
+    for query, factor in settings.lang_weight:
+        named = matching(query, langs)
+        if not named:
+            raise UsageError(
+                f"--lang-weight names {query!r}, which the corpus lacks. It has {some(langs, _LANGUAGES_NAMED)}."
+            )
+        for lang in named:
+            factors[lang] = factor
+    return factors
 
 
 def allot(room: int, shares: Mapping[str, float], sizes: Mapping[str, int]) -> dict[str, int]:
-    """Bytes of the sample. What a small language cannot fill goes to the others."""
-    allotted, rest = {}, sum(shares.values())
-    for lang in sorted(shares, key=lambda lang: (sizes[lang] / shares[lang], lang)):
-        allotted[lang] = min(sizes[lang], int(room * min(1.0, shares[lang] / rest)))
-        room, rest = room - allotted[lang], max(rest - shares[lang], 1e-300)
+    """Divide the sample's bytes among the languages. What a small language cannot fill goes to the others."""
+    allotted = {}
+    shares_left = sum(shares.values())
+    scarcest_first = sorted(shares, key=lambda lang: (sizes[lang] / shares[lang], lang))
+    for lang in scarcest_first:
+        share_of_room = min(1.0, shares[lang] / shares_left)
+        allotted[lang] = min(sizes[lang], int(room * share_of_room))
+        room -= allotted[lang]
+        shares_left = max(shares_left - shares[lang], _ALMOST_ZERO)  # rounding must not leave a divisor of zero
     return allotted
 
 
-def weights(shares: Mapping[str, float], taken: Mapping[str, int]) -> dict[str, int]:
-    """What each word counts for, so that the sample has the target shares."""
-    exact = {lang: shares[lang] / size for lang, size in taken.items() if size}
-    least, most = min(exact.values()), max(exact.values())
-    return {
-        lang: 1 if most < 1.001 * least else round(UNIT * min(weight / least, 1e5)) for lang, weight in exact.items()
-    }
+def word_weights(shares: Mapping[str, float], sizes: Mapping[str, int], settings: Training) -> Weights:
+    """Return the weights that give each language its share, in a sample that has `sizes` bytes of each."""
+    by_language = dict.fromkeys(sizes, 1) if settings.classic else _balancing_weights(shares, sizes)
+    weighted_bytes = sum(by_language[lang] * size for lang, size in sizes.items())
+    return Weights(by_language, mean=weighted_bytes / sum(sizes.values()))
+
+
+def _balancing_weights(shares: Mapping[str, float], sizes: Mapping[str, int]) -> dict[str, int]:
+    exact = {lang: shares[lang] / size for lang, size in sizes.items() if size}
+    least = min(exact.values())
+    if max(exact.values()) < EQUAL_WEIGHT_RATIO * least:
+        return dict.fromkeys(exact, 1)
+    return {lang: round(LEAST_WEIGHT * min(weight / least, MOST_WEIGHT_RATIO)) for lang, weight in exact.items()}

@@ -1,4 +1,4 @@
-"""Documents as the passages that a sample is drawn in, without repeats and with junk cut short."""
+"""Cutting documents into the passages that a sample is drawn in, and cutting junk short."""
 
 from typing import NamedTuple
 
@@ -7,57 +7,115 @@ import pyarrow as pa
 import zstandard
 
 from tokpipe.kernels.jit import Array
+from tokpipe.settings import Training
 from tokpipe.text.arrays import buffers, from_buffers
+from tokpipe.training import defaults
 
-SHORTEST, LONGEST = 1 << 12, 1 << 16
+# The size at which documents are cut follows from the sample's.
+PASSAGES_PER_SAMPLE = 256  # at least, unless they would be too short
+LEAST_PASSAGE_SIZE = 1 << 12
+MOST_FILTERED_PASSAGE_SIZE = 1 << 16
+
+# How many bytes a cut may move back to find white space.
+PASSAGE_CUT_REACH = 1 << 10
+JUNK_CUT_REACH = 64
+
+# Junk is text that repeats itself, or ASCII with hardly a blank, as base64 is.
 SHORTEST_JUNK = 1 << 10
 MOST_COMPRESSION = 16  # prose compresses about 3 to 1, and code 5 to 1
-LEAST_BLANKS, UNSPACED_SHARE = 1 / 200, 1 / 16
-_CONTINUATIONS = bytes(range(0x80, 0xC0))
+SHORTEST_UNSPACED_JUNK = 1 << 12
+LEAST_BLANK_SHARE = 1 / 200
+UNSPACED_SHARE_KEPT = 1 / 16
+
+_FAST_COMPRESSION = -1  # a level of zstd
+_SPACE = 0x20
+_FIRST_NON_ASCII = 0x80
+_CONTINUATION_BYTES = bytes(range(0x80, 0xC0))
 
 
 class Passages(NamedTuple):
-    text: pa.Array
-    rows: Array  # the document that each is from
+    """Excerpts of the documents of one batch, in order."""
 
-    def joined(self, chosen: Array) -> "Passages":
-        """What was chosen of each document, as one text."""
-        data, offsets = buffers(self.text if chosen.all() else self.text.filter(chosen))
-        rows, firsts = np.unique(self.rows[chosen], return_index=True)
-        return Passages(from_buffers(data, offsets[np.append(firsts, len(offsets) - 1)]), rows)
+    text: pa.Array
+    rows: Array  # in the batch, of the document that each is from
+
+    def sizes(self) -> Array:
+        """Return each passage's size in bytes."""
+        _, offsets = buffers(self.text)
+        return np.diff(offsets)
+
+    def filter(self, is_chosen: Array) -> "Passages":
+        return Passages(self.text.filter(is_chosen), self.rows[is_chosen])
+
+    def join_by_document(self, is_chosen: Array) -> "Passages":
+        """Return the chosen passages, with those of one document joined into one."""
+        chosen = self if is_chosen.all() else self.filter(is_chosen)
+        data, offsets = buffers(chosen.text)
+        rows, first_passages = np.unique(chosen.rows, return_index=True)
+        bounds = offsets[np.append(first_passages, len(offsets) - 1)]
+        return Passages(from_buffers(data, bounds), rows)
+
+
+def passage_size(settings: Training) -> int:
+    """Return the size in bytes at which documents are cut, so that no one long text decides a sample."""
+    size = max(settings.sample // PASSAGES_PER_SAMPLE, LEAST_PASSAGE_SIZE)
+    if defaults.uses_filter(settings):
+        return min(size, MOST_FILTERED_PASSAGE_SIZE)
+    return size
+
+
+def cut_into_passages(texts: pa.Array, size: int) -> Passages:
+    """Cut each text about every `size` bytes. A shorter text is one passage."""
+    data, offsets = buffers(texts)
+    cuts = []
+    for row in np.flatnonzero(np.diff(offsets) > size):
+        for place in range(offsets[row] + size, offsets[row + 1], size):
+            cuts.append(_cut_before(data, place, PASSAGE_CUT_REACH))
+    bounds = np.union1d(offsets, cuts).astype(np.int64) if cuts else offsets
+    rows = np.searchsorted(offsets, bounds[:-1], "right") - 1
+    return Passages(from_buffers(data, bounds), rows)
+
+
+def shorten_junk(passages: Passages) -> Passages:
+    """Return the passages, with only the start of each that is junk."""
+    data, offsets = buffers(passages.text)
+    compressor = zstandard.ZstdCompressor(_FAST_COMPRESSION)
+    starts = offsets[:-1]
+    ends = offsets[1:].copy()
+    for k in np.flatnonzero(ends - starts >= SHORTEST_JUNK):
+        text = data[starts[k] : ends[k]]
+        useful = _useful_size(text, compressor)
+        if useful < len(text):
+            ends[k] = _cut_before(data, starts[k] + useful, JUNK_CUT_REACH)
+    if np.array_equal(ends, offsets[1:]):
+        return passages
+    # An Arrow array has no gaps, so this one holds each passage and then what was cut off it.
+    kept_and_cut = from_buffers(data, np.stack([starts, ends], axis=1).ravel())
+    kept = kept_and_cut.take(np.arange(0, len(kept_and_cut), 2))
+    return Passages(kept, passages.rows)
+
+
+def _useful_size(text: Array, compressor: zstandard.ZstdCompressor) -> int:
+    """Return the most bytes of a passage that are worth training on. Only for junk is that less than it has."""
+    useful = MOST_COMPRESSION * len(compressor.compress(text.data))
+    if _is_unspaced_ascii(text):
+        return min(useful, int(UNSPACED_SHARE_KEPT * len(text)))
+    return useful
+
+
+def _is_unspaced_ascii(text: Array) -> bool:
+    if len(text) < SHORTEST_UNSPACED_JUNK or text.max() >= _FIRST_NON_ASCII:
+        return False
+    blanks = int(np.count_nonzero(text <= _SPACE))
+    return blanks < LEAST_BLANK_SHARE * len(text)
 
 
 def _cut_before(data: Array, place: int, reach: int) -> int:
-    """At white space if there is some near, and else between two characters."""
-    before = data[place - reach : place].tobytes()
-    found = max(before.rfind(b" "), before.rfind(b"\n"))
-    return place - reach + (found if found > 0 else max(0, len(before.rstrip(_CONTINUATIONS)) - 1))
-
-
-def cut_up(texts: pa.Array, longest: int) -> Passages:
-    """So that no one long text decides a sample."""
-    data, offsets = buffers(texts)
-    cuts = [
-        _cut_before(data, place, SHORTEST // 4)
-        for row in np.flatnonzero(np.diff(offsets) > longest)
-        for place in range(offsets[row] + longest, offsets[row + 1], longest)
-    ]
-    bounds = np.union1d(offsets, cuts).astype(np.int64) if cuts else offsets
-    return Passages(from_buffers(data, bounds), np.searchsorted(offsets, bounds[:-1], "right") - 1)
-
-
-def without_junk(passages: Passages) -> Passages:
-    """Only the start of a long passage that repeats itself, or that is ASCII with hardly a blank, as base64 is."""
-    (data, offsets), compress = buffers(passages.text), zstandard.ZstdCompressor(-1).compress
-    ends = offsets[1:].copy()
-    for k in np.flatnonzero(np.diff(offsets) >= SHORTEST_JUNK):
-        text = data[offsets[k] : ends[k]]
-        worth = MOST_COMPRESSION * len(compress(text.data))
-        if len(text) >= SHORTEST and text.max() < 0x80 and np.count_nonzero(text <= 0x20) < LEAST_BLANKS * len(text):
-            worth = min(worth, int(UNSPACED_SHARE * len(text)))
-        if worth < len(text):
-            ends[k] = _cut_before(data, offsets[k] + worth, 64)
-    if np.array_equal(ends, offsets[1:]):
-        return passages
-    both = from_buffers(data, np.stack([offsets[:-1], ends], axis=1).ravel())  # passages, and what is cut off
-    return Passages(both.take(np.arange(0, len(both), 2)), passages.rows)
+    """Find a cut in the `reach` bytes before a place: at white space if there is some, else between two characters."""
+    start = place - reach
+    before = data[start:place].tobytes()
+    last_blank = max(before.rfind(b" "), before.rfind(b"\n"))
+    if last_blank > 0:
+        return start + last_blank
+    last_character = len(before.rstrip(_CONTINUATION_BYTES)) - 1
+    return start + max(0, last_character)

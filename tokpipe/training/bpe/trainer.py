@@ -1,0 +1,39 @@
+"""The `Trainer` of byte-level BPE."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from tokpipe.log import counted, log
+from tokpipe.settings import Training
+from tokpipe.training.bpe.history import MERGE_COUNTS
+from tokpipe.training.bpe.vocabulary import TokenizerBuilder
+from tokpipe.training.trainer import Learned
+
+if TYPE_CHECKING:
+    from tokpipe.training.sampling.sampler import Sampler
+
+
+class BpeTrainer:
+    """Learns merges, from the bytes on or after those of another tokenizer."""
+
+    def __init__(self, settings: Training) -> None:
+        self._settings = settings
+        self._builder = TokenizerBuilder(settings)
+
+    def train(self, sampler: "Sampler", name: str) -> Learned:
+        from tokpipe.training.bpe.learning import Learner  # loads Numba
+
+        learned = Learner(self._settings, self._builder, sampler, name).learn()
+        if learned.tokenizer.vocab_size < self._settings.vocab_size:
+            log.warning(
+                "The sample ran out of pairs after %s, so there are %s entries, not %s. More text%s would fill them.",
+                counted(len(learned.model_fields[MERGE_COUNTS]), "merge"),
+                f"{learned.tokenizer.vocab_size:,}",
+                f"{self._settings.vocab_size:,}",
+                " or a lower --min-count" if self._settings.min_count > 1 else "",
+            )
+        return learned
+
+    @staticmethod
+    def summarize(record: Mapping[str, Any]) -> dict[str, Any]:
+        return {"merges": len(record[MERGE_COUNTS])}

@@ -1,0 +1,10 @@
+"""The models that can be trained."""
+
+from tokpipe.settings import Training
+from tokpipe.training.bpe.trainer import BpeTrainer
+from tokpipe.training.trainer import Trainer
+
+
+def choose_trainer(settings: Training) -> type[Trainer]:
+    """Return the class that trains the model that the settings ask for."""
+    return BpeTrainer

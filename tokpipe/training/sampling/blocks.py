@@ -1,0 +1,193 @@
+"""What a worker does with a block of the corpus: measure its passages, count the words of some, or both."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from tokpipe.corpus.batches import Batch
+from tokpipe.corpus.scan import Block
+from tokpipe.corpus.totals import LanguageTotal, Totals
+from tokpipe.kernels.count.words import WordCounter, Words
+from tokpipe.kernels.jit import Array
+from tokpipe.settings import Training
+from tokpipe.tokenizer import Tokenizer
+from tokpipe.training.sampling.buckets import BUCKETS, Bucketed, Bucketer
+from tokpipe.training.sampling.passages import Passages
+from tokpipe.training.words import count_words
+
+ALL_LANGUAGES = ""  # the label of the one table of words under --classic, which does not tell languages apart
+
+
+class BucketSizes(NamedTuple):
+    """The buckets that hold any of a language's text, and the bytes in each."""
+
+    buckets: Array
+    sizes: Array
+
+
+class Surveyed(NamedTuple):
+    """How much text a block has, and in which buckets."""
+
+    seen: dict[str, LanguageTotal]  # all documents
+    bucket_sizes: dict[str, BucketSizes]  # by language
+    tracked: pa.Table | None  # hash, lang, bucket and size of the passages that are looked for in other blocks
+    junk_bytes: int
+    repeated_bytes: int
+
+
+class Counted(NamedTuple):
+    """What a block adds to the sample."""
+
+    taken: dict[str, LanguageTotal]  # the text that was drawn
+    words: dict[str, Words]  # by language
+    held_out: pa.Table | None  # lang and text
+
+
+class BucketRange(NamedTuple):
+    """The buckets of a language that are drawn. Those before `start` are held out."""
+
+    start: int
+    stop: int
+
+
+NO_BUCKETS = BucketRange(0, 0)
+
+
+class Selection(NamedTuple):
+    """The passages that make the sample, as the first pass settles them."""
+
+    ranges: Mapping[str, BucketRange]  # by language
+    repeats: Mapping[Block, Array]  # the hashes of the passages that an earlier block has too
+
+
+def survey_block(block: Block, batches: Iterator[Batch], *, settings: Training, smallest_tracked: int) -> Surveyed:
+    """Sum the bytes in each language's buckets, and list the passages of at least `smallest_tracked` bytes."""
+    bucketer = Bucketer(settings, block)
+    survey = _BlockSurvey(smallest_tracked)
+    for batch in batches:
+        survey.add(batch, bucketer.assign(batch))
+    return survey.result(bucketer)
+
+
+def count_block(
+    block: Block, batches: Iterator[Batch], *, settings: Training, selection: Selection, tokenizer: Tokenizer
+) -> Counted:
+    """Count the words of the passages that are drawn, and collect the passages that are held out."""
+    bucketer = Bucketer(settings, block, selection.repeats.get(block))
+    sample = _BlockSample(settings, tokenizer)
+    for batch in batches:
+        bucketed = bucketer.assign(batch)
+        starts, stops = _range_by_passage(bucketed.langs, selection.ranges)
+        is_held_out = bucketed.buckets < starts
+        is_drawn = (starts <= bucketed.buckets) & (bucketed.buckets < stops)
+        if is_held_out.any():
+            sample.hold_out(batch, bucketed.passages.join_by_document(is_held_out))
+        if is_drawn.any():
+            sample.count(batch, bucketed.passages.join_by_document(is_drawn))
+    return sample.result()
+
+
+def survey_and_count_block(
+    block: Block, batches: Iterator[Batch], *, settings: Training, smallest_tracked: int, tokenizer: Tokenizer
+) -> tuple[Surveyed, Counted]:
+    """Do as `survey_block`, and count the words of every passage."""
+    bucketer = Bucketer(settings, block)
+    survey = _BlockSurvey(smallest_tracked)
+    sample = _BlockSample(settings, tokenizer)
+    for batch in batches:
+        bucketed = bucketer.assign(batch)
+        survey.add(batch, bucketed)
+        is_drawn = np.ones(len(bucketed.buckets), np.bool_)
+        if is_drawn.any():
+            sample.count(batch, bucketed.passages.join_by_document(is_drawn))
+    return survey.result(bucketer), sample.result()
+
+
+class _BlockSurvey:
+    """Gathers a `Surveyed`, batch by batch."""
+
+    def __init__(self, smallest_tracked: int) -> None:
+        self._smallest_tracked = smallest_tracked
+        self._seen = Totals()
+        self._bucket_sizes: dict[str, Array] = defaultdict(lambda: np.zeros(BUCKETS, np.int64))
+        self._tracked: list[pa.Table] = []
+
+    def add(self, batch: Batch, bucketed: Bucketed) -> None:
+        self._seen.add_documents(batch.lang, batch.text, guessed=batch.guessed)
+        sizes = bucketed.passages.sizes()
+        for lang, is_lang in _language_masks(bucketed.langs):
+            np.add.at(self._bucket_sizes[lang], bucketed.buckets[is_lang], sizes[is_lang])
+        if bucketed.hashes is not None:
+            columns = {
+                "hash": bucketed.hashes,
+                "lang": bucketed.langs.dictionary_encode(),
+                "bucket": bucketed.buckets,
+                "size": sizes,
+            }
+            self._tracked.append(pa.table(columns).filter(sizes >= self._smallest_tracked))
+
+    def result(self, bucketer: Bucketer) -> Surveyed:
+        bucket_sizes = {}
+        for lang, sizes in self._bucket_sizes.items():
+            buckets = np.flatnonzero(sizes)
+            bucket_sizes[lang] = BucketSizes(buckets, sizes[buckets])
+        return Surveyed(
+            seen=self._seen.by_language(),
+            bucket_sizes=bucket_sizes,
+            tracked=pa.concat_tables(self._tracked) if self._tracked else None,
+            junk_bytes=bucketer.junk_bytes,
+            repeated_bytes=bucketer.repeated_bytes,
+        )
+
+
+class _BlockSample:
+    """Gathers a `Counted`, batch by batch."""
+
+    def __init__(self, settings: Training, tokenizer: Tokenizer) -> None:
+        self._pools_languages = settings.classic
+        self._tokenizer = tokenizer
+        self._taken = Totals()
+        self._counters: dict[str, WordCounter] = defaultdict(WordCounter)
+        self._held_out: list[pa.Table] = []
+
+    def hold_out(self, batch: Batch, passages: Passages) -> None:
+        self._held_out.append(pa.table({"lang": batch.lang.take(passages.rows), "text": passages.text}))
+
+    def count(self, batch: Batch, passages: Passages) -> None:
+        langs = batch.lang.take(passages.rows)
+        self._taken.add_documents(langs, passages.text)
+        if self._pools_languages:
+            count_words(self._counters[ALL_LANGUAGES], passages.text, self._tokenizer)
+            return
+        for lang, is_lang in _language_masks(langs):
+            texts = passages.text if is_lang.all() else passages.text.filter(is_lang)
+            count_words(self._counters[lang], texts, self._tokenizer)
+
+    def result(self) -> Counted:
+        return Counted(
+            taken=self._taken.by_language(),
+            words={lang: counter.words() for lang, counter in self._counters.items()},
+            held_out=pa.concat_tables(self._held_out) if self._held_out else None,
+        )
+
+
+def _range_by_passage(langs: pa.Array, ranges: Mapping[str, BucketRange]) -> tuple[Array, Array]:
+    """Return, for each passage, the start and the stop of its language's range."""
+    starts = np.zeros(len(langs), np.int64)
+    stops = np.zeros(len(langs), np.int64)
+    for lang, is_lang in _language_masks(langs):
+        drawn = ranges.get(lang, NO_BUCKETS)
+        starts[is_lang] = drawn.start
+        stops[is_lang] = drawn.stop
+    return starts, stops
+
+
+def _language_masks(langs: pa.Array) -> Iterator[tuple[str, Array]]:
+    """Yield each distinct label, with a mask of where it stands."""
+    encoded = langs.dictionary_encode()
+    codes = encoded.indices.to_numpy()
+    for code, lang in enumerate(encoded.dictionary.to_pylist()):
+        yield lang, codes == code

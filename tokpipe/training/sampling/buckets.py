@@ -1,0 +1,103 @@
+"""Putting passages in a seeded random order, as coarse as a few thousand buckets.
+
+Each passage has a 64-bit key, and each bucket is a range of keys. The first few buckets of a language are held out,
+and as many of the next as fit are its sample. So the sizes of the buckets are all that is needed to choose one.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from tokpipe.corpus.batches import Batch
+from tokpipe.corpus.scan import Block
+from tokpipe.kernels.jit import Array
+from tokpipe.settings import Training
+from tokpipe.text.hashes import text_hashes
+from tokpipe.training import defaults
+from tokpipe.training.sampling.passages import Passages, cut_into_passages, passage_size, shorten_junk
+
+# Buckets widen geometrically, so that each holds about 0.5% of all before it, and a sample of any size is that exact.
+DOUBLINGS = 32
+BUCKETS_PER_DOUBLING = 128
+BUCKETS = DOUBLINGS * BUCKETS_PER_DOUBLING
+
+_KEY_BITS = 64
+_INEXACT_BITS = 24  # cleared in an edge, as the last bits of a float's power may differ between machines
+_MIX_MULTIPLIERS = (0xBF58476D1CE4E5B9, 0x94D049BB133111EB)  # SplitMix64's
+_MIX_SHIFT = np.uint64(31)
+
+
+def _first_key(bucket: int) -> int:
+    key = int(2 ** (_KEY_BITS - DOUBLINGS + bucket / BUCKETS_PER_DOUBLING))
+    return key >> _INEXACT_BITS << _INEXACT_BITS
+
+
+_EDGES = np.array([_first_key(bucket) for bucket in range(1, BUCKETS)], np.uint64)
+
+
+class Bucketed(NamedTuple):
+    """The passages of one batch. Each of the other fields has an element for each passage."""
+
+    passages: Passages
+    langs: pa.Array
+    buckets: Array
+    hashes: Array | None  # of the texts before junk was cut short; only with the filter
+
+
+class Bucketer:
+    """Turns the batches of one block into passages with their buckets, alike in every pass.
+
+    With the filter, it leaves out repeats, cuts junk short, and makes a passage's key from its text. Without, the keys
+    are random numbers that the seed and the block decide.
+    """
+
+    def __init__(self, settings: Training, block: Block, earlier_hashes: Array | None = None) -> None:
+        """`earlier_hashes` are those of the passages that belong to an earlier block, and so are repeats here."""
+        self._seed = settings.seed
+        self._uses_filter = defaults.uses_filter(settings)
+        self._passage_size = passage_size(settings)
+        self._rng = np.random.PCG64([settings.seed, block.unit, block.number])
+        self._known_hashes: set[int] = set() if earlier_hashes is None else set(earlier_hashes.tolist())
+        self.repeated_bytes = 0
+        self.junk_bytes = 0
+
+    def assign(self, batch: Batch) -> Bucketed:
+        """Return the passages of the block's next batch."""
+        passages = cut_into_passages(batch.text, self._passage_size)
+        if self._uses_filter:
+            hashes = text_hashes(passages.text)
+            is_new = self._mark_new(hashes)
+            passages = self._without_repeats(passages, is_new)
+            passages = self._without_junk(passages)
+            hashes = hashes[is_new]
+            keys = _mix(hashes ^ np.uint64(self._seed))
+        else:
+            hashes = None
+            keys = self._rng.random_raw(len(passages.text))
+        return Bucketed(passages, batch.lang.take(passages.rows), np.searchsorted(_EDGES, keys), hashes)
+
+    def _mark_new(self, hashes: Array) -> Array:
+        """Mark the hashes that are met for the first time, and remember them."""
+        known = self._known_hashes
+        is_new = np.zeros(len(hashes), np.bool_)
+        for k, text_hash in enumerate(hashes.tolist()):
+            is_new[k] = text_hash not in known
+            known.add(text_hash)
+        return is_new
+
+    def _without_repeats(self, passages: Passages, is_new: Array) -> Passages:
+        self.repeated_bytes += int(passages.sizes()[~is_new].sum())
+        return passages.filter(is_new)
+
+    def _without_junk(self, passages: Passages) -> Passages:
+        shortened = shorten_junk(passages)
+        self.junk_bytes += int(passages.sizes().sum() - shortened.sizes().sum())
+        return shortened
+
+
+def _mix(keys: Array) -> Array:
+    """Scramble 64-bit numbers, so that a change in a low bit reaches the high bits that choose the bucket."""
+    for multiplier in _MIX_MULTIPLIERS:
+        keys = (keys ^ (keys >> _MIX_SHIFT)) * np.uint64(multiplier)
+    return keys

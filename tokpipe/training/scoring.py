@@ -1,0 +1,33 @@
+"""Scoring a new tokenizer on the text that was held out of its sample."""
+
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tokpipe.tokenizer import Tokenizer
+
+
+def score_held_out(held_out: pa.Table | None, tokenizer: Tokenizer) -> dict[str, dict[str, Any]]:
+    """Return the sizes and the tokens per word of each language in a table of `lang` and `text`."""
+    if held_out is None:
+        return {}
+    scores = {}
+    for lang in sorted(held_out["lang"].unique().to_pylist()):
+        texts = held_out.filter(pc.field("lang") == lang)["text"]
+        scores[lang] = _score(texts, tokenizer)
+    return scores
+
+
+def _score(texts: pa.ChunkedArray, tokenizer: Tokenizer) -> dict[str, Any]:
+    from tokpipe.text.words import find_words  # loads ICU, which a run that holds nothing out does not need
+
+    words = sum(len(found[1]) for found in find_words(texts.to_pylist(), "icu"))
+    tokens = len(tokenizer.encode_batch(texts).values)
+    return {
+        "documents": len(texts),
+        "bytes": pc.sum(pc.binary_length(texts)).as_py(),
+        "words": words,
+        "tokens": tokens,
+        "tokens_per_word": tokens / words if words else None,
+    }
