@@ -1,0 +1,71 @@
+"""Training into a folder that already has a tokenizer."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+from support import contents, make_records, refused, write
+from training_support import training_json
+
+import tokpipe
+
+
+@pytest.fixture
+def corpus(tmp_path):
+    return write(tmp_path / "corpus/a.jsonl", make_records(30)).parent
+
+
+def forget_settings(folder, names):
+    """Make training.json look as if a release without these settings had written it."""
+    record = training_json(folder)
+    for name in names:
+        del record["settings"][name]
+    write(folder / "training.json", json.dumps(record))
+
+
+def test_a_tokenizer_is_replaced_only_on_request(corpus, tmp_path):
+    output = tmp_path / "t"
+    first = tokpipe.train(corpus, output, vocab_size=400)
+    before = contents(output)
+    assert tokpipe.train(corpus, output, vocab_size=400).fingerprint == first.fingerprint
+    with refused(2, "--vocab-size was 400 and is 500", "--retrain"):
+        tokpipe.train(corpus, output, vocab_size=500)
+    write(corpus / "b.jsonl", make_records(60))
+    with refused(2, "other input files", "--retrain"):
+        tokpipe.train(corpus, output, vocab_size=400)
+    assert contents(output) == before
+    assert tokpipe.train(corpus, output, vocab_size=400, retrain=True).fingerprint != first.fingerprint
+
+
+def test_settings_that_the_record_lacks_take_their_defaults(corpus, tmp_path):
+    output = tmp_path / "t"
+    first = tokpipe.train(corpus, output, vocab_size=400)
+    forget_settings(output, training_json(output)["settings"].keys() - {"vocab_size"})
+    before = contents(output)
+    assert tokpipe.train(corpus, output, vocab_size=400).fingerprint == first.fingerprint
+    assert contents(output) == before
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "difference"),
+    [
+        ("min_count", 2, "--min-count was 1 and is 2"),
+        ("word", "tokpipe", "--word was [] and is ['tokpipe']"),
+        ("text_unit", "line", "--text-unit was 'file' and is 'line'"),
+    ],
+)
+def test_another_value_for_a_setting_that_the_record_lacks_is_refused(name, value, difference, corpus, tmp_path):
+    output = tmp_path / "t"
+    tokpipe.train(corpus, output, vocab_size=400)
+    forget_settings(output, [name])
+    with refused(2, f"other settings: {difference}."):
+        tokpipe.train(corpus, output, vocab_size=400, **{name: value})
+
+
+def test_keeping_a_tokenizer_does_not_load_numba(corpus, tmp_path):
+    output = tmp_path / "t"
+    tokpipe.train(corpus, output, vocab_size=400)
+    script = "import sys, tokpipe; tokpipe.train(*sys.argv[1:], vocab_size=400); print('numba' in sys.modules)"
+    done = subprocess.run([sys.executable, "-c", script, corpus, output], capture_output=True, text=True, check=True)
+    assert done.stdout == "False\n"
