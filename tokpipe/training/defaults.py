@@ -1,7 +1,7 @@
 """The values that training works with. --classic has none of the defaults, but takes what is given."""
 
 from tokpipe.settings import Training
-from tokpipe.settings.fields import GB
+from tokpipe.settings.sizes import GB
 from tokpipe.settings.training import HOLDOUT, LONGEST_TOKEN, MEMORY, TEMPERATURE
 
 SAMPLES_PER_READ_BUDGET = 4

@@ -9,7 +9,7 @@ from tokpipe.errors import UsageError
 from tokpipe.kernels.count.words import Words, hash_words
 from tokpipe.kernels.jit import Array
 from tokpipe.log import log
-from tokpipe.settings.fields import ALL, format_size
+from tokpipe.settings.sizes import ALL, format_size
 from tokpipe.workers.limits import memory_limit
 
 

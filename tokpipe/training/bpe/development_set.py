@@ -18,7 +18,7 @@ from tokpipe.errors import InputError, UsageError
 from tokpipe.log import counted, log, some
 from tokpipe.settings import Corpus, Resources
 from tokpipe.settings.auditing import BY_LINE
-from tokpipe.settings.fields import MB, format_size
+from tokpipe.settings.sizes import MB, format_size
 from tokpipe.text.languages import counterpart
 from tokpipe.training.sampling.reads import BLOCK_SIZE
 

@@ -5,13 +5,8 @@ from typing import Any, NamedTuple
 from tokpipe.storage.locations import location
 from tokpipe.tokenizer import Tokenizer
 from tokpipe.tokenizer import merges as tokenizer_merges
+from tokpipe.training.bpe.record_keys import MERGE_COUNTS, MERGE_SAVINGS
 from tokpipe.training.record import read_record
-
-# The keys that BPE adds to training.json. Each has a list, with a number for each merge that the run learned.
-MERGE_COUNTS = "merge_counts"
-MERGE_SAVINGS = "merge_savings"
-
-replay = tokenizer_merges.replay_merges  # SHIM
 
 
 class _Counts(NamedTuple):

@@ -7,9 +7,9 @@ from tokpipe.settings import Training
 from tokpipe.tokenizer import Tokenizer
 from tokpipe.training import defaults
 from tokpipe.training.bpe.development_set import read_development_set
-from tokpipe.training.bpe.history import MERGE_COUNTS, MERGE_SAVINGS
 from tokpipe.training.bpe.merges import MEMORY_COST, Merge, Parity, Rules, learn_merges
 from tokpipe.training.bpe.parity import grouped_words
+from tokpipe.training.bpe.record_keys import MERGE_COUNTS, MERGE_SAVINGS
 from tokpipe.training.bpe.vocabulary import TokenizerBuilder
 from tokpipe.training.memory import MemoryUse
 from tokpipe.training.sampling.sample import Sample

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from tokpipe.log import counted, log
 from tokpipe.settings import Training
-from tokpipe.training.bpe.history import MERGE_COUNTS
+from tokpipe.training.bpe.record_keys import MERGE_COUNTS
 from tokpipe.training.bpe.vocabulary import TokenizerBuilder
 from tokpipe.training.trainer import Learned
 

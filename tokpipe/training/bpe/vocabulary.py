@@ -8,6 +8,7 @@ import numpy as np
 from tokpipe.errors import UsageError
 from tokpipe.log import log
 from tokpipe.settings import Training
+from tokpipe.settings.training import DEFAULT_SPLIT
 from tokpipe.tokenizer import Tokenizer
 from tokpipe.tokenizer.errors import BadTokenizerError, RefusedByLibraryError
 from tokpipe.tokenizer.loading import Stored
@@ -17,7 +18,6 @@ from tokpipe.training.bpe.added_tokens import added_tokens, warn_of_accents
 from tokpipe.training.bpe.extension import Extension
 from tokpipe.training.bpe.numbering import Pair, token_bytes
 
-DEFAULT_SPLIT = "o200k"
 _DIGITS = {"single": 1, "left": 3, "right": -3}  # --digits, as `Split.digits` has it
 _PLUS_AFTER_COUNT = re.compile(r"\d\}\+")  # as in {1,3}+
 

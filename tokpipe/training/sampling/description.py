@@ -8,7 +8,7 @@ from tokpipe.corpus.listing import Listing
 from tokpipe.corpus.rejected import ScanLog
 from tokpipe.log import counted, log, some
 from tokpipe.settings import Training
-from tokpipe.settings.fields import format_size
+from tokpipe.settings.sizes import format_size
 from tokpipe.training import defaults
 from tokpipe.training.sampling.sample import Sample
 from tokpipe.training.sampling.survey import Survey

@@ -7,7 +7,7 @@ import numpy as np
 
 from tokpipe.kernels.jit import Array
 from tokpipe.settings import Training
-from tokpipe.settings.fields import KB
+from tokpipe.settings.sizes import KB
 from tokpipe.training import defaults
 from tokpipe.training.sampling import balance
 from tokpipe.training.sampling.blocks import BucketRange

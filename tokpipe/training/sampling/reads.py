@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from tokpipe.corpus.listing import Listing, Source
 from tokpipe.corpus.plan import Slot, Span, Unit, pack_units, plan_units
 from tokpipe.settings import Corpus, Training
-from tokpipe.settings.fields import KB, MB
+from tokpipe.settings.sizes import KB, MB
 from tokpipe.training import defaults
 
 BLOCK_SIZE = 32 * MB

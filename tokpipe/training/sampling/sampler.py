@@ -15,7 +15,7 @@ from tokpipe.corpus.scan import Block, Scan
 from tokpipe.errors import UsageError
 from tokpipe.kernels.count.words import WordCounter
 from tokpipe.settings import Corpus, Resources, Training
-from tokpipe.settings.fields import format_size
+from tokpipe.settings.sizes import format_size
 from tokpipe.storage.locations import Location
 from tokpipe.tokenizer import Tokenizer
 from tokpipe.training import defaults
