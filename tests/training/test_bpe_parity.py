@@ -6,7 +6,7 @@ from support import refused, write
 from training_support import assert_hugging_face_agrees, count_tokens, flores, real_records, texts_of
 
 import tokpipe
-from tokpipe.audit.parallel import gini
+from tokpipe.audit.metrics.parallel import gini
 
 
 def all_records(by_language):

@@ -20,9 +20,9 @@ def score_held_out(held_out: pa.Table | None, tokenizer: Tokenizer) -> dict[str,
 
 
 def _score(texts: pa.ChunkedArray, tokenizer: Tokenizer) -> dict[str, Any]:
-    from tokpipe.text.words import find_words  # loads ICU, which a run that holds nothing out does not need
+    from tokpipe.text.words import count_words  # loads ICU, which a run that holds nothing out does not need
 
-    words = sum(len(found[1]) for found in find_words(texts.to_pylist(), "icu"))
+    words = count_words(texts.to_pylist(), "icu")
     tokens = len(tokenizer.encode_batch(texts).values)
     return {
         "documents": len(texts),

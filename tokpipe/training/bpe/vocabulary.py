@@ -94,6 +94,3 @@ class TokenizerBuilder:
             if _PLUS_AFTER_COUNT.search(split.text):
                 log.warning("In this engine {1,3}+ repeats, and is not possessive as in tiktoken. Check --split.")
         warn_of_accents(self.added)
-
-
-Blueprint = TokenizerBuilder  # SHIM
