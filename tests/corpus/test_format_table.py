@@ -1,6 +1,5 @@
 """An input format is a module, a row in the table and a name in the settings."""
 
-import dataclasses
 import gzip
 import pkgutil
 import subprocess
@@ -16,6 +15,7 @@ from tokpipe.corpus.formats.reader import Reader
 from tokpipe.corpus.formats.table import FORMATS, Format, never
 from tokpipe.corpus.listing import list_corpus
 from tokpipe.corpus.plan import plan_units
+from tokpipe.settings.corpus import INPUT_FORMATS
 
 TOY = Format(
     name="hex",
@@ -37,8 +37,7 @@ def with_toy_format():
 
 
 def test_the_table_and_the_setting_list_the_same_names():
-    setting = next(field for field in dataclasses.fields(tokpipe.Corpus) if field.name == "input_format")
-    assert setting.metadata["kind"].metavar.split("|") == [row.name for row in FORMATS]
+    assert list(INPUT_FORMATS) == [row.name for row in FORMATS]
 
 
 def test_every_format_has_a_reader_and_its_own_extensions():

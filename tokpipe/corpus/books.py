@@ -7,10 +7,7 @@ from typing import NamedTuple
 from tokpipe.errors import InputError
 from tokpipe.log import counted, log
 from tokpipe.settings import Corpus
-
-# Without --max-rejected, whichever of these is more may be skipped.
-DEFAULT_REJECTED_SHARE = 0.01
-DEFAULT_REJECTED_COUNT = 100
+from tokpipe.settings.corpus import REJECTED_COUNT, REJECTED_SHARE
 
 
 class Rejection(NamedTuple):
@@ -81,7 +78,7 @@ class Books:
         if not final:  # a share is judged at the end, so that the order of the work decides nothing
             return math.inf
         if budget is None:
-            return max(DEFAULT_REJECTED_COUNT, DEFAULT_REJECTED_SHARE * self.read)
+            return max(REJECTED_COUNT, REJECTED_SHARE * self.read)
         return float(budget.removesuffix("%")) / 100 * self.read
 
     def close(self, corpus: Corpus) -> None:

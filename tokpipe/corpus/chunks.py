@@ -10,7 +10,7 @@ from tokpipe.kernels.jit import Array
 from tokpipe.kernels.parse.framing import PLAIN, TOO_DEEP, TOO_LONG, Frames
 from tokpipe.kernels.parse.json_framing import MAX_DEPTH
 from tokpipe.settings import Corpus
-from tokpipe.settings.fields import format_size
+from tokpipe.settings.sizes import format_size
 from tokpipe.text.decoding import UNDECODABLE
 
 SMALL_CHUNK = 1 << 15  # bytes that Python parses sooner than a fast path gets started

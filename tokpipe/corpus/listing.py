@@ -14,7 +14,7 @@ from tokpipe.corpus.walking import expand_input
 from tokpipe.errors import InputChangedError, InputError, UsageError
 from tokpipe.log import counted, log, some
 from tokpipe.settings import Corpus
-from tokpipe.settings.fields import format_size
+from tokpipe.settings.sizes import format_size
 from tokpipe.settings.urls import is_url, set_aside
 from tokpipe.storage.locations import full_path, join, listed_place, location
 from tokpipe.text.decoding import to_utf8, without_utf8_mark

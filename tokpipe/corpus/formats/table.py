@@ -1,6 +1,6 @@
 """The table of input formats: all that listing and planning know of one, and where its reader is.
 
-To add a format, write a module with a `Reader`, add a row here, and add its name to the choices of `input_format` in
+To add a format, write a module with a `Reader`, add a row here, and add its name to INPUT_FORMATS in
 settings/corpus.py. Readers are imported only when a file is read, as they bring in Numba, which a rerun that finds
 nothing changed does without.
 """
