@@ -72,9 +72,6 @@ class SpanFacts:
     notes: list[str] = field(default_factory=list)  # for the user
 
 
-Findings = SpanFacts  # SHIM
-
-
 class Unit(NamedTuple):
     """The spans that one worker reads."""
 
