@@ -1,9 +1,8 @@
-"""From a document's id or a token's offset, in a dataset or an export, back to the source and the text."""
+"""The trace verb: from a document's id or a token's offset, in a dataset or an export, to the source and the text."""
 
 import bisect
-import itertools
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow.compute as pc
@@ -11,96 +10,112 @@ from numpy.typing import NDArray
 
 from tokpipe.dataset.manifest import TOKENIZER
 from tokpipe.dataset.reader import Dataset
-from tokpipe.dataset.shard import flat_ids
-from tokpipe.dataset.shard_file import ShardFile
 from tokpipe.dataset.tracing import Found, check_offset, describe
 from tokpipe.errors import InputError, UsageError
-from tokpipe.exports.formats import LLMC_HEADER
-from tokpipe.exports.record import RECORD, read_record
+from tokpipe.exports.formats import FORMATS
+from tokpipe.exports.index import read_index
+from tokpipe.exports.record import IndexFileRecord, first_changed_file, has_record, read_record
 from tokpipe.exports.selection import TRAIN
-from tokpipe.exports.writing import read_index
-from tokpipe.settings.exporting import Tracing
+from tokpipe.settings.exporting import Exporting, Tracing
+from tokpipe.settings.recipe import with_defaults
 from tokpipe.storage.locations import Location
 from tokpipe.tokenizer import Tokenizer
 
 
 def trace(path: Location, settings: Tracing) -> list[dict[str, Any]]:
-    """`path` is a dataset, an export, or one of an export's files, from whose first token the offset then counts."""
-    folders = [path.absolute().parent, path.absolute().parent.parent] if path.is_file() else [path]
-    folder = next((folder for folder in folders if (folder / RECORD).is_file()), None)
+    """Describe the documents that have an id, or the one that holds a token.
+
+    `path` is a dataset, an export, or one of an export's data files, from whose first token the offset then counts.
+    """
+    folder = _export_folder(path)
     if folder is None:
         return Dataset(path).trace(id=settings.id, offset=settings.offset)
     export = _Export(folder)
     if settings.offset is None:
-        found, offset = export.with_id(str(settings.id)), None
+        offset = None
+        found = export.with_id(str(settings.id))
     else:
-        split, first, tokens = export.locate(
-            str(path.absolute()).removeprefix(f"{folder}/") if path.is_file() else None
-        )
-        check_offset(settings.offset, tokens, path)
-        offset = first + settings.offset
-        found = export.at(split, offset)
-    return describe(
-        found, Tokenizer.load(str(folder / TOKENIZER)), export.record["source_root"], settings, offset, path
-    )
+        extent = export.extent_of(path)
+        check_offset(settings.offset, extent.tokens, path)
+        offset = extent.offset + settings.offset
+        found = export.at_offset(extent.split, offset)
+    tokenizer = Tokenizer.load(str(folder / TOKENIZER))
+    return describe(found, tokenizer, export.record["source_root"], settings, offset, path)
+
+
+def _export_folder(path: Location) -> Location | None:
+    """Return the export that a path names or lies in, if any."""
+    if path.is_file():
+        parent = path.absolute().parent
+        folders = [parent, parent.parent]  # a format may give each split a folder
+    else:
+        folders = [path]
+    return next((folder for folder in folders if has_record(folder)), None)
+
+
+class _Extent(NamedTuple):
+    """The tokens of a split through which the user's offset counts."""
+
+    split: str
+    offset: int
+    tokens: int
 
 
 class _Export:
-    def __init__(self, folder: Location) -> None:
-        self.folder, self.record = folder, read_record(folder) or {}
-        for name, size in self.record["sizes"].items():
-            if not (folder / name).is_file() or (folder / name).stat().st_size != size:
-                raise InputError(f"{folder / name} is missing or has changed. Run the export command again.")
+    """A finished export, in which documents are looked up by the index."""
 
-    def locate(self, name: str | None) -> tuple[str, int, int]:
-        """A file's split, offset and tokens; without a name, those of all training files."""
-        if name is None:
-            return TRAIN, 0, self.record["splits"][TRAIN]["tokens"]
-        for split, about in self.record["splits"].items():
-            for file in about["files"]:
+    def __init__(self, folder: Location) -> None:
+        self.folder = folder
+        self.record = read_record(folder)
+        changed = first_changed_file(folder, self.record)
+        if changed is not None:
+            raise InputError(f"{changed} is missing or has changed. Run the export command again.")
+        self._recipe = with_defaults(self.record["recipe"], Exporting)
+        format_name = self._recipe["format"]
+        if format_name not in FORMATS:
+            raise UsageError(f"{folder} has the format {format_name!r}. Upgrade tokpipe to read it.")
+        self._format = FORMATS[format_name]
+
+    def extent_of(self, path: Location) -> _Extent:
+        """Return the tokens of a data file, or for the folder, those of all training files."""
+        splits = self.record["splits"]
+        if not path.is_file():
+            return _Extent(TRAIN, offset=0, tokens=splits[TRAIN]["tokens"])
+        name = str(path.absolute()).removeprefix(f"{self.folder}/")
+        for split, split_record in splits.items():
+            for file in split_record["files"]:
                 if file["file"] == name:
-                    return split, file["offset"], file["tokens"]
+                    return _Extent(split, file["offset"], file["tokens"])
         raise UsageError(f"{name} is not one of the files of ids in {self.folder}. Name one of those, or the folder.")
 
-    def with_id(self, identifier: str) -> Iterator[Found]:
-        for split, about in self.record["splits"].items():
-            for table in (table for part in about["index"] for table in read_index(self.folder / part["file"])):
-                yield from (self._found(split, row) for row in table.filter(pc.field("id") == identifier).to_pylist())
+    def with_id(self, document_id: str) -> Iterator[Found]:
+        for split, split_record in self.record["splits"].items():
+            yield from self._search(split, split_record["index"], pc.field("id") == document_id)
 
-    def at(self, split: str, offset: int) -> Iterator[Found]:
-        parts = self.record["splits"][split]["index"]
-        last = bisect.bisect_right(parts, offset, key=lambda part: part["offset"])
-        # A document that straddles files is listed with the part before.
-        for table in (
-            table for part in parts[max(0, last - 2) : last] for table in read_index(self.folder / part["file"])
-        ):
-            holds = (pc.field("offset") <= offset) & (pc.field("offset") + pc.field("tokens") > offset)
-            yield from (self._found(split, row) for row in table.filter(holds).to_pylist())
+    def at_offset(self, split: str, offset: int) -> Iterator[Found]:
+        index_files = self.record["splits"][split]["index"]
+        stop = bisect.bisect_right(index_files, offset, key=lambda file: file["offset"])
+        # A document that straddles files is listed where it starts, which may be one index file earlier.
+        start = max(0, stop - 2)
+        holds_offset = (pc.field("offset") <= offset) & (pc.field("offset") + pc.field("tokens") > offset)
+        yield from self._search(split, index_files[start:stop], holds_offset)
 
-    def _found(self, split: str, row: dict[str, Any]) -> Found:
-        ids = []
+    def _search(self, split: str, index_files: list[IndexFileRecord], condition: pc.Expression) -> Iterator[Found]:
+        for file in index_files:
+            for table in read_index(self.folder / file["file"]):
+                for row in table.filter(condition).to_pylist():
+                    ids = self._read_ids(split, row["offset"], row["offset"] + row["tokens"])
+                    dropped = row["tokens"] - len(ids)
+                    yield Found(row | {"split": split, "tokens": len(ids), "dropped": dropped}, ids)
+
+    def _read_ids(self, split: str, start: int, stop: int) -> NDArray[Any]:
+        """Read a split's ids between two offsets, from as many files as hold some of them."""
+        dtype = np.dtype(self.record["dtype"])
+        found = []
         for file in self.record["splits"][split]["files"]:
-            start = row["offset"] - file["offset"]
-            if (low := max(0, start)) < (high := min(file["tokens"], start + row["tokens"])):
-                ids.append(self._read(self.folder / file["file"], low, high))
-        return Found(
-            row | {"split": split, "tokens": sum(map(len, ids)), "dropped": row["tokens"] - sum(map(len, ids))},
-            np.concatenate(ids),
-        )
-
-    def _read(self, path: Location, low: int, high: int) -> NDArray[Any]:
-        dtype, recipe = np.dtype(self.record["dtype"]), self.record["recipe"]
-        with path.open("rb") as raw:
-            if recipe["format"] != "packed":
-                raw.seek((LLMC_HEADER if recipe["format"] == "llmc" else 0) + low * dtype.itemsize)
-                return np.frombuffer(raw.read((high - low) * dtype.itemsize), dtype)
-            file = ShardFile(raw)
-            sizes = (file.metadata.row_group(k).num_rows * recipe["length"] for k in range(file.num_row_groups))
-            groups = enumerate(itertools.pairwise(itertools.accumulate(sizes, initial=0)))
-            return np.concatenate(
-                [
-                    flat_ids(file.column(group, "input_ids"))[max(0, low - start) : high - start]
-                    for group, (start, end) in groups
-                    if start < high and low < end
-                ]
-            )
+            start_in_file = max(0, start - file["offset"])
+            stop_in_file = min(file["tokens"], stop - file["offset"])
+            if start_in_file < stop_in_file:
+                with (self.folder / file["file"]).open("rb") as opened:
+                    found.append(self._format.read_ids(opened, start_in_file, stop_in_file, dtype, self._recipe))
+        return np.concatenate(found)

@@ -1,145 +1,117 @@
-"""What a worker does with a stretch of a split's tokens: write them, and an index of the documents that start there."""
+"""What the workers write: a stretch of a split's tokens with the index of its documents, or a companion file."""
 
-import contextlib
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import Any, BinaryIO, NamedTuple
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from tokpipe.dataset.parquet import writer as parquet
 from tokpipe.dataset.shard import flat_ids
-from tokpipe.exports.formats import FORMATS, llmc_header
-from tokpipe.exports.order import Piece
+from tokpipe.exports.formats.base import DataFile, Format, TokenBatch
+from tokpipe.exports.index import INDEX_SCHEMA, index_writer
+from tokpipe.exports.portions import tables_of, token_column_names
+from tokpipe.exports.stretches import Stretch
+from tokpipe.storage.files import sync
 from tokpipe.storage.locations import Location
-from tokpipe.storage.output import Output, sync
-from tokpipe.text.arrays import id_lists
-
-INDEX = pa.schema(
-    {
-        "offset": pa.int64(),
-        "tokens": pa.int32(),
-        **dict.fromkeys(("id", "lang", "source"), pa.string()),
-        "record": pa.int64(),
-    }
-)
-ROW_GROUP_TOKENS = 1 << 21
-
-Sink = Callable[[NDArray[Any], NDArray[np.int64]], object]  # takes ids, and the places among them where documents start
+from tokpipe.storage.output import Output
 
 
-class Stretch(NamedTuple):
-    start: int
-    end: int
-    first: int  # the offset at which the pieces begin
-    pieces: list[Piece]
-    shared: Location | None  # a file for the whole split, in which it has its place
+class WrittenStretch(NamedTuple):
+    """What was written for a stretch. Where documents are kept whole, it starts and ends where documents do."""
 
-    def __str__(self) -> str:
-        return f"tokens {self.start:,} to {self.end:,}"
-
-
-class Written(NamedTuple):
-    data: Location
+    data_file: Location
     index_file: Location
     offset: int
     tokens: int
-    documents: int  # that start here
+    documents: int  # that start in it
 
 
-@dataclass(frozen=True)
-class Writer:
-    output: Output
-    format: str
-    dtype: np.dtype[Any]
-    eos_first: bool
-    length: int
-    pad_id: int | None
+class _Excerpt(NamedTuple):
+    """As much of one table as belongs to a stretch."""
 
-    def __call__(self, stretch: Stretch) -> Written:
-        data, index = stretch.shared or self.output.private_path(), self.output.private_path()
-        first, tokens, documents = stretch.end, 0, 0
-        options = pa.ipc.IpcWriteOptions(compression="zstd", use_threads=False)
+    offset: int
+    tokens: int
+    batch: TokenBatch
+    index_rows: pa.Table  # of the documents that start in it
+
+
+def write_stretch(output: Output, export_format: Format, stretch: Stretch) -> WrittenStretch:
+    """Write a stretch to a data file and an index file in the scratch folder."""
+    data_path = stretch.shared_file or output.private_path()
+    index_path = output.private_path()
+    offset = stretch.end
+    tokens = 0
+    documents = 0
+    with data_path.open("r+b" if stretch.shared_file else "wb") as data_file:
+        if stretch.shared_file:
+            data_file.seek(stretch.start * export_format.dtype.itemsize)
         with (
-            data.open("r+b" if stretch.shared else "wb") as file,
-            self._sink(file, stretch) as write,
-            index.open("wb") as index_file,
-            pa.ipc.new_file(index_file, INDEX, options=options) as index_writer,
+            export_format.writer(data_file, stretch.tokens) as write,
+            index_path.open("wb") as index_file,
+            index_writer(index_file) as index,
         ):
-            for offset, ids, table in self._runs(stretch):
-                write(ids, table["offset"].to_numpy() - offset)
-                index_writer.write_table(table)
-                first, tokens, documents = min(first, offset), tokens + len(ids), documents + len(table)
-        sync(data)
-        sync(index)
-        return Written(data, index, first, tokens, documents)
+            for excerpt in _excerpts(stretch, export_format):
+                write(excerpt.batch)
+                index.write_table(excerpt.index_rows)
+                offset = min(offset, excerpt.offset)
+                tokens += excerpt.tokens
+                documents += len(excerpt.index_rows)
+    sync(data_path)
+    sync(index_path)
+    return WrittenStretch(data_path, index_path, offset=offset, tokens=tokens, documents=documents)
 
-    def _runs(self, stretch: Stretch) -> Iterator[tuple[int, NDArray[Any], pa.Table]]:
-        """Ids with their offset, and the documents that start among them."""
-        offset = stretch.first
-        for table in (table for piece in stretch.pieces for table in piece.tables()):
-            ids = flat_ids(table["input_ids"].combine_chunks())
-            bounds = offset + np.append(0, np.cumsum(table["tokens"].to_numpy(), dtype=np.int64))
-            low, high = np.searchsorted(bounds[:-1], [stretch.start, stretch.end])
-            whole = FORMATS[self.format].whole_documents
-            start, end = bounds[[low, high]] if whole else np.clip([stretch.start, stretch.end], offset, bounds[-1])
-            if start < end:
-                ids = np.roll(ids, 1) if self.eos_first else ids  # every document ends in the same EOS
-                rows = table.add_column(0, "offset", [bounds[:-1]]).select(INDEX.names).slice(low, high - low)
-                yield int(start), ids[start - offset : end - offset].astype(self.dtype, copy=False), rows
-            if (offset := int(bounds[-1])) >= stretch.end:
-                return
 
-    @contextlib.contextmanager
-    def _sink(self, file: BinaryIO, stretch: Stretch) -> Iterator[Sink]:
-        if self.format == "packed":
-            packer = _Packer(file, self.dtype, self.length)
-            yield packer.add
-            packer.finish(self.pad_id)
+def _excerpts(stretch: Stretch, export_format: Format) -> Iterator[_Excerpt]:
+    """Yield the tokens of a stretch, table by table."""
+    table_start = stretch.portions_start
+    for table in tables_of(stretch.portions):
+        document_bounds = table_start + np.append(0, np.cumsum(table["tokens"].to_numpy(), dtype=np.int64))
+        excerpt = _excerpt(table, document_bounds, stretch, export_format)
+        if excerpt is not None:
+            yield excerpt
+        table_start = int(document_bounds[-1])
+        if table_start >= stretch.end:
             return
-        if stretch.shared:
-            file.seek(stretch.start * self.dtype.itemsize)
-        if self.format == "llmc":
-            file.write(llmc_header(stretch.end - stretch.start, self.dtype))
-        yield lambda ids, starts: file.write(ids.data)
 
 
-class _Packer:
-    def __init__(self, file: BinaryIO, dtype: np.dtype[Any], length: int) -> None:
-        self._length, self._ids, self._starts = length, np.zeros(0, dtype), np.zeros(0, np.int64)
-        lists = {"input_ids": pa.from_numpy_dtype(dtype), "document_starts": pa.int32(), "seq_lengths": pa.int32()}
-        self._schema = pa.schema({name: pa.list_(kind) for name, kind in lists.items()})
-        self._writer = parquet.Writer(file, self._schema)
+def _excerpt(
+    table: pa.Table, document_bounds: NDArray[np.int64], stretch: Stretch, export_format: Format
+) -> _Excerpt | None:
+    """Cut a stretch's tokens out of a table, if it has any. `document_bounds` are offsets in the split."""
+    table_start = int(document_bounds[0])
+    document_starts = document_bounds[:-1]
+    # A document belongs to the stretch in which it starts.
+    first_row, stop_row = np.searchsorted(document_starts, [stretch.start, stretch.end])
+    if export_format.documents_straddle_files:
+        start = max(stretch.start, table_start)
+        end = min(stretch.end, int(document_bounds[-1]))
+    else:
+        start = int(document_bounds[first_row])
+        end = int(document_bounds[stop_row])
+    if start >= end:
+        return None
 
-    def add(self, ids: NDArray[Any], starts: NDArray[np.int64]) -> None:
-        self._starts, self._ids = np.append(self._starts, starts + len(self._ids)), np.append(self._ids, ids)
-        group = self._length * max(1, ROW_GROUP_TOKENS // self._length)
-        while len(self._ids) >= group:
-            self._write(group, group)
-
-    def finish(self, pad_id: int | None) -> None:
-        real = len(self._ids) - (len(self._ids) % self._length if pad_id is None else 0)
-        self._ids = np.append(self._ids, np.full(-real % self._length, pad_id or 0, self._ids.dtype))
-        if real:
-            self._write(real + -real % self._length, real)
-        self._writer.finish()
-
-    def _write(self, size: int, real: int) -> None:
-        """`size` ids, of which those past `real` are padding."""
-        edges, starts = np.arange(0, size + 1, self._length), self._starts[self._starts < real]
-        cuts = np.union1d(edges[:-1], starts)
-        columns = [
-            id_lists(self._ids[:size], edges),
-            id_lists((starts % self._length).astype(np.int32), np.searchsorted(starts, edges)),
-            id_lists(np.diff(cuts, append=real).astype(np.int32), np.searchsorted(cuts, edges)),
-        ]
-        self._writer.write_group(pa.record_batch(columns, schema=self._schema))
-        self._ids, self._starts = self._ids[size:], self._starts[len(starts) :] - size
+    whole_columns = {name: flat_ids(table[name].combine_chunks()) for name in token_column_names(table)}
+    whole_columns = export_format.rearrange(whole_columns)
+    columns = {name: values[start - table_start : end - table_start] for name, values in whole_columns.items()}
+    batch = TokenBatch(columns, document_starts=document_starts[first_row:stop_row] - start)
+    index_rows = table.add_column(0, "offset", [document_starts]).select(INDEX_SCHEMA.names)
+    return _Excerpt(start, end - start, batch, index_rows.slice(first_row, stop_row - first_row))
 
 
-def read_index(path: Location) -> Iterator[pa.Table]:
-    with path.open("rb") as file:
-        reader = pa.ipc.open_file(file, options=pa.ipc.IpcReadOptions(use_threads=False))
-        yield from (pa.table(reader.get_batch(k)) for k in range(reader.num_record_batches))
+class CompanionTask(NamedTuple):
+    """A file that is to stand beside a data file."""
+
+    name: str
+    suffix: str  # by which the format knows it
+    data_file: DataFile
+
+    def __str__(self) -> str:
+        return self.name
+
+
+def write_companion(output: Output, export_format: Format, task: CompanionTask) -> Location:
+    """Write a companion file in the scratch folder, and return its path."""
+    make_content = export_format.companions()[task.suffix]
+    return output.stage(make_content(task.data_file))

@@ -1,0 +1,43 @@
+"""datatrove's files, which nanotron reads: bare ids in a .ds file, with a .ds.index and a .ds.metadata beside it."""
+
+from collections.abc import Iterator, Mapping
+
+from tokpipe.dataset.manifest import TOKENIZER
+from tokpipe.errors import UsageError
+from tokpipe.exports.formats.base import DataFile, Format, MakeCompanion, Request
+from tokpipe.storage.locations import full_path
+
+_METADATA_SEPARATORS = "|\n\r"
+_METRIC_PREFIXES = ("", "k", "M", "G", "T")
+
+
+class Datatrove(Format):
+    """A folder for each split, with numbered files of whole documents."""
+
+    file_name = "{split}/{number:05}.ds"
+    hint = "dataset_folder: {folder}/train"
+
+    def __init__(self, request: Request) -> None:
+        super().__init__(request)
+        self.tokenizer_name = request.settings.tokenizer_name or full_path(request.folder / TOKENIZER)
+        if any(separator in self.tokenizer_name for separator in _METADATA_SEPARATORS):
+            raise UsageError("datatrove's metadata cannot hold a name with | or a line break. Give --tokenizer-name.")
+
+    def companions(self) -> Mapping[str, MakeCompanion]:
+        return {".ds.index": _document_ends, ".ds.metadata": self._metadata}
+
+    def _metadata(self, file: DataFile) -> Iterator[bytes]:
+        lines = [f"{self.tokenizer_name}|{self.dtype.itemsize}", str(file.tokens), _readable_count(file.tokens)]
+        yield "\n".join(lines).encode(errors="surrogateescape")
+
+
+def _document_ends(file: DataFile) -> Iterator[bytes]:
+    for batch in file.batches():
+        yield batch.ends.astype("<u8").tobytes()
+
+
+def _readable_count(tokens: int) -> str:
+    """Spell a number of tokens to three digits: 1,234,567 is "1.23 MT"."""
+    digits = len(str(tokens))
+    power = min((digits - 1) // 3, len(_METRIC_PREFIXES) - 1)
+    return f"{tokens / 1000**power:.3g} {_METRIC_PREFIXES[power]}T"

@@ -1,0 +1,61 @@
+"""llm.c's data files: a header, then bare ids, with the separating token in front of each document."""
+
+import contextlib
+import struct
+from collections.abc import Iterator
+from typing import Any, BinaryIO
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tokpipe.errors import UsageError
+from tokpipe.exports.formats.base import NARROW_DTYPE, FlatColumns, Format, Request, WriteBatch, read_bare_ids
+from tokpipe.settings.recipe import Recipe
+
+HEADER_BYTES = 1024
+MOST_FILE_TOKENS = 2**31 - 1  # the header counts them in an int32
+NARROW_MAGIC = 20240520
+NARROW_VERSION = 1
+WIDE_MAGIC = 20240801
+WIDE_VERSION = 7
+
+
+class LlmC(Format):
+    """Numbered files that are cut at any token."""
+
+    file_name = "{split}_{number:05}.bin"
+    hint = '-i "{folder}/train_*.bin"'
+    documents_straddle_files = True
+    trainer_needs_validation = True
+
+    def __init__(self, request: Request) -> None:
+        super().__init__(request)
+        if request.bos_id is None and request.eos_id is None:
+            raise UsageError("llmc needs a token between documents. Encode with --eos.")
+        if self.file_tokens and self.file_tokens > MOST_FILE_TOKENS:
+            raise UsageError(f"An llmc file holds at most {MOST_FILE_TOKENS:,} tokens. Lower --file-tokens.")
+        self._has_bos = request.bos_id is not None
+
+    def rearrange(self, columns: FlatColumns) -> FlatColumns:
+        """Move each EOS in front of its document, unless a BOS stands there."""
+        if self._has_bos:
+            return columns
+        # Every document ends in the same EOS, so it may as well start with that of the document before.
+        return {name: np.roll(values, 1) for name, values in columns.items()}
+
+    @contextlib.contextmanager
+    def writer(self, file: BinaryIO, tokens: int) -> Iterator[WriteBatch]:
+        file.write(self._header(tokens))
+        with super().writer(file, tokens) as write:
+            yield write
+
+    def _header(self, tokens: int) -> bytes:
+        if self.dtype == NARROW_DTYPE:
+            fields = struct.pack("<3i", NARROW_MAGIC, NARROW_VERSION, tokens)
+        else:
+            fields = struct.pack("<3i", WIDE_MAGIC, WIDE_VERSION, tokens)
+        return fields.ljust(HEADER_BYTES, b"\0")
+
+    @classmethod
+    def read_ids(cls, file: BinaryIO, start: int, stop: int, dtype: np.dtype[Any], recipe: Recipe) -> NDArray[Any]:
+        return read_bare_ids(file, start, stop, dtype, header_bytes=HEADER_BYTES)

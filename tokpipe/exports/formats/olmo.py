@@ -1,0 +1,49 @@
+"""OLMo-core's files: bare ids in an .npy file, which has no NumPy header, and its documents in a .csv.gz file."""
+
+import csv
+import gzip
+import io
+import re
+from collections.abc import Iterator, Mapping
+
+from tokpipe.exports.formats.base import DataFile, Format, MakeCompanion
+
+_LINE_BREAK = re.compile("[\n\r\v\f\x1c-\x1e\x85\u2028\u2029]")
+_FORMULA_START = re.compile(r"\s*[=+\-@]")
+
+
+class Olmo(Format):
+    """Numbered files of whole documents."""
+
+    file_name = "{split}_{number:05}.npy"
+    hint = 'NumpyFSLDatasetConfig.glob("{folder}/train_*.npy", dtype="{dtype}", ...)'
+
+    def companions(self) -> Mapping[str, MakeCompanion]:
+        return {".csv.gz": _document_list}
+
+
+def _document_list(file: DataFile) -> Iterator[bytes]:
+    """Yield a CSV file with each document's start, end, id, source and record, as a gzip member for each batch."""
+    for batch in file.batches():
+        columns = [
+            batch.starts.tolist(),
+            batch.ends.tolist(),
+            map(_safe_field, batch.rows["id"].to_pylist()),
+            map(_safe_field, batch.rows["source"].to_pylist()),
+            batch.rows["record"].to_pylist(),
+        ]
+        text = io.StringIO()
+        csv.writer(text, lineterminator="\n").writerows(zip(*columns, strict=True))
+        yield gzip.compress(text.getvalue().encode(), compresslevel=1, mtime=0)
+
+
+def _safe_field(field: str) -> str:
+    """Escape line breaks, as OLMo-core reads by lines, and mark a formula as text, so that no spreadsheet runs it."""
+    field = _LINE_BREAK.sub(_escape, field)
+    if _FORMULA_START.match(field):
+        return "'" + field
+    return field
+
+
+def _escape(line_break: re.Match[str]) -> str:
+    return line_break[0].encode("unicode_escape").decode()

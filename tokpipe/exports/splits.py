@@ -1,0 +1,129 @@
+"""Exporting a split: putting its documents in order, and having the workers write its files."""
+
+import functools
+import itertools
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from tokpipe.errors import InputError
+from tokpipe.exports.census import Census
+from tokpipe.exports.formats.base import DataFile, Format
+from tokpipe.exports.index import index_name
+from tokpipe.exports.portions import Portion, in_dataset_order
+from tokpipe.exports.record import DataFileRecord, IndexFileRecord, SplitRecord
+from tokpipe.exports.shuffle import shuffled
+from tokpipe.exports.stretches import Stretch, cut_stretches, dropped_with, file_bounds, last_stretch, portion_bounds
+from tokpipe.exports.writing import CompanionTask, WrittenStretch, write_companion, write_stretch
+from tokpipe.settings import Resources
+from tokpipe.storage.locations import LARGEST_OBJECT, Location, Url, too_large
+from tokpipe.storage.output import Output
+from tokpipe.workers.executor import map_tasks
+
+
+@dataclass(frozen=True)
+class SplitExporter:
+    """Writes splits to the output's scratch folder, from where the caller publishes them."""
+
+    census: Census
+    format: Format
+    shuffle_seed: int | None
+    output: Output
+    resources: Resources
+    staged: dict[str, Location] = field(default_factory=dict)  # the files so far, by the names that they will have
+
+    def export(self, split: str) -> SplitRecord:
+        """Add a split's files to `staged`, and return what export.json says of them."""
+        portions = in_dataset_order(self.census, split, self.shuffle_seed or 0)
+        if self.shuffle_seed is not None:
+            portions = shuffled(portions, self.output, self.resources)
+        tokens = sum(portion.tokens for portion in portions)
+        dropped = self._drop_short_row(split, portions, tokens)
+        tokens -= dropped
+
+        written = self._write(split, self._cut(portions, tokens))
+        if sum(stretch.tokens for stretch in written) != tokens:
+            raise InputError(
+                f"The shards of {self.census.dataset} do not hold the tokens that they list. Run tokpipe verify."
+            )
+        return SplitRecord(
+            documents=sum(stretch.documents for stretch in written),
+            tokens=tokens,
+            padded=-tokens % self.format.row_length,
+            dropped=dropped,
+            files=self._stage_data_files(split, written),
+            index=self._stage_index_files(split, written),
+        )
+
+    def _drop_short_row(self, split: str, portions: list[Portion], tokens: int) -> int:
+        """Return how many of a split's last tokens the format drops, and take them out of the census."""
+        in_short_row = tokens % self.format.row_length
+        if not in_short_row or not self.format.drops_short_row:
+            return 0
+        short_row = last_stretch(portions, in_short_row)
+        for _, dropped in map_tasks("Dropping the last row", dropped_with, [short_row], self.resources):
+            self.census.subtract(split, dropped)
+        return in_short_row
+
+    def _cut(self, portions: list[Portion], tokens: int) -> list[Stretch]:
+        """Cut the first `tokens` of the portions into the workers' tasks."""
+        if self.format.file_tokens:
+            bounds = file_bounds(tokens, self.format.file_tokens, self.format.row_length)
+            stretches = cut_stretches(portions, bounds)
+        elif self._workers_can_share_a_file():
+            stretches = cut_stretches(portions, portion_bounds(portions), shared_file=self.output.stage(b""))
+        elif tokens:
+            stretches = cut_stretches(portions, [0, tokens])
+        else:
+            stretches = []
+        largest = max((stretch.tokens for stretch in stretches), default=0) * self.format.dtype.itemsize
+        if isinstance(self.output.root, Url) and largest > LARGEST_OBJECT:
+            raise too_large(self.output.root, largest)
+        return stretches
+
+    def _workers_can_share_a_file(self) -> bool:
+        return isinstance(self.output.root, Path) and self.resources.executor == "local"
+
+    def _write(self, split: str, stretches: list[Stretch]) -> list[WrittenStretch]:
+        """Write the stretches and return them in order, without those that a long document before them left empty."""
+        write = functools.partial(write_stretch, self.output, self.format)
+        sizes = [stretch.tokens for stretch in stretches]
+        results = dict(map_tasks(f"Writing {split}", write, stretches, self.resources, sizes, "tokens"))
+        return [results[number] for number in range(len(stretches)) if results[number].tokens]
+
+    def _stage_data_files(self, split: str, written: list[WrittenStretch]) -> list[DataFileRecord]:
+        """Name the data files, and write their companions."""
+        records = []
+        files = {}
+        for number, (path, group) in enumerate(itertools.groupby(written, lambda stretch: stretch.data_file)):
+            stretches = list(group)
+            name = self.format.file_name.format(split=split, number=number)
+            self.staged[name] = path
+            files[name] = DataFile(
+                documents=sum(stretch.documents for stretch in stretches),
+                tokens=sum(stretch.tokens for stretch in stretches),
+                index_files=[stretch.index_file for stretch in stretches],
+            )
+            records.append(DataFileRecord(file=name, offset=stretches[0].offset, tokens=files[name].tokens))
+        self._stage_companions(split, files)
+        return records
+
+    def _stage_companions(self, split: str, files: dict[str, DataFile]) -> None:
+        tasks = []
+        for name, file in files.items():
+            stem = name.rpartition(".")[0]
+            for suffix in self.format.companions():
+                tasks.append(CompanionTask(stem + suffix, suffix, file))
+        write = functools.partial(write_companion, self.output, self.format)
+        paths = dict(map_tasks(f"Indexing {split}", write, tasks, self.resources))
+        for number, task in enumerate(tasks):
+            self.staged[task.name] = paths[number]
+
+    def _stage_index_files(self, split: str, written: list[WrittenStretch]) -> list[IndexFileRecord]:
+        """Name the index files of the stretches in which a document starts."""
+        records: list[IndexFileRecord] = []
+        for stretch in written:
+            if stretch.documents:
+                name = index_name(split, number=len(records))
+                self.staged[name] = stretch.index_file
+                records.append(IndexFileRecord(file=name, offset=stretch.offset))
+        return records
