@@ -1,6 +1,5 @@
 """The trainers' own readers, and PyTorch's DataLoader. scripts/test-trainers installs them and runs this."""
 
-import itertools
 import json
 import socket
 from pathlib import Path
@@ -16,7 +15,7 @@ SAMPLE = Path(__file__).parents[2] / "jobs" / "sample"
 
 @pytest.fixture(scope="module", params=[65_536, 65_537], ids=["16-bit", "32-bit"])
 def data(request, tmp_path_factory):
-    """With the EOS as the largest id, just inside 16 bits or just past them."""
+    """A dataset whose EOS is the largest id, just inside 16 bits or just past them."""
     special = [*(f"<|{k}|>" for k in range(request.param - 1001)), "<|endoftext|>"]
     tokenizer = tokpipe.train(SAMPLE, vocab_size=request.param, special=special)
     assert tokenizer.eos_id == request.param - 1
@@ -41,14 +40,20 @@ def test_datatrove(data, tmp_path):
     from datatrove.utils.dataset import DatatroveFileDataset, DatatroveFolderDataset
 
     summary = tokpipe.export(data, tmp_path, format="datatrove", file_tokens=3000, shuffle=1)
-    found, size = [], data.tokenizer.dtype.itemsize
+    token_size = data.tokenizer.dtype.itemsize
+    found = []
     for file in summary["train"]["files"]:
-        name, stated = (tmp_path / f"{file['file']}.metadata").read_text().splitlines()[0].split("|")
-        assert int(stated) == size and json.loads(Path(name, "tokenizer.json").read_bytes())
-        whole = DatatroveFileDataset(str(tmp_path / file["file"]), file["tokens"] - 1, size, return_positions=True)[0]
-        found += np.split(whole["input_ids"].numpy(), np.flatnonzero(whole["positions"] == 0)[1:])
+        path = tmp_path / file["file"]
+        first_line = Path(f"{path}.metadata").read_text().splitlines()[0]
+        tokenizer_name, stated_size = first_line.split("|")
+        assert int(stated_size) == token_size
+        assert json.loads(Path(tokenizer_name, "tokenizer.json").read_bytes())
+        # A sample has one token more than the sequence length, so this one is the whole file.
+        sample = DatatroveFileDataset(str(path), file["tokens"] - 1, token_size, return_positions=True)[0]
+        document_starts = np.flatnonzero(sample["positions"] == 0)
+        found += np.split(sample["input_ids"].numpy(), document_starts[1:])
     assert same_documents(found, data)
-    folder = DatatroveFolderDataset(str(tmp_path / "train"), 9, token_size=size)
+    folder = DatatroveFolderDataset(str(tmp_path / "train"), 9, token_size=token_size)
     assert len(folder) == sum(file["tokens"] // 10 for file in summary["train"]["files"])
 
 
@@ -57,10 +62,16 @@ def test_olmo(data, tmp_path):
     from olmo_core.data.utils import iter_document_indices, load_array_slice
 
     tokpipe.export(data, tmp_path, format="olmo", file_tokens=3000, shuffle=1)
-    dtype, eos, paths = data.tokenizer.dtype.type, data.tokenizer.eos_id, sorted(tmp_path.glob("train_*.npy"))
-    for means in ({}, {"eos_token_id": eos, "dtype": dtype}):
-        spans = ((path, *span) for path in paths for span in iter_document_indices(path, **means))
-        assert same_documents((load_array_slice(*span, dtype) for span in spans), data)
+    dtype = data.tokenizer.dtype.type
+    eos = data.tokenizer.eos_id
+    paths = sorted(tmp_path.glob("train_*.npy"))
+    # OLMo-core finds documents by the CSV file, or by the EOS if it is given one.
+    for options in ({}, {"eos_token_id": eos, "dtype": dtype}):
+        found = []
+        for path in paths:
+            for start, end in iter_document_indices(path, **options):
+                found.append(load_array_slice(path, start, end, dtype))
+        assert same_documents(found, data)
     config = NumpyFSLDatasetConfig.glob(
         f"{tmp_path}/train_*.npy",
         dtype=dtype.__name__,
@@ -77,15 +88,19 @@ def test_a_data_loader_with_workers(data, method):
         windows = data.windows(32, seed=1, world_size=2, **place)
         return list(torch.utils.data.DataLoader(windows, 4, num_workers=2, multiprocessing_context=method))
 
-    first, whole = batches(rank=0), np.concatenate(list(data))
-    found = torch.cat([*first, *batches(rank=1)])
-    expected = {tuple(whole[k : k + 32].tolist()) for k in range(0, len(whole) - 31, 32)}
-    assert found.dtype == torch.int64 and len(found) == len(whole) // 64 * 2
+    ids = np.concatenate(list(data))
+    of_first_rank = batches(rank=0)
+    found = torch.cat([*of_first_rank, *batches(rank=1)])
+    expected = {tuple(ids[k : k + 32].tolist()) for k in range(0, len(ids) - 31, 32)}
+    assert found.dtype == torch.int64
+    assert len(found) == len(ids) // 64 * 2
     assert len(set(map(tuple, found.tolist())) & expected) == len(found)
-    assert all(itertools.starmap(torch.equal, zip(batches(rank=0, start=12), first[3:], strict=True)))
+    for resumed, original in zip(batches(rank=0, start=12), of_first_rank[3:], strict=True):
+        assert torch.equal(resumed, original)
 
 
-def as_rank(rank, path, folder):
+def note_offsets(rank, path, folder):
+    """Join a group of two processes, and write the offsets of this one's windows to a file named for its rank."""
     torch.distributed.init_process_group("gloo", f"file://{folder}/group", rank=rank, world_size=2)
     windows = tokpipe.Dataset(path).windows(32, seed=1)
     (folder / str(rank)).write_text(json.dumps([windows.offset(k) for k in range(len(windows))]))
@@ -93,7 +108,9 @@ def as_rank(rank, path, folder):
 
 
 def test_ranks_come_from_torch_distributed(data, tmp_path, monkeypatch):
-    monkeypatch.setenv("GLOO_SOCKET_IFNAME", next(name for _, name in socket.if_nameindex() if name.startswith("lo")))
-    torch.multiprocessing.start_processes(as_rank, (data.path, tmp_path), nprocs=2, start_method="fork")
+    loopback = next(name for _, name in socket.if_nameindex() if name.startswith("lo"))
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", loopback)
+    torch.multiprocessing.start_processes(note_offsets, (data.path, tmp_path), nprocs=2, start_method="fork")
     first, second = (set(json.loads((tmp_path / str(rank)).read_text())) for rank in range(2))
-    assert first.isdisjoint(second) and len(first) == len(second) == data.tokens // 64
+    assert first.isdisjoint(second)
+    assert len(first) == len(second) == data.tokens // 64

@@ -1,0 +1,18 @@
+import gzip
+
+import pytest
+from exported import PLAIN_RECORDS, RECORDS
+from support import jsonl, write
+
+import tokpipe
+
+
+@pytest.fixture(scope="session")
+def data(small, tmp_path_factory):
+    """A dataset of RECORDS in many shards and row groups, from a file of several spans and a compressed one."""
+    folder = tmp_path_factory.mktemp("exports")
+    write(folder / "corpus/a.jsonl", b"\n" + jsonl(RECORDS[:PLAIN_RECORDS]))
+    write(folder / "corpus/b.jsonl.gz", gzip.compress(jsonl(RECORDS[PLAIN_RECORDS:])))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("tokpipe.dataset.shard.ROW_GROUP_TOKENS", 2000)
+        return tokpipe.encode(folder / "corpus", small, folder / "data", shard_size="60KB", report=False)
