@@ -9,57 +9,83 @@ import argparse
 import os
 import shutil
 import statistics
+import sys
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 import zstandard
-from measuring import TOKPIPE, corpus_files, inflated, measure, print_table, ten_times
+from measuring import (
+    COPIES,
+    MB,
+    TOKPIPE,
+    Measured,
+    argument_parser,
+    corpus_files,
+    corpus_lines,
+    measure,
+    print_table,
+    ten_times,
+)
 
-TIMES = 10
+BASELINE = "The corpus"
 
 
-def lay_out(corpus: Path, work: Path) -> dict[str, Path]:
-    files = corpus_files(corpus)
-    text = b"".join(line.rstrip(b"\n") + b"\n" for path in files for line in inflated(path))
-    with open(work / "one.jsonl", "wb") as plain, zstandard.open(work / "one.jsonl.zst", "wb") as packed:
-        for _ in range(TIMES):
+def write_inputs(corpus: Path, work: Path) -> dict[str, Path]:
+    """Write ten times the corpus in each layout, and return the inputs by their names in the table."""
+    text = b"".join(line.rstrip(b"\n") + b"\n" for line in corpus_lines(corpus))
+    with open(work / "one.jsonl", "wb") as plain, zstandard.open(work / "one.jsonl.zst", "wb") as compressed:
+        for _ in range(COPIES):
             plain.write(text)
-            packed.write(text)
+            compressed.write(text)
     return {
-        "The corpus": corpus,
-        f"Ten times, as {TIMES * len(files)} files": ten_times(corpus, work / "many"),
+        BASELINE: corpus,
+        f"Ten times, as {COPIES * len(corpus_files(corpus))} files": ten_times(corpus, work / "many"),
         "Ten times, as one .jsonl.zst": work / "one.jsonl.zst",
         "Ten times, as one .jsonl": work / "one.jsonl",
     }
 
 
+def encode_each_input(options: argparse.Namespace, work: Path) -> dict[str, list[Measured]]:
+    command = [*TOKPIPE, "encode", "-t", options.tokenizer, "--workers", options.workers, "--no-report", "--json"]
+    inputs = write_inputs(options.corpus, work)
+    corpus_tokens = measure([*command, options.corpus, "-o", work / "warm"]).result["tokens"]
+    os.sync()  # or the first runs would wait for those files to reach the disk
+    runs = {name: [] for name in inputs}
+    for _ in range(options.repeats):
+        for name, path in inputs.items():
+            run = measure([*command, path, "-o", work / "out"])
+            shutil.rmtree(work / "out")
+            copies = 1 if name == BASELINE else COPIES
+            if run.result["tokens"] != copies * corpus_tokens:
+                sys.exit(f"{name} gave the wrong number of tokens.")
+            runs[name].append(run)
+    return runs
+
+
+def table_rows(runs: dict[str, list[Measured]]) -> Iterator[list[str]]:
+    seconds = {name: statistics.median(run.seconds for run in runs[name]) for name in runs}
+    memory = {name: statistics.median(run.worker_memory for run in runs[name]) for name in runs}
+    for name in runs:
+        yield [
+            name,
+            f"{seconds[name]:.1f} s",
+            f"{seconds[name] / seconds[BASELINE]:.1f}x",
+            f"{memory[name] / MB:.0f} MB",
+            f"{memory[name] / memory[BASELINE]:.2f}x",
+        ]
+
+
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argument_parser(__doc__)
     parser.add_argument("corpus", type=Path)
     parser.add_argument("--tokenizer", required=True)
     parser.add_argument("--workers", type=int, default=2)
     parser.add_argument("--repeats", type=int, default=3)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        work = Path(folder)
-        command = [*TOKPIPE, "encode", "-t", options.tokenizer, "--workers", options.workers, "--no-report", "--json"]
-        inputs = lay_out(options.corpus, work)
-        tokens = measure([*command, options.corpus, "-o", work / "warm"]).result["tokens"]
-        os.sync()  # or the first runs would wait for those files to reach the disk
-        runs = {name: [] for name in inputs}
-        for _ in range(options.repeats):
-            for name, path in inputs.items():
-                runs[name].append(measure([*command, path, "-o", work / "out"]))
-                shutil.rmtree(work / "out")
-                if runs[name][-1].result["tokens"] != tokens * (1 if path == options.corpus else TIMES):
-                    raise SystemExit(f"{name} gave the wrong number of tokens.")
-    seconds = [statistics.median(run.seconds for run in results) for results in runs.values()]
-    memory = [statistics.median(run.worker_memory for run in results) for results in runs.values()]
-    rows = [
-        [name, f"{time:.1f} s", f"{time / seconds[0]:.1f}x", f"{peak / 1e6:.0f} MB", f"{peak / memory[0]:.2f}x"]
-        for name, time, peak in zip(runs, seconds, memory, strict=True)
-    ]
-    print_table(["Input", "Time", "Ratio", "Memory a worker", "Ratio"], rows)
+        runs = encode_each_input(options, Path(folder))
+    print_table(["Input", "Time", "Ratio", "Memory a worker", "Ratio"], table_rows(runs))
 
 
 if __name__ == "__main__":

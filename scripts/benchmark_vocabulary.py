@@ -8,90 +8,140 @@ FOLDER has flores200-dev.jsonl.zst and flores200-devtest.jsonl.zst. CORPUS is a 
 
 import argparse
 import json
+import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import tokenizers
-from measuring import TOKPIPE, corpus_files, inflated, measure, print_table
+from measuring import TOKPIPE, argument_parser, corpus_lines, measure, print_table, read_lines
 
 import tokpipe
-from tokpipe.audit.parallel import gini
+from tokpipe.audit.metrics.parallel import gini
 
+ENGLISH = "eng_Latn"
 LANGUAGES = """eng_Latn rus_Cyrl arb_Arab zho_Hans tha_Thai jpn_Jpan kor_Hang deu_Latn hin_Deva fra_Latn spa_Latn
 vie_Latn ukr_Cyrl tam_Taml tel_Telu pes_Arab por_Latn hun_Latn pol_Latn tur_Latn ell_Grek guj_Gujr swh_Latn fin_Latn
 amh_Ethi heb_Hebr ben_Beng ind_Latn"""
-HELD_OUT = 50  # one in so many English documents
+HOLD_OUT_EVERY = 50  # English documents
+COMPARE_EVERY = 10  # sentences, with Hugging Face's ids
+
+
+class Trained(NamedTuple):
+    tokenizer: tokpipe.Tokenizer
+    seconds: float
 
 
 class Bench:
+    """The corpus to train on, the sentences to score on, and a folder to work in."""
+
     def __init__(self, options: argparse.Namespace, work: Path) -> None:
-        self.options, self.work, self.trained = options, work, 0
-        self.flores: dict[str, list[str]] = {lang: [] for lang in LANGUAGES.split()}
-        for record in map(json.loads, inflated(options.flores / f"flores200-{options.score}.jsonl.zst")):
-            self.flores.get(record["lang"], []).append(record["text"])
+        self.options = options
+        self.work = work
+        self.sentences: dict[str, list[str]] = {lang: [] for lang in LANGUAGES.split()}
+        for line in read_lines(options.flores / f"flores200-{options.score}.jsonl.zst"):
+            record = json.loads(line)
+            if record["lang"] in self.sentences:
+                self.sentences[record["lang"]].append(record["text"])
+        self._tokenizers_trained = 0
 
-    def train(self, corpus: Path, *flags: object, size: int = 65536) -> tuple[tokpipe.Tokenizer, float]:
-        self.trained += 1
-        folder = self.work / str(self.trained)
-        seconds = measure([*TOKPIPE, "train", corpus, "-o", folder, "--vocab-size", size, "--json", *flags]).seconds
-        ours, theirs = tokpipe.Tokenizer.load(folder), tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json"))
-        texts = [text for sentences in self.flores.values() for text in sentences[::10]]
-        if ours.encode_batch(texts).to_pylist() != [one.ids for one in theirs.encode_batch_fast(texts)]:
-            raise SystemExit(f"With {flags}, Hugging Face gives other ids.")
-        return ours, seconds
+    def train(self, corpus: Path, *flags: object, size: int = 65536) -> Trained:
+        """Train a tokenizer, and exit if Hugging Face gives other ids with it."""
+        self._tokenizers_trained += 1
+        folder = self.work / str(self._tokenizers_trained)
+        run = measure([*TOKPIPE, "train", corpus, "-o", folder, "--vocab-size", size, "--json", *flags])
+        ours = tokpipe.Tokenizer.load(folder)
+        theirs = tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json"))
+        texts = [text for sentences in self.sentences.values() for text in sentences[::COMPARE_EVERY]]
+        if ours.encode_batch(texts).to_pylist() != [encoding.ids for encoding in theirs.encode_batch_fast(texts)]:
+            sys.exit(f"With {flags}, Hugging Face gives other ids.")
+        return Trained(ours, run.seconds)
 
-    def lines(self, *langs: str) -> list[bytes]:
-        lines = (line for path in corpus_files(self.options.corpus) for line in inflated(path))
-        return [line for line in lines if json.loads(line)["lang"] in langs]
-
-    def multilingual(self) -> Iterator[list[str]]:
-        for flags in (["--classic"], [], ["--parity", self.options.flores / "flores200-dev.jsonl.zst"]):
-            tokenizer, seconds = self.train(self.options.corpus, *flags)
-            costs = [tokens(tokenizer, texts) for texts in self.flores.values()]
-            figures = f"{sum(costs):,}", f"{costs[0]:,}", f"{max(costs) / costs[0]:.2f}", f"{gini(costs):.3f}"
-            yield [f"`{flags[0]}`" if flags else "Default", *figures, f"{seconds:.0f} s"]
-
-    def english(self) -> Iterator[list[str]]:
-        lines = self.lines("en")
-        (self.work / "en.jsonl").write_bytes(b"".join(line for k, line in enumerate(lines) if k % HELD_OUT))
-        held, first = [json.loads(line)["text"] for line in lines[::HELD_OUT]], None
-        for flags in ([], ["--classic"], ["--super-after", 45_000]):
-            tokenizer, seconds = self.train(self.work / "en.jsonl", *flags)
-            counts = [tokens(tokenizer, texts) for texts in (held, self.flores["eng_Latn"])]
-            first = first or counts
-            figures = (f"{count:,} ({count / base - 1:+.2%})" for count, base in zip(counts, first, strict=True))
-            yield [f"`{' '.join(map(str, flags))}`" if flags else "Default", *figures, f"{seconds:.0f} s"]
-
-    def extension(self) -> Iterator[list[str]]:
-        (self.work / "new.jsonl").write_bytes(b"".join(self.lines("ru", "th")))
-        old = tokpipe.Tokenizer.load(self.options.gpt2)
-        new, _ = self.train(self.work / "new.jsonl", "--extend", self.options.gpt2, size=old.vocab_size + 8000)
-        for lang in ("rus_Cyrl", "tha_Thai", "eng_Latn"):
-            before, after = (tokens(tokenizer, self.flores[lang]) for tokenizer in (old, new))
-            yield [lang, f"{before:,}", f"{after:,} ({after / before - 1:+.2%})"]
+    def lines_in(self, *langs: str) -> list[bytes]:
+        """Return the lines of the corpus that are in some languages."""
+        return [line for line in corpus_lines(self.options.corpus) if json.loads(line)["lang"] in langs]
 
 
-def tokens(tokenizer: tokpipe.Tokenizer, texts: list[str]) -> int:
+def count_tokens(tokenizer: tokpipe.Tokenizer, texts: list[str]) -> int:
     return len(tokenizer.encode_batch(texts).values)
 
 
+def with_change(tokens: int, baseline: int) -> str:
+    return f"{tokens:,} ({tokens / baseline - 1:+.2%})"
+
+
+def multilingual(bench: Bench) -> Iterator[list[str]]:
+    """Train on all languages, and compare what each one costs."""
+    parallel_text = bench.options.flores / "flores200-dev.jsonl.zst"
+    ways = {"`--classic`": ["--classic"], "Default": [], "`--parity`": ["--parity", parallel_text]}
+    for name, flags in ways.items():
+        trained = bench.train(bench.options.corpus, *flags)
+        by_language = {lang: count_tokens(trained.tokenizer, texts) for lang, texts in bench.sentences.items()}
+        costs = list(by_language.values())
+        yield [
+            name,
+            f"{sum(costs):,}",
+            f"{by_language[ENGLISH]:,}",
+            f"{max(costs) / by_language[ENGLISH]:.2f}",
+            f"{gini(costs):.3f}",
+            f"{trained.seconds:.0f} s",
+        ]
+
+
+def english(bench: Bench) -> Iterator[list[str]]:
+    """Train on English alone, and compare each way with the default."""
+    lines = bench.lines_in("en")
+    corpus = bench.work / "en.jsonl"
+    corpus.write_bytes(b"".join(line for k, line in enumerate(lines) if k % HOLD_OUT_EVERY))
+    held_out = [json.loads(line)["text"] for line in lines[::HOLD_OUT_EVERY]]
+    ways = {"Default": [], "`--classic`": ["--classic"], "`--super-after 45000`": ["--super-after", 45_000]}
+    counts = {}
+    for name, flags in ways.items():
+        trained = bench.train(corpus, *flags)
+        counts[name] = [count_tokens(trained.tokenizer, texts) for texts in (held_out, bench.sentences[ENGLISH])]
+        yield [name, *map(with_change, counts[name], counts["Default"]), f"{trained.seconds:.0f} s"]
+
+
+def extension(bench: Bench) -> Iterator[list[str]]:
+    """Extend GPT-2's tokenizer on Russian and Thai."""
+    corpus = bench.work / "new.jsonl"
+    corpus.write_bytes(b"".join(bench.lines_in("ru", "th")))
+    base = tokpipe.Tokenizer.load(bench.options.gpt2)
+    extended = bench.train(corpus, "--extend", bench.options.gpt2, size=base.vocab_size + 8000).tokenizer
+    for lang in ("rus_Cyrl", "tha_Thai", ENGLISH):
+        before = count_tokens(base, bench.sentences[lang])
+        after = count_tokens(extended, bench.sentences[lang])
+        yield [lang, f"{before:,}", with_change(after, before)]
+
+
+class Table(NamedTuple):
+    header: list[str]
+    rows: Callable[[Bench], Iterator[list[str]]]
+
+
 TABLES = {
-    "multilingual": ["All languages", "Tokens", "English", "Worst premium", "Gini", "Time"],
-    "english": ["English alone", "Held-out documents", "FLORES", "Time"],
-    "extension": ["Language", "GPT-2", "With 8,000 more tokens"],
+    "multilingual": Table(["All languages", "Tokens", "English", "Worst premium", "Gini", "Time"], multilingual),
+    "english": Table(["English alone", "Held-out documents", "FLORES", "Time"], english),
+    "extension": Table(["Language", "GPT-2", "With 8,000 more tokens"], extension),
 }
 
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+
+def main() -> None:
+    parser = argument_parser(__doc__)
     parser.add_argument("corpus", type=Path)
     parser.add_argument("--flores", type=Path, required=True)
     parser.add_argument("--gpt2", type=Path, required=True)
     parser.add_argument("--score", choices=["dev", "devtest"], default="devtest")
     parser.add_argument("--only", choices=TABLES, action="append")
-    arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        bench = Bench(arguments, Path(scratch))
-        for name in arguments.only or TABLES:
-            print_table(TABLES[name], list(getattr(bench, name)()))
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        bench = Bench(options, Path(folder))
+        for name in options.only or TABLES:
+            table = TABLES[name]
+            print_table(table.header, table.rows(bench))
             print(flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -5,63 +5,78 @@
 Needs the `test` extra. With --speed, it instead times `encode_batch` and the library, each on one thread.
 """
 
-import argparse
 import array
 import functools
 import hashlib
 import itertools
 import os
+import sys
 import time
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from measuring import documents, print_table
+from measuring import MB, argument_parser, corpus_texts, print_table
 from references import reference
 
 import tokpipe
 
-SLOW_SHARE = 40  # a library is timed on one in so many documents
+BATCH_SIZE = 200
+LIBRARY_STRIDE = 40  # a library is slow, so it is timed on one in so many documents
 
 
 def compare(corpus: Path, path: Path) -> str:
-    ours, theirs, texts, count, tokens = tokpipe.Tokenizer.load(path), reference(path), documents(corpus), 0, 0
+    """Exit if a tokenizer's ids differ from its library's, and otherwise return a line that says how many agreed."""
+    ours = tokpipe.Tokenizer.load(path)
+    encode_theirs = reference(path)
+    texts = corpus_texts(corpus)
+    documents = 0
+    tokens = 0
     digest = hashlib.sha256()
-    while batch := list(itertools.islice(texts, 200)):
-        for found, expected in zip(ours.encode_batch(batch), theirs(batch), strict=True):
-            count, tokens = count + 1, tokens + len(expected)
+    while batch := list(itertools.islice(texts, BATCH_SIZE)):
+        for found, expected in zip(ours.encode_batch(batch), encode_theirs(batch), strict=True):
+            documents += 1
+            tokens += len(expected)
             digest.update(array.array("I", expected))
             if found.values.to_numpy().tolist() != expected:
-                raise SystemExit(f"{path.name}: the ids of document {count:,} differ.")
-    return f"{path.name} ({ours.engine}): the same {tokens:,} ids in {count:,} documents, {digest.hexdigest():.12}"
+                sys.exit(f"{path.name}: the ids of document {documents:,} differ.")
+    return f"{path.name} ({ours.engine}): the same {tokens:,} ids in {documents:,} documents, {digest.hexdigest():.12}"
 
 
-def speed(encode, texts: list[str]) -> str:
-    encode(["Warm e\u0301"])
+def megabytes_per_second(encode: Callable[[list[str]], object], texts: list[str]) -> float:
+    encode(["Warm e\u0301"])  # the accent loads a normalizer's kernels too
     started = time.perf_counter()
     encode(texts)
     seconds = time.perf_counter() - started
-    return f"{sum(len(text.encode()) for text in texts) / seconds / 1e6:.3g}"
+    return sum(len(text.encode()) for text in texts) / seconds / MB
 
 
-def timed(texts: list[str], path: Path) -> list[str]:
-    ours, few = tokpipe.Tokenizer.load(path), texts[::SLOW_SHARE]
-    own = speed(ours.encode_batch, texts if ours.engine.startswith("tokpipe") else few)
-    return [ours.name, ours.engine, own, speed(reference(path), few)]
+def speed_row(texts: list[str], path: Path) -> list[str]:
+    ours = tokpipe.Tokenizer.load(path)
+    few_texts = texts[::LIBRARY_STRIDE]
+    runs_on_kernels = ours.engine.startswith("tokpipe")
+    our_speed = megabytes_per_second(ours.encode_batch, texts if runs_on_kernels else few_texts)
+    their_speed = megabytes_per_second(reference(path), few_texts)
+    return [ours.name, ours.engine, f"{our_speed:.3g}", f"{their_speed:.3g}"]
 
 
-if __name__ == "__main__":
+def main() -> None:
     os.environ["TOKENIZERS_PARALLELISM"] = "false"
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argument_parser(__doc__)
     parser.add_argument("corpus", type=Path)
     parser.add_argument("tokenizers", type=Path, nargs="+")
     parser.add_argument("--speed", action="store_true")
     parser.add_argument("--workers", type=int, default=2)
     options = parser.parse_args()
     if options.speed:
-        everything = list(documents(options.corpus))
-        rows = [timed(everything, path) for path in options.tokenizers]
+        texts = list(corpus_texts(options.corpus))
+        rows = [speed_row(texts, path) for path in options.tokenizers]
         print_table(["Tokenizer", "Engine", "MB/s", "Its library, MB/s"], rows)
     else:
         with ProcessPoolExecutor(options.workers) as pool:
             for line in pool.map(functools.partial(compare, options.corpus), options.tokenizers):
                 print(line, flush=True)
+
+
+if __name__ == "__main__":
+    main()

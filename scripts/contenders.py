@@ -9,8 +9,10 @@ import json
 import os
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
 from types import SimpleNamespace
+from typing import NamedTuple
 
 FASTOKENS_BATCH = 1200
 RUSTBPE_LINES = 400_000  # about as much text as its default number of documents
@@ -23,82 +25,125 @@ PARQUET = {
     "column_encoding": {"input_ids.list.element": "BYTE_STREAM_SPLIT"},
     "write_batch_size": 1 << 16,
 }
+# The stages of an encoding worker, each with the functions that do it, as a profile names them: by file and name.
+STAGES = {
+    "Read and decompress": [("compression", "inflate")],
+    "Check and parse JSON": [("json", "frame"), ("json", "columns")],
+    "Encode": [("encoder", "encode")],
+    "Write Parquet": [("shard", "flush")],
+}
 
 
-def _read(path: str):
+def _read_texts(path: str):
     import pyarrow as pa
 
     return pa.ipc.open_file(pa.OSFile(path)).read_all().column(0).chunk(0)
 
 
-def _batch_call(who: str, tokenizer: str):
-    """How it takes texts, its call, and how that call's result becomes ids and lengths."""
-    import numpy as np
+class BatchEncoder(NamedTuple):
+    """A library's way to encode many texts. Only `encode` is timed."""
+
+    prepare: Callable  # turns Arrow strings into the form that the library takes
+    encode: Callable
+    unpack: Callable  # turns the library's result into two arrays: all ids, and each text's number of ids
+
+
+def _as_list(texts):
+    return texts.to_pylist()
+
+
+def _gigatoken(tokenizer: str, on_arrow: bool) -> BatchEncoder:
+    import awkward
+    import gigatoken
     import pyarrow as pa
 
-    if who.startswith("gigatoken"):
-        import awkward
-        import gigatoken
+    def as_bytes(texts):
+        return texts.cast(pa.large_binary()).to_pylist()
 
-        peer = gigatoken.Tokenizer(tokenizer)
-        return (
-            awkward.from_arrow if who.endswith("Arrow") else lambda texts: texts.cast(pa.large_binary()).to_pylist(),
-            lambda texts: peer.encode_batch(texts, parallel=False),
-            lambda result: (awkward.to_numpy(awkward.flatten(result)), awkward.to_numpy(awkward.num(result))),
-        )
-    if who == "fastokens":
-        import fastokens
+    def unpack(result):
+        return awkward.to_numpy(awkward.flatten(result)), awkward.to_numpy(awkward.num(result))
 
-        peer, step = fastokens.Tokenizer.from_file(tokenizer), FASTOKENS_BATCH
-        return (
-            pa.Array.to_pylist,
-            lambda texts: [peer.encode_batch_flat(texts[k : k + step]) for k in range(0, len(texts), step)],
-            lambda result: (
-                np.concatenate([np.frombuffer(ids, "<u4") for ids, _ in result]),
-                np.concatenate([np.diff(np.frombuffer(offsets, "<u8")) for _, offsets in result]),
-            ),
-        )
-    if who == "tokenizers 1.0":
-        sys.path.insert(0, str(Path(sys.prefix, "tokenizers-1")))
-        import tokenizers
+    peer = gigatoken.Tokenizer(tokenizer)
+    prepare = awkward.from_arrow if on_arrow else as_bytes
+    return BatchEncoder(prepare, functools.partial(peer.encode_batch, parallel=False), unpack)
 
-        tokenizers.set_max_threads(1)
-        peer = tokenizers.Tokenizer.from_file(tokenizer).compile()
-        return (
-            pa.Array.to_pylist,
-            lambda texts: peer.encode_batch(texts, add_special_tokens=False),
-            lambda result: (
-                np.concatenate(rows := [np.array(one.ids, "<u4") for one in result]),
-                np.array(list(map(len, rows))),
-            ),
-        )
+
+def _fastokens(tokenizer: str) -> BatchEncoder:
+    import fastokens
+    import numpy as np
+
+    peer = fastokens.Tokenizer.from_file(tokenizer)
+
+    def encode(texts):
+        starts = range(0, len(texts), FASTOKENS_BATCH)
+        return [peer.encode_batch_flat(texts[start : start + FASTOKENS_BATCH]) for start in starts]
+
+    def unpack(batches):
+        all_ids = np.concatenate([np.frombuffer(ids, "<u4") for ids, _ in batches])
+        lengths = np.concatenate([np.diff(np.frombuffer(offsets, "<u8")) for _, offsets in batches])
+        return all_ids, lengths
+
+    return BatchEncoder(_as_list, encode, unpack)
+
+
+def _tokenizers_1(tokenizer: str) -> BatchEncoder:
+    sys.path.insert(0, str(Path(sys.prefix, "tokenizers-1")))
+    import numpy as np
+    import tokenizers
+
+    def unpack(encodings):
+        rows = [np.array(encoding.ids, "<u4") for encoding in encodings]
+        return np.concatenate(rows), np.array([len(row) for row in rows])
+
+    tokenizers.set_max_threads(1)
+    peer = tokenizers.Tokenizer.from_file(tokenizer).compile()
+    return BatchEncoder(_as_list, functools.partial(peer.encode_batch, add_special_tokens=False), unpack)
+
+
+def _tokpipe(tokenizer: str, on_arrow: bool) -> BatchEncoder:
+    import numpy as np
+
     import tokpipe
 
-    return (
-        pa.Array.to_pylist if who == "list" else lambda texts: texts,
-        functools.partial(tokpipe.Tokenizer.load(tokenizer).encode_batch, allow_special=True),  # as the peers do
-        lambda result: (result.values.to_numpy(), np.diff(result.offsets.to_numpy())),
-    )
+    def prepare(texts):
+        return texts if on_arrow else _as_list(texts)
+
+    def unpack(lists):
+        return lists.values.to_numpy(), np.diff(lists.offsets.to_numpy())
+
+    encode = functools.partial(tokpipe.Tokenizer.load(tokenizer).encode_batch, allow_special=True)  # as the peers do
+    return BatchEncoder(prepare, encode, unpack)
 
 
-def encode_batch(who: str, texts: str, tokenizer: str) -> dict:
+BATCH_ENCODERS = {
+    "Arrow": functools.partial(_tokpipe, on_arrow=True),
+    "list": functools.partial(_tokpipe, on_arrow=False),
+    "gigatoken": functools.partial(_gigatoken, on_arrow=False),
+    "gigatoken on Arrow": functools.partial(_gigatoken, on_arrow=True),
+    "fastokens": _fastokens,
+    "tokenizers 1.0": _tokenizers_1,
+}
+
+
+def encode_batch(who: str, texts_file: str, tokenizer: str) -> dict:
+    """Time one call of a library on one core."""
     import pyarrow as pa
     import xxhash
 
     os.environ["RAYON_NUM_THREADS"] = "1"
     os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])  # fastokens takes a thread for each core that it sees
-    prepare, call, unpack = _batch_call(who, tokenizer)
-    given = prepare(_read(texts))
-    call(prepare(pa.array(["warm"], pa.large_string())))
+    encoder = BATCH_ENCODERS[who](tokenizer)
+    texts = encoder.prepare(_read_texts(texts_file))
+    encoder.encode(encoder.prepare(pa.array(["warm"], pa.large_string())))
     started = time.perf_counter()
-    result = call(given)
+    result = encoder.encode(texts)
     seconds = time.perf_counter() - started
-    ids, lengths = unpack(result)
-    return {"seconds": seconds, "digest": [xxhash.xxh3_64_hexdigest(one.astype("<u4")) for one in (ids, lengths)]}
+    digests = [xxhash.xxh3_64_hexdigest(numbers.astype("<u4")) for numbers in encoder.unpack(result)]
+    return {"seconds": seconds, "digest": digests}
 
 
 def _start_lean() -> None:
-    """What the tokpipe command does for itself, before any import."""
+    """Shorten the start as the tokpipe command does for itself. Call this before any import."""
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     gc.set_threshold(1_000_000)
     sys.meta_path.insert(0, SimpleNamespace(find_spec=_refuse_pandas))  # or Arrow would import it
@@ -109,18 +154,18 @@ def _refuse_pandas(name: str, *_: object) -> None:
         raise ModuleNotFoundError(name=name)
 
 
-def _on_files(work, folder: str, workers: str) -> dict:
-    """Largest first, on forked processes."""
+def _on_files(work: Callable[[Path], int], folder: str, workers: str) -> dict:
+    """Run `work` on a folder's files, largest first, on forked processes, and sum the tokens that it returns."""
     import multiprocessing
 
     global _work  # a fork inherits it, so it need not be pickled
     _work = work
     files = sorted(Path(folder).iterdir(), key=lambda path: -path.stat().st_size)
     with multiprocessing.get_context("fork").Pool(int(workers)) as pool:
-        return {"tokens": sum(pool.imap_unordered(_do, files))}
+        return {"tokens": sum(pool.imap_unordered(_call_work, files))}
 
 
-def _do(path: Path) -> int:
+def _call_work(path: Path) -> int:
     return _work(path)
 
 
@@ -137,7 +182,8 @@ def files_gigatoken(corpus: str, tokenizer: str, output: str, workers: str) -> d
 
     def work(path: Path) -> int:
         result = peer.encode_files(gigatoken.JsonlFileSource([str(path)]), parallel=False)
-        ids, ends = awkward.to_numpy(awkward.flatten(result)), np.cumsum(awkward.to_numpy(awkward.num(result)))
+        ids = awkward.to_numpy(awkward.flatten(result))
+        ends = np.cumsum(awkward.to_numpy(awkward.num(result)))
         lists = pa.ListArray.from_arrays(np.append(0, ends).astype(np.int32), ids.astype(np.uint16))
         pq.write_table(pa.table({"input_ids": lists}), Path(output, f"{path.name}.parquet"), **PARQUET)
         return len(ids) + len(lists)  # as if each had an EOS
@@ -146,7 +192,7 @@ def files_gigatoken(corpus: str, tokenizer: str, output: str, workers: str) -> d
 
 
 def files_floor(corpus: str, encoded: str, output: str, workers: str) -> dict:
-    """Decompress each file, and write ids that are ready in `encoded`."""
+    """Do only what no tokenizer can avoid: decompress each file, and write its ids, which are ready in `encoded`."""
     _start_lean()
     import pyarrow as pa
     import zstandard
@@ -177,18 +223,22 @@ def files_datatrove(corpus: str, tokenizer: str, output: str, workers: str) -> d
     from datatrove.pipeline.tokens import DocumentTokenizer
 
     writer = DocumentTokenizer(output, tokenizer, eos_token="<|endoftext|>", shuffle_documents=False)
-    steps, tasks = [JsonlReader(corpus), writer], len(os.listdir(corpus))
+    steps = [JsonlReader(corpus), writer]
+    tasks = len(os.listdir(corpus))
     LocalPipelineExecutor(steps, tasks, int(workers), logging_dir=f"{output}/logs", start_method="fork").run()
-    return {"tokens": sum(path.stat().st_size for path in Path(output).glob("*.ds")) // 2}
+    stored_bytes = sum(path.stat().st_size for path in Path(output).glob("*.ds"))
+    return {"tokens": stored_bytes // 2}  # an id has 16 bits
 
 
 def train_gigabpe(text_file: str, size: str, threads: str) -> list:
+    """Return the merges that gigabpe learns."""
     import gigabpe
 
     return gigabpe.train_bpe([text_file], int(size), pretokenizer="bytelevel", threads=int(threads))[1]
 
 
 def train_rustbpe(text_file: str, size: str, threads: str, pattern: str) -> list:
+    """Return the tokens that rustbpe learns, in hexadecimal."""
     os.environ["RAYON_NUM_THREADS"] = threads
     import rustbpe
 
@@ -198,27 +248,48 @@ def train_rustbpe(text_file: str, size: str, threads: str, pattern: str) -> list
     return [bytes(token).hex() for token, _ in peer.get_mergeable_ranks()]
 
 
-def merge_loop(texts: str, tokenizer: str, size: str, threads: str) -> dict:
+def merge_loop(texts_file: str, tokenizer: str, size: str, threads: str) -> dict:
+    """Time tokpipe's merge rounds alone, on words that are already counted."""
     import tokpipe
     from tokpipe.kernels.count.words import WordCounter
     from tokpipe.text.arrays import slices
     from tokpipe.training.bpe.merges import Rules, learn_merges
-    from tokpipe.training.sampling.draw import count_words
+    from tokpipe.training.words import count_words
 
-    given, counter, splitter = _read(texts), WordCounter(), tokpipe.Tokenizer.load(tokenizer)
-    count_words(counter, given[:1], splitter)
+    texts = _read_texts(texts_file)
+    counter = WordCounter()
+    splitter = tokpipe.Tokenizer.load(tokenizer)
+    count_words(counter, texts[:1], splitter)
     learn_merges(counter.words(), 10, int(threads), Rules())  # loads the kernels
-    for rows in slices(given := given[1:]):
-        count_words(counter, given[rows], splitter)
+    other_texts = texts[1:]
+    for rows in slices(other_texts):
+        count_words(counter, other_texts[rows], splitter)
+    wanted = int(size) - 257  # the bytes and the EOS need no merge
     started = time.perf_counter()
-    merges = learn_merges(counter.words(), int(size) - 257, int(threads), Rules())
+    merges = learn_merges(counter.words(), wanted, int(threads), Rules())
     return {"seconds": time.perf_counter() - started, "digest": hash(tuple(merges))}
 
 
 def encode_stages(corpus: str, tokenizer: str, output: str) -> dict:
-    """Seconds in each stage of a worker, which here is this process."""
-    import cProfile
+    """Return the seconds that an encoding worker spends in each stage."""
     import pstats
+
+    import tokpipe
+
+    stats = pstats.Stats(_profile_worker(corpus, tokenizer, output))
+    package = str(Path(tokpipe.__file__).parent)  # the standard library has files of the same names
+    seconds_within = {}
+    for (file, _, name), (_, _, _, cumulative_seconds, _) in stats.stats.items():
+        if file.startswith(package):
+            seconds_within[Path(file).stem, name] = cumulative_seconds
+    seconds = {stage: sum(seconds_within[function] for function in functions) for stage, functions in STAGES.items()}
+    return seconds | {"Counts, hashes and the rest": stats.total_tt - sum(seconds.values())}
+
+
+def _profile_worker(corpus: str, tokenizer: str, output: str):
+    """Encode a corpus with this process as the only worker, and return a profile of the worker's tasks."""
+    import cProfile
+    from unittest import mock
 
     import tokpipe
     from tokpipe.workers import pool
@@ -226,29 +297,19 @@ def encode_stages(corpus: str, tokenizer: str, output: str) -> dict:
 
     profile = cProfile.Profile()
 
-    class Alone(Link):
+    class SilentLink(Link):
         def advance(self, amount: int) -> None:
             pass
 
-    def run(work, tasks, *_):
+    def run_here(work, tasks, *_):
         for task in tasks:
-            yield from profile.runcall(list, work(task, Alone()))
+            yield from profile.runcall(list, work(task, SilentLink()))
 
-    pool.run = run
-    tokpipe.encode(corpus, tokenizer, output, report=False, workers=1)
-    stats = pstats.Stats(profile)
-    package = str(Path(tokpipe.__file__).parent)  # the standard library has an encoder.encode too
-    within = {
-        (Path(file).stem, name): row[3] for (file, _, name), row in stats.stats.items() if file.startswith(package)
-    }
-    stages = {
-        "Read and decompress": within["compression", "inflate"],
-        "Check and parse JSON": within["json", "frame"] + within["json", "columns"],
-        "Encode": within["encoder", "encode"],
-        "Write Parquet": within["shard", "flush"],
-    }
-    return stages | {"Counts, hashes and the rest": stats.total_tt - sum(stages.values())}
+    with mock.patch.object(pool, "run", run_here):
+        tokpipe.encode(corpus, tokenizer, output, report=False, workers=1)
+    return profile
 
 
 if __name__ == "__main__":
-    print(json.dumps(globals()[sys.argv[1]](*sys.argv[2:])))
+    _, function_name, *arguments = sys.argv
+    print(json.dumps(globals()[function_name](*arguments)))

@@ -5,76 +5,111 @@
 Further flags go to `tokpipe encode`. A small corpus and a small --shard-size give the most moments to hit.
 """
 
-import argparse
 import contextlib
 import random
 import shutil
+import signal
 import subprocess
-import sys
 import tempfile
 import time
 from collections import Counter
 from pathlib import Path
 
 import psutil
+from measuring import TOKPIPE, argument_parser
+
+PARENT = "parent"
+WORKER = "worker"
+NOBODY = "nobody"
+RUNS_PER_ROUND = [1, 1, 2]  # that are disturbed: one round in three kills the rerun too
+POLL_SECONDS = 0.002
 
 
 def published(folder: Path) -> dict[str, bytes]:
+    """Return the content of a dataset's files, without tokpipe's hidden ones."""
     files = (path for path in folder.rglob("*") if path.is_file() and ".tokpipe" not in path.parts)
     return {str(path.relative_to(folder)): path.read_bytes() for path in files}
 
 
 def start(command: list[str], folder: Path) -> psutil.Popen:
-    """Returns once the run has a plan: a kill during start-up would test little."""
+    """Start a run and wait until it has a plan, since a kill during start-up would test little."""
     process = psutil.Popen([*command, "-o", str(folder)], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
     while process.poll() is None and not (folder / ".tokpipe/plan.json").exists():
-        time.sleep(0.002)
+        time.sleep(POLL_SECONDS)
     return process
 
 
-def finish(process: psutil.Popen, *codes: int) -> None:
-    log = process.communicate(timeout=600)[1].decode()  # the workers hold this pipe too, so an orphan would time out
-    if process.returncode not in codes:
-        raise AssertionError(f"exit {process.returncode}:\n{log}")
+def finish(process: psutil.Popen, may_be_killed: bool = False) -> None:
+    """Wait for a run, and raise if it failed."""
+    _, log = process.communicate(timeout=600)  # the workers hold this pipe too, so an orphan would time out
+    allowed_codes = (0, -signal.SIGKILL) if may_be_killed else (0,)
+    if process.returncode not in allowed_codes:
+        raise AssertionError(f"exit {process.returncode}:\n{log.decode()}")
+
+
+def kill(process: psutil.Popen, victim: str, rng: random.Random) -> bool:
+    """Kill a run's parent or one of its workers, as soon as there is one. Return False if the run ends first."""
+    while process.poll() is None:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            candidates = [process] if victim == PARENT else process.children()
+            if candidates:
+                rng.choice(candidates).kill()
+                return True
+        time.sleep(POLL_SECONDS)
+    return False
 
 
 def disturb(command: list[str], folder: Path, delay: float, rng: random.Random) -> str:
-    """Returns who was killed."""
-    process, wanted, killed = start(command, folder), rng.choice(["parent", "worker"]), "nobody"
+    """Start a run, kill one of its processes after a delay, and return who was killed."""
+    process = start(command, folder)
+    victim = rng.choice([PARENT, WORKER])
     time.sleep(delay)
-    while killed == "nobody" and process.poll() is None:
-        with contextlib.suppress(psutil.NoSuchProcess, IndexError):
-            (process if wanted == "parent" else rng.choice(process.children())).kill()
-            killed = wanted
-        time.sleep(0.002)
-    finish(process, *((0, -9) if killed == "parent" else (0,)))  # a run must survive its worker
-    return "nobody" if killed == "parent" and process.returncode == 0 else killed
+    if not kill(process, victim, rng):
+        victim = NOBODY
+    finish(process, may_be_killed=victim == PARENT)  # a run must survive its worker
+    if victim == PARENT and process.returncode == 0:  # it ended just before the signal came
+        return NOBODY
+    return victim
 
 
 def fault_test(arguments: list[str], rounds: int, seed: int, work: Path) -> Counter[str]:
-    command, rng = [sys.executable, "-m", "tokpipe", "encode", *arguments], random.Random(seed)
-    finish(start(command, work / "warm"), 0)
-    process, began = start(command, work / "calm"), time.monotonic()
-    finish(process, 0)
-    duration, expected = time.monotonic() - began, published(work / "calm")
-    kills: Counter[str] = Counter()
-    while kills["rounds"] < rounds:
-        folder = work / "disturbed"
-        victims = [disturb(command, folder, rng.uniform(0, duration), rng) for _ in range(rng.choice([1, 1, 2]))]
-        finish(start(command, folder), 0)
+    """Disturb runs until so many rounds have killed something. Return the count of "rounds" and of each victim."""
+    command = [*TOKPIPE, "encode", *arguments]
+    rng = random.Random(seed)
+    finish(start(command, work / "warm"))
+    process = start(command, work / "calm")
+    started = time.monotonic()
+    finish(process)
+    duration = time.monotonic() - started
+    expected = published(work / "calm")
+
+    counts: Counter[str] = Counter()
+    folder = work / "disturbed"
+    while counts["rounds"] < rounds:
+        runs = rng.choice(RUNS_PER_ROUND)
+        victims = [disturb(command, folder, rng.uniform(0, duration), rng) for _ in range(runs)]
+        finish(start(command, folder))
         found = published(folder)
-        if differing := [name for name in found.keys() | expected.keys() if found.get(name) != expected.get(name)]:
+        differing = [name for name in found.keys() | expected.keys() if found.get(name) != expected.get(name)]
+        if differing:
             raise AssertionError(f"after killing {victims}, these differ: {sorted(differing)}")
-        kills.update([*victims, *(["rounds"] if set(victims) != {"nobody"} else [])])
+        counts.update(victims)
+        if set(victims) != {NOBODY}:
+            counts["rounds"] += 1
         shutil.rmtree(folder)
-    return kills
+    return counts
+
+
+def main() -> None:
+    parser = argument_parser(__doc__)
+    parser.add_argument("--rounds", type=int, default=200)
+    parser.add_argument("--fault-seed", type=int, default=0)
+    options, encode_arguments = parser.parse_known_args()
+    with tempfile.TemporaryDirectory() as folder:
+        counts = fault_test(encode_arguments, options.rounds, options.fault_seed, Path(folder))
+    killed = f"{counts[PARENT]} parents and {counts[WORKER]} workers killed"
+    print(f"{counts['rounds']} rounds gave the same bytes: {killed}.")
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--rounds", type=int, default=200)
-    parser.add_argument("--fault-seed", type=int, default=0)
-    options, rest = parser.parse_known_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        counts = fault_test(rest, options.rounds, options.fault_seed, Path(scratch))
-    print("{rounds} rounds gave the same bytes: {parent} parents and {worker} workers killed.".format_map(counts))
+    main()

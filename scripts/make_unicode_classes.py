@@ -4,7 +4,6 @@ Its regex engine, its normalizers and Rust itself each follow another Unicode ve
 So the library that must be agreed with is asked directly.
 """
 
-import itertools
 import unicodedata
 from collections.abc import Iterable
 from pathlib import Path
@@ -24,52 +23,84 @@ CLASSES = {
 }
 TARGET = Path(__file__).parent.parent / "tokpipe" / "kernels" / "pretokenize" / "unicode_classes.txt"
 EVERYTHING = "".join(chr(point) for point in range(0x110000) if not 0xD800 <= point < 0xE000)
+RANGES_PER_LINE = 9
+LOWERED_PER_LINE = 18
+# Combining marks of the highest and of the lowest combining class.
+LAST_MARK = "\u0345"
+FIRST_MARK = "\u0334"
 
 
 def matching(pattern: str) -> str:
+    """Return the characters that a class matches in the library's regex engine."""
     keep_matches = pre_tokenizers.Split(Regex(pattern + "+"), "removed", invert=True)
     return "".join(run for run, _ in keep_matches.pre_tokenize_str(EVERYTHING))
 
 
 def changes(normalizer: normalizers.Normalizer) -> dict[str, str]:
-    results = normalizer.normalize_str("\0".join(EVERYTHING[1:])).split("\0")
-    return {old: new for old, new in zip(EVERYTHING[1:], results, strict=True) if old != new}
+    """Return what each character becomes that a normalizer changes when it stands alone."""
+    characters = EVERYTHING[1:]  # the first, NUL, keeps the others apart
+    results = normalizer.normalize_str("\0".join(characters)).split("\0")
+    return {old: new for old, new in zip(characters, results, strict=True) if old != new}
 
 
 def ranges(characters: Iterable[str]) -> list[str]:
-    runs = itertools.groupby(enumerate(sorted(map(ord, characters))), lambda pair: pair[1] - pair[0])
-    return [f"{run[0][1]:X}-{run[-1][1]:X}" for run in (list(run) for _, run in runs)]
+    """Spell some characters as ranges of code points, such as 41-5A."""
+    points = set(map(ord, characters))
+    firsts = sorted(point for point in points if point - 1 not in points)
+    lasts = sorted(point for point in points if point + 1 not in points)
+    return [f"{first:X}-{last:X}" for first, last in zip(firsts, lasts, strict=True)]
+
+
+def extra_digits() -> set[str]:
+    """Return the characters that the Digits pre-tokenizer cuts out, but the regex engine takes for no number."""
+    cut = pre_tokenizers.Digits(individual_digits=True).pre_tokenize_str("xx".join(EVERYTHING))
+    digits = {pre_token for pre_token, _ in cut if len(pre_token) == 1}
+    numbers = set(matching(CLASSES["number"]))
+    assert digits >= numbers
+    return digits - numbers
+
+
+def is_reordered(mark: str) -> bool:
+    """Return whether the library knows a mark: it then moves it before the last mark, or behind the first."""
+    probe = LAST_MARK + mark + FIRST_MARK
+    return normalizers.NFD().normalize_str(probe) != probe
 
 
 def normal_forms() -> dict[str, Iterable[str]]:
-    parts, nfc = changes(normalizers.NFD()), changes(normalizers.NFC())
-    composed = [spelled for whole, spelled in parts.items() if whole not in nfc]
-    probe = normalizers.NFD().normalize_str
-    # A mark that the library knows is moved before one of the highest class, or behind one of the lowest.
-    marks = (one for one in EVERYTHING if unicodedata.combining(one) and one not in parts)
+    """Return the classes of characters that matter to NFC and NFKC."""
+    decompositions = changes(normalizers.NFD())
+    changed_by_nfc = changes(normalizers.NFC())
+    recomposed = [sequence for character, sequence in decompositions.items() if character not in changed_by_nfc]
+    marks = [mark for mark in EVERYTHING if unicodedata.combining(mark) and mark not in decompositions]
     return {
-        "base": {spelled[0] for spelled in composed} | (parts.keys() - nfc.keys()),
-        "combining": [one for one in marks if probe(f"\u0345{one}\u0334") != f"\u0345{one}\u0334"],
-        "joining": {one for spelled in composed for one in spelled[1:]},
-        "nfc": nfc,
+        "base": {sequence[0] for sequence in recomposed} | (decompositions.keys() - changed_by_nfc.keys()),
+        "combining": [mark for mark in marks if is_reordered(mark)],
+        "joining": {character for sequence in recomposed for character in sequence[1:]},
+        "nfc": changed_by_nfc,
         "nfkc": changes(normalizers.NFKC()),
     }
 
 
+def lines_of(name: str, items: list[str], per_line: int) -> list[str]:
+    """Return the lines of one class. A class without items still has a line."""
+    if not items:
+        return [name]
+    return [" ".join([name, *items[start : start + per_line]]) for start in range(0, len(items), per_line)]
+
+
 def render() -> str:
-    rows = {name: ranges(matching(pattern)) for name, pattern in CLASSES.items()}
-    pieces = pre_tokenizers.Digits(individual_digits=True).pre_tokenize_str("xx".join(EVERYTHING))
-    digits, numbers = {piece for piece, _ in pieces if len(piece) == 1}, set(matching(CLASSES["number"]))
-    assert digits >= numbers
-    rows["digit"] = ranges(digits - numbers)
-    rows |= {name: ranges(characters) for name, characters in normal_forms().items()}
-    lowered = changes(normalizers.Lowercase())
-    rows["cased"] = ranges(lowered)
-    rows["lowered"] = ["+".join(f"{ord(one):X}" for one in small) for small in lowered.values()]
+    """Return the content of the file."""
+    lowercase = changes(normalizers.Lowercase())
+    classes = {name: matching(pattern) for name, pattern in CLASSES.items()}
+    classes["digit"] = extra_digits()
+    classes |= normal_forms()
+    classes["cased"] = lowercase.keys()
     lines = ["# Code points by class, in hexadecimal. Made by scripts/make_unicode_classes.py."]
-    for name, items in rows.items():
-        step = 18 if name == "lowered" else 9
-        lines += (" ".join([name, *items[k : k + step]]) for k in range(0, len(items) or 1, step))
+    for name, characters in classes.items():
+        lines += lines_of(name, ranges(characters), RANGES_PER_LINE)
+    # What each cased character becomes, in the same order.
+    lowered = ["+".join(f"{ord(character):X}" for character in result) for result in lowercase.values()]
+    lines += lines_of("lowered", lowered, LOWERED_PER_LINE)
     return "\n".join(lines) + "\n"
 
 

@@ -1,0 +1,257 @@
+"""The sections of benchmark.py. Each runs its contenders, checks that they agree, and yields rows of the table."""
+
+import json
+import shutil
+import statistics
+import sys
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+import xxhash
+from measuring import MB, TOKPIPE, Measured, measure, ten_times
+from workbench import Contender, Runs, Workbench, run_contender, write_arrow
+
+import tokpipe
+from tokpipe.dataset.shard import ROW_GROUP_TOKENS
+from tokpipe.tokenizer.pretokenize import splits
+
+OUR_INPUTS = ("Arrow", "list")  # the forms in which encode_batch is given its texts
+BATCH_PEERS = ("gigatoken", "gigatoken on Arrow", "fastokens", "tokenizers 1.0")
+TRAINING_SPLITS = {"gigabpe": "gpt2", "rustbpe": "cl100k"}  # by peer
+VOCAB_SIZES = (32768, 131072)
+LEAST_SHARED_WITH_RUSTBPE = 0.98
+# What tokpipe is compared with, other than peers.
+FLOOR = "the floor"
+ONE_WORKER = "one worker"
+ONE_THREAD = "one thread"
+
+
+class Row(NamedTuple):
+    """A line of the table. `ratio` is tokpipe's speed over the peer's."""
+
+    work: str
+    ours: str
+    peer: str = ""
+    theirs: str = ""
+    ratio: float | None = None
+
+    def cells(self) -> list[str]:
+        if not self.peer:
+            return [self.work, self.ours, "", ""]
+        return [self.work, self.ours, f"{self.peer}: {self.theirs}", f"{self.ratio:.2f}x"]
+
+
+def time_row(work: str, our_seconds: float, peer: str, their_seconds: float) -> Row:
+    return Row(work, f"{our_seconds:.1f} s", peer, f"{their_seconds:.1f} s", ratio=their_seconds / our_seconds)
+
+
+def seconds(runs: Runs) -> float:
+    """Return the median time of the whole process."""
+    return statistics.median(run.seconds for run in runs)
+
+
+def inner_seconds(runs: Runs) -> float:
+    """Return the median of the times that a contender took of itself."""
+    return statistics.median(run.result["seconds"] for run in runs)
+
+
+def time_and_memory(runs: Runs) -> str:
+    memory = statistics.median(run.total_memory for run in runs)
+    return f"{seconds(runs):.1f} s, {memory / MB:,.0f} MB"
+
+
+def check_agreement(runs: dict[str, Runs], key: str) -> None:
+    """Exit unless every run of every contender printed the same value under a key."""
+    found = {who: {str(run.result[key]) for run in own_runs} for who, own_runs in runs.items()}
+    if len(set.union(*found.values())) != 1:
+        sys.exit(f"The results differ: {found}")
+
+
+def compare_batches(bench: Workbench) -> Iterator[Row]:
+    """Compare encode_batch on one thread with the fastest peer."""
+    for subset, size in bench.subset_bytes.items():
+        if not size:
+            continue
+        for name, tokenizer in (("GPT-2", bench.gpt2), ("o200k", bench.o200k)):
+            contenders = {
+                who: partial(run_contender, "encode_batch", who, bench.subset_file(subset), tokenizer)
+                for who in (*OUR_INPUTS, *BATCH_PEERS)
+            }
+            runs = bench.in_turn(contenders, slow=("tokenizers 1.0",))
+            check_agreement(runs, "digest")
+            speeds = {who: size / MB / inner_seconds(own_runs) for who, own_runs in runs.items()}
+            print(subset, name, {who: round(speed) for who, speed in speeds.items()}, file=sys.stderr)
+            best = max(speeds.keys() & BATCH_PEERS, key=speeds.get)
+            for form in OUR_INPUTS:
+                work = f"`encode_batch`, {name}, {subset}, {form}"
+                ratio = speeds[form] / speeds[best]
+                yield Row(work, f"{speeds[form]:.0f} MB/s", best, f"{speeds[best]:.0f} MB/s", ratio)
+
+
+def compare_shards(bench: Workbench) -> Iterator[Row]:
+    """Compare whole runs from files to shards, and time the stages of ours."""
+    corpus = bench.options.corpus
+    output_and_workers = (bench.output, bench.options.workers)
+    contenders = {
+        "tokpipe": partial(bench.encode, corpus, "--no-report", "--allow-special"),
+        "gigatoken + pyarrow": partial(run_contender, "files_gigatoken", corpus, bench.gpt2, *output_and_workers),
+        "datatrove": partial(run_contender, "files_datatrove", corpus, bench.gpt2, *output_and_workers),
+        FLOOR: partial(run_contender, "files_floor", corpus, _write_ready_ids(bench), *output_and_workers),
+    }
+    with_digests = {who: partial(_run_with_digest, bench, contender) for who, contender in contenders.items()}
+    runs = bench.in_turn(with_digests, slow=("datatrove",))
+    check_agreement(runs, "digest")
+    ours = runs.pop("tokpipe")
+    for who, theirs in runs.items():
+        yield time_row("`encode --no-report`", seconds(ours), who, seconds(theirs))
+    yield Row("Memory of an encoding worker", f"{max(run.worker_memory for run in ours) / MB:.0f} MB")
+    summary = ours[0].result
+    yield Row("Shards", f"{summary['stored_bytes'] / summary['tokens']:.2f} bytes a token")
+
+    profiles = bench.repeat(partial(run_contender, "encode_stages", corpus, bench.gpt2, bench.output))
+    for stage in profiles[0].result:
+        yield Row(f"Stage: {stage}", f"{statistics.median(run.result[stage] for run in profiles):.2f} s")
+
+
+def _write_ready_ids(bench: Workbench) -> Path:
+    """Write each file's ids in batches of a row group's size, for the floor to take, and return their folder."""
+    tokenizer = tokpipe.Tokenizer.load(bench.gpt2)
+    folder = bench.folder / "ids"
+    folder.mkdir()
+    for path, records in bench.records_by_file.items():
+        lists = tokenizer.encode_batch([record["text"] + "<|endoftext|>" for record in records], allow_special=True)
+        write_arrow(folder / path.name, lists, batch_rows=1 + ROW_GROUP_TOKENS * len(lists) // len(lists.values))
+    return folder
+
+
+def _run_with_digest(bench: Workbench, contender: Contender) -> Measured:
+    """Run a contender, and add to its result a digest of the ids that it wrote, in order and without the EOS."""
+    run = contender()
+    eos_id = tokpipe.Tokenizer.load(bench.gpt2).eos_id
+    digest = xxhash.xxh3_64()
+    for path in sorted([*bench.output.rglob("*.parquet"), *bench.output.glob("*.ds")]):
+        if path.suffix == ".ds":
+            ids = np.fromfile(path, "<u2")
+        else:
+            ids = pc.list_flatten(pq.read_table(path)["input_ids"]).to_numpy()
+        digest.update(ids[ids != eos_id])
+    run.result["digest"] = digest.hexdigest()
+    return run
+
+
+def compare_training(bench: Workbench) -> Iterator[Row]:
+    """Compare `train --classic` with other trainers of the same algorithm."""
+    # The peers take each line of a text file, with its line feed, as a document. All read those, uncompressed.
+    as_text = bench.folder / "lines.txt"
+    as_json = bench.folder / "lines.jsonl"
+    _write_lines(bench.texts.to_pylist(), as_text, as_json)
+    unused_bytes = 256 - len(set(as_text.read_bytes()))  # which gigabpe gives no entry
+    trained = bench.folder / "trained"
+    workers = bench.options.workers
+
+    def train_ours(split: str, size: int) -> Measured:
+        command = [*TOKPIPE, "train", as_json, "-o", trained, "--classic", "--json", "--retrain", "--sample", "all"]
+        return measure([*command, "--split", split, "--workers", workers, "--vocab-size", size + 1])  # with the EOS
+
+    def train_peer(peer: str, split: str, size: int) -> Measured:
+        if peer == "gigabpe":
+            return run_contender("train_gigabpe", as_text, size - unused_bytes, workers)
+        return run_contender("train_rustbpe", as_text, size, workers, splits.spell(splits.NAMED[split]))
+
+    train_ours("gpt2", 300)  # compiles the kernels
+    for peer, split in TRAINING_SPLITS.items():
+        for size in bench.options.vocab_size or VOCAB_SIZES:
+            contenders = {peer: partial(train_peer, peer, split, size), "tokpipe": partial(train_ours, split, size)}
+            runs = bench.in_turn(contenders, slow=("rustbpe",))
+            if peer in runs:
+                _check_merges(trained, peer, runs[peer][0].result)
+                work = f"`train --classic`, {split}, {size:,}"
+                ratio = seconds(runs[peer]) / seconds(runs["tokpipe"])
+                yield Row(work, time_and_memory(runs["tokpipe"]), peer, time_and_memory(runs[peer]), ratio)
+
+
+def _write_lines(texts: list[str], as_text: Path, as_json: Path) -> None:
+    """Write texts to a plain file, and that file's lines to a JSON Lines file."""
+    with open(as_text, "w", newline="", encoding="utf-8") as file:
+        file.writelines(text + "\n" for text in texts)
+    with open(as_text, newline="\n", encoding="utf-8") as lines, open(as_json, "wb") as file:
+        file.writelines(json.dumps({"text": line}, ensure_ascii=False).encode() + b"\n" for line in lines)
+
+
+def _check_merges(trained: Path, peer: str, theirs: list) -> None:
+    """Exit unless our tokenizer has gigabpe's merges, or nearly all of rustbpe's tokens."""
+    if peer == "gigabpe":
+        is_same = json.loads((trained / "tokenizer.json").read_bytes())["model"]["merges"] == theirs
+    else:  # it numbers the bytes otherwise, and so breaks ties otherwise
+        tokenizer = tokpipe.Tokenizer.load(trained)
+        ours = {tokenizer.token_bytes(k).hex() for k in range(len(theirs))}
+        shared = len(ours.intersection(theirs)) / len(theirs)
+        print(f"{shared:.2%} of the tokens are rustbpe's too", file=sys.stderr)
+        is_same = shared > LEAST_SHARED_WITH_RUSTBPE
+    if not is_same:
+        sys.exit(f"The merges differ from {peer}'s.")
+
+
+def compare_workers(bench: Workbench) -> Iterator[Row]:
+    """Compare several workers or threads with one, and encoding with its report and without."""
+    corpus = ten_times(bench.options.corpus, bench.folder / "ten")
+    runs = bench.in_turn(
+        {
+            "one": partial(bench.encode, corpus, "--no-report", "--workers", 1),
+            "many": partial(bench.encode, corpus, "--no-report"),
+            "report": partial(bench.encode, corpus),
+        }
+    )
+    check_agreement(runs, "tokens")
+    without_report = seconds(runs["many"])
+    with_report = seconds(runs["report"])
+    yield time_row("`encode --no-report`, ten times", without_report, ONE_WORKER, seconds(runs["one"]))
+    yield Row("`encode` with its report, ten times", f"{with_report:.1f} s, {with_report / without_report - 1:+.0%}")
+
+    merge_loop = partial(run_contender, "merge_loop", bench.subset_file("all"), bench.gpt2, 32768)
+    runs = bench.in_turn({"one": partial(merge_loop, 1), "many": partial(merge_loop, bench.options.workers)})
+    check_agreement(runs, "digest")
+    yield time_row("The merge loop, 32,768", inner_seconds(runs["many"]), ONE_THREAD, inner_seconds(runs["one"]))
+
+
+def time_short_runs(bench: Workbench) -> Iterator[Row]:
+    """Time `show`, a report on parallel text, and the compiling in a first run."""
+    options = bench.options
+    for kind, tokenizer in (("rank file", options.o200k), ("tokenizer.json", bench.o200k)):
+        show = partial(measure, [*TOKPIPE, "show", "-t", tokenizer, "--json", "The river rose."])
+        show()
+        yield Row(f"`show`, o200k, {kind}", f"{seconds(bench.repeat(show)):.2f} s")
+
+    if options.flores:
+        command = [*TOKPIPE, "report", options.flores, "-o", bench.output, "--align", "id", "--reference", "en"]
+        for tokenizer in options.audit:
+            command += ["-t", tokenizer]
+        reports = bench.repeat(partial(measure, [*command, "--json"]))
+        work = f"`report`, {reports[0].result['languages']} languages, {len(options.audit)} tokenizers"
+        yield Row(work, f"{seconds(reports):.0f} s")
+
+    with_empty_cache = partial(_quickstart, bench, bench.output / "cache")
+    with_kept_cache = partial(_quickstart, bench, bench.folder / "cache")
+    with_kept_cache()
+    runs = bench.in_turn({"first": with_empty_cache, "later": with_kept_cache})
+    yield Row("Compiling in a first `run`", f"{seconds(runs['first']) - seconds(runs['later']):.0f} s")
+
+
+def _quickstart(bench: Workbench, cache: Path) -> Measured:
+    shutil.copytree(Path(__file__).parent.parent / "jobs", bench.output / "jobs")
+    job = bench.output / "jobs/quickstart.toml"
+    return measure(["env", f"TOKPIPE_CACHE_DIR={cache}", *TOKPIPE, "run", job, "--json"])
+
+
+SECTIONS = {
+    "batch": compare_batches,
+    "shards": compare_shards,
+    "train": compare_training,
+    "workers": compare_workers,
+    "start": time_short_runs,
+}
