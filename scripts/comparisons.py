@@ -17,7 +17,7 @@ from measuring import MB, TOKPIPE, Measured, measure, ten_times
 from workbench import Contender, Runs, Workbench, run_contender, write_arrow
 
 import tokpipe
-from tokpipe.dataset.shard import ROW_GROUP_TOKENS
+from tokpipe.dataset.shard_writer import ROW_GROUP_TOKENS
 from tokpipe.tokenizer.pretokenize import splits
 
 OUR_INPUTS = ("Arrow", "list")  # the forms in which encode_batch is given its texts

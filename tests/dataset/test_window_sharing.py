@@ -18,7 +18,7 @@ def data(small, tmp_path_factory):
     records[700]["text"] = "long " * 9000
     corpus = write(folder / "corpus.jsonl", records)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("tokpipe.dataset.shard.ROW_GROUP_TOKENS", 2000)
+        patch.setattr("tokpipe.dataset.shard_writer.ROW_GROUP_TOKENS", 2000)
         return tokpipe.encode(corpus, small, folder / "data", shard_size="60KB", report=False)
 
 

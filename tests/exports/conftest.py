@@ -14,5 +14,5 @@ def data(small, tmp_path_factory):
     write(folder / "corpus/a.jsonl", b"\n" + jsonl(RECORDS[:PLAIN_RECORDS]))
     write(folder / "corpus/b.jsonl.gz", gzip.compress(jsonl(RECORDS[PLAIN_RECORDS:])))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("tokpipe.dataset.shard.ROW_GROUP_TOKENS", 2000)
+        patch.setattr("tokpipe.dataset.shard_writer.ROW_GROUP_TOKENS", 2000)
         return tokpipe.encode(folder / "corpus", small, folder / "data", shard_size="60KB", report=False)

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tokpipe.dataset.manifest import Manifest, Placed
+from tokpipe.dataset.layout import Layout
+from tokpipe.dataset.manifest import Manifest, PlacedShard
 from tokpipe.errors import UsageError
 from tokpipe.exports.mixing import find_quotas
 from tokpipe.exports.selection import SPLITS, TRAIN, VAL, Candidates, Quota, Selection
@@ -35,8 +36,9 @@ class Census:
     """A selection, and how much it takes from each shard and each language."""
 
     dataset: Location
+    layout: Layout
     selection: Selection
-    shards: list[Placed]  # those that have a wanted language
+    shards: list[PlacedShard]  # those that have a wanted language
     epoch_tokens: dict[str, list[list[int]]]  # by split, shard and epoch
     counts: dict[str, Counter[str]]  # by language, under the names that export.json has
 
@@ -75,11 +77,12 @@ def take_census(dataset: Location, manifest: Manifest, settings: Exporting, reso
 
     quotas = dict.fromkeys(wanted, Quota(epochs=1))
     selection = Selection(settings.validation, settings.seed, quotas)
-    shards = [placed for placed in manifest.placed() if not quotas.keys().isdisjoint(placed.shard.languages)]
+    shards = [placed for placed in manifest.placed_shards() if not quotas.keys().isdisjoint(placed.shard.languages)]
+    survey = Survey(dataset, manifest.layout, shards, selection, resources)
     if weights or settings.tokens:
-        survey = Survey(dataset, shards, selection, resources)
-        selection = replace(selection, quotas=find_quotas(survey, weights, settings.tokens))
-    return _count(Survey(dataset, shards, selection, resources))
+        mixed = replace(selection, quotas=find_quotas(survey, weights, settings.tokens))
+        survey = replace(survey, selection=mixed)
+    return _count(survey)
 
 
 def _find_label(query: str, labels: list[str], dataset: Location) -> str:
@@ -107,7 +110,7 @@ def _count(survey: Survey) -> Census:
             epoch_tokens[split][place] = in_shard.epoch_tokens[split]
         for lang in in_shard.languages.keys() & counts.keys():
             counts[lang].update(in_shard.languages[lang])
-    return Census(survey.dataset, selection, survey.shards, epoch_tokens, counts)
+    return Census(survey.dataset, survey.layout, selection, survey.shards, epoch_tokens, counts)
 
 
 def _count_shard(selection: Selection, candidates: Candidates) -> _ShardCounts:

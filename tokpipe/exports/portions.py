@@ -6,10 +6,10 @@ from typing import Protocol
 
 import pyarrow as pa
 
-from tokpipe.dataset.manifest import Placed
-from tokpipe.dataset.reader import open_shard
+from tokpipe.dataset.layout import Layout
+from tokpipe.dataset.manifest import PlacedShard
 from tokpipe.dataset.seeds import random_keys
-from tokpipe.dataset.shard_file import ShardFile
+from tokpipe.dataset.shard_reader import ShardReader, open_shard
 from tokpipe.exports.census import Census
 from tokpipe.exports.selection import SELECTION_COLUMNS, Selection
 from tokpipe.storage.locations import Location
@@ -19,7 +19,7 @@ _COPIED_COLUMNS = ["tokens", "id", "lang", "source"]  # from a shard, as they ar
 _DOCUMENT_COLUMNS = [*_COPIED_COLUMNS, "record", SHUFFLE_KEY]
 _SHUFFLE_SEED = 2  # keeps these keys apart from a selection's, where the user gives both the same seed
 # For an estimate of the memory that documents take.
-_BYTES_PER_TOKEN = 4
+_BYTES_PER_TOKEN = 4  # in each token column
 _BYTES_PER_DOCUMENT = 100
 
 
@@ -34,7 +34,7 @@ class Portion(Protocol):
         """About how many bytes the documents take in memory."""
 
     def tables(self) -> Iterator[pa.Table]:
-        """Yield the documents in order, with the dataset's token columns, then tokens, id, lang, source, record, key."""
+        """Yield the documents in order, with all of the dataset's token columns and with _DOCUMENT_COLUMNS."""
 
 
 def tables_of(portions: Iterable[Portion]) -> Iterator[pa.Table]:
@@ -52,7 +52,8 @@ class _ShardEpoch:
     """The documents of one shard that are in one epoch of a split."""
 
     dataset: Location
-    placed: Placed
+    layout: Layout
+    placed: PlacedShard
     selection: Selection
     split: str
     epoch: int
@@ -63,11 +64,12 @@ class _ShardEpoch:
     def size(self) -> int:
         shard = self.placed.shard
         document_bytes = _BYTES_PER_DOCUMENT * shard.documents * self.tokens // shard.tokens
-        return _BYTES_PER_TOKEN * self.tokens + document_bytes
+        token_bytes = _BYTES_PER_TOKEN * len(self.layout.token_schema) * self.tokens
+        return token_bytes + document_bytes
 
     def tables(self) -> Iterator[pa.Table]:
-        first_document = self.placed.first
-        with open_shard(self.dataset, self.placed.shard) as file:
+        first_document = self.placed.documents_before
+        with open_shard(self.dataset, self.placed.shard, self.layout) as file:
             for group in range(file.num_row_groups):
                 rows = file.read_row_group(group, SELECTION_COLUMNS, use_threads=False)
                 candidates = self.selection.candidates(rows, first_document)
@@ -78,9 +80,10 @@ class _ShardEpoch:
                     yield self._read_group(file, group, first_document).filter(is_chosen)
                 first_document += len(rows)
 
-    def _read_group(self, file: ShardFile, group: int, first_document: int) -> pa.Table:
+    def _read_group(self, file: ShardReader, group: int, first_document: int) -> pa.Table:
         rows = file.read_row_group(group, [*_COPIED_COLUMNS, "position"], use_threads=False)
-        columns = file.token_columns(group)
+        token_columns = file.token_columns(group)
+        columns = {name: token_columns[name] for name in token_columns.column_names}
         for name in _COPIED_COLUMNS:
             columns[name] = rows[name]
         columns["record"] = rows["position"].to_numpy() + self.placed.lines_before
@@ -96,6 +99,8 @@ def in_dataset_order(census: Census, split: str, shuffle_seed: int) -> list[Port
     for epoch in range(epochs):
         for placed, epoch_tokens in zip(census.shards, tokens_by_shard, strict=True):
             if epoch < len(epoch_tokens):
-                tokens = epoch_tokens[epoch]
-                portions.append(_ShardEpoch(census.dataset, placed, census.selection, split, epoch, shuffle_seed, tokens))
+                portion = _ShardEpoch(
+                    census.dataset, census.layout, placed, census.selection, split, epoch, shuffle_seed, tokens=epoch_tokens[epoch]
+                )
+                portions.append(portion)
     return portions

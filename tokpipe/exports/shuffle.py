@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 
 from tokpipe.dataset.layout import INPUT_IDS
-from tokpipe.dataset.seeds import KEYS
+from tokpipe.dataset.seeds import MAX_KEY
 from tokpipe.exports.portions import SHUFFLE_KEY, Portion, tables_of
 from tokpipe.settings import Resources
 from tokpipe.settings.fields import MB
@@ -89,7 +89,7 @@ def shuffled(portions: list[Portion], output: Output, resources: Resources) -> l
     """Return the same documents in the order of their keys. The spill files go to the output's scratch folder."""
     if not portions:
         return []
-    ranges = [_KeyRange(0, KEYS, portions)]
+    ranges = [_KeyRange(0, MAX_KEY, portions)]
     while any(key_range.needs_dividing for key_range in ranges):
         ranges = _divide_large_ranges(ranges, output, resources)
     return list(ranges)

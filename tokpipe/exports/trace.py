@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from tokpipe.dataset.manifest import TOKENIZER
+from tokpipe.dataset.folder import TOKENIZER
 from tokpipe.dataset.reader import Dataset
-from tokpipe.dataset.tracing import Found, check_offset, describe
+from tokpipe.dataset.tracing import Found, check_offset, describe_matches
 from tokpipe.errors import InputError, UsageError
 from tokpipe.exports.formats import FORMATS
 from tokpipe.exports.index import read_index
@@ -40,7 +40,8 @@ def trace(path: Location, settings: Tracing) -> list[dict[str, Any]]:
         offset = extent.offset + settings.offset
         found = export.at_offset(extent.split, offset)
     tokenizer = Tokenizer.load(str(folder / TOKENIZER))
-    return describe(found, tokenizer, export.record["source_root"], settings, offset, path)
+    root = export.record["source_root"]
+    return describe_matches(found, tokenizer, root=root, document_id=settings.id, offset=offset, path=path)
 
 
 def _export_folder(path: Location) -> Location | None:

@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from tokpipe.dataset.manifest import MANIFEST, REPORT, SHARDS, TOKENIZER, Manifest, is_dataset, load_sound_manifest
-from tokpipe.dataset.reader import dataset_tokenizer
+from tokpipe.dataset.folder import MANIFEST, REPORT, REPORT_JSON, SHARDS, TOKENIZER
+from tokpipe.dataset.manifest import Manifest, is_dataset, load_sound_manifest
+from tokpipe.dataset.stored_tokenizer import dataset_tokenizer
 from tokpipe.errors import UsageError
 from tokpipe.exports.census import take_census
 from tokpipe.exports.formats import FORMATS
@@ -29,10 +30,10 @@ from tokpipe.storage.locations import Location, full_path
 from tokpipe.storage.output import Output
 from tokpipe.storage.owners import Owner
 from tokpipe.tokenizer import Tokenizer, engine_of
-from tokpipe.tokenizer.saving import portable_files
+from tokpipe.tokenizer.saving import TOKENIZER_JSON, portable_files
 from tokpipe.version import __version__
 
-_OTHER_RESULTS = {MANIFEST, "tokenizer.json", "report.json"}  # the files that mark a folder as another verb's
+_OTHER_RESULTS = {MANIFEST, TOKENIZER_JSON, REPORT_JSON}  # the files that mark a folder as another verb's
 
 
 class _Setup(NamedTuple):

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from tokpipe.dataset.shard import flat_ids
+from tokpipe.dataset.lists import bounds_of, flat_values
 from tokpipe.exports.formats.base import DataFile, Format, TokenBatch
 from tokpipe.exports.index import INDEX_SCHEMA, index_writer
 from tokpipe.exports.portions import tables_of, token_column_names
@@ -66,7 +66,7 @@ def _excerpts(stretch: Stretch, export_format: Format) -> Iterator[_Excerpt]:
     """Yield the tokens of a stretch, table by table."""
     table_start = stretch.portions_start
     for table in tables_of(stretch.portions):
-        document_bounds = table_start + np.append(0, np.cumsum(table["tokens"].to_numpy(), dtype=np.int64))
+        document_bounds = table_start + bounds_of(table["tokens"])
         excerpt = _excerpt(table, document_bounds, stretch, export_format)
         if excerpt is not None:
             yield excerpt
@@ -92,7 +92,7 @@ def _excerpt(
     if start >= end:
         return None
 
-    whole_columns = {name: flat_ids(table[name].combine_chunks()) for name in token_column_names(table)}
+    whole_columns = {name: flat_values(table[name].combine_chunks()) for name in token_column_names(table)}
     whole_columns = export_format.rearrange(whole_columns)
     columns = {name: values[start - table_start : end - table_start] for name, values in whole_columns.items()}
     batch = TokenBatch(columns, document_starts=document_starts[first_row:stop_row] - start)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from tokpipe.dataset.manifest import TOKENIZER
+from tokpipe.dataset.folder import TOKENIZER
 from tokpipe.errors import UsageError
 from tokpipe.exports.formats.base import DataFile, Format, MakeCompanion, Request
 from tokpipe.storage.locations import full_path

@@ -9,9 +9,9 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from tokpipe.dataset.layout import INPUT_IDS
-from tokpipe.dataset.parquet import writer as parquet
-from tokpipe.dataset.shard import flat_ids
-from tokpipe.dataset.shard_file import ShardFile
+from tokpipe.dataset.parquet.writer import Writer
+from tokpipe.dataset.lists import flat_values
+from tokpipe.dataset.parquet.reader import Reader
 from tokpipe.errors import UsageError
 from tokpipe.exports.formats.base import Format, Request, WriteBatch
 from tokpipe.exports.record import SplitRecord
@@ -47,13 +47,13 @@ class Packed(Format):
 
     @classmethod
     def read_ids(cls, file: BinaryIO, start: int, stop: int, dtype: np.dtype[Any], recipe: Recipe) -> NDArray[Any]:
-        rows = ShardFile(file)
+        rows = Reader(file)
         found = []
         group_start = 0
         for group in range(rows.num_row_groups):
             group_stop = group_start + rows.metadata.row_group(group).num_rows * recipe["length"]
             if group_start < stop and start < group_stop:
-                ids = flat_ids(rows.column(group, INPUT_IDS))
+                ids = flat_values(rows.column(group, INPUT_IDS))
                 found.append(ids[max(0, start - group_start) : stop - group_start])
             group_start = group_stop
         return np.concatenate(found)
@@ -87,7 +87,7 @@ class _Packer:
                 "seq_lengths": pa.list_(pa.int32()),
             }
         )
-        self._writer = parquet.Writer(file, self._schema)
+        self._writer = Writer(file, self._schema)
 
     def add(self, ids: NDArray[Any], document_starts: NDArray[np.int64]) -> None:
         self._document_starts = np.append(self._document_starts, document_starts + len(self._ids))
