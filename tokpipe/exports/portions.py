@@ -100,7 +100,14 @@ def in_dataset_order(census: Census, split: str, shuffle_seed: int) -> list[Port
         for placed, epoch_tokens in zip(census.shards, tokens_by_shard, strict=True):
             if epoch < len(epoch_tokens):
                 portion = _ShardEpoch(
-                    census.dataset, census.layout, placed, census.selection, split, epoch, shuffle_seed, tokens=epoch_tokens[epoch]
+                    census.dataset,
+                    census.layout,
+                    placed,
+                    census.selection,
+                    split,
+                    epoch,
+                    shuffle_seed,
+                    tokens=epoch_tokens[epoch],
                 )
                 portions.append(portion)
     return portions

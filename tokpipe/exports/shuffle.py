@@ -17,7 +17,7 @@ from tokpipe.dataset.layout import INPUT_IDS
 from tokpipe.dataset.seeds import MAX_KEY
 from tokpipe.exports.portions import SHUFFLE_KEY, Portion, tables_of
 from tokpipe.settings import Resources
-from tokpipe.settings.fields import MB
+from tokpipe.settings.sizes import MB
 from tokpipe.storage.locations import Location
 from tokpipe.storage.output import Output
 from tokpipe.workers.executor import map_tasks

@@ -32,7 +32,9 @@ class Survey:
         return map_tasks(title, answer, self.shards, self.resources)
 
 
-def _answer(dataset: Location, layout: Layout, selection: Selection, question: Callable[[Candidates], R], placed: PlacedShard) -> R:
+def _answer(
+    dataset: Location, layout: Layout, selection: Selection, question: Callable[[Candidates], R], placed: PlacedShard
+) -> R:
     with open_shard(dataset, placed.shard, layout) as file:
         table = file.read(SELECTION_COLUMNS, use_threads=False)
         return question(selection.candidates(table, placed.documents_before))

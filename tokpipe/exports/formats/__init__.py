@@ -1,4 +1,4 @@
-"""The table of export formats. Each has a module here, and its name among the choices in settings/exporting.py."""
+"""The table of formats. Each has a module here, and its name in FORMAT_SETTINGS of settings/exporting.py."""
 
 from tokpipe.exports.formats.base import Format
 from tokpipe.exports.formats.datatrove import Datatrove

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from tokpipe.dataset.layout import INPUT_IDS
 from tokpipe.exports.index import read_index
 from tokpipe.exports.record import SplitRecord
-from tokpipe.settings.exporting import Exporting
+from tokpipe.settings.exporting import FILE_TOKENS, Exporting
 from tokpipe.settings.recipe import Recipe
 from tokpipe.storage.locations import Location
 from tokpipe.tokenizer import Tokenizer
@@ -90,7 +90,7 @@ class Format:
     wide_dtype = "<u4"
     # About how many tokens go into a file, unless --file-tokens is given. None asks for one file for each split.
     # Workers write into that side by side, so it can hold nothing but bare ids.
-    file_tokens: int | None = 100_000_000
+    file_tokens: int | None = FILE_TOKENS
     # Whether a document may begin in one file and end in the next.
     documents_straddle_files = False
     # Files are cut at multiples of this many tokens.

@@ -9,9 +9,9 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from tokpipe.dataset.layout import INPUT_IDS
-from tokpipe.dataset.parquet.writer import Writer
 from tokpipe.dataset.lists import flat_values
 from tokpipe.dataset.parquet.reader import Reader
+from tokpipe.dataset.parquet.writer import Writer
 from tokpipe.errors import UsageError
 from tokpipe.exports.formats.base import Format, Request, WriteBatch
 from tokpipe.exports.record import SplitRecord
