@@ -14,7 +14,8 @@ import pytest
 from support import COMMAND, ROOT, cli, contents, jsonl, make_records, manifest, refused, stamps, stored, write
 
 import tokpipe
-from tokpipe.encoding import worker
+from tokpipe.dataset.state.receipts import Receipts
+from tokpipe.encoding.block import EncodeBlock
 from tokpipe.settings import Resources
 from tokpipe.storage.output import Output
 from tokpipe.workers import limits
@@ -127,7 +128,7 @@ def test_threads_of_one_process_are_locked_out_too(small, corpus, tmp_path):
 
 
 def test_a_unit_that_kills_every_worker_ends_the_run(small, corpus, tmp_path, monkeypatch):
-    monkeypatch.setattr(worker.EncodeBlock, "__call__", lambda *_: os.kill(os.getpid(), signal.SIGKILL))
+    monkeypatch.setattr(EncodeBlock, "__call__", lambda *_: os.kill(os.getpid(), signal.SIGKILL))
     with refused(75, "signal 9", "--workers"):
         tokpipe.encode(corpus / "tiny", small, tmp_path)
 

@@ -10,7 +10,8 @@ import pytest
 from support import SAMPLE, cli, contents, jsonl, make_records, manifest, refused, rows, stamps, stored, write
 
 import tokpipe
-from tokpipe.encoding import worker
+from tokpipe.dataset.state.receipts import Receipts
+from tokpipe.encoding.block import EncodeBlock
 
 
 @pytest.fixture
@@ -126,14 +127,14 @@ def test_a_vanished_input_is_an_error(encode, corpus, out, tmp_path):
 
 @pytest.mark.parametrize("times", [1, 1000])
 def test_an_input_that_changes_during_the_run(times, encode, corpus, out, monkeypatch):
-    original, left = worker.Receipts.note_shard, iter(range(times))
+    original, left = Receipts.note_shard, iter(range(times))
 
     def meddle(*arguments):
         if (k := next(left, None)) is not None:
             write(corpus / "big.tmp", make_records(310 + k, "late")).replace(corpus / "big.jsonl")
         original(*arguments)
 
-    monkeypatch.setattr(worker.Receipts, "note_shard", meddle)
+    monkeypatch.setattr(Receipts, "note_shard", meddle)
     if times > 1:
         with refused(75, "big.jsonl changed while it was read"):
             encode()
@@ -144,7 +145,7 @@ def test_an_input_that_changes_during_the_run(times, encode, corpus, out, monkey
 
 def test_one_compressed_file_is_shared_out_and_resumes_part_way(encode, out, tmp_path, monkeypatch):
     path = write(tmp_path / "one/a.jsonl.gz", gzip.compress(jsonl(make_records(6000))))
-    original_call, original_note = worker.EncodeBlock.__call__, worker.Receipts.note_shard
+    original_call, original_note = EncodeBlock.__call__, Receipts.note_shard
 
     def leave_a_trace(*arguments):
         write(tmp_path / f"pids/{os.getpid()}", b"")
@@ -155,8 +156,8 @@ def test_one_compressed_file_is_shared_out_and_resumes_part_way(encode, out, tmp
         if shard.block >= 30:
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(worker.EncodeBlock, "__call__", leave_a_trace)
-    monkeypatch.setattr(worker.Receipts, "note_shard", stop_midway)
+    monkeypatch.setattr(EncodeBlock, "__call__", leave_a_trace)
+    monkeypatch.setattr(Receipts, "note_shard", stop_midway)
     with pytest.raises(KeyboardInterrupt):
         encode(path, workers=3)
     monkeypatch.undo()

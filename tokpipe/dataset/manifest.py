@@ -146,6 +146,11 @@ class Manifest:
         """The columns of this dataset's shards."""
         return layout_of(self.version, self.tokenizer["dtype"])
 
+    @property
+    def is_done(self) -> bool:
+        """Whether every unit has been read to its end, and every block of it is finished."""
+        return all(planned.is_done for planned in self.units)
+
     def recipe_differences(self, wanted: "Manifest") -> list[Difference]:
         """List the settings that have another value in `wanted`. One that is not stored counts as its default."""
         return differences(self.stored_recipe, wanted.stored_recipe, *_RECIPE_SETTINGS)
@@ -303,7 +308,7 @@ def _manifest_from_json(stored: dict[str, Any]) -> Manifest:
 
 
 def _adds_up(manifest: Manifest, stored: dict[str, Any]) -> bool:
-    if not all(planned.is_done for planned in manifest.units):
+    if not manifest.is_done:
         return False
     return all(stored[name] == value for name, value in _sums_and_hashes(manifest).items())
 

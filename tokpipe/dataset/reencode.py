@@ -1,4 +1,4 @@
-"""Encoding some shards' text again from the source, to see that it still gives their ids."""
+"""Encoding some shards' text again from the source, to see that it still gives their tokens."""
 
 import functools
 from collections.abc import Iterator
@@ -7,76 +7,94 @@ from tokpipe.corpus.batches import Batch
 from tokpipe.corpus.plan import Unit
 from tokpipe.corpus.scan import Block, Scan
 from tokpipe.dataset.column_values import encode_documents
+from tokpipe.dataset.layout import Layout
 from tokpipe.dataset.manifest import Manifest, Shard
-from tokpipe.dataset.reader import dataset_tokenizer
+from tokpipe.dataset.stored_tokenizer import dataset_tokenizer
 from tokpipe.dataset.token_digest import TokenDigest
 from tokpipe.errors import UsageError
 from tokpipe.log import log, some
 from tokpipe.settings import Corpus, Resources
-from tokpipe.storage.locations import join, listed_place
-from tokpipe.storage.output import Output, for_each
+from tokpipe.settings.recipe import Recipe
+from tokpipe.storage.files import for_each
+from tokpipe.storage.locations import Location, join, listed_place
 from tokpipe.text.arrays import slices
-from tokpipe.tokenizer import Tokenizer
+from tokpipe.tokenizer import Tokenizer, engine_of
 
 
-def comparable(manifest: Manifest, shards: list[Shard]) -> list[Shard]:
-    """The shards whose files still have their sizes. The next run sees the others' changes by itself."""
-    paths = {listed_place(join(manifest.root, span.source.name)) for part in manifest.parts for span in part.unit.spans}
-    sizes = dict(for_each(lambda path: (str(path), path.stat().st_size if path.is_file() else None), paths))
-    changed = {
-        part.unit.number: path
-        for part in manifest.parts
-        for span in part.unit.spans
-        if sizes.get(path := join(manifest.root, span.source.name)) != span.source.size
-    }
-    kept = [shard for shard in shards if shard.unit not in changed]
+def comparable_shards(manifest: Manifest) -> list[Shard]:
+    """Return the shards whose sources still have their sizes. The next run sees the others' changes by itself."""
+    changed = _changed_sources(manifest)
+    shards = [shard for shard in manifest.shards() if shard.unit not in changed]
+    if not changed:
+        return shards
     names = some(sorted(set(changed.values())), 3)
-    if changed and not kept:
+    if not shards:
         raise UsageError(
             f"No shard can be compared, as the source is gone or has changed: {names}. "
             "Give --source with the folder where the corpus is now, or run the encode command again."
         )
-    if changed:
-        log.warning("Not compared, as they are gone or have changed since they were encoded: %s", names)
-    return kept
+    log.warning("Not compared, as they are gone or have changed since they were encoded: %s", names)
+    return shards
 
 
-def differences(
-    output: Output, manifest: Manifest, shards: list[Shard], workers: Resources
-) -> Iterator[tuple[str, str]]:
-    tokenizer = dataset_tokenizer(output.root, manifest)
-    tokenizer._load_kernels(manifest.recipe["allow_special"])
+def _changed_sources(manifest: Manifest) -> dict[int, str]:
+    """Return, by unit, the path of one of its sources that is gone or has another size."""
+    places = [listed_place(join(manifest.root, name)) for name in manifest.source_names()]
+    sizes = dict(zip(map(str, places), for_each(_size_if_file, places), strict=True))
+    changed = {}
+    for planned in manifest.units:
+        for span in planned.spans:
+            path = join(manifest.root, span.source.name)
+            if sizes.get(path) != span.source.size:
+                changed[planned.number] = path
+    return changed
+
+
+def _size_if_file(path: Location) -> int | None:
+    return path.stat().st_size if path.is_file() else None
+
+
+def differing_shards(folder: Location, manifest: Manifest, shards: list[Shard], resources: Resources) -> list[Shard]:
+    """Encode the blocks of some shards again, and return the shards whose token digest is now another."""
+    tokenizer = dataset_tokenizer(folder, manifest)
+    engine_of(tokenizer).load_kernels(allow_special=manifest.recipe["allow_special"])
+    job = functools.partial(_token_digest, tokenizer, manifest.recipe, manifest.layout)
+
     wanted = {Block(shard.unit, shard.block): shard for shard in shards}
-    numbers = {block.unit for block in wanted}
-    parts = [part for part in manifest.parts if part.unit.number in numbers]
-    others = {p.unit.number: [block for block in p.shards if (p.unit.number, block) not in wanted] for p in parts}
-    job, found = functools.partial(_token_digest, tokenizer, manifest), dict[Block, str]()
-    for limit in {part.reader["max_document_size"] for part in parts}:  # it has a say in where blocks are cut
-        corpus = Corpus.pick(
-            manifest.recipe | {"paths": manifest.root or "/", "on_error": "skip", "max_document_size": limit}
-        )
-        units = [_as_it_is_now(part.unit, manifest.root) for part in parts if part.reader["max_document_size"] == limit]
-        scan = Scan(job, corpus, manifest.recipe["shard_size"], None)
-        found.update(scan.values("Encoding again", units, workers, done=others))
-    for block, shard in wanted.items():
-        if found.get(block) != shard.token_digest:
-            yield str(shard.file), "its source now gives other ids"
+    wanted_units = {shard.unit for shard in shards}
+    skipped_blocks: dict[int, list[int]] = {}
+    # The size limit that a unit was read under has a say in where its blocks are cut.
+    units_by_limit: dict[int, list[Unit]] = {}
+    for planned in manifest.units:
+        if planned.number in wanted_units:
+            skipped = [block for block in planned.shards if Block(planned.number, block) not in wanted]
+            skipped_blocks[planned.number] = skipped
+            limit = planned.reader["max_document_size"]
+            units_by_limit.setdefault(limit, []).append(_as_it_is_now(planned.unit, manifest.root))
+
+    digests: dict[Block, str] = {}
+    for limit, units in units_by_limit.items():
+        reading = {"paths": manifest.root or "/", "on_error": "skip", "max_document_size": limit}
+        scan = Scan(job, Corpus.pick(manifest.recipe | reading), manifest.recipe["shard_size"], scratch=None)
+        digests.update(scan.values("Encoding again", units, resources, done=skipped_blocks))
+    return [shard for block, shard in wanted.items() if digests.get(block) != shard.token_digest]
 
 
 def _as_it_is_now(unit: Unit, root: str) -> Unit:
+    """Return a unit with its sources' present paths and times, so that a scan does not take them for changed."""
     spans = []
     for span in unit.spans:
         path = join(root, span.source.name)
-        spans.append(span._replace(source=span.source._replace(path=path, mtime=listed_place(path).stat().st_mtime_ns)))
+        source = span.source._replace(path=path, mtime=listed_place(path).stat().st_mtime_ns)
+        spans.append(span._replace(source=source))
     return Unit(unit.number, tuple(spans))
 
 
-def _token_digest(tokenizer: Tokenizer, manifest: Manifest, block: Block, batches: Iterator[Batch]) -> str:
-    digest, settings = (
-        TokenDigest(manifest.layout),
-        [manifest.recipe[name] for name in ("allow_special", "bos_id", "eos_id")],
-    )
+def _token_digest(tokenizer: Tokenizer, recipe: Recipe, layout: Layout, block: Block, batches: Iterator[Batch]) -> str:
+    """Return the token digest that a block's shard would have. This runs in a worker."""
+    digest = TokenDigest(layout)
     for batch in batches:
         for rows in slices(batch.text):
-            digest.add(encode_documents(batch.rows(rows), tokenizer, manifest.recipe).token_columns(manifest.layout))
+            encoded = encode_documents(batch.rows(rows), tokenizer, recipe)
+            digest.add(encoded.token_columns(layout))
     return digest.hex()

@@ -1,48 +1,93 @@
-"""--part I/N: independent processes that share one plan, and each encode their own units of it."""
+"""--part I/N: independent processes that share one stored plan, and each encode their own units of it."""
 
 import heapq
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import NamedTuple
 
-from tokpipe.corpus.listing import Listing
+from tokpipe.corpus.listing import Listing, Source
 from tokpipe.corpus.plan import Unit
-from tokpipe.dataset.manifest import Manifest, Part
+from tokpipe.dataset.manifest import Manifest, PlannedUnit
+from tokpipe.dataset.state.journal import Journal
+from tokpipe.dataset.state.receipts import apply_receipts
+from tokpipe.encoding.plan import reader_of
 from tokpipe.errors import UsageError
 from tokpipe.log import counted, log, some
+from tokpipe.settings import Corpus
+
+_WHOLE_RUN_RECEIPTS = "[0-9]*"  # a run without --part gives its files of receipts no prefix
 
 
-def share_of(plan: Manifest, index: int, count: int) -> list[Part]:
-    """The largest units first, each to the part with the least so far. It depends on the stored plan alone."""
-    loads, own = [(0, k) for k in range(count)], []
-    for size, _, part in sorted(
-        (-part.unit.estimate, part.unit.number, part) for part in plan.parts if not part.is_done
-    ):
-        load, k = loads[0]
-        heapq.heapreplace(loads, (load - size + 1, k))
-        if k == index:
-            own.append(part)
+class Part(NamedTuple):
+    """The value of --part."""
+
+    number: int  # from 0
+    of: int
+
+    @property
+    def receipt_prefix(self) -> str:
+        return f"part-{self.number}-of-{self.of}-"
+
+
+def share_of(part: Part, plan: Manifest, journal: Journal, listing: Listing, corpus: Corpus) -> Manifest:
+    """Return a plan with only the units that are this part's to encode, and with what has been done of them."""
+    units = _deal_units(plan, part)
+    _refuse_other_reader(units, corpus)
+    units = _still_as_planned(units, plan, listing)
+    apply_receipts(journal, units, _WHOLE_RUN_RECEIPTS)
+    apply_receipts(journal, units, f"{part.receipt_prefix}*")
+    return replace(plan, units=units)
+
+
+def _deal_units(plan: Manifest, part: Part) -> list[PlannedUnit]:
+    """Deal the largest units first, each to the part that has the least so far, and return those of one part.
+
+    This depends on the stored plan alone, so all parts agree.
+    """
+    waiting = [planned for planned in plan.units if not planned.is_done]
+    waiting.sort(key=lambda planned: (-planned.unit.estimated_size, planned.number))
+    loads = [(0, number) for number in range(part.of)]  # a heap
+    own = []
+    for planned in waiting:
+        load, number = loads[0]
+        cost = planned.unit.estimated_size + 1  # so that empty units are shared out too
+        heapq.heapreplace(loads, (load + cost, number))
+        if number == part.number:
+            own.append(planned)
     return own
 
 
-def as_listed(parts: list[Part], plan: Manifest, listing: Listing, reader: object) -> list[Part]:
-    """Those whose files are still as they were planned, under this process's paths. The rest wait for the last run."""
-    sources, current, changed = {source.name: source for source in listing.sources}, [], []
-    for part in parts:
-        if part.reader != reader:
+def _refuse_other_reader(units: list[PlannedUnit], corpus: Corpus) -> None:
+    reader = reader_of(corpus)
+    for planned in units:
+        if planned.reader != reader:
             raise UsageError(
-                f"The plan was made with {part.reader}, and this part has {reader}. Give all parts the same versions "
-                "and flags, or run once without --part."
+                f"The plan was made with {planned.reader}, and this part has {reader}. Give all parts the same "
+                "versions and flags, or run once without --part."
             )
-        spans = tuple(span._replace(source=sources.get(span.source.name, span.source)) for span in part.unit.spans)
-        olds = (span.source for span in part.unit.spans)
-        if all(old.name in sources and old[2:] == new.source[2:] for old, new in zip(olds, spans, strict=True)):
-            current.append(replace(part, unit=Unit(part.unit.number, spans)))
+
+
+def _still_as_planned(units: list[PlannedUnit], plan: Manifest, listing: Listing) -> list[PlannedUnit]:
+    """Return the units whose sources are unchanged, under this process's paths. The rest wait for the last run."""
+    sources = {source.name: source for source in listing.sources}
+    unchanged = []
+    changed_names = []
+    for planned in units:
+        if all(_is_unchanged(span.source, sources) for span in planned.spans):
+            spans = tuple(span._replace(source=sources[span.source.name]) for span in planned.spans)
+            unchanged.append(replace(planned, unit=Unit(planned.number, spans)))
         else:
-            changed.append(str(part.unit))
-    new = sources.keys() - {span.source.name for part in plan.parts for span in part.unit.spans}
-    if changed or new:
+            changed_names.append(str(planned.unit))
+    left_over = changed_names + sorted(sources.keys() - plan.source_names())
+    if left_over:
         log.warning(
             "The input has changed since the plan was made. The run without --part will encode %s: %s",
-            counted(len(changed) + len(new), "file"),
-            some([*changed, *sorted(new)], 3),
+            counted(len(left_over), "file"),
+            some(left_over, 3),
         )
-    return current
+    return unchanged
+
+
+def _is_unchanged(old: Source, sources: Mapping[str, Source]) -> bool:
+    new = sources.get(old.name)
+    return new is not None and new.size == old.size and new.mtime == old.mtime and new.lang == old.lang

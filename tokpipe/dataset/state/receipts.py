@@ -1,0 +1,93 @@
+"""Receipts: a run's notes of each shard that it has published, and of each unit that it has read to the end.
+
+A file of receipts holds a JSON list. A shard's receipt is its row of the manifest. A unit's has no key "block".
+"""
+
+import json
+import time
+from typing import Any
+
+from tokpipe.corpus.books import Rejection
+from tokpipe.dataset.manifest import Manifest, PlannedUnit, Shard
+from tokpipe.dataset.state.journal import RECEIPTS, Journal
+from tokpipe.storage.files import for_each
+
+TIME_PER_WRITING_TIME = 10  # writing receipts takes at most a tenth of the parent's time
+MOST_SAVED_SECONDS = 5  # that quiet times save up for a burst of receipts
+
+
+class Receipts:
+    """Writes each receipt at once, unless that would take too much of the parent's time. Then several share a file.
+
+    A file is named for its first receipt, after `prefix`.
+    """
+
+    def __init__(self, journal: Journal, prefix: str) -> None:
+        self._journal = journal
+        self._prefix = prefix
+        self._damaged = journal.damaged()
+        self._pending: dict[str, dict[str, Any]] = {}  # by the shard's name or the unit's number
+        self._next_write_at = time.monotonic() - MOST_SAVED_SECONDS
+
+    def note_shard(self, shard: Shard, rejections: list[Rejection]) -> None:
+        if rejections:
+            self._journal.store_rejections(shard, rejections)
+        self._note(shard.name, vars(shard))
+
+    def note_unit(self, planned: PlannedUnit) -> None:
+        receipt = {"unit": planned.number, "blocks": planned.blocks, "lines": planned.lines, "digests": planned.digests}
+        self._note(str(planned.number), receipt)
+
+    def close(self) -> None:
+        self._write_pending()
+
+    def _note(self, name: str, receipt: dict[str, Any]) -> None:
+        self._pending[name] = receipt
+        started = time.monotonic()
+        if started < self._next_write_at:
+            return
+        self._write_pending()
+        spent = time.monotonic() - started
+        self._next_write_at = max(self._next_write_at, started - MOST_SAVED_SECONDS) + TIME_PER_WRITING_TIME * spent
+
+    def _write_pending(self) -> None:
+        if not self._pending:
+            return
+        first_name = next(iter(self._pending))
+        self._journal.write(f"{RECEIPTS}/{self._prefix}{first_name}.json", list(self._pending.values()))
+        repaired = self._damaged & self._pending.keys()
+        self._journal.unmark_damaged(repaired)
+        self._pending = {}
+
+
+def apply_receipts(journal: Journal, units: list[PlannedUnit], pattern: str = "*") -> None:
+    """Enter in some units what has been done of them, as the files of receipts that match a glob pattern say."""
+    by_number = {planned.number: planned for planned in units}
+    paths = (journal.output.state / RECEIPTS).glob(pattern)
+    for receipts in for_each(lambda path: json.loads(path.read_bytes()), paths):
+        for receipt in receipts:
+            planned = by_number.get(receipt["unit"])
+            if planned is None:
+                continue
+            if "block" in receipt:
+                planned.shards[receipt["block"]] = Shard(**receipt)
+            else:
+                planned.blocks = receipt["blocks"]
+                planned.lines = receipt["lines"]
+                planned.digests = receipt["digests"]
+
+
+def unfinished_plan(journal: Journal) -> Manifest | None:
+    """Return the plan of a run that did not end, with all that it got done."""
+    plan = journal.stored_plan()
+    if plan is None:
+        return None
+    finished = journal.finished()
+    if finished and finished.next_unit == plan.next_unit and not finished.recipe_differences(plan):
+        # If the run was killed while it tidied up, some receipts may be gone. The manifest has what they said.
+        published = {planned.number: planned for planned in finished.units}
+        for index, planned in enumerate(plan.units):
+            if planned.blocks is None and planned.number in published:
+                plan.units[index] = published[planned.number]
+    apply_receipts(journal, plan.units)
+    return plan

@@ -1,0 +1,105 @@
+"""What has changed since an earlier run: which of its shards are still intact, and which of its sources are stale."""
+
+import contextlib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from tokpipe.corpus.digest import digest_range
+from tokpipe.corpus.listing import Source
+from tokpipe.corpus.plan import Span
+from tokpipe.dataset.manifest import Manifest, Shard
+from tokpipe.dataset.state.journal import Journal
+from tokpipe.settings import Resources
+from tokpipe.storage.stores import NO_VERSION
+from tokpipe.workers.executor import run_tasks
+from tokpipe.workers.progress import stage
+from tokpipe.workers.tasks import Link
+
+
+class StoredShards:
+    """The shards that are in a dataset's folder now."""
+
+    def __init__(self, journal: Journal) -> None:
+        self.sizes = journal.shard_files()
+        self._damaged = journal.damaged()
+        self._journal = journal
+
+    def is_intact(self, shard: Shard) -> bool:
+        """Return whether all that was stored for a block is still there, and is not marked as damaged."""
+        if shard.records["rejected"] and not self._journal.has_rejections_file(shard):
+            return False
+        if shard.name in self._damaged:
+            return False
+        return not shard.file or self.sizes.get(shard.name) == shard.size
+
+
+class _Doubt(NamedTuple):
+    """A span that may have changed, and the digest that it had."""
+
+    span: Span
+    digest: str
+
+
+@dataclass(frozen=True)
+class _Comparison:
+    """A worker's task: the doubtful spans of one unit."""
+
+    doubts: list[_Doubt]
+
+    @property
+    def size(self) -> int:
+        return sum(doubt.span.size for doubt in self.doubts)
+
+    def __str__(self) -> str:
+        return self.doubts[0].span.source.name
+
+
+def stale_sources(
+    earlier: Manifest, sources: Mapping[str, Source], root: str, shards: StoredShards, resources: Resources
+) -> set[str]:
+    """Return the names of an earlier run's sources that are gone or changed, given those that are now below `root`.
+
+    Size and time decide, and where they cannot, content.
+    """
+    stale = set()
+    comparisons = []
+    for planned in earlier.units:
+        was_read = bool(planned.digests)
+        # A repaired block must fit between the old ones, and another root may hold another file of the same name. In
+        # both cases even an unchanged time is not trusted.
+        needs_repair = was_read and not all(map(shards.is_intact, planned.shards.values()))
+        trusts_times = root == earlier.root and not needs_repair
+        doubts = []
+        for index, span in enumerate(planned.spans):
+            old = span.source
+            new = sources.get(old.name)
+            if new is None or new.size != old.size or new.lang != old.lang:
+                stale.add(old.name)
+            elif trusts_times and new.mtime == old.mtime and new.mtime != NO_VERSION:
+                continue
+            elif was_read:
+                doubts.append(_Doubt(span._replace(source=new), planned.digests[index]))
+            else:
+                stale.add(old.name)
+        if doubts:
+            comparisons.append(_Comparison(doubts))
+    if comparisons:
+        stale.update(_compare_content(comparisons, resources))
+    return stale
+
+
+def _compare_content(comparisons: list[_Comparison], resources: Resources) -> set[str]:
+    """Return the names of the sources in which a doubtful span has another digest."""
+    with (
+        stage("Comparing content", sum(comparison.size for comparison in comparisons)) as advance,
+        contextlib.closing(run_tasks(_compare_in_worker, comparisons, resources, advance)) as names,
+    ):
+        return set(names)
+
+
+def _compare_in_worker(comparison: _Comparison, link: Link) -> Iterator[str]:
+    for span, digest in comparison.doubts:
+        if digest_range(span) != digest:
+            yield span.source.name
+    link.advance(comparison.size)

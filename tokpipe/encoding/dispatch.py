@@ -1,0 +1,55 @@
+"""Having workers encode the blocks that a plan still lacks, and recording each result as it comes."""
+
+import contextlib
+from dataclasses import replace
+
+from tokpipe.corpus.scan import BlockDone, Scan, UnitRead
+from tokpipe.dataset.manifest import Manifest, PlannedUnit, Shard
+from tokpipe.dataset.state.journal import Journal
+from tokpipe.dataset.state.receipts import Receipts
+from tokpipe.encoding.block import EncodeBlock
+from tokpipe.settings import Corpus, Resources
+from tokpipe.tokenizer import Tokenizer
+
+
+def encode_missing(
+    plan: Manifest, journal: Journal, corpus: Corpus, tokenizer: Tokenizer, resources: Resources, receipt_prefix: str
+) -> int:
+    """Finish a plan's units, and enter each result in the plan and in a receipt. Return how many shards were written."""
+    waiting = {planned.number: planned for planned in plan.units if not planned.is_done}
+    units = [planned.unit for planned in waiting.values()]
+    blocks_done = {planned.number: list(planned.shards) for planned in waiting.values() if planned.shards}
+
+    job = EncodeBlock(tokenizer, plan.recipe, plan.layout, journal.output)
+    job.load_kernels()
+    scan = Scan(job, corpus, plan.recipe["shard_size"], journal.output.scratch, digests=True)
+    shards_written = 0
+    with (
+        contextlib.closing(Receipts(journal, receipt_prefix)) as receipts,
+        contextlib.closing(scan.run("Encoding", units, resources, plan.books(), blocks_done)) as results,
+    ):
+        for result in results:
+            if isinstance(result, BlockDone):
+                _record_block(result, waiting[result.block.unit], receipts)
+                if result.value.file:
+                    shards_written += 1
+            else:
+                _record_unit(result, waiting[result.unit], receipts)
+
+    unfinished = [str(planned.unit) for planned in waiting.values() if not planned.is_done]
+    if unfinished:
+        raise AssertionError(f"blocks went missing in {unfinished}")
+    return shards_written
+
+
+def _record_block(result: BlockDone[Shard], planned: PlannedUnit, receipts: Receipts) -> None:
+    shard = replace(result.value, records=result.books.counts())
+    receipts.note_shard(shard, result.books.rejections)
+    planned.shards[shard.block] = shard
+
+
+def _record_unit(result: UnitRead, planned: PlannedUnit, receipts: Receipts) -> None:
+    planned.blocks = result.blocks
+    planned.lines = [facts.lines for facts in result.facts]
+    planned.digests = [str(facts.digest) for facts in result.facts]
+    receipts.note_unit(planned)

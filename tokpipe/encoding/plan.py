@@ -1,0 +1,182 @@
+"""Planning a run: keep what earlier runs did as far as it still holds, and cut the other sources into new units."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import pyarrow as pa
+
+from tokpipe.corpus.listing import Listing, Source
+from tokpipe.corpus.plan import Span, Unit, plan_units
+from tokpipe.dataset.manifest import Manifest, PlannedUnit, Shard
+from tokpipe.dataset.state.journal import Journal
+from tokpipe.dataset.state.receipts import unfinished_plan
+from tokpipe.encoding.changes import StoredShards, stale_sources
+from tokpipe.encoding.safeguards import refuse_foreign_shards, refuse_lost_disks, refuse_to_replace
+from tokpipe.settings import Corpus, Resources
+from tokpipe.version import __version__
+
+# Why a source matters to a run, in words that follow "3 files".
+NEW = "new"
+CHANGED = "changed"
+REMOVED = "removed"
+SHARED = "in a shard with a changed or removed file"
+UNFINISHED = "unfinished"
+DAMAGED = "in a damaged or missing shard"
+RECHECKED = "to be read again under other limits"
+
+
+@dataclass
+class Plan:
+    """The manifest that a run is to complete, and how that differs from what the folder holds."""
+
+    manifest: Manifest
+    reasons: dict[str, list[str]] = field(default_factory=dict)  # names of sources, by why they matter
+    is_published: bool = False  # the folder's manifest says just this
+
+
+def make_plan(
+    journal: Journal, wanted: Manifest, listing: Listing, corpus: Corpus, resources: Resources, *, overwrite: bool
+) -> Plan:
+    """Plan the dataset that `wanted` has the recipe of. Nothing is written."""
+    unfinished = unfinished_plan(journal)
+    finished = journal.finished()
+    earlier_runs = [manifest for manifest in (unfinished, finished) if manifest]
+    next_unit = max((manifest.next_unit for manifest in earlier_runs), default=0)
+    base = _first_with_recipe(earlier_runs, wanted)
+    shards = StoredShards(journal)
+
+    refuse_foreign_shards(journal.output.root, shards.sizes, next_unit)
+    if base is None and not overwrite:
+        refuse_to_replace(journal.output.root, wanted, finished, unfinished)
+    for earlier in earlier_runs:
+        refuse_lost_disks(earlier, listing)
+
+    manifest = replace(wanted, root=listing.root, mounts=listing.mounts, units=[], next_unit=next_unit)
+    if base:
+        # A dataset keeps its columns, and its recipe as that was stored, since its content digest hashes it.
+        manifest = replace(manifest, version=base.version, stored_recipe=base.stored_recipe)
+    planner = _Planner(manifest, listing, corpus, shards)
+    if base:
+        planner.carry_over(base, resources)
+    plan = planner.plan_the_rest()
+    if finished and not unfinished and not plan.reasons and not planner.has_new_times:
+        plan.is_published = finished.adds_up and _has_same_head(finished, plan.manifest)
+    return plan
+
+
+def reader_of(corpus: Corpus) -> dict[str, Any]:
+    """Return what, beside the recipe, decides where this run cuts a unit into blocks."""
+    return {"tokpipe": __version__, "pyarrow": pa.__version__, "max_document_size": corpus.max_document_size}
+
+
+def _first_with_recipe(manifests: list[Manifest], wanted: Manifest) -> Manifest | None:
+    for manifest in manifests:
+        if not manifest.recipe_differences(wanted):
+            return manifest
+    return None
+
+
+def _has_same_head(old: Manifest, new: Manifest) -> bool:
+    """Return whether two manifests of one recipe agree in what they say beside their units."""
+    return old.root == new.root and old.mounts == new.mounts and old.tokenizer == new.tokenizer
+
+
+class _Planner:
+    """Fills a manifest with units, and notes why each source matters."""
+
+    def __init__(self, manifest: Manifest, listing: Listing, corpus: Corpus, shards: StoredShards) -> None:
+        self.has_new_times = False  # whether a source has another time, though its content is unchanged
+        self._manifest = manifest
+        self._listing = listing
+        self._corpus = corpus
+        self._shards = shards
+        self._reader = reader_of(corpus)
+        self._reasons: dict[str, list[str]] = {}
+        self._known: set[str] = set()  # the sources of the earlier run
+        self._covered: set[str] = set()  # those of them whose units are kept
+
+    def carry_over(self, earlier: Manifest, resources: Resources) -> None:
+        """Keep each unit of an earlier run whose sources are all unchanged."""
+        sources = {source.name: source for source in self._listing.sources}
+        stale = stale_sources(earlier, sources, self._listing.root, self._shards, resources)
+        for planned in earlier.units:
+            names = [span.source.name for span in planned.spans]
+            self._known.update(names)
+            if stale.isdisjoint(names):
+                self._covered.update(names)
+                self._keep(self._with_listed_sources(planned, sources))
+            else:
+                for name in names:
+                    self._note(_why_dropped(name, stale, sources), [name])
+
+    def plan_the_rest(self) -> Plan:
+        """Make units of the sources that no kept unit covers, and return the whole plan."""
+        manifest = self._manifest
+        remaining = [source for source in self._listing.sources if source.name not in self._covered]
+        new_names = [source.name for source in remaining if source.name not in self._known]
+        if new_names:
+            self._note(NEW, new_names)
+        units = plan_units(remaining, self._corpus, manifest.recipe["shard_size"], manifest.next_unit)
+        manifest.units.extend(PlannedUnit(unit, self._reader) for unit in units)
+        manifest.next_unit += len(units)
+        manifest.units.sort(key=_document_order)
+        without_repeats = {reason: list(dict.fromkeys(names)) for reason, names in self._reasons.items()}
+        return Plan(manifest, without_repeats)
+
+    def _with_listed_sources(self, planned: PlannedUnit, sources: Mapping[str, Source]) -> PlannedUnit:
+        """Return a unit with the paths and times that its sources have now."""
+        spans = []
+        for span in planned.spans:
+            source = sources[span.source.name]
+            if source.mtime != span.source.mtime:
+                self.has_new_times = True
+            spans.append(Span(source, span.start, span.stop))
+        return replace(planned, unit=Unit(planned.number, tuple(spans)))
+
+    def _keep(self, planned: PlannedUnit) -> None:
+        """Add a unit whose sources are unchanged, without the blocks that no longer hold."""
+        intact = {block: shard for block, shard in planned.shards.items() if self._shards.is_intact(shard)}
+        allowed = {block: shard for block, shard in intact.items() if self._is_within_limits(shard, planned)}
+        kept = replace(planned, shards=allowed)
+        if planned.is_done and kept.is_done:
+            self._manifest.units.append(kept)
+            return
+
+        if len(intact) < len(planned.shards):
+            reason = DAMAGED
+        elif len(allowed) < len(intact):
+            reason = RECHECKED
+        else:
+            reason = UNFINISHED
+        self._note(reason, (span.source.name for span in planned.spans))
+        if planned.reader != self._reader:
+            # Blocks might now be cut elsewhere, so old and new ones must not be mixed.
+            kept = PlannedUnit(Unit(self._manifest.next_unit, planned.spans), self._reader)
+            self._manifest.next_unit += 1
+        self._manifest.units.append(kept)
+
+    def _is_within_limits(self, shard: Shard, planned: PlannedUnit) -> bool:
+        """Return whether this run's --max-document-size and --on-error would give a block the same outcome."""
+        limit = self._corpus.max_document_size
+        if shard.records["longest"] > limit:
+            return False
+        if not shard.records["rejected"]:
+            return True
+        had_same_limit: bool = planned.reader["max_document_size"] == limit
+        return self._corpus.on_error == "skip" and had_same_limit
+
+    def _note(self, reason: str, names: Iterable[str]) -> None:
+        self._reasons.setdefault(reason, []).extend(names)
+
+
+def _why_dropped(name: str, stale: set[str], sources: Mapping[str, Source]) -> str:
+    """Return the reason to give for one source of a unit that is not kept."""
+    if name not in stale:
+        return SHARED
+    return CHANGED if name in sources else REMOVED
+
+
+def _document_order(planned: PlannedUnit) -> tuple[str, int]:
+    first = planned.spans[0]
+    return first.source.name, first.start

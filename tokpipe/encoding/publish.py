@@ -1,0 +1,115 @@
+"""The files beside a dataset's shards: the tokenizer, rejected.jsonl, the report and the manifest."""
+
+import itertools
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from tokpipe.corpus.rejected import REJECTED, rejected_lines
+from tokpipe.dataset.folder import MANIFEST, REPORT, REPORT_FILES, REPORT_JSON, SHARDS, TOKENIZER
+from tokpipe.dataset.manifest import FORMAT, Manifest
+from tokpipe.dataset.state.journal import Journal
+from tokpipe.encoding.plan import Plan
+from tokpipe.errors import UsageError
+from tokpipe.settings import Corpus, WordCounting
+from tokpipe.settings.recipe import differences, recipe_of
+from tokpipe.storage.files import sync
+from tokpipe.storage.locations import Location
+from tokpipe.storage.output import Output
+from tokpipe.storage.owners import Owner
+from tokpipe.tokenizer import Tokenizer, engine_of
+from tokpipe.tokenizer.saving import SAVED_FILES, files_as_given, same_content
+
+Report = dict[str, Any]  # the content of report.json
+
+_REPORT_PATHS = [f"{REPORT}/{name}" for name in REPORT_FILES]
+_TOKENIZER_PATHS = [f"{TOKENIZER}/{name}" for name in SAVED_FILES]
+_ALL_PATHS = [MANIFEST, REJECTED, *_TOKENIZER_PATHS, *_REPORT_PATHS]
+
+
+def check_folder(output: Output, tokenizer: Tokenizer, corpus: Corpus) -> None:
+    """Refuse a folder in which publishing would replace somebody else's file, before any work is done."""
+    if Owner.EXPORT.json_file in output.claimed():
+        raise UsageError(f"{output.root} holds an export. Give the dataset a folder of its own.")
+    output.adopt(MANIFEST, FORMAT, _ALL_PATHS)
+    # The tokenizer may have been trained into the dataset's own folder.
+    in_place = _already_there(output.root, _tokenizer_files(tokenizer))
+    output.refuse_foreign(name for name in _ALL_PATHS if name not in in_place)
+    if corpus.on_error == "skip":
+        output.refuse_other_results([REJECTED])
+
+
+def publish(
+    journal: Journal, plan: Plan, tokenizer: Tokenizer, report_files: Mapping[str, bytes], *, has_report: bool
+) -> None:
+    """Write whatever is not current, with the manifest last, and then remove what is stale.
+
+    `report_files` are those of a new report, if one was made. `has_report` says whether the dataset has a current
+    report, new or old.
+    """
+    output = journal.output
+    manifest = plan.manifest
+    tokenizer_files = _tokenizer_files(tokenizer)
+    in_place = _already_there(output.root, tokenizer_files)
+    has_rejections = manifest.books().rejected > 0
+
+    files: dict[str, bytes | Iterable[bytes]] = {
+        name: content for name, content in tokenizer_files.items() if name not in in_place
+    }
+    if has_rejections and not _rejected_file_is_current(journal, plan):
+        files[REJECTED] = _rejected_file(journal, manifest)
+    files |= {f"{REPORT}/{name}": content for name, content in report_files.items()}
+    if not plan.is_published:
+        sync(output.root / SHARDS)
+        files[MANIFEST] = manifest.to_json()
+    if files:
+        output.write(files)
+
+    stale = [name for name in _TOKENIZER_PATHS if name not in tokenizer_files]
+    if not has_report:
+        stale += _REPORT_PATHS
+    if not has_rejections:
+        stale.append(REJECTED)
+    output.remove(stale)
+    journal.end(manifest)
+
+
+def current_report(folder: Location, manifest: Manifest) -> Report | None:
+    """Return the report in a dataset's folder, if all its files are there and it describes this manifest's data."""
+    try:
+        report: Report = json.loads((folder / REPORT / REPORT_JSON).read_bytes())
+        has_same_content = report["made_from"]["dataset"] == manifest.content_digest()
+        has_same_records = report["records"] == manifest.books().summary()
+    except (OSError, ValueError, KeyError, TypeError):
+        return None
+    if has_same_content and has_same_records and all((folder / name).exists() for name in _REPORT_PATHS):
+        return report
+    return None
+
+
+def counts_words_as(report: Report, counting: WordCounting) -> bool:
+    """Return whether a report was made with these settings. The others, which only `report` takes, may be anything."""
+    wanted = recipe_of(counting)
+    found = differences(report["made_from"]["settings"], wanted, WordCounting)
+    return not any(difference.name in wanted for difference in found)
+
+
+def _tokenizer_files(tokenizer: Tokenizer) -> dict[str, bytes]:
+    return {f"{TOKENIZER}/{name}": content for name, content in files_as_given(engine_of(tokenizer)).items()}
+
+
+def _already_there(folder: Location, files: Mapping[str, bytes]) -> set[str]:
+    """Return the names of those files that the folder has with just this content."""
+    return {name for name, content in files.items() if same_content(folder / name, content)}
+
+
+def _rejected_file(journal: Journal, manifest: Manifest) -> Iterator[bytes]:
+    rejections = itertools.chain.from_iterable(map(journal.rejections, manifest.blocks()))
+    return rejected_lines(rejections, manifest.span_lines())
+
+
+def _rejected_file_is_current(journal: Journal, plan: Plan) -> bool:
+    path = journal.output.root / REJECTED
+    if not plan.is_published or not path.exists():
+        return False
+    return path.stat().st_size == sum(map(len, _rejected_file(journal, plan.manifest)))

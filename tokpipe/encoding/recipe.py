@@ -1,0 +1,55 @@
+"""From a run's settings to the recipe of the dataset that it is to make."""
+
+from tokpipe.dataset.manifest import Manifest
+from tokpipe.errors import UsageError
+from tokpipe.log import log, some
+from tokpipe.settings import Corpus, Encoding
+from tokpipe.settings.recipe import recipe_of
+from tokpipe.tokenizer import Tokenizer, engine_of
+
+NO_TOKEN = "none"  # as the value of --eos or --bos
+
+
+def wanted_manifest(corpus: Corpus, tokenizer: Tokenizer, settings: Encoding) -> Manifest:
+    """Return the manifest of a new dataset under these settings, with no units yet."""
+    _check_eos_and_bos(tokenizer, settings)
+    recipe = {
+        "tokenizer": tokenizer.fingerprint,
+        "eos_id": tokenizer.eos_id if settings.eos is None else _token_id(tokenizer, "--eos", settings.eos),
+        "bos_id": None if settings.bos is None else _token_id(tokenizer, "--bos", settings.bos),
+        **recipe_of(settings, corpus),
+    }
+    about_tokenizer = {
+        "name": tokenizer.name,
+        "fingerprint": tokenizer.fingerprint,
+        "vocab_size": tokenizer.vocab_size,
+        "dtype": tokenizer.dtype.name,
+    }
+    return Manifest(stored_recipe=recipe, tokenizer=about_tokenizer)
+
+
+def _check_eos_and_bos(tokenizer: Tokenizer, settings: Encoding) -> None:
+    """Refuse to guess an EOS, and warn of a BOS that the tokenizer expects and the settings do not mention."""
+    vocabulary = engine_of(tokenizer).vocabulary
+    if settings.eos is None and tokenizer.eos_id is None:
+        lacking = f" (it lacks {vocabulary.eos!r}, which its configuration names)" if vocabulary.eos else ""
+        raise UsageError(
+            f"No EOS token can be identified in {tokenizer.name}{lacking}. Give --eos TOKEN, or --eos none."
+        )
+    if settings.bos is None and vocabulary.bos:
+        log.warning(
+            "%s is meant to start each text with %s, and this run adds no BOS. Give --bos with it, or --bos none.",
+            tokenizer.name,
+            vocabulary.bos,
+        )
+
+
+def _token_id(tokenizer: Tokenizer, flag: str, token: str) -> int | None:
+    if token == NO_TOKEN:
+        return None
+    token_id = tokenizer.token_id(token)
+    if token_id is None:
+        special = [repr(name) for name in engine_of(tokenizer).vocabulary.special]
+        listed = some(special) if special else "none"
+        raise UsageError(f"{flag} {token!r} is not a token of {tokenizer.name}. Its special tokens: {listed}.")
+    return token_id
