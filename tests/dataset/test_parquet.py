@@ -1,4 +1,4 @@
-"""Our Parquet writer against three readers."""
+"""Our Parquet writer against three other readers and our own."""
 
 import io
 import itertools
@@ -12,73 +12,142 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tokpipe.dataset.parquet import writer as parquet
-from tokpipe.dataset.parquet.page_reader import PageReader as StoredIds
+from tokpipe.dataset.layout import INPUT_IDS, Column, Layout, layout_of
 from tokpipe.dataset.parquet import pages
-from tokpipe.dataset.layout import layout_of
-from tokpipe.dataset.shard_file import ShardFile
+from tokpipe.dataset.parquet.page_reader import PageReader
+from tokpipe.dataset.parquet.spec import MAGIC
+from tokpipe.dataset.parquet.writer import Writer
+from tokpipe.dataset.shard_reader import ShardReader
+
+METADATA = {b"note": b"x" * 300}
+LARGEST_ID = 1_999_999
+FEWEST_COLUMNS = (
+    Column(INPUT_IDS, None, since=1, per_token=True),
+    Column("lang", pa.string(), since=1),
+    Column("tokens", pa.int32(), since=1),
+)
 
 
-def check(path, schema, groups):
+def check_round_trip(path, layout, groups):
+    """Write row groups, each a list of dicts, and see that every reader gives them back."""
+    write_groups(path, layout.schema, groups)
+    check_other_readers(path, layout.schema, groups)
+    with open(path, "rb") as raw:
+        shard = ShardReader(raw, layout)
+        for number, rows in enumerate(groups):
+            check_own_reader(shard, number, rows)
+
+
+def write_groups(path, schema, groups):
     with open(path, "wb") as file:
-        writer = parquet.Writer(file, schema, with_statistics=["lang"])
+        writer = Writer(file, schema, with_statistics=["lang"])
         for rows in groups:
-            writer.write_group(pa.RecordBatch.from_pylist([rows[0], *rows], schema)[1:])  # as a slice
-        writer.finish({b"note": b"x" * 300})
-    expected, file = [row for rows in groups for row in rows], pq.ParquetFile(path, page_checksum_verification=True)
-    assert file.schema_arrow.equals(schema) and file.metadata.metadata == {b"note": b"x" * 300}
-    assert file.read().to_pylist() == pl.read_parquet(path).to_dicts() == expected
-    assert duckdb.connect().read_parquet(str(path)).fetchall() == [
-        tuple(row[name] for name in schema.names) for row in expected
-    ]
-    for k, rows in enumerate(groups):
-        found, langs = file.metadata.row_group(k).column(1).statistics, [row["lang"] for row in rows]
-        with open(path, "rb") as raw:
-            assert ShardFile(raw).lists(k).to_pylist() == [row["input_ids"] for row in rows]
-            between, bounds = ShardFile(raw).ids(k)
-            for row, (start, stop) in list(zip(rows, itertools.pairwise(bounds), strict=True))[:20][::-1]:
-                assert between(start, stop).tolist() == row["input_ids"]
-        assert (found.min, found.max) == (min(langs), max(langs))
+            as_a_slice = pa.RecordBatch.from_pylist([rows[0], *rows], schema)[1:]
+            writer.write_group(as_a_slice)
+        writer.finish(METADATA)
 
 
-def records(largest):
-    text, long = st.text(max_size=9), st.integers(-(2**63), 2**63 - 1)
-    fields = {"id": text, "lang": text, "source": text, "position": long, "bytes": long, "lang_guessed": st.booleans()}
-    fields |= {"input_ids": st.lists(st.integers(0, largest), max_size=20), "text_hash": st.integers(0, 2**64 - 1)}
-    return st.fixed_dictionaries(fields).map(lambda row: row | {"tokens": len(row["input_ids"])})
+def check_other_readers(path, schema, groups):
+    expected = [row for rows in groups for row in rows]
+    file = pq.ParquetFile(path, page_checksum_verification=True)
+    assert file.schema_arrow.equals(schema)
+    assert file.metadata.metadata == METADATA
+    assert file.read().to_pylist() == expected
+    assert pl.read_parquet(path).to_dicts() == expected
+    as_tuples = [tuple(row[name] for name in schema.names) for row in expected]
+    assert duckdb.connect().read_parquet(str(path)).fetchall() == as_tuples
+    for number, rows in enumerate(groups):
+        statistics = file.metadata.row_group(number).column(schema.get_field_index("lang")).statistics
+        langs = [row["lang"] for row in rows]
+        assert (statistics.min, statistics.max) == (min(langs), max(langs))
+
+
+def check_own_reader(shard, group, rows):
+    token_columns = shard.token_columns(group)
+    for name in shard.layout.token_schema.names:
+        assert token_columns[name].to_pylist() == [row[name] for row in rows]
+        between, bounds = shard.token_reader(group, name)
+        for index in reversed(range(min(20, len(rows)))):
+            assert between(bounds[index], bounds[index + 1]).tolist() == rows[index][name]
+
+
+def shard_rows(largest_id):
+    text = st.text(max_size=9)
+    int64 = st.integers(-(2**63), 2**63 - 1)
+    columns = {
+        "id": text,
+        "lang": text,
+        INPUT_IDS: st.lists(st.integers(0, largest_id), max_size=20),
+        "source": text,
+        "position": int64,
+        "bytes": int64,
+        "text_hash": st.integers(0, 2**64 - 1),
+        "lang_guessed": st.booleans(),
+    }
+    return st.fixed_dictionaries(columns).map(lambda row: row | {"tokens": len(row[INPUT_IDS])})
 
 
 @pytest.mark.parametrize("dtype", [np.uint16, np.uint32])
 @settings(max_examples=60)
-@given(data=st.data(), page=st.sampled_from([1, 3, 16, 1000]))
-def test_readers_agree(dtype, data, page, tmp_path):
-    groups = data.draw(
-        st.lists(st.lists(records(min(np.iinfo(dtype).max, 1_999_999)), min_size=1, max_size=10), max_size=3)
-    )
+@given(data=st.data(), page_values=st.sampled_from([1, 3, 16, 1000]))
+def test_readers_agree(dtype, data, page_values, tmp_path):
+    group = st.lists(shard_rows(min(np.iinfo(dtype).max, LARGEST_ID)), min_size=1, max_size=10)
+    groups = data.draw(st.lists(group, max_size=3))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(pages, "PAGE_VALUES", page)
-        check(tmp_path / "a.parquet", layout_of(1, dtype).schema, groups)
+        patch.setattr(pages, "PAGE_VALUES", page_values)
+        check_round_trip(tmp_path / "a.parquet", layout_of(1, dtype), groups)
 
 
 @pytest.mark.parametrize("distinct", [1 << 16, 1 << 17])
 def test_long_lists_and_many_groups(distinct, tmp_path):
-    columns = {"input_ids": pa.list_(pa.uint32()), "lang": pa.string(), "tokens": pa.int32()}
-    schema, rng = pa.schema(columns), np.random.default_rng(0)
+    rng = np.random.default_rng(0)
     sizes = [63, 64, 65, 8192, 0, pages.PAGE_VALUES, 1, 2 * pages.PAGE_VALUES + 5, 0]
-    rows = [{"input_ids": rng.integers(0, distinct, size).tolist(), "lang": "é", "tokens": size} for size in sizes]
-    check(tmp_path / "a.parquet", schema, [rows, rows[4:5] * 20_000, *[rows[:1]] * 20])
+    rows = [{INPUT_IDS: rng.integers(0, distinct, size).tolist(), "lang": "é", "tokens": size} for size in sizes]
+    many_empty_lists = [rows[sizes.index(0)]] * 20_000
+    small_groups = [rows[:1]] * 20
+    layout = Layout(FEWEST_COLUMNS, pa.uint32())
+    check_round_trip(tmp_path / "a.parquet", layout, [rows, many_empty_lists, *small_groups])
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "int8", "uint16", "int16", "int32"])
+def test_further_columns_of_small_integers(dtype, tmp_path):
+    value_type = pa.from_numpy_dtype(dtype)
+    further = (
+        Column("per_token", value_type, since=2, per_token=True),
+        Column("per_document", value_type, since=2),
+        Column("score", pa.float64(), since=2),
+        Column("weight", pa.float32(), since=2),
+    )
+    extremes = [int(np.iinfo(dtype).min), int(np.iinfo(dtype).max), 1]
+    rows = [
+        {
+            INPUT_IDS: [7, 8, 9] * repeats,
+            "lang": "en",
+            "tokens": 3 * repeats,
+            "per_token": extremes * repeats,
+            "per_document": extreme,
+            "score": repeats / 3,
+            "weight": repeats / 4,
+        }
+        for repeats, extreme in zip([1, 0, 7], extremes, strict=True)
+    ]
+    check_round_trip(tmp_path / "a.parquet", Layout(FEWEST_COLUMNS + further, pa.uint16()), [rows])
 
 
 def test_any_damage_to_the_ids_is_noticed_or_harmless():
-    ids, sink = np.arange(0, 60_000, 999, dtype=np.uint16), io.BytesIO()
+    ids = np.arange(0, 60_000, 999, dtype=np.uint16)
     rows = pa.record_batch({"ids": pa.ListArray.from_arrays([0, 9, len(ids)], ids)})
-    parquet.Writer(sink, rows.schema).write_group(rows)
-    chunk, noticed = sink.getvalue()[len(b"PAR1") :], 0
-    for place, bit in itertools.product(range(len(chunk)), range(8)):
+    file = io.BytesIO()
+    Writer(file, rows.schema).write_group(rows)
+    column = file.getvalue().removeprefix(MAGIC)
+    noticed = 0
+    for place, bit in itertools.product(range(len(column)), range(8)):
+        damaged = bytearray(column)
+        damaged[place] ^= 1 << bit
         try:
-            damaged = chunk[:place] + bytes([chunk[place] ^ 1 << bit]) + chunk[place + 1 :]
-            found = StoredIds(damaged, len(ids), np.uint16).between(0, len(ids))
-            assert found.tolist() == ids.tolist()
+            found = PageReader(bytes(damaged), len(ids), np.uint16).between(0, len(ids))
         except OSError:
             noticed += 1
-    assert noticed > 6 * len(chunk)
+        else:
+            assert found.tolist() == ids.tolist()
+    assert noticed > 6 * len(column)

@@ -11,62 +11,82 @@ from support import cli, contents, make_records, manifest, refused, stamps, stor
 
 import tokpipe
 from tokpipe.dataset.verify import verify
-from tokpipe.settings.verbs import Resources, Verifying
+from tokpipe.settings import Resources
+from tokpipe.settings.datasets import Verifying
 
 
 @pytest.fixture
-def encode(small, tmp_path):
-    write(tmp_path / "c/a.jsonl", make_records(300))
+def corpus(tmp_path):
+    return write(tmp_path / "corpus/a.jsonl", make_records(300)).parent
+
+
+@pytest.fixture
+def encode(small, corpus, tmp_path):
+    """A function that encodes the corpus into three shards, and returns the dataset's folder."""
 
     def run():
-        return tokpipe.encode(tmp_path / "c", small, tmp_path / "out", shard_size="30KB", report=False).path
+        return tokpipe.encode(corpus, small, tmp_path / "out", shard_size="30KB", report=False).path
 
     return run
 
 
-def flip(path):
+def verified(folder, **settings):
+    return verify(folder, Verifying(**settings), Resources())
+
+
+def flip_a_bit(path):
     content = bytearray(path.read_bytes())
     content[len(content) // 2] ^= 1
     path.write_bytes(content)
 
 
 def forge(change):
-    """Change the ids and make the manifest's hash fit, as a bug in the writer would."""
+    """Return a function that changes a shard's first ids and makes the manifest fit, as a bug in the writer would."""
 
     def damage(path):
-        table, about = pq.read_table(path), manifest(path.parent.parent)
+        table = pq.read_table(path)
         lists = table["input_ids"].to_pylist()
         change(lists[0])
-        pq.write_table(table.set_column(2, "input_ids", pa.array(lists, table["input_ids"].type)), path)
-        about["totals"]["stored_bytes"] += path.stat().st_size - about["shards"][1]["size"]
-        about["shards"][1] |= {"size": path.stat().st_size, "sha256": hashlib.sha256(path.read_bytes()).hexdigest()}
-        write(path.parent.parent / "manifest.json", json.dumps(about))
+        index = table.schema.get_field_index("input_ids")
+        pq.write_table(table.set_column(index, "input_ids", pa.array(lists, table["input_ids"].type)), path)
+
+        folder = path.parent.parent
+        forged = manifest(folder)
+        (shard,) = [shard for shard in forged["shards"] if folder / shard["file"] == path]
+        forged["totals"]["stored_bytes"] += path.stat().st_size - shard["size"]
+        shard["size"] = path.stat().st_size
+        shard["sha256"] = hashlib.sha256(path.read_bytes()).hexdigest()
+        write(folder / "manifest.json", json.dumps(forged))
 
     return damage
 
 
-@pytest.mark.parametrize(
-    ("damage", "message"),
-    [
-        (flip, "SHA-256"),
-        (os.unlink, "missing"),
-        (forge(lambda ids: ids.insert(0, 1500)), "past the vocabulary"),
-        (forge(lambda ids: ids.pop()), "lacks its EOS"),
-        (forge(lambda ids: ids.pop(0)), "token counts"),
-        (forge(lambda ids: ids.insert(0, ids.pop(1))), "token digest"),
-    ],
-    ids=lambda value: value if isinstance(value, str) else "",
-)
-def test_a_bad_shard_is_named_marked_and_repaired(damage, message, encode):
+DAMAGE_BY_MESSAGE = {
+    "SHA-256": flip_a_bit,
+    "missing": os.unlink,
+    "past the vocabulary": forge(lambda ids: ids.insert(0, 1500)),
+    "lacks its EOS": forge(lambda ids: ids.pop()),
+    "token counts": forge(lambda ids: ids.pop(0)),
+    "token digest": forge(lambda ids: ids.insert(0, ids.pop(1))),
+}
+
+
+@pytest.mark.parametrize("message", DAMAGE_BY_MESSAGE)
+def test_a_bad_shard_is_named_marked_and_repaired(message, encode):
     out = encode()
-    good, name = contents(out), manifest(out)["shards"][1]["file"]
-    damage(out / name)
+    good = contents(out)
+    name = manifest(out)["shards"][1]["file"]
+    DAMAGE_BY_MESSAGE[message](out / name)
     done = cli("verify", out, "--json", code=4)
-    assert name in done.stderr and message in json.loads(done.stdout)["problems"][name]
+    assert name in done.stderr
+    assert message in json.loads(done.stdout)["problems"][name]
+
     before = stamps(out / "shards")
     encode()
     redone = [path for path, stamp in stamps(out / "shards").items() if path.is_file() and before.get(path) != stamp]
-    assert contents(out) == good and redone == [out / name] and verify(out, Verifying(), Resources())["ok"]
+    assert contents(out) == good
+    assert redone == [out / name]
+    assert verified(out)["ok"]
 
 
 def test_a_damaged_column_name_is_no_traceback(encode):
@@ -79,44 +99,49 @@ def test_a_damaged_column_name_is_no_traceback(encode):
 
 def test_the_rest_of_the_folder_is_checked(encode):
     out = encode()
-    good, about = contents(out), manifest(out)
-    del about["shards"][0]
-    write(out / "manifest.json", json.dumps(about))
+    good = contents(out)
+    without_a_shard = manifest(out)
+    del without_a_shard["shards"][0]
+    write(out / "manifest.json", json.dumps(without_a_shard))
     write(out / "tokenizer/tokenizer.json", good["tokenizer/tokenizer.json"] + b" ")
-    problems = verify(out, Verifying(), Resources())["problems"]
-    assert sorted(problems) == ["manifest.json", "shards/0000000-000000.parquet", "tokenizer"]
+    assert sorted(verified(out)["problems"]) == ["manifest.json", "shards/0000000-000000.parquet", "tokenizer"]
     encode()
     assert contents(out) == good
     write(out / "manifest.json", good["manifest.json"][:-50])
     assert "manifest.json is damaged" in cli("verify", out, code=4).stderr
 
 
-def test_reencoding_finds_a_source_that_changed_unseen(encode, tmp_path):
-    out, source = encode(), tmp_path / "c/a.jsonl"
+def test_reencoding_finds_a_source_that_changed_unseen(encode, corpus, tmp_path):
+    out = encode()
     assert "3 also against the source" in cli("verify", out, "--reencode", 99).stderr
-    status, records = source.stat(), make_records(300)[::-1]
-    os.utime(write(source, records), ns=(status.st_atime_ns, status.st_mtime_ns))
-    assert verify(out, Verifying(), Resources())["ok"]
+
+    source = corpus / "a.jsonl"
+    status = source.stat()
+    records = make_records(300)[::-1]
+    write(source, records)
+    os.utime(source, ns=(status.st_atime_ns, status.st_mtime_ns))
+    assert verified(out)["ok"]
     assert "its source now gives other ids" in cli("verify", out, "--reencode", 1, code=4).stderr
     assert stored(encode()) == records
-    moved = source.parent.rename(tmp_path / "moved")
+
+    moved = corpus.rename(tmp_path / "moved")
     assert "--source" in cli("verify", out, "--reencode", 1, code=2).stderr
-    assert verify(out, Verifying(reencode=9, source=moved), Resources())["ok"]
+    assert verified(out, reencode=9, source=moved)["ok"]
 
 
-def test_a_mark_outlives_a_failed_run(encode, small, tmp_path):
+def test_a_mark_outlives_a_failed_run(encode, small, corpus):
     out = encode()
     before = contents(out / "shards")
-    flip(next((out / "shards").iterdir()))
+    flip_a_bit(next((out / "shards").iterdir()))
     cli("verify", out, code=4)
     with pytest.raises(tokpipe.TokpipeError):
-        tokpipe.encode(tmp_path / "c", small, out, text_field="missing", overwrite=True)
+        tokpipe.encode(corpus, small, out, text_field="missing", overwrite=True)
     cli("gc", out, "--unfinished")
     assert contents(encode() / "shards") == before
 
 
-def test_a_source_that_has_grown_marks_no_shard(encode, tmp_path):
-    write(tmp_path / "c/b.jsonl", make_records(3))
+def test_a_source_that_has_grown_marks_no_shard(encode, corpus):
+    write(corpus / "b.jsonl", make_records(3))
     out = encode()
-    write(tmp_path / "c/b.jsonl", make_records(4))
+    write(corpus / "b.jsonl", make_records(4))
     assert "Not compared" in cli("verify", out, "--reencode", 99).stderr

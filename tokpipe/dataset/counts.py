@@ -3,7 +3,7 @@
 A shard carries its own counts in its footer, so that a report need not read every token again.
 
 A language's counts are one row of cells: a cell for each id, then one for each bin of lengths. Between processes they
-travel as a table with a row for each language, which has the `places` of the cells that are not zero and their `counts`.
+travel as a table, in which a language has the `places` of the cells that are not zero, and their `counts`.
 """
 
 import base64

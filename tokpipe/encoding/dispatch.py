@@ -15,7 +15,7 @@ from tokpipe.tokenizer import Tokenizer
 def encode_missing(
     plan: Manifest, journal: Journal, corpus: Corpus, tokenizer: Tokenizer, resources: Resources, receipt_prefix: str
 ) -> int:
-    """Finish a plan's units, and enter each result in the plan and in a receipt. Return how many shards were written."""
+    """Finish a plan's units, entering each result in the plan and in a receipt. Return the number of new shards."""
     waiting = {planned.number: planned for planned in plan.units if not planned.is_done}
     units = [planned.unit for planned in waiting.values()]
     blocks_done = {planned.number: list(planned.shards) for planned in waiting.values() if planned.shards}
