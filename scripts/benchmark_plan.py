@@ -6,7 +6,6 @@ The listing takes the place of a bucket's answer; all after that is what `tokpip
 task's round trip on a local Ray.
 """
 
-import argparse
 import contextlib
 import json
 import random
@@ -17,96 +16,142 @@ import time
 from pathlib import Path
 from unittest import mock
 
-from measuring import measure, print_table
+from measuring import MB, Measured, argument_parser, measure, print_table
 
 from tokpipe.corpus.books import Books
 from tokpipe.corpus.listing import list_corpus
-from tokpipe.dataset.journal import Journal, Receipts
-from tokpipe.dataset.manifest import Manifest, Shard
-from tokpipe.encoding.resume import make_plan
+from tokpipe.dataset.manifest import Manifest, PlannedUnit, Shard
+from tokpipe.dataset.state.journal import Journal
+from tokpipe.dataset.state.receipts import Receipts
+from tokpipe.encoding.plan import make_plan
 from tokpipe.settings import Corpus, Encoding, Resources
 from tokpipe.storage.locations import Url
 from tokpipe.storage.output import Output
+from tokpipe.storage.owners import Owner
 from tokpipe.storage.stores import Status
 from tokpipe.workers.executor import map_tasks
 
-FILES, TOTAL, UNITS = 1_000_000, 10**14, 20_000
-RECIPE = {"shard_size": Encoding().shard_size}
+FILES = 1_000_000
+MEAN_FILE_SIZE = 10**8
+FILES_PER_FOLDER = 10_000
+DRIVEN_UNITS = 20_000
+LANGUAGES_PER_SHARD = 10
+
+
+def synthetic_listing(suffix: str, files: int) -> dict[str, Status]:
+    """Return a bucket's files. Their sizes vary in pairs, so that the mean is exact."""
+    rng = random.Random(0)
+    listing = {}
+    for first in range(0, files, 2):
+        spread = rng.randrange(MEAN_FILE_SIZE // 2)
+        for k, size in enumerate((MEAN_FILE_SIZE + spread, MEAN_FILE_SIZE - spread), first):
+            modified = 10**18 + k
+            listing[f"crawl-{k // FILES_PER_FOLDER:03}/part-{k:07}{suffix}"] = Status(size, modified)
+    return listing
 
 
 def plan(suffix: str, files: int, journal: Journal) -> Manifest:
-    def listed(*_: object, **__: object) -> dict[str, Status]:
-        rng, mean = random.Random(0), TOTAL // FILES
-        sizes = (
-            mean + sign * spread for _ in range(files // 2) for spread in [rng.randrange(mean // 2)] for sign in (1, -1)
-        )
-        return {f"crawl-{k // 10_000:03}/part-{k:07}{suffix}": Status(size, 10**18 + k) for k, size in enumerate(sizes)}
-
+    """List and plan a synthetic bucket, and store the plan."""
     corpus = Corpus("s3://bucket/corpus")
-    with mock.patch.object(Url, "files", listed), mock.patch.object(Url, "stat", side_effect=FileNotFoundError):
+    with (
+        mock.patch.object(Url, "files", lambda *_, **__: synthetic_listing(suffix, files)),
+        mock.patch.object(Url, "stat", side_effect=FileNotFoundError),
+    ):
         listing = list_corpus(corpus)
-    manifest = make_plan(journal, Manifest(RECIPE, {}, "", [], [], 0), listing, corpus, False, Resources()).manifest
+    wanted = Manifest(stored_recipe={"shard_size": Encoding().shard_size}, tokenizer={})
+    manifest = make_plan(journal, wanted, listing, corpus, Resources(), overwrite=False).manifest
     journal.begin(manifest)
     return manifest
 
 
-def peak() -> int:
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+def peak_memory() -> int:
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return peak if sys.platform == "darwin" else peak * 1024
 
 
 def planning(journal: Journal, suffix: str) -> dict:
-    return {"units": len(plan(suffix, FILES, journal).parts), "memory": peak()}
+    """Return the units of the whole plan, and the memory that making it took."""
+    manifest = plan(suffix, FILES, journal)
+    return {"units": len(manifest.units), "memory": peak_memory()}
+
+
+def finish_unit(planned: PlannedUnit, k: int) -> Shard:
+    """Give a unit an outcome of one shard, with made-up values that are about as long as real ones."""
+    languages = {f"l{n}": [k + n + 1000 * m for m in range(1, 6)] for n in range(LANGUAGES_PER_SHARD)}
+    shard = Shard(
+        unit=planned.number,
+        block=0,
+        file=f"shards/{k:020}",
+        size=k,
+        sha256=f"{k:064}",
+        token_digest=f"{k:032}",
+        documents=k,
+        tokens=k,
+        records=Books().counts(),
+        languages=languages,
+    )
+    planned.shards[0] = shard
+    planned.blocks = 1
+    planned.lines = [k]
+    planned.digests = [f"{k:032}"]
+    return shard
 
 
 def driving(journal: Journal, executor: str) -> dict:
-    """Tasks that do nothing, then a receipt for a shard of ten languages, and at the end its line in the manifest."""
-    manifest, resources = (
-        plan(".jsonl.zst", UNITS, journal),
-        Resources(workers=None if executor == "ray" else 2, executor=executor),
-    )
-    dict(map_tasks("Warming up", len, ["a"] * 50, resources))
-    started, clock, before = time.perf_counter(), time.process_time(), peak()
-    with contextlib.closing(Receipts(journal, "")) as receipts:
-        for k, _ in map_tasks("Units", len, [part.unit for part in manifest.parts], resources):
-            part, languages = manifest.parts[k], {f"l{n}": [k + n + 1000 * m for m in range(1, 6)] for n in range(10)}
-            hashes = f"{k:064}", f"{k:032}"
-            part.shards[0] = Shard(
-                part.unit.number, 0, f"shards/{k:020}", k, *hashes, k, k, Books().counts(), languages
-            )
-            part.blocks, part.lines, part.digests = 1, [k], [f"{k:032}"]
-            receipts.note_shard(part.shards[0], [])
-            receipts.note_unit(part)
-    stored = sum(map(len, manifest.to_json()))
-    costs = {"wall": time.perf_counter() - started, "cpu": time.process_time() - clock, "memory": peak() - before}
-    return {name: value / UNITS for name, value in (costs | {"stored": stored}).items()}
+    """Return the costs of a unit: a task that does nothing, its receipts, and at the end its lines in the manifest."""
+    manifest = plan(".jsonl.zst", DRIVEN_UNITS, journal)
+    resources = Resources(workers=None if executor == "ray" else 2, executor=executor)
+    list(map_tasks("Warming up", len, ["a"] * 50, resources))
+    wall_before = time.perf_counter()
+    cpu_before = time.process_time()
+    memory_before = peak_memory()
+    with contextlib.closing(Receipts(journal, prefix="")) as receipts:
+        for k, _ in map_tasks("Units", len, [planned.unit for planned in manifest.units], resources):
+            receipts.note_shard(finish_unit(manifest.units[k], k), rejections=[])
+            receipts.note_unit(manifest.units[k])
+    manifest_bytes = sum(map(len, manifest.to_json()))
+    totals = {
+        "wall": time.perf_counter() - wall_before,
+        "cpu": time.process_time() - cpu_before,
+        "memory": peak_memory() - memory_before,
+        "stored": manifest_bytes,
+    }
+    return {name: total / DRIVEN_UNITS for name, total in totals.items()}
+
+
+def run_as_child(name: str, argument: str) -> None:
+    """Take one measurement in this process, and print it."""
+    function = {"planning": planning, "driving": driving}[name]
+    with tempfile.TemporaryDirectory() as folder:
+        output = Output(Path(folder), Owner.DATASET)
+        with output.working():
+            print(json.dumps(function(Journal(output), argument)))
+
+
+def measure_child(name: str, argument: str) -> Measured:
+    return measure([sys.executable, __file__, "--child", name, argument])
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argument_parser(__doc__)
     parser.add_argument("--ray", action="store_true")
-    options, rows = parser.parse_args(), []
+    options = parser.parse_args()
+    rows = []
     for suffix in (".jsonl.zst", ".jsonl"):
-        run = measure([sys.executable, __file__, "--child", "planning", suffix])
-        rows.append(
-            [
-                f"Planning, as `{suffix}`",
-                f"{run.result['units']:,} units in {run.seconds:.0f} s and {run.result['memory'] / 1e6:,.0f} MB",
-            ]
-        )
-    for executor in ("local", "ray")[: 1 + options.ray]:
-        cost = measure([sys.executable, __file__, "--child", "driving", executor]).result
-        figures = (
-            f"{cost['cpu'] * 1e3:.2f} ms of CPU, {cost['wall'] * 1e3:.2f} ms in all, {cost['memory'] / 1e3:.1f} KB"
-        )
-        rows.append(
-            [f"The driver, per unit of one shard, {executor}", f"{figures}; {cost['stored'] / 1e3:.1f} KB of manifest"]
-        )
+        run = measure_child("planning", suffix)
+        figures = f"{run.result['units']:,} units in {run.seconds:.0f} s and {run.result['memory'] / MB:,.0f} MB"
+        rows.append([f"Planning, as `{suffix}`", figures])
+    executors = ["local", "ray"] if options.ray else ["local"]
+    for executor in executors:
+        cost = measure_child("driving", executor).result
+        times = f"{cost['cpu'] * 1e3:.2f} ms of CPU, {cost['wall'] * 1e3:.2f} ms in all"
+        sizes = f"{cost['memory'] / 1e3:.1f} KB; {cost['stored'] / 1e3:.1f} KB of manifest"
+        rows.append([f"The driver, per unit of one shard, {executor}", f"{times}, {sizes}"])
     print_table(["Work", "Cost"], rows)
 
 
 if __name__ == "__main__":
     if sys.argv[1:2] == ["--child"]:
-        with tempfile.TemporaryDirectory() as folder, (output := Output(Path(folder))).working():
-            print(json.dumps({"planning": planning, "driving": driving}[sys.argv[2]](Journal(output), sys.argv[3])))
+        run_as_child(*sys.argv[2:])
     else:
         main()

@@ -28,9 +28,9 @@ PARQUET = {
 # The stages of an encoding worker, each with the functions that do it, as a profile names them: by file and name.
 STAGES = {
     "Read and decompress": [("compression", "inflate")],
-    "Check and parse JSON": [("json", "frame"), ("json", "columns")],
-    "Encode": [("encoder", "encode")],
-    "Write Parquet": [("shard", "flush")],
+    "Check and parse JSON": [("json", "frame"), ("json", "parse_all")],
+    "Encode": [("kernel_engine", "_encode")],
+    "Write Parquet": [("shard_writer", "_write_row_group")],
 }
 
 

@@ -18,7 +18,7 @@ from tokpipe.log import some
 from tokpipe.settings import Resources
 from tokpipe.settings.exporting import Exporting
 from tokpipe.storage.locations import Location
-from tokpipe.text.languages import matching
+from tokpipe.text.languages import closest_matching
 
 _MOST_LABELS_SHOWN = 50
 
@@ -87,7 +87,7 @@ def take_census(dataset: Location, manifest: Manifest, settings: Exporting, reso
 
 def _find_label(query: str, labels: list[str], dataset: Location) -> str:
     """Return the one label of the dataset that the user's name for a language means."""
-    found = matching(query, labels, closest=True)
+    found = closest_matching(query, labels)
     if len(found) != 1:
         choices = some(found or labels, _MOST_LABELS_SHOWN)
         raise UsageError(f"{dataset} has no language {query!r} as such. Choose from {choices}.")
