@@ -1,10 +1,10 @@
-"""Arrow strings as the flat buffers that kernels take, and lists of ids as Arrow."""
+"""Passing between Arrow and the flat arrays that kernels take: strings on the way in, and ids on the way out."""
 
 import itertools
 import operator
 from collections.abc import Iterable, Iterator, Mapping, Set
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -13,129 +13,170 @@ from numpy.typing import NDArray
 from tokpipe.errors import UsageError
 
 SLICE = 1 << 21  # bytes of text per call of a kernel
-_ROWS = 512
-_MOST_RESERVED = 1 << 28
+_OFFSET_BYTES = 8  # in an array of large strings
+_STRINGS_AT_A_TIME = 512  # taken from a Python iterable
+_RESERVED_IDS_PER_UNIT = 2  # of text: a byte in Arrow, a character in Python
+_MOST_RESERVED_IDS = 1 << 28
+_ID_BUFFER_GROWTH = 4  # generous, since pages that are never written take no memory
+_MOST_IDS_IN_A_LIST_ARRAY = (1 << 31) - 1
 
 
-def buffers(texts: pa.Array) -> tuple[NDArray[np.uint8], NDArray[np.int64]]:
-    """The bytes of some large strings, and their offsets in those bytes."""
-    _, bounds, data = texts.buffers()
+class StringBuffers(NamedTuple):
+    """Strings, end to end. String `i` is `data[offsets[i]:offsets[i + 1]]`."""
+
+    data: NDArray[np.uint8]
+    offsets: NDArray[np.int64]
+
+
+def buffers(texts: pa.Array) -> StringBuffers:
+    """Return the bytes of some large strings without copying them, and offsets that start at 0."""
     if not len(texts):
-        return np.zeros(0, np.uint8), np.zeros(1, np.int64)
-    offsets = np.frombuffer(bounds, np.int64, len(texts) + 1, 8 * texts.offset)
-    return np.frombuffer(data or b"", np.uint8)[offsets[0] : offsets[-1]], offsets - offsets[0]
+        return StringBuffers(np.zeros(0, np.uint8), np.zeros(1, np.int64))
+    _, offset_buffer, data_buffer = texts.buffers()
+    offsets = np.frombuffer(offset_buffer, np.int64, count=len(texts) + 1, offset=_OFFSET_BYTES * texts.offset)
+    data = np.frombuffer(data_buffer or b"", np.uint8)[offsets[0] : offsets[-1]]
+    return StringBuffers(data, offsets - offsets[0])
 
 
-def with_more(texts: pa.Array, spare: int) -> NDArray[np.uint8] | None:
-    """The bytes of some large strings and `spare` more, if their buffer goes on so far. They must not be written to."""
-    data, owner = buffers(texts)[0], texts.buffers()[2]
-    if not len(data) or data.ctypes.data + len(data) + spare > owner.address + owner.size:
+def from_buffers(data: NDArray[np.uint8], offsets: NDArray[np.int64]) -> pa.Array:
+    """Return large strings that share the memory of these arrays."""
+    return pa.LargeStringArray.from_buffers(len(offsets) - 1, pa.py_buffer(offsets), pa.py_buffer(data))
+
+
+def padded_in_place(texts: pa.Array, padding: int) -> NDArray[np.uint8] | None:
+    """Return the bytes of some large strings and `padding` more, if their buffer goes on so far. Do not write to them."""
+    data = buffers(texts).data
+    _, _, data_buffer = texts.buffers()
+    size = len(data) + padding
+    if not len(data) or data.ctypes.data + size > data_buffer.address + data_buffer.size:
         return None
     # Typed as writable, like the copy that stands in for it, or Numba would compile each kernel twice.
-    layout = data.__array_interface__ | {"data": (data.ctypes.data, False), "shape": (len(data) + spare,)}
-    return np.asarray(SimpleNamespace(__array_interface__=layout, owner=owner))
+    is_read_only = False
+    layout = data.__array_interface__ | {"data": (data.ctypes.data, is_read_only), "shape": (size,)}
+    return np.asarray(SimpleNamespace(__array_interface__=layout, kept_alive=data_buffer))
 
 
 def read_only(data: NDArray[Any]) -> NDArray[Any]:
-    """Arrow's buffers are writable or not, and Numba would compile a kernel for each."""
+    """Return a read-only view. Arrow's buffers may be writable or not, and Numba would compile a kernel for each."""
     view = data.view()
     view.flags.writeable = False
     return view
 
 
-def from_buffers(data: NDArray[np.uint8], offsets: NDArray[np.int64]) -> pa.Array:
-    return pa.LargeStringArray.from_buffers(len(offsets) - 1, pa.py_buffer(offsets), pa.py_buffer(data))
-
-
 def slices(texts: pa.Array) -> Iterator[slice]:
-    """Runs of about SLICE bytes. A larger text is a run alone."""
-    return _runs(buffers(texts)[1])
+    """Yield runs of rows that hold up to SLICE bytes. A larger text is a run alone."""
+    return _slices_by_offset(buffers(texts).offsets)
 
 
-def _runs(offsets: NDArray[np.int64]) -> Iterator[slice]:
-    low = 0
-    while low < len(offsets) - 1:
-        high = max(low + 1, int(np.searchsorted(offsets, offsets[low] + SLICE, "right")) - 1)
-        yield slice(low, high)
-        low = high
+def _slices_by_offset(offsets: NDArray[np.int64]) -> Iterator[slice]:
+    start = 0
+    while start < len(offsets) - 1:
+        stop_that_fits = int(np.searchsorted(offsets, offsets[start] + SLICE, "right")) - 1
+        stop = max(start + 1, stop_that_fits)
+        yield slice(start, stop)
+        start = stop
 
 
 def as_arrays(texts: Any) -> Iterator[pa.Array]:
-    """Python or Arrow strings as arrays of large strings, a few at a time. Each may overwrite the one before."""
-    if type(texts).__module__.startswith("polars.series"):
+    """Yield a user's Python, Arrow or polars strings as arrays of large strings. Each may overwrite the one before."""
+    if type(texts).__module__.startswith("polars.series"):  # known without importing polars
         texts = texts.to_arrow()
     if isinstance(texts, pa.Array | pa.ChunkedArray):
-        kind = texts.type.value_type if pa.types.is_dictionary(texts.type) else texts.type
-        if len(texts) and kind not in (pa.string(), pa.large_string(), pa.string_view()):
-            raise UsageError(f"Texts must be strings, not {texts.type}.")
-        for chunk in texts.chunks if isinstance(texts, pa.ChunkedArray) else [texts]:
-            if pa.types.is_dictionary(chunk.type):  # Arrow cannot take from string views
-                chunk = chunk.dictionary.cast(pa.large_string()).take(chunk.indices)
-            chunk = chunk.cast(pa.large_string())
-            if chunk.null_count:
-                raise UsageError("A text is null. Drop or fill the nulls first.")
-            yield chunk
-        return
-    if hasattr(type(texts), "columns"):  # pandas would give their names
+        return _from_arrow(texts)
+    if hasattr(type(texts), "columns"):  # iterating over a pandas frame would give the names of its columns
         raise UsageError(f"Give one column of the {type(texts).__name__}, not all of it.")
     if isinstance(texts, str | bytes | Mapping | Set) or not isinstance(texts, Iterable):
         raise UsageError(f"Give a list of strings or an Arrow array, not {type(texts).__name__}.")
+    return _from_python(texts)
+
+
+def _from_arrow(texts: pa.Array | pa.ChunkedArray) -> Iterator[pa.Array]:
+    is_dictionary = pa.types.is_dictionary(texts.type)
+    value_type = texts.type.value_type if is_dictionary else texts.type
+    if len(texts) and value_type not in (pa.string(), pa.large_string(), pa.string_view()):
+        raise UsageError(f"Texts must be strings, not {texts.type}.")
+    arrays = texts.chunks if isinstance(texts, pa.ChunkedArray) else [texts]
+    for array in arrays:
+        if is_dictionary:  # the cast comes first, as Arrow cannot take from string views
+            strings = array.dictionary.cast(pa.large_string()).take(array.indices)
+        else:
+            strings = array.cast(pa.large_string())
+        if strings.null_count:
+            raise UsageError("A text is null. Drop or fill the nulls first.")
+        yield strings
+
+
+def _from_python(texts: Iterable[Any]) -> Iterator[pa.Array]:
     from tokpipe.kernels.text.strings import to_utf8  # loads Numba, which reading a dataset does not need
 
-    remaining, data = iter(texts), np.empty(0, np.uint8)
-    while some := list(itertools.islice(remaining, _ROWS)):
+    remaining = iter(texts)
+    data = np.empty(0, np.uint8)
+    while strings := list(itertools.islice(remaining, _STRINGS_AT_A_TIME)):
         try:
-            characters = np.cumsum([0, *map(str.__len__, some)])
+            # Unlike len, this refuses whatever is not a string, and a subclass cannot override it.
+            character_offsets = np.cumsum([0, *map(str.__len__, strings)])
         except TypeError:
-            raise _not_text(next(text for text in some if not issubclass(type(text), str))) from None
-        for rows in _runs(characters):
-            data, offsets = to_utf8(some[rows], data)
+            raise _not_a_string(next(text for text in strings if not _is_string(text))) from None
+        for rows in _slices_by_offset(character_offsets):
+            data, offsets = to_utf8(strings[rows], data)
             yield from_buffers(data, offsets)
 
 
 def one_text(text: Any) -> pa.Array:
-    """As `as_arrays` would give it, but without loading a kernel."""
-    if not issubclass(type(text), str):
-        raise _not_text(text)
-    return pa.array([str.encode(text, "utf-8", "surrogatepass")], pa.large_binary()).view(pa.large_string())
+    """Return a user's string as `as_arrays` would give it, but without loading a kernel."""
+    if not _is_string(text):
+        raise _not_a_string(text)
+    data = str.encode(text, "utf-8", "surrogatepass")
+    return pa.array([data], pa.large_binary()).view(pa.large_string())
 
 
-def _not_text(value: Any) -> UsageError:
+def _is_string(value: Any) -> bool:
+    return issubclass(type(value), str)  # isinstance would also accept a proxy that only claims the class
+
+
+def _not_a_string(value: Any) -> UsageError:
     return UsageError(f"A text must be a string, not {type(value).__name__}.")
 
 
-def likely_ids(texts: Any) -> int:
-    """Room that the ids of some texts will seldom pass. Pages that are never written take no memory."""
+def likely_id_count(texts: Any) -> int:
+    """Return room that the ids of a user's texts will seldom pass, or 0 if their size cannot be seen."""
     if isinstance(texts, pa.Array | pa.ChunkedArray) and texts.type in (pa.string(), pa.large_string()):
-        return min(2 * int(texts.nbytes), _MOST_RESERVED)
-    if isinstance(texts, list | tuple):
-        return min(2 * sum(map(operator.length_hint, texts)), _MOST_RESERVED)
-    return 0
+        size = int(texts.nbytes)
+    elif isinstance(texts, list | tuple):
+        size = sum(map(operator.length_hint, texts))
+    else:
+        size = 0
+    return min(_RESERVED_IDS_PER_UNIT * size, _MOST_RESERVED_IDS)
 
 
 class IdBuffer:
-    """Gathers ids. Those that were written straight into `room` are not copied."""
+    """Gathers ids in one array. Those that were written straight into `room` are not copied."""
 
     def __init__(self, size: int, dtype: Any) -> None:
-        self._ids, self.size = np.empty(size, dtype), 0
-
-    @property
-    def room(self) -> NDArray[Any]:
-        return self._ids[self.size :]
+        self._array = np.empty(size, dtype)
+        self.size = 0
 
     @property
     def ids(self) -> NDArray[Any]:
-        return self._ids[: self.size]
+        """The ids that have been added."""
+        return self._array[: self.size]
+
+    @property
+    def room(self) -> NDArray[Any]:
+        """The free places after them."""
+        return self._array[self.size :]
 
     def add(self, ids: NDArray[Any]) -> None:
         if len(ids) > len(self.room):
-            kept, self._ids = self.ids, np.empty(4 * (self.size + len(ids)), ids.dtype)  # unwritten pages cost nothing
-            self.ids[:] = kept
+            larger = np.empty(_ID_BUFFER_GROWTH * (self.size + len(ids)), ids.dtype)
+            larger[: self.size] = self.ids
+            self._array = larger
         self.room[: len(ids)] = ids  # NumPy skips a copy onto itself
         self.size += len(ids)
 
 
 def id_lists(ids: NDArray[Any], bounds: NDArray[np.int64]) -> pa.Array:
-    if len(ids) >= 1 << 31:
+    """Return an Arrow array in which list `i` is `ids[bounds[i]:bounds[i + 1]]`, without copying the ids."""
+    if len(ids) > _MOST_IDS_IN_A_LIST_ARRAY:
         return pa.LargeListArray.from_arrays(bounds, ids)
     return pa.ListArray.from_arrays(bounds.astype(np.int32), ids)

@@ -1,25 +1,31 @@
-"""Converting between tokenizer.json and rank files, with proof that the ids stay the same."""
+"""Converting between tokenizer.json and rank files, with a check that the ids stay the same."""
 
 import itertools
 import random
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tokpipe.errors import UsageError
 from tokpipe.log import log
 from tokpipe.storage.compression import SUFFIXES
+from tokpipe.storage.files import write_new
 from tokpipe.storage.locations import Location
-from tokpipe.storage.output import write_new
-from tokpipe.tokenizer.formats import hugging_face, ranks
-from tokpipe.tokenizer.loading import CONFIG, Stored
-from tokpipe.tokenizer.model import BadTokenizerError, Model
-from tokpipe.tokenizer.models.bpe.encoder import merge_list
+from tokpipe.tokenizer.errors import BadTokenizerError
+from tokpipe.tokenizer.file_names import CONFIG_FILE, RANK_FILE, SIDECAR_SUFFIX, TOKENIZER_JSON
+from tokpipe.tokenizer.formats import ranks
+from tokpipe.tokenizer.loading import Stored
+from tokpipe.tokenizer.models.bpe.model import NO_ID, RESULT, ByteLevelBpe, bpe_of
 from tokpipe.tokenizer.pretokenize import splits
-from tokpipe.tokenizer.tokenizer import Tokenizer
+from tokpipe.tokenizer.saving import hugging_face_files
+from tokpipe.tokenizer.tokenizer import Tokenizer, engine_of
+from tokpipe.tokenizer.vocabulary import Vocabulary
 
-JOINS = 20_000
-_ATOMS = [
+_RANK_SIDECAR = RANK_FILE + SIDECAR_SUFFIX
+_RANDOM_TEXTS = 20_000
+_STRINGS_PER_RANDOM_TEXT = 8
+# What split patterns tell apart: kinds of white space, apostrophes, cases, marks, digits and symbols.
+_AWKWARD_STRINGS = [
     *"  \n\n\r\t\0\xa0\u3000'/.!_$aeAÉǅ中か\u0301ि1٣²Ⅷ\u200d\u200c\x1c\x85😀",
     "'s",
     "'LL",
@@ -30,76 +36,122 @@ _ATOMS = [
 ]
 
 
+class _Converted(NamedTuple):
+    files: dict[str, bytes]  # under the names that they have in a folder
+    tokenizer: Tokenizer  # loaded from those
+
+
 def convert(source: Tokenizer, target: Location, kind: str) -> dict[str, Any]:
-    model = source._definition.model
+    """Write a tokenizer in the format `hf` or `tiktoken`, and return the command's summary."""
+    to_json = kind == "hf"
     try:
-        if model is None:
-            raise BadTokenizerError(f"uses {source._definition.lacking}")
-        if kind == "hf":
-            files = source._hugging_face_files()
-            result = Tokenizer(Stored(files[hugging_face.FILE]), source.name)
-        else:
-            _check_features(model)
-            content, sidecar = ranks.write(model, source._eos, source._bos)
-            result = Tokenizer(Stored(content, sidecar), source.name)
-            _check_merges(model, result)
-        probes = _compare(source, result)
+        bpe = _require_bpe(source)
+        converted = _to_tokenizer_json(source) if to_json else _to_rank_file(source, bpe)
+        compared = _compare_ids(source, converted.tokenizer)
     except BadTokenizerError as error:
-        name = "a tokenizer.json" if kind == "hf" else "a rank file"
-        raise UsageError(f"{source.name} cannot become {name}: it {error}. Use it as it is.") from None
-    if kind == "tiktoken":
-        if target.name.lower().endswith(SUFFIXES):
-            raise UsageError(f"{target} would not be compressed. Leave its last suffix out.")
-        file = target / ranks.FILE if target.is_dir() else target
-        paths = {file.with_name(file.name + ranks.SIDECAR): sidecar, file: content}
-    elif target.suffix == ".json":
-        companion = {target.with_name(CONFIG): files[CONFIG]} if target.name == hugging_face.FILE else {}
-        if not companion and result.eos_id != source.eos_id:
-            log.warning(
-                "A lone file cannot name %s as its EOS. Give --eos to encode, or convert to a folder.", source._eos
-            )
-        paths = companion | {target: files[hugging_face.FILE]}
-    else:
-        paths = {target / name: content for name, content in files.items()}
-    write_new(paths)
-    log.info("Wrote %s. Its ids agree on %s texts.", " and ".join(map(str, paths)), f"{probes:,}")
-    return {"files": list(map(str, paths)), "format": kind, "vocab_size": result.vocab_size, "texts_compared": probes}
+        format_name = "a tokenizer.json" if to_json else "a rank file"
+        raise UsageError(f"{source.name} cannot become {format_name}: it {error}. Use it as it is.") from None
+    contents = _place_tokenizer_json(source, converted, target) if to_json else _place_rank_file(converted, target)
+    write_new(contents)
+    paths = [str(path) for path in contents]
+    log.info("Wrote %s. Its ids agree on %s texts.", " and ".join(paths), f"{compared:,}")
+    return {"files": paths, "format": kind, "vocab_size": converted.tokenizer.vocab_size, "texts_compared": compared}
 
 
-def _check_features(model: Model) -> None:
-    lacking = {
-        f"normalizes text ({', '.join(model.normalizers)})": model.normalizers,
-        "puts a space before the text": model.prefix_space,
-        "splits in several steps, or not at all": model.split in (splits.SMOLLM, splits.DEEPSEEK, splits.UNSPLIT),
-        "has added tokens that are not special": any(not token.special for token in model.added),
-        "has added tokens that strip white space": any(token.lstrip or token.rstrip for token in model.added),
-        "lacks tokens for some bytes": (model.byte_ids < 0).any(),
+def _require_bpe(tokenizer: Tokenizer) -> ByteLevelBpe:
+    engine = engine_of(tokenizer)
+    bpe = bpe_of(engine)
+    if bpe is None:
+        raise BadTokenizerError(f"uses {engine.unsupported or 'a model other than byte-level BPE'}")
+    return bpe
+
+
+def _to_tokenizer_json(source: Tokenizer) -> _Converted:
+    files = hugging_face_files(engine_of(source))
+    return _Converted(files, Tokenizer(Stored(files[TOKENIZER_JSON]), source.name))
+
+
+def _to_rank_file(source: Tokenizer, bpe: ByteLevelBpe) -> _Converted:
+    _check_features(bpe)
+    vocabulary = engine_of(source).vocabulary
+    content, sidecar = ranks.write(bpe, eos=vocabulary.eos, bos=vocabulary.bos)
+    result = Tokenizer(Stored(content, sidecar), source.name)
+    _check_merges(bpe, result)
+    return _Converted({RANK_FILE: content, _RANK_SIDECAR: sidecar}, result)
+
+
+def _place_tokenizer_json(source: Tokenizer, converted: _Converted, target: Location) -> dict[Location, bytes]:
+    """Return the content for each path to write. The target is a folder unless its name ends in .json."""
+    files = converted.files
+    if target.suffix != ".json":
+        return {target / name: content for name, content in files.items()}
+    if target.name == TOKENIZER_JSON:
+        return {target.with_name(CONFIG_FILE): files[CONFIG_FILE], target: files[TOKENIZER_JSON]}
+    if converted.tokenizer.eos_id != source.eos_id:
+        eos = engine_of(source).vocabulary.eos
+        log.warning("A lone file cannot name %s as its EOS. Give --eos to encode, or convert to a folder.", eos)
+    return {target: files[TOKENIZER_JSON]}
+
+
+def _place_rank_file(converted: _Converted, target: Location) -> dict[Location, bytes]:
+    """Return the content for each path to write. The target is a file unless it is a folder that exists."""
+    if target.name.lower().endswith(SUFFIXES):
+        raise UsageError(f"{target} would not be compressed. Leave its last suffix out.")
+    file = target / RANK_FILE if target.is_dir() else target
+    sidecar = file.with_name(file.name + SIDECAR_SUFFIX)
+    return {sidecar: converted.files[_RANK_SIDECAR], file: converted.files[RANK_FILE]}
+
+
+def _check_features(bpe: ByteLevelBpe) -> None:
+    """Refuse a tokenizer with features that a rank file has no place for."""
+    is_one_pattern = bpe.pre_tokenizer.split not in (splits.SMOLLM, splits.DEEPSEEK, splits.UNSPLIT)
+    features = {
+        f"normalizes text ({', '.join(bpe.normalizer.names)})": bool(bpe.normalizer.names),
+        "puts a space before the text": bpe.pre_tokenizer.prefix_space,
+        "splits in several steps, or not at all": not is_one_pattern,
+        "has added tokens that are not special": any(not token.special for token in bpe.added),
+        "has added tokens that strip white space": any(token.strips for token in bpe.added),
+        "lacks tokens for some bytes": NO_ID in bpe.model.byte_ids,
     }
-    if found := [feature for feature, present in lacking.items() if present]:
-        raise BadTokenizerError(", and ".join(found))
+    present = [feature for feature, is_present in features.items() if is_present]
+    if present:
+        raise BadTokenizerError(", and ".join(present))
 
 
-def _check_merges(model: Model, result: Tokenizer) -> None:
-    """A rank file makes each token from one pair, in the order of the ids. The list must do the same."""
-    assert result._definition.model
-    listed = merge_list(model)
-    if (np.diff(listed[:, 2]) < 0).any():
+def _check_merges(bpe: ByteLevelBpe, result: Tokenizer) -> None:
+    """Refuse merges unlike a rank file's, which makes each token from one pair, in the order of the ids."""
+    listed = bpe.model.merge_list()
+    if (np.diff(listed[:, RESULT]) < 0).any():
         raise BadTokenizerError("has merges whose order is not that of their ids")
-    if unlisted := set(map(tuple, merge_list(result._definition.model).tolist())) - set(map(tuple, listed.tolist())):
+    implied = _require_bpe(result).model.merge_list()
+    unlisted = set(map(tuple, implied.tolist())) - set(map(tuple, listed.tolist()))
+    if unlisted:
         left, right, _ = map(result.token_bytes, min(unlisted))
         raise BadTokenizerError(f"does not merge {left!r} with {right!r}, as a rank file would")
 
 
-def _compare(source: Tokenizer, result: Tokenizer) -> int:
-    """On every token's own text, on awkward strings, and on seeded joins of both."""
-    tokens = [token.decode(errors="ignore") for token in source._spellings.to_pylist()]
-    rng, special = random.Random(0), list(source._definition.special) or [""]
-    texts = tokens + ["".join(atoms) for atoms in itertools.product(_ATOMS, repeat=3)]
-    pools = [tokens] * 5 + [_ATOMS] * 4 + [special]
-    texts += ("".join(rng.choice(rng.choice(pools)) for _ in range(8)) for _ in range(JOINS))
+def _compare_ids(source: Tokenizer, result: Tokenizer) -> int:
+    """Refuse a result that encodes some text differently. Return the number of texts that were compared."""
+    texts = _texts_to_compare(engine_of(source).vocabulary)
     for allow_special in (False, True):
-        old, new = (one.encode_batch(texts, allow_special=allow_special) for one in (source, result))
-        if not old.equals(new.cast(old.type)):
-            text = next(text for text, a, b in zip(texts, old.to_pylist(), new.to_pylist(), strict=True) if a != b)
-            raise BadTokenizerError(f"would give other ids for {text!r}")
+        expected = source.encode_batch(texts, allow_special=allow_special)
+        found = result.encode_batch(texts, allow_special=allow_special)
+        if expected.equals(found.cast(expected.type)):
+            continue
+        for text, expected_ids, found_ids in zip(texts, expected.to_pylist(), found.to_pylist(), strict=True):
+            if expected_ids != found_ids:
+                raise BadTokenizerError(f"would give other ids for {text!r}")
     return len(texts)
+
+
+def _texts_to_compare(vocabulary: Vocabulary) -> list[str]:
+    """Return each entry's own text, every three awkward strings, and seeded random joins of both and special tokens."""
+    entries = [entry.decode(errors="ignore") for entry in vocabulary.entries.to_pylist()]
+    texts = entries + ["".join(strings) for strings in itertools.product(_AWKWARD_STRINGS, repeat=3)]
+    special = list(vocabulary.special) or [""]
+    weighted_pools = [entries] * 5 + [_AWKWARD_STRINGS] * 4 + [special]
+    rng = random.Random(0)
+    for _ in range(_RANDOM_TEXTS):
+        strings = [rng.choice(rng.choice(weighted_pools)) for _ in range(_STRINGS_PER_RANDOM_TEXT)]
+        texts.append("".join(strings))
+    return texts

@@ -1,41 +1,40 @@
-"""The one interface through which the rest of tokpipe uses a tokenizer."""
+"""The one interface through which the rest of tokpipe uses a tokenizer, whatever its model and whatever runs it."""
 
-import functools
-from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any, NamedTuple
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from tokpipe.tokenizer.vocabulary import Vocabulary
+from tokpipe.errors import UsageError
+from tokpipe.tokenizer.definition import Definition, Stages
+from tokpipe.tokenizer.encoded import EncodedTexts
+from tokpipe.tokenizer.errors import UnsupportedError
+from tokpipe.tokenizer.models.base import SmallerVocabularies
 
 if TYPE_CHECKING:
     from tokpipe.kernels.count.words import Words
+    from tokpipe.tokenizer.segments import Segmenter
+
+__all__ = ["Engine", "SmallerVocabularies"]
 
 
-class EncodedTexts(NamedTuple):
-    ids: NDArray[Any]
-    bounds: NDArray[np.int64]
+class Engine(ABC):
+    """Runs a tokenizer, and answers questions about it. Threads can share it.
 
+    Where the tokenizer's model cannot answer a question, the answer is False or None.
+    """
 
-class SmallerVocabularies(NamedTuple):
-    smallest_size: int
-    costs_at: Callable[[int], NDArray[np.int32]]
-
-
-class Engine:  # SHIM: thin over the private members of Tokenizer
-    def __init__(self, tokenizer: Any) -> None:
-        self.old, self.definition = tokenizer, tokenizer._definition
-        definition = self.definition
-        self.name: str = tokenizer.engine
-        self.unsupported: str = definition.lacking
-        self.is_lossless: bool = tokenizer._is_lossless
-        self.keeps_most_text = definition.model is not None
-        self.cuts_marks_off = getattr(definition.model and definition.model.split, "family", None) in ("gpt2", "cl100k")
-        self.vocabulary = Vocabulary(
-            definition.spellings, definition.special, definition.unknown_id, tokenizer._eos, tokenizer._bos
-        )
+    def __init__(self, name: str, definition: Definition) -> None:
+        self.name = name
+        self.definition = definition
+        self.vocabulary = definition.vocabulary
+        self.stages = definition.stages
+        # Whether the bytes of a text's ids, end to end, are always that text.
+        self.is_lossless = self.stages is not None and self.stages.is_lossless
+        self._segmenters: dict[bool, Segmenter] = {}
 
     def encode(
         self,
@@ -46,45 +45,79 @@ class Engine:  # SHIM: thin over the private members of Tokenizer
         eos_id: int | None = None,
         out: NDArray[Any] | None = None,
     ) -> EncodedTexts:
-        return EncodedTexts(*self.old._encode(texts, allow_special, bos_id, eos_id, out))
+        """Encode an array of large strings, with a BOS before each and an EOS after it if those are given.
 
+        An engine that can write the ids straight into `out` does so if they are sure to fit, which saves a copy.
+        """
+        if not isinstance(allow_special, bool):
+            raise UsageError(f"allow_special must be True or False, not {allow_special!r}.")
+        return self._encode(texts, allow_special, bos_id, eos_id, out)
+
+    @abstractmethod
+    def _encode(
+        self, texts: pa.Array, allow_special: bool, bos_id: int | None, eos_id: int | None, out: NDArray[Any] | None
+    ) -> EncodedTexts:
+        """Do the work of `encode`, whose arguments have been checked."""
+
+    @abstractmethod
     def decode(self, ids: NDArray[np.int64]) -> str:
-        return str(self.old.decode(ids))
+        """Return the text of some ids of the vocabulary, with special tokens spelled out."""
 
+    @abstractmethod
     def load_kernels(self, *, allow_special: bool = False) -> None:
-        self.old._load_kernels(allow_special)
+        """Load all that encoding needs. Call it before workers are forked, so that they start ready."""
 
-    @functools.cached_property
-    def _pre_tokenizer(self) -> Any:
-        from tokpipe.tokenizer.pretokenize.pretokenizer import PreTokenizer
+    @property
+    def unsupported(self) -> str:
+        """The feature that keeps the tokenizer off the kernels, in words. Empty if it runs on them."""
+        return self.definition.unsupported
 
-        return PreTokenizer(self.definition.model)
+    @property
+    def keeps_most_text(self) -> bool:
+        """Whether the ids give back all or nearly all of their text, so that they can be audited in its place."""
+        return self.stages is not None and self.stages.model.keeps_most_text
 
-    def pre_tokens(self, texts: pa.Array) -> Iterator["Words"]:
-        yield from self._pre_tokenizer.pieces(texts)
+    @property
+    def cuts_marks_off(self) -> bool:
+        """Whether the split is known to cut combining marks off their letters."""
+        return self.stages is not None and self.stages.pre_tokenizer.cuts_marks_off
 
     def unreachable_entries(self) -> NDArray[np.bool_] | None:
-        if self.definition.model is None:
+        """Return for each id whether it stands for a text of whole characters that is not encoded as that id."""
+        if self.stages is None or not self.stages.model.entries_are_text:
             return None
         entries = self.vocabulary.entries
-        whole = [bool(one) and one.decode(errors="ignore").encode() == one for one in entries.to_pylist()]
-        numbers = np.flatnonzero(whole)
-        ids, bounds = self.encode(entries.take(numbers).view(pa.large_string()), allow_special=True)
-        found = np.zeros(len(entries), bool)
-        found[numbers] = (np.diff(bounds) != 1) | (np.append(ids, 0)[bounds[:-1]] != numbers)
-        return found
+        ids = np.flatnonzero([_is_text(entry) for entry in entries.to_pylist()])
+        encoded = self.encode(entries.take(ids).view(pa.large_string()), allow_special=True)
+        unreachable = np.zeros(len(entries), bool)
+        unreachable[ids] = encoded.differs_from(ids)
+        return unreachable
 
     def smaller_vocabularies(self) -> SmallerVocabularies | None:
-        if self.definition.model is None:
-            return None
-        from tokpipe.kernels.count.measure import undo_merges
-        from tokpipe.tokenizer.models.bpe.encoder import making_merges
+        """Return what each id would cost if the vocabulary were cut down."""
+        return None if self.stages is None else self.stages.model.smaller_vocabularies()
 
-        merges, full = np.ascontiguousarray(making_merges(self.definition.model), np.int64), self.vocabulary.size
+    def pre_tokens(self, texts: pa.Array) -> Iterator["Words"]:
+        """Yield the pre-tokens of some large strings in order, each with a count of 1, without the added tokens.
 
-        def costs_at(size: int) -> NDArray[np.int32]:
-            costs = np.ones(full, np.int32)
-            undo_merges(merges, len(merges) - (full - size), costs)
-            return costs
+        Each yield may overwrite the one before. A tokenizer without stages raises UnsupportedError.
+        """
+        if self.stages is None:
+            raise UnsupportedError(self.unsupported)
+        data, offsets = self._segmenter(self.stages, allow_special=False).without_added_tokens(texts)
+        return self.stages.pre_tokenizer.pre_tokens(data, offsets)
 
-        return SmallerVocabularies(full - len(merges), costs_at)
+    def _segmenter(self, stages: Stages, allow_special: bool) -> "Segmenter":
+        if allow_special not in self._segmenters:
+            from tokpipe.tokenizer.segments import Segmenter  # loads Numba
+
+            self._segmenters[allow_special] = Segmenter(stages, allow_special)
+        return self._segmenters[allow_special]
+
+
+def _is_text(entry: bytes) -> bool:
+    """Return whether an entry is one or more whole characters."""
+    try:
+        return bool(entry.decode())
+    except UnicodeDecodeError:
+        return False

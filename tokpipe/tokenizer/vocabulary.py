@@ -20,6 +20,7 @@ Token = TypeVar("Token", str, bytes)
 _USUAL_EOS = re.compile(
     r"</s>|(<[|｜]?|\[)?(eos|eod|end[_▁]?of[_▁]?(text|sentence|document))([|｜]?>|\])?", re.IGNORECASE
 )
+_BYTE_PIECE = re.compile("<0x([0-9A-F]{2})>")
 _MOST_16_BIT_IDS = 1 << 16
 
 
@@ -117,6 +118,13 @@ def known_eos(special: Iterable[str]) -> str | None:
         if _USUAL_EOS.fullmatch(token):
             return token
     return None
+
+
+def piece_bytes(piece: str) -> bytes:
+    """Return what a piece stands for by SentencePiece's conventions, in which `<0x0A>` is a byte and `▁` a space."""
+    if byte := _BYTE_PIECE.fullmatch(piece):
+        return bytes.fromhex(byte[1])
+    return piece.replace("▁", " ").encode()
 
 
 def list_by_id(tokens: list[Token], ids: list[Any], unused: Token) -> list[Token]:

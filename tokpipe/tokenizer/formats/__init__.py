@@ -1,1 +1,1 @@
-"""One module per kind of tokenizer file."""
+"""The kinds of tokenizer file, each read into a Definition."""

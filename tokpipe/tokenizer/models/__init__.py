@@ -1,1 +1,1 @@
-"""The models that the kernels run."""
+"""Models, which turn each pre-token into ids."""

@@ -1,0 +1,1 @@
+"""Decoders, which turn ids back into text."""

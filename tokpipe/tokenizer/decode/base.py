@@ -1,0 +1,21 @@
+"""The interface of a decoder."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tokpipe.tokenizer.vocabulary import Vocabulary
+
+
+class Decoder(ABC):
+    """The stage of a tokenizer that leads back from ids to text."""
+
+    @property
+    def is_lossless(self) -> bool:
+        """Whether the text of some ids is just their bytes, end to end."""
+        return False
+
+    @abstractmethod
+    def decode(self, ids: NDArray[np.int64], vocabulary: Vocabulary) -> str:
+        """Return the text of some ids, with special tokens spelled out."""

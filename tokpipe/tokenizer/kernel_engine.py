@@ -1,0 +1,66 @@
+"""The engine that runs a tokenizer's stages on tokpipe's own kernels."""
+
+import functools
+import threading
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from tokpipe.text.arrays import SLICE, one_text
+from tokpipe.tokenizer.definition import Definition, Stages
+from tokpipe.tokenizer.encoded import EncodedTexts
+from tokpipe.tokenizer.engine import Engine
+from tokpipe.tokenizer.models.base import SegmentEncoder
+
+_TEXT_ROOM = SLICE + (1 << 10)  # a slice of text and its padding
+_ID_ROOM = 2 * SLICE
+_DECOMPOSED_LETTER = "e\u0301"  # a normalizer changes it, and so loads its kernels too
+
+
+class _Buffers(NamedTuple):
+    """Memory that one thread uses again for each call."""
+
+    text: NDArray[np.uint8]
+    ids: NDArray[Any]
+
+
+class KernelEngine(Engine):
+    """Cuts texts into normalized segments, which the model's encoder splits and encodes."""
+
+    stages: Stages
+
+    def __init__(self, definition: Definition) -> None:
+        super().__init__("tokpipe kernels", definition)
+        self._per_thread = threading.local()  # kernels release the GIL, so threads do encode at the same time
+
+    def _encode(
+        self, texts: pa.Array, allow_special: bool, bos_id: int | None, eos_id: int | None, out: NDArray[Any] | None
+    ) -> EncodedTexts:
+        encoder = self._encoder
+        buffers = self._buffers()
+        segmenter = self._segmenter(self.stages, allow_special)
+        segmented = segmenter.segment(texts, bos_id, eos_id, buffers.text)
+        ids, segment_bounds = encoder.encode(segmented.data, segmented.segments, buffers.ids if out is None else out)
+        if out is None:
+            ids = ids.copy()  # the next call overwrites the buffer
+        return EncodedTexts(ids, segment_bounds[segmented.first_segments])
+
+    def decode(self, ids: NDArray[np.int64]) -> str:
+        return self.stages.decoder.decode(ids, self.vocabulary)
+
+    def load_kernels(self, *, allow_special: bool = False) -> None:
+        self.encode(one_text(_DECOMPOSED_LETTER), allow_special=allow_special)
+
+    @functools.cached_property
+    def _encoder(self) -> SegmentEncoder:
+        return self.stages.model.make_encoder(self.stages.pre_tokenizer, self.vocabulary.dtype)
+
+    def _buffers(self) -> _Buffers:
+        if not hasattr(self._per_thread, "buffers"):
+            text = np.zeros(_TEXT_ROOM, np.uint8)
+            ids = np.empty(_ID_ROOM, self.vocabulary.dtype)
+            self._per_thread.buffers = _Buffers(text, ids)
+        buffers: _Buffers = self._per_thread.buffers
+        return buffers

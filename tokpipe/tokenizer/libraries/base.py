@@ -1,0 +1,78 @@
+"""The interface of another library's tokenizer, and turning its failures into tokpipe's errors."""
+
+import contextlib
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from tokpipe.errors import TextRefusedError, TokpipeError
+from tokpipe.tokenizer.encoded import EncodedTexts
+from tokpipe.tokenizer.errors import RefusedByLibraryError
+
+_SURROGATE = re.compile(rb"\xed[\xa0-\xbf][\x80-\xbf]")
+
+
+class Library(ABC):
+    """A tokenizer that another library has loaded."""
+
+    name: str  # of the library, with its version
+
+    @abstractmethod
+    def encode(self, text: str, allow_special: bool) -> Sequence[int]:
+        """Return the ids of a text, with no BOS or EOS."""
+
+    @abstractmethod
+    def decode(self, ids: list[int]) -> str:
+        """Return the text of some ids, with special tokens spelled out."""
+
+    def encode_all(
+        self,
+        texts: pa.Array,
+        dtype: np.dtype[Any],
+        *,
+        allow_special: bool = False,
+        bos_id: int | None = None,
+        eos_id: int | None = None,
+    ) -> EncodedTexts:
+        """Encode an array of large strings. A text that the library fails on raises TextRefusedError."""
+        before = [] if bos_id is None else [bos_id]
+        after = [] if eos_id is None else [eos_id]
+        encoded = []
+        try:
+            for text in texts.view(pa.large_binary()).to_pylist():
+                ids = self.encode(_as_valid_text(text), allow_special)
+                encoded.append(np.array([*before, *ids, *after], dtype))
+        except BaseException as error:
+            if not _is_library_failure(error):
+                raise
+            refusal = TextRefusedError(f"{self.name} cannot encode the text ({error}). Mend it, or the tokenizer.")
+            refusal.row = len(encoded)
+            raise refusal from None
+        all_ids = np.concatenate(encoded) if encoded else np.zeros(0, dtype)
+        return EncodedTexts(all_ids, np.cumsum([0, *map(len, encoded)]))
+
+
+@contextlib.contextmanager
+def loading_with(library: str, refusal: type[RefusedByLibraryError] = RefusedByLibraryError) -> Iterator[None]:
+    """Raise `refusal` for whatever a library raises while it loads a tokenizer."""
+    try:
+        yield
+    except BaseException as error:
+        if _is_library_failure(error):
+            raise refusal(f"is refused by {library} ({error})") from None
+        raise
+
+
+def _is_library_failure(error: BaseException) -> bool:
+    if type(error).__name__ == "PanicException":  # from Rust. It is no Exception, and its class cannot be imported
+        return True
+    return isinstance(error, Exception) and not isinstance(error, TokpipeError | MemoryError)
+
+
+def _as_valid_text(data: bytes) -> str:
+    """Decode UTF-8. A lone surrogate, which no library takes, becomes one U+FFFD and not one for each of its bytes."""
+    return _SURROGATE.sub(b"\xff", data).decode(errors="replace")

@@ -1,0 +1,80 @@
+"""Running a tokenizer.json on Hugging Face's tokenizers, version 0.23 or 1.0."""
+
+import functools
+import json
+import os
+from collections.abc import Sequence
+from typing import Any
+
+from tokpipe.extras import require
+from tokpipe.tokenizer.libraries.base import Library, loading_with
+
+_PRIVATE_CHARACTER = "\U0010fffd"
+
+
+class HuggingFace(Library):
+    """A tokenizer.json without its truncation, padding and template.
+
+    `never_in_text` are the ids of special tokens that a text may give only if special tokens are allowed.
+    """
+
+    def __init__(self, content: bytes, never_in_text: set[int]) -> None:
+        self._module = require("tokenizers", "tokenizers", "This tokenizer")
+        self.name = f"tokenizers {self._module.__version__}"
+        self._is_version_1 = hasattr(self._module.Tokenizer, "compile")
+        self._content = content
+        self._never_in_text = never_in_text
+        self._process_id = os.getpid()
+        with loading_with(self.name):
+            self._plain = self._load(json.loads(content), allow_special=False)
+
+    def encode(self, text: str, allow_special: bool) -> Sequence[int]:
+        if allow_special:
+            return self._encode_with(self._allowing_special, text, allow_special)
+        ids = self._encode_with(self._plain, text, allow_special)
+        if self._never_in_text.isdisjoint(ids):
+            return ids
+        return self._encode_with(self._with_special_renamed, text, allow_special)
+
+    def decode(self, ids: list[int]) -> str:
+        return str(self._plain.decode(ids, skip_special_tokens=False))
+
+    def _load(self, document: dict[str, Any], allow_special: bool) -> Any:
+        bare = document | {"truncation": None, "padding": None, "post_processor": None}
+        tokenizer = self._module.Tokenizer.from_str(json.dumps(bare))
+        if self._is_version_1:
+            return tokenizer.compile()
+        tokenizer.encode_special_tokens = not allow_special  # the library's name for encoding them as plain text
+        return tokenizer
+
+    def _encode_with(self, tokenizer: Any, text: str, allow_special: bool) -> Sequence[int]:
+        if not self._is_version_1:
+            return list(tokenizer.encode(text, add_special_tokens=False).ids)
+        if self._process_id != os.getpid():  # a forked worker has one core, and none of its parent's threads
+            self._module.set_max_threads(1)
+            self._process_id = os.getpid()
+        return list(tokenizer.encode(text, add_special_tokens=False, encode_special_tokens=not allow_special).ids)
+
+    @functools.cached_property
+    def _allowing_special(self) -> Any:
+        return self._load(json.loads(self._content), allow_special=True)
+
+    @functools.cached_property
+    def _with_special_renamed(self) -> Any:
+        """The tokenizer with its special tokens under names that no text spells.
+
+        Turning added tokens off is not enough for a model such as T5's, which finds `</s>` in its own vocabulary.
+        """
+        document = json.loads(self._content)
+        new_names: dict[str, str] = {}
+        for token in document["added_tokens"]:
+            name = token["content"]
+            if self._plain.token_to_id(name) in self._never_in_text:
+                new_names[name] = f"{_PRIVATE_CHARACTER}{len(new_names)}{_PRIVATE_CHARACTER}"
+                token["content"] = new_names[name]
+        model = document["model"]
+        if isinstance(model["vocab"], list):
+            model["vocab"] = [[new_names.get(name, name), score] for name, score in model["vocab"]]
+        else:
+            model["vocab"] = {new_names.get(name, name): entry_id for name, entry_id in model["vocab"].items()}
+        return self._load(document, allow_special=False)

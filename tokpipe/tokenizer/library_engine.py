@@ -1,0 +1,35 @@
+"""The engine for a tokenizer that the kernels cannot run."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from tokpipe.text.arrays import one_text
+from tokpipe.tokenizer.definition import Definition
+from tokpipe.tokenizer.encoded import EncodedTexts
+from tokpipe.tokenizer.engine import Engine
+from tokpipe.tokenizer.libraries.base import Library
+
+
+class LibraryEngine(Engine):
+    """Encodes with the library that the tokenizer was made for, one text at a time."""
+
+    def __init__(self, definition: Definition, library: Library) -> None:
+        super().__init__(library.name, definition)
+        self._library = library
+
+    def _encode(
+        self, texts: pa.Array, allow_special: bool, bos_id: int | None, eos_id: int | None, out: NDArray[Any] | None
+    ) -> EncodedTexts:
+        dtype = self.vocabulary.dtype
+        return self._library.encode_all(texts, dtype, allow_special=allow_special, bos_id=bos_id, eos_id=eos_id)
+
+    def decode(self, ids: NDArray[np.int64]) -> str:
+        if self.stages is None:
+            return self._library.decode(ids.tolist())
+        return self.stages.decoder.decode(ids, self.vocabulary)
+
+    def load_kernels(self, *, allow_special: bool = False) -> None:
+        self.encode(one_text(""), allow_special=allow_special)

@@ -1,0 +1,132 @@
+"""Cutting texts into segments, the normalized text between added tokens, which are then split and encoded apart."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from tokpipe.kernels.buffers import PADDING, padded
+from tokpipe.kernels.jit import Array
+from tokpipe.kernels.pretokenize.added import STAYS_TEXT, Trie, cut_at_tokens, make_trie
+from tokpipe.kernels.pretokenize.segments import NO_TOKEN, Segments
+from tokpipe.text.arrays import StringBuffers, buffers, padded_in_place
+from tokpipe.tokenizer.definition import Stages
+from tokpipe.tokenizer.stretches import Stretches, gather_stretches
+
+# What Hugging Face strips beside an added token. Python's own str.strip also takes U+001C to U+001F.
+_WHITE_SPACE = "\t\n\v\f\r \x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))
+
+
+class SegmentedTexts(NamedTuple):
+    """Several texts as segments of one padded buffer."""
+
+    data: Array
+    segments: Segments
+    first_segments: Array  # by text: the number of its first segment; and last, the number of segments
+
+    @property
+    def stretches(self) -> Stretches:
+        return Stretches(self.data, self.segments.starts, self.segments.ends)
+
+    def rewritten(self, text: Stretches) -> "SegmentedTexts":
+        """Return the same segments with other text in them."""
+        return SegmentedTexts(text.data, Segments(text.starts, text.ends, self.segments.tokens), self.first_segments)
+
+
+class Segmenter:
+    """Does all that comes before the split, in Hugging Face's order."""
+
+    def __init__(self, stages: Stages, allow_special: bool) -> None:
+        self._stages = stages
+        self._raw_tokens = _make_token_trie(stages, normalized=False, allow_special=allow_special)
+        self._normalized_tokens = _make_token_trie(stages, normalized=True, allow_special=allow_special)
+        self._stripping = {token.id: token for token in stages.added if token.strips}
+
+    def segment(self, texts: pa.Array, bos_id: int | None, eos_id: int | None, spare: Array) -> SegmentedTexts:
+        """Segment some large strings. They are copied, into `spare` if they fit, only if they lack padding."""
+        data, offsets = buffers(texts)
+        padded_data = padded_in_place(texts, PADDING)
+        if padded_data is None:
+            padded_data = padded(data, spare)
+        return self._run_stages(_whole_texts(padded_data, offsets, bos_id, eos_id))
+
+    def without_added_tokens(self, texts: pa.Array) -> StringBuffers:
+        """Return the segments of some large strings, end to end in a padded buffer."""
+        data, offsets = buffers(texts)
+        whole = _whole_texts(padded(data), offsets, bos_id=None, eos_id=None)
+        data, starts, ends = self._run_stages(whole).stretches
+        if len(starts) > len(texts):  # added tokens have left gaps
+            data = gather_stretches(data, starts, ends)
+        return StringBuffers(data, np.append(0, np.cumsum(ends - starts)))
+
+    def _run_stages(self, texts: SegmentedTexts) -> SegmentedTexts:
+        texts = self._cut_at_tokens(texts, self._raw_tokens)
+        texts = texts.rewritten(self._stages.normalizer.normalize(texts.stretches))
+        texts = self._cut_at_tokens(texts, self._normalized_tokens)
+        return texts.rewritten(self._stages.pre_tokenizer.prepare(texts.stretches))
+
+    def _cut_at_tokens(self, texts: SegmentedTexts, trie: Trie | None) -> SegmentedTexts:
+        if trie is None:
+            return texts
+        segments, new_numbers = cut_at_tokens(texts.data, texts.segments, trie)
+        if self._stripping:
+            self._strip_beside_tokens(texts.data, segments, former_ends=new_numbers[1:] - 1)
+        return SegmentedTexts(texts.data, segments, new_numbers[texts.first_segments])
+
+    def _strip_beside_tokens(self, data: Array, segments: Segments, former_ends: Array) -> None:
+        """Shorten the segments beside each newly matched token that takes white space along.
+
+        The segments in `former_ends` are followed by a token that was there before this cut, and so is passed over.
+        """
+        starts, ends = segments.starts, segments.ends
+        followed_by_stripping = np.flatnonzero(np.isin(segments.tokens, list(self._stripping)))
+        for before in np.setdiff1d(followed_by_stripping, former_ends).tolist():
+            token = self._stripping[int(segments.tokens[before])]
+            if token.lstrip:
+                kept = _as_text(data[starts[before] : ends[before]]).rstrip(_WHITE_SPACE)
+                ends[before] = starts[before] + _byte_size(kept)
+            if token.rstrip:
+                after = before + 1
+                kept = _as_text(data[starts[after] : ends[after]]).lstrip(_WHITE_SPACE)
+                starts[after] = ends[after] - _byte_size(kept)
+
+
+def _whole_texts(data: Array, offsets: Array, bos_id: int | None, eos_id: int | None) -> SegmentedTexts:
+    """Make each text one segment, followed by the EOS. For a BOS to follow, an empty segment comes first."""
+    starts, ends = offsets[:-1], offsets[1:]
+    tokens = np.full(len(starts), NO_TOKEN if eos_id is None else eos_id)
+    text_numbers = np.arange(len(offsets))
+    if bos_id is None:
+        return SegmentedTexts(data, Segments(starts, ends, tokens), text_numbers)
+    segments = Segments(
+        starts=_interleave(starts, starts),
+        ends=_interleave(starts, ends),
+        tokens=_interleave(np.full_like(tokens, bos_id), tokens),
+    )
+    return SegmentedTexts(data, segments, 2 * text_numbers)
+
+
+def _interleave(first: Array, second: Array) -> Array:
+    return np.stack([first, second], axis=1).ravel()
+
+
+def _make_token_trie(stages: Stages, normalized: bool, allow_special: bool) -> Trie | None:
+    """Return a trie of the added tokens that are matched after normalizing, or before. None if none gives an id."""
+    ids: dict[bytes, int] = {}
+    for token in reversed(stages.added):  # of two that are normalized to the same text, the first wins
+        if token.normalized != normalized:
+            continue
+        text = stages.normalizer.normalize_string(token.text) if normalized else token.text
+        if text:
+            ids[text.encode()] = STAYS_TEXT if token.special and not allow_special else token.id
+    if all(token_id == STAYS_TEXT for token_id in ids.values()):
+        return None
+    return make_trie(ids)
+
+
+def _as_text(data: Array) -> str:
+    return data.tobytes().decode(errors="surrogateescape")
+
+
+def _byte_size(text: str) -> int:
+    return len(text.encode(errors="surrogateescape"))
