@@ -11,6 +11,7 @@ from tokpipe.dataset.reader import Dataset
 from tokpipe.errors import CheckError
 from tokpipe.job import load_job, run_job
 from tokpipe.settings import Corpus, Resources, StrPath
+from tokpipe.settings.access import sharing_access
 from tokpipe.settings.fields import Settings, definitions, refuse_unknown, values_for
 from tokpipe.settings.running import JobOverrides
 from tokpipe.settings.tokenizers import RankSplit
@@ -25,7 +26,10 @@ TokenizerLike: TypeAlias = Tokenizer | StrPath
 
 
 def _takes_settings(*classes: type[Settings]) -> Callable[[F], F]:
-    """Limit a function's `**settings` to those of some groups, and list them in its signature for help()."""
+    """Limit a function's `**settings` to those of some groups, and list them in its signature for help().
+
+    Each call is one run, in which the credentials in a URL hold for its whole bucket.
+    """
 
     def decorate(function: F) -> F:
         signature = inspect.signature(function)
@@ -34,7 +38,8 @@ def _takes_settings(*classes: type[Settings]) -> Callable[[F], F]:
         @functools.wraps(function)
         def checked(*arguments: Any, **named: Any) -> Any:
             refuse_unknown([name for name in named if name not in own], *classes)
-            return function(*arguments, **named)
+            with sharing_access():
+                return function(*arguments, **named)
 
         parameters = [*own.values(), *_as_parameters(classes)]
         checked.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]

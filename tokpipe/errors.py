@@ -4,6 +4,9 @@ import contextlib
 import errno
 from collections.abc import Iterator
 
+_WRONG_PATH = {errno.EACCES, errno.EPERM, errno.EROFS, errno.ENOTDIR, errno.EISDIR, errno.EEXIST, errno.ENAMETOOLONG}
+_NO_SPACE = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG}
+
 
 class TokpipeError(Exception):
     """A problem with the settings, the data or the machine. The message says what to do."""
@@ -12,32 +15,37 @@ class TokpipeError(Exception):
 
 
 class UsageError(TokpipeError):
+    """A setting, an argument or a path is wrong."""
+
     exit_code = 2
 
 
 class InputError(TokpipeError):
+    """A file that is read has bad data."""
+
     exit_code = 3
 
 
 class TextRefusedError(InputError):
-    """Another library failed on one text of a batch."""
+    """Another tokenizer library failed on one text of a batch."""
 
-    row = 0
+    row = 0  # of that text in its batch
 
 
 class CheckError(TokpipeError):
+    """A check that was asked for has failed: `verify`, or a report's threshold."""
+
     exit_code = 4
 
 
 class TryAgainError(TokpipeError):
-    exit_code = 75
+    """The run was cut short by something that may pass, and the same command can go on from there."""
+
+    exit_code = 75  # EX_TEMPFAIL
 
 
 class InputChangedError(TryAgainError):
-    pass
-
-
-_WRONG_PATH = {errno.EACCES, errno.EPERM, errno.EROFS, errno.ENOTDIR, errno.EISDIR, errno.EEXIST, errno.ENAMETOOLONG}
+    """An input file changed while it was read."""
 
 
 @contextlib.contextmanager
@@ -48,8 +56,12 @@ def machine_errors() -> Iterator[None]:
     except MemoryError as error:
         raise TryAgainError("Out of memory. Use fewer --workers or a smaller --sample, or allow more.") from error
     except OSError as error:
-        what = f"{error.filename}: {error.strerror}" if error.filename else str(error)
-        if error.errno in _WRONG_PATH:
-            raise UsageError(f"{what}. Check the path and its permissions.") from error
-        remedy = "Free some space" if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG) else "Check the storage"
-        raise TryAgainError(f"{what}. {remedy} and run the command again.") from error
+        raise _with_remedy(error) from error
+
+
+def _with_remedy(error: OSError) -> TokpipeError:
+    problem = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+    if error.errno in _WRONG_PATH:
+        return UsageError(f"{problem}. Check the path and its permissions.")
+    remedy = "Free some space" if error.errno in _NO_SPACE else "Check the storage"
+    return TryAgainError(f"{problem}. {remedy} and run the command again.")

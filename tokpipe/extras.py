@@ -7,6 +7,7 @@ from tokpipe.errors import UsageError
 
 
 def require(module: str, extra: str, purpose: str) -> Any:
+    """Import and return a module. If it is missing, say that `purpose` needs it, and which extra installs it."""
     try:
         return importlib.import_module(module)
     except ImportError as error:

@@ -2,6 +2,7 @@
 
 import contextlib
 import signal
+import threading
 from collections.abc import Iterator
 
 STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGUSR1)
@@ -14,8 +15,21 @@ def ignore_stop_signals() -> None:
 
 @contextlib.contextmanager
 def held_signals() -> Iterator[None]:
-    mask = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
+    """Put off the stop signals, for this thread, until the block has ended."""
+    earlier_mask = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
     try:
         yield
     finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+        signal.pthread_sigmask(signal.SIG_SETMASK, earlier_mask)
+
+
+@contextlib.contextmanager
+def restoring_handlers() -> Iterator[None]:
+    """Put the stop signals' handlers back after a block in which a library may set its own."""
+    handlers = {number: signal.getsignal(number) for number in STOP_SIGNALS}
+    try:
+        yield
+    finally:
+        if threading.current_thread() is threading.main_thread():  # no other may set a handler
+            for number, handler in handlers.items():
+                signal.signal(number, handler)

@@ -13,7 +13,8 @@ from tokpipe.cli.runner import Result, as_process, print_failure
 from tokpipe.errors import CheckError, UsageError
 from tokpipe.job import load_job, run_job
 from tokpipe.log import log
-from tokpipe.settings import Corpus, Encoding, Resources, Training, urls
+from tokpipe.settings import Corpus, Encoding, Resources, Training
+from tokpipe.settings.access import redact
 from tokpipe.settings.auditing import Auditing
 from tokpipe.settings.datasets import Collecting, Verifying
 from tokpipe.settings.exporting import Exporting, Tracing
@@ -45,12 +46,11 @@ class _Command(HeadedCommand):
     """A command that keeps credentials out of click's own errors, and gives those a summary line under --json."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        urls.is_one_run = True
         as_json = "--json" in args  # looked for first, as click empties the list
         try:
             return super().parse_args(ctx, args)
         except click.UsageError as error:
-            message = urls.redact(error.format_message())
+            message = redact(error.format_message())
             if as_json:
                 print_failure(message, error.exit_code)
             raise click.UsageError(message, ctx) from None

@@ -14,6 +14,7 @@ from tokpipe.cli.process import catch_stop_signals, exit_at_once, start_lean
 from tokpipe.cli.terminal import set_up_logging
 from tokpipe.errors import TokpipeError, TryAgainError, machine_errors
 from tokpipe.log import log
+from tokpipe.settings.access import sharing_access
 
 
 class Result(NamedTuple):
@@ -36,7 +37,7 @@ def as_process(command: Callable[[dict[str, Any]], Result]) -> Callable[..., Non
             catch_stop_signals()
             start_lean()
             set_up_logging(as_json=log_format == "json", quiet=quiet)
-            with machine_errors():
+            with machine_errors(), sharing_access(refuse_conflicts=True):
                 result = command(given(values))
         except KeyboardInterrupt:
             _fail(TryAgainError("Interrupted. Finished shards are kept; run the command again to go on."), as_json)

@@ -14,7 +14,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 from tokpipe.errors import UsageError
 from tokpipe.settings.sizes import parse_size, parse_size_or_all
-from tokpipe.settings.urls import set_aside
+from tokpipe.settings.urls import hide_credentials
 
 StrPath = str | os.PathLike[str]
 
@@ -173,7 +173,7 @@ def _parse_path(value: Any) -> str:
         value = os.fspath(value)
     if not isinstance(value, str) or not value or "\0" in value:
         raise ValueError("a path")
-    return os.path.expanduser(set_aside(value))
+    return os.path.expanduser(hide_credentials(value))
 
 
 def _parse_flag(value: Any) -> bool:

@@ -1,37 +1,41 @@
-"""A place on a local disk or in an object store. A Url offers the part of Path that tokpipe uses."""
+"""A place on a local disk, which is a Path, or in an object store, which is a Url."""
 
 import contextlib
+import errno
 import fnmatch
 import io
 import os
-import shutil
-import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
-from typing import Any, BinaryIO, TypeAlias, cast
+from typing import BinaryIO, TypeAlias, cast
 
-from tokpipe.errors import InputChangedError, UsageError
-from tokpipe.settings import urls
-from tokpipe.settings.fields import GB, format_size
-from tokpipe.storage.stores import DeniedError, Status, Store, request
+from tokpipe.errors import UsageError
+from tokpipe.settings.access import inheriting, origin_of, share_carried
+from tokpipe.settings.urls import hide_credentials, is_url
+from tokpipe.storage.retries import DeniedError, request
+from tokpipe.storage.stores import Status, Store
+from tokpipe.storage.transfers import LARGEST_OBJECT as LARGEST_OBJECT  # SHIM
+from tokpipe.storage.transfers import Download, Upload
+from tokpipe.storage.transfers import too_large as too_large  # SHIM
 
-LARGEST_OBJECT = 5 * GB  # that S3 copies in one request
-FIRST_READ, LARGEST_READ = 1 << 18, 1 << 24
+NOT_A_FILE = -1  # in place of a size
 
 
 @dataclass(frozen=True, order=True)
 class Url:
+    """A place in an object store, with those methods of Path that tokpipe uses.
+
+    Its text may carry credentials (see settings/access.py), which pass to every Url that is made from it.
+    """
+
     text: str
 
     def __str__(self) -> str:
         return self.text
 
     def __truediv__(self, name: str) -> "Url":
-        return Url(f"{self.text}/{name}".rstrip("/"))
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _revive, (self.text, urls.known)
+        return self._related(f"{self.text}/{name}".rstrip("/"))
 
     @property
     def name(self) -> str:
@@ -47,7 +51,10 @@ class Url:
 
     @property
     def parent(self) -> "Url":
-        return Url(self.text.rpartition("/")[0]) if self.text.count("/") > 2 else self
+        """The folder above. A bucket is its own parent."""
+        if self.text == origin_of(self.text):
+            return self
+        return self._related(self.text.rpartition("/")[0])
 
     def with_name(self, name: str) -> "Url":
         return self.parent / name
@@ -59,39 +66,44 @@ class Url:
         return self
 
     def stat(self) -> Status:
-        status = request(self.text, lambda store: store.status(self.text))
+        """Return a file's status. A folder has none, and raises IsADirectoryError."""
+        status = self._status()
         if status is None:
-            raise IsADirectoryError(21, "It is a folder", self.text)
+            raise IsADirectoryError(errno.EISDIR, "It is a folder", self.text)
         return status
 
-    def _kind(self) -> str | None:
-        try:
-            return "file" if self.stat() else None
-        except IsADirectoryError:
-            return "folder"
-        except FileNotFoundError:
-            return None
-
     def exists(self) -> bool:
-        return self._kind() is not None
+        try:
+            self._status()
+        except FileNotFoundError:
+            return False
+        return True
 
     def is_file(self) -> bool:
-        return self._kind() == "file"
+        try:
+            return self._status() is not None
+        except FileNotFoundError:
+            return False
 
     def is_dir(self) -> bool:
-        return self._kind() == "folder"
+        try:
+            return self._status() is None
+        except FileNotFoundError:
+            return False
 
     def files(self, recursive: bool = False) -> dict[str, Status]:
+        """Return the files in this folder, by their relative paths. A missing folder has none."""
         try:
             return request(self.text, lambda store: store.below(self.text, recursive))
         except FileNotFoundError:
             return {}
 
     def glob(self, pattern: str) -> Iterator["Url"]:
+        """Return the files directly in this folder whose names match."""
         return (self / name for name in self.files() if fnmatch.fnmatchcase(name, pattern))
 
     def mkdir(self, parents: bool = True, exist_ok: bool = True) -> None:
-        """A store makes folders as it needs them, and some would make one in an object's place."""
+        """Only check that no object is in the way. A store makes folders as it needs them, some even over an object."""
         folder = self
         with contextlib.suppress(DeniedError):  # credentials may be for one prefix
             while folder != folder.parent:
@@ -100,7 +112,9 @@ class Url:
                 folder = folder.parent
 
     def open(self, mode: str) -> BinaryIO:
-        return cast(BinaryIO, io.BufferedReader(_Download(self.text)) if mode == "rb" else _Upload(self))
+        """Open the object with "rb" or "wb". Writing needs a `with` block."""
+        file = io.BufferedReader(Download(self.text)) if mode == "rb" else Upload(self.text)
+        return cast(BinaryIO, file)
 
     def read_bytes(self) -> bytes:
         with self.open("rb") as file:
@@ -111,134 +125,71 @@ class Url:
             file.write(content)
 
     def unlink(self, missing_ok: bool = True) -> None:
+        """Delete the object. A missing one is never an error, as a request may have been repeated."""
         with contextlib.suppress(FileNotFoundError):
             request(self.text, lambda store: store.files.delete_file(store.path(self.text)))
 
     def replace(self, target: "Location") -> None:
-        """A copy within the store appears whole or not at all. An upload that fails can leave a part behind."""
-        request(self.text, lambda store: store.files.copy_file(store.path(self.text), store.path_to_write(str(target))))
+        """Move the object by a copy within the store, which unlike an upload appears whole or not at all."""
+
+        def copy(store: Store) -> None:
+            store.files.copy_file(store.path(self.text), store.path_to_write(str(target)))
+
+        request(self.text, copy)
         self.unlink()
+
+    def _related(self, text: str) -> "Url":
+        return Url(inheriting(text, self.text))
+
+    def _status(self) -> Status | None:
+        return request(self.text, lambda store: store.status(self.text))
 
 
 Location: TypeAlias = Path | Url
 
 
-def _revive(text: str, known: dict[str, urls.Access]) -> Url:
-    urls.known.update(known)
-    return Url(text)
-
-
-def location(given: "str | os.PathLike[str] | Url") -> Location:
-    return given if isinstance(given, Url) else listed_place(os.path.expanduser(urls.set_aside(os.fspath(given))))
+def location(given: str | os.PathLike[str] | Url) -> Location:
+    """Return the place that a user means by a path or URL, which may start with ~ or hold credentials."""
+    if isinstance(given, Url):
+        share_carried(given.text)
+        return given
+    path = hide_credentials(os.fspath(given))
+    return listed_place(os.path.expanduser(path))
 
 
 def listed_place(path: str) -> Location:
-    """A path that a listing gave, in which a ? or an @ is part of the name."""
-    return Url(path.rstrip("/")) if urls.is_url(path) else Path(path)
+    """Return the place of a path that a listing gave, in which a ? or an @ is just a character of the name."""
+    if is_url(path):
+        return Url(inheriting(path.rstrip("/"), path))
+    return Path(path)
 
 
 def full_path(place: Location) -> str:
+    """Return a place as text that does not depend on the working folder."""
     return str(place) if isinstance(place, Url) else os.path.abspath(place)
 
 
 def join(root: str, name: str) -> str:
-    """Inputs from different places have an empty root."""
+    """Return the path of a name below a root. The root is empty for inputs that have no common one."""
     return f"{root.rstrip('/')}/{name}" if root else name
 
 
 def is_taken(place: Location) -> bool:
+    """Return whether anything is there, even a broken link."""
     return place.exists() if isinstance(place, Url) else os.path.lexists(place)
 
 
 def sizes_in(folder: Location) -> dict[str, int]:
-    """Of what a folder holds, if it exists; -1 for what is no file."""
+    """Return the size of each file in a folder, and NOT_A_FILE for anything else. A missing folder holds nothing."""
     if isinstance(folder, Url):
         return {name: status.st_size for name, status in folder.files().items()}
     try:
         with os.scandir(folder) as entries:
-            return {entry.name: entry.stat().st_size if entry.is_file() else -1 for entry in entries}
+            return {entry.name: entry.stat().st_size if entry.is_file() else NOT_A_FILE for entry in entries}
     except FileNotFoundError:
         return {}
 
 
-class _Download(io.RawIOBase):
-    """Ranged reads, which grow for as long as they follow each other."""
-
-    def __init__(self, url: str) -> None:
-        self._url, self._place, self._start, self._ahead = url, 0, 0, FIRST_READ
-        self._held = memoryview(b"")
-        self._file = request(url, lambda store: store.files.open_input_file(store.path(url)))
-        self._size = int(self._file.size())
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        self._place = offset + (0, self._place, self._size)[whence]
-        return self._place
-
-    def readinto(self, buffer: Any) -> int:
-        if self._place >= self._size:
-            return 0
-        if not 0 <= self._place - self._start < len(self._held):
-            follows = self._held and self._place == self._start + len(self._held)
-            self._ahead = min(2 * self._ahead, LARGEST_READ) if follows else FIRST_READ
-            size = min(max(self._ahead, len(buffer)), self._size - self._place)
-            self._start, self._held = (
-                self._place,
-                memoryview(request(self._url, lambda store: self._fetch(store, size))),
-            )
-        piece = self._held[self._place - self._start :][: len(buffer)]
-        buffer[: len(piece)] = piece
-        self._place += len(piece)
-        return len(piece)
-
-    def _fetch(self, store: Store, size: int) -> bytes:
-        try:
-            content: bytes = self._file.read_at(size, self._place)
-            if len(content) < size:  # which must never pass for the end of the file
-                raise OSError("the answer was cut short")
-        except OSError:
-            if getattr(store.status(self._url), "st_size", None) != self._size:
-                raise InputChangedError(f"{self._url} changed while it was read. Run the command again.") from None
-            raise
-        return content
-
-
-class _Upload(io.BufferedWriter):
-    """Gathered on the local disk, so that it can be sent again. Nothing is sent after an error."""
-
-    def __init__(self, url: Url) -> None:
-        self._spool = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
-        super().__init__(self._spool)
-        self._url = url
-
-    def __exit__(self, kind: Any, *_: Any) -> None:
-        with contextlib.closing(self):
-            if kind is None:
-                self.flush()
-                if (size := self.tell()) > LARGEST_OBJECT:
-                    raise too_large(self._url, size)
-                request(self._url.text, lambda store: self._send(store, size))
-
-    def _send(self, store: Store, size: int) -> None:
-        self._spool.seek(0)
-        with store.files.open_output_stream(store.path_to_write(self._url.text), compression=None) as stream:
-            shutil.copyfileobj(self._spool, stream, LARGEST_READ)
-        status = store.status(self._url.text)
-        if not status or status.st_size != size:
-            raise OSError("the upload was cut short")
-
-
-def too_large(place: object, size: int) -> UsageError:
-    return UsageError(
-        f"{place} would get a file of {format_size(size)}, and on an object store the limit is "
-        f"{format_size(LARGEST_OBJECT)}. Lower --shard-size or --file-tokens, or write to a file system."
-    )
-
-
 def open_source(path: str) -> BinaryIO:
-    return Url(path).open("rb") if urls.is_url(path) else open(path, "rb")
+    """Open a listed input file for reading."""
+    return Url(path).open("rb") if is_url(path) else open(path, "rb")

@@ -1,184 +1,184 @@
-"""Object stores, through pyarrow's file systems: connecting to one, and trying again when it fails."""
+"""Connections to object stores: to S3 and GCS through pyarrow, and to the others through fsspec."""
 
-import errno
-import functools
-import itertools
 import os
-import random
-import re
-import time
+import weakref
 import zlib
-from collections.abc import Callable
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from datetime import datetime
-from typing import Any, NamedTuple, TypeVar
-from urllib.parse import parse_qsl, unquote
+from typing import Any, NamedTuple
 
-from tokpipe.errors import TokpipeError, TryAgainError, UsageError
+from tokpipe.errors import UsageError
 from tokpipe.extras import require
-from tokpipe.log import log
-from tokpipe.settings.urls import Access, access_to, redact
+from tokpipe.settings.access import Access, redact
+from tokpipe.storage import s3
 
-R = TypeVar("R")
+NANOSECONDS = 10**9  # in a second
+NO_VERSION = -1  # as `st_mtime_ns`, where a server gives neither a time nor an ETag
 
-PATIENCE = 120  # seconds for which a request is tried again, unless TOKPIPE_RETRY_SECONDS says otherwise
-LONGEST_PAUSE = 8
-NO_VERSION = -1
-ENVIRONMENT = ("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "AWS_REGION", "AWS_DEFAULT_REGION")  # that is no secret
-_DENIED = re.compile(
-    r"ACCESS_DENIED|INVALID_ACCESS_KEY|SIGNATURE_DOES_NOT|PERMISSION_DENIED|UNAUTHENTICATED|\b40[13]\b"
-)
-_MISSING = re.compile("NO_SUCH_BUCKET|NO_SUCH_KEY|RESOURCE_NOT_FOUND|Bucket .* not found")
-
-
-class DeniedError(UsageError):
-    pass
+_GCS_RETRY_SECONDS = 5  # of pyarrow's own retries, within each of ours
+# The names, in lower case, under which fsspec's back ends give a file's time, or another mark of its content.
+_TIME_KEYS = ("mtime", "lastmodified", "last_modified")
+_VERSION_KEYS = ("etag", "content-md5", "blob_id", "updated")
 
 
 class Status(NamedTuple):
+    """What is known of an object, under the names that os.stat gives it."""
+
     st_size: int
     st_mtime_ns: int  # or another number that changes with the content
 
 
-class Store:
-    """A bucket, or whatever fsspec opens."""
+class Store(ABC):
+    """A bucket, or whatever fsspec opens. `files` is its pyarrow file system."""
 
-    in_use = False  # their libraries keep threads and connections, which a fork would not survive
+    in_use = False  # by this process: their libraries keep threads and connections, which a fork would not survive
 
-    def __init__(self, origin: str, access: Access) -> None:
-        from pyarrow import fs
+    def __init__(self, files: Any) -> None:
+        self.files = files
 
-        Store.in_use, self._access, self._fsspec = True, access, None
-        scheme, _, bucket = origin.partition("://")
-        try:
-            if scheme in ("s3", "s3a"):
-                self.files = _s3(bucket, access)
-            elif scheme in ("gs", "gcs"):
-                user = f"{access.user}@" * bool(access.user)
-                self.files = fs.FileSystem.from_uri(f"gs://{user}{bucket}?retry_limit_seconds=5&{access.query}")[0]
-            elif scheme == "memory":
-                raise ValueError("each worker would have its own, and lose it")
-            else:
-                os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-                self._fsspec = require("fsspec", "fsspec", f"{scheme}://").filesystem(scheme, use_listings_cache=False)
-                self.files = fs.PyFileSystem(fs.FSSpecHandler(self._fsspec))
-        except (ValueError, TypeError, ImportError) as error:
-            raise UsageError(
-                f"{origin} cannot be opened: {redact(str(error))}. Check the URL and its options."
-            ) from None
-
+    @abstractmethod
     def path(self, url: str) -> str:
-        scheme, _, path = url.partition("://")
-        if self._fsspec is None:
-            return path
-        user, query = self._access
-        return str(
-            self._fsspec._strip_protocol(f"{scheme}://{f'{user}@' * bool(user)}{path}{f'?{query}' * bool(query)}")
-        )
+        """Return the path by which `files` knows a URL."""
 
     def path_to_write(self, url: str) -> str:
-        if self._fsspec:  # some have real folders
-            self._fsspec.makedirs(self.path(url).rpartition("/")[0], exist_ok=True)
+        """Return the same, once a file can be written there."""
         return self.path(url)
 
+    @abstractmethod
     def status(self, url: str) -> Status | None:
-        """None for a folder."""
-        if self._fsspec:
-            return _described(self._fsspec.info(self.path(url)))
+        """Return a file's status, or None for a folder. Raise FileNotFoundError if it is neither."""
+
+    def below(self, url: str, recursive: bool) -> dict[str, Status]:
+        """Return the files below a folder, by their relative paths."""
+        root = self.path(url).rstrip("/")
+        files = {}
+        for path, status in self._list(root, recursive):
+            if status and len(path) > len(root):
+                files[path[len(root) + 1 :]] = status
+        return files
+
+    @abstractmethod
+    def _list(self, root: str, recursive: bool) -> Iterator[tuple[str, Status | None]]:
+        """Yield the path and status of all that is in a folder. The libraries page through long listings."""
+
+
+class _ArrowStore(Store):
+    def path(self, url: str) -> str:
+        return url.partition("://")[2]
+
+    def status(self, url: str) -> Status | None:
         info = self.files.get_file_info(self.path(url))
         if info.type.name == "NotFound":
             raise FileNotFoundError
-        return _listed(info)
+        return _arrow_status(info)
 
-    def below(self, url: str, recursive: bool) -> dict[str, Status]:
-        """The files below a folder, by their relative paths. The libraries page through long listings."""
+    def _list(self, root: str, recursive: bool) -> Iterator[tuple[str, Status | None]]:
         from pyarrow import fs
 
-        root = self.path(url).rstrip("/")
-        if self._fsspec:
-            found = self._fsspec.find(root, maxdepth=None if recursive else 1, detail=True).items()
-            statuses = ((path, _described(about)) for path, about in found)
-        else:
-            infos = self.files.get_file_info(fs.FileSelector(root, allow_not_found=True, recursive=recursive))
-            statuses = ((info.path, _listed(info)) for info in infos)
-        return {path[len(root) + 1 :]: status for path, status in statuses if status and len(path) > len(root)}
+        selector = fs.FileSelector(root, allow_not_found=True, recursive=recursive)
+        for info in self.files.get_file_info(selector):
+            yield info.path, _arrow_status(info)
 
 
-def _listed(info: Any) -> Status | None:
-    """In whole seconds, since a listing's times are finer than those of a single object."""
-    return Status(info.size, (info.mtime_ns or 0) // 10**9 * 10**9) if info.is_file else None
-
-
-def _described(about: dict[str, Any]) -> Status | None:
-    if about.get("type", "directory") == "directory":
+def _arrow_status(info: Any) -> Status | None:
+    if not info.is_file:
         return None
-    if about["size"] is None:
+    seconds = (info.mtime_ns or 0) // NANOSECONDS  # a listing's times are finer than those of a single object
+    return Status(info.size, seconds * NANOSECONDS)
+
+
+class _FsspecStore(Store):
+    def __init__(self, scheme: str, user: str, query: str) -> None:
+        from pyarrow import fs
+
+        os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+        self._fsspec = require("fsspec", "fsspec", f"{scheme}://")
+        self._backend = self._fsspec.filesystem(scheme, use_listings_cache=False)
+        self._before_place = f"{user}@" if user else ""
+        self._after_place = f"?{query}" if query else ""
+        super().__init__(fs.PyFileSystem(fs.FSSpecHandler(self._backend)))
+
+    def path(self, url: str) -> str:
+        scheme, _, place = url.partition("://")
+        as_given = f"{scheme}://{self._before_place}{place}{self._after_place}"
+        return str(self._fsspec.core.strip_protocol(as_given))
+
+    def path_to_write(self, url: str) -> str:
+        path = self.path(url)
+        self._backend.makedirs(path.rpartition("/")[0], exist_ok=True)  # some back ends have real folders
+        return path
+
+    def status(self, url: str) -> Status | None:
+        return _fsspec_status(self._backend.info(self.path(url)))
+
+    def _list(self, root: str, recursive: bool) -> Iterator[tuple[str, Status | None]]:
+        found = self._backend.find(root, maxdepth=None if recursive else 1, detail=True)
+        for path, info in found.items():
+            yield path, _fsspec_status(info)
+
+
+def _fsspec_status(info: dict[str, Any]) -> Status | None:
+    if info.get("type", "directory") == "directory":
+        return None
+    if info["size"] is None:
         raise UsageError("The server does not tell a file's size, so it cannot be read in ranges. Download it first.")
-    marks = {key.lower(): value for key, value in about.items()}
-    for moment in (marks.get(key) for key in ("mtime", "lastmodified", "last_modified")):
-        if isinstance(moment, int | float | datetime):
-            return Status(about["size"], int((moment.timestamp() if isinstance(moment, datetime) else moment) * 10**9))
-    version = next((marks[key] for key in ("etag", "content-md5", "blob_id", "updated") if marks.get(key)), None)
-    return Status(about["size"], NO_VERSION if version is None else zlib.crc32(str(version).encode()))
+    return Status(info["size"], _version({key.lower(): value for key, value in info.items()}))
 
 
-def _s3(bucket: str, access: Access) -> Any:
+def _version(info: dict[str, Any]) -> int:
+    """Return a file's time in nanoseconds, or else a hash of its ETag or the like, or else NO_VERSION."""
+    for key in _TIME_KEYS:
+        moment = info.get(key)
+        if isinstance(moment, datetime):
+            moment = moment.timestamp()
+        if isinstance(moment, int | float):
+            return int(moment * NANOSECONDS)
+    for key in _VERSION_KEYS:
+        if info.get(key):
+            return zlib.crc32(str(info[key]).encode())
+    return NO_VERSION
+
+
+# A connection ends with the last URL that has its credentials, so a Store must not keep the Access itself.
+_connections: weakref.WeakKeyDictionary[Access, dict[tuple[object, ...], Store]] = weakref.WeakKeyDictionary()
+
+
+def connect(origin: str, access: Access) -> Store:
+    """Return this process's connection to a bucket or host, which is opened anew if the AWS variables have changed."""
+    variables = [os.environ.get(name) for name in (*s3.PLACE_VARIABLES, "AWS_ACCESS_KEY_ID")]
+    key = (origin, os.getpid(), *variables)
+    stores = _connections.setdefault(access, {})
+    if key not in stores:
+        Store.in_use = True
+        try:
+            stores[key] = _open(origin, access.user, access.query)
+        except (ValueError, TypeError, ImportError) as error:
+            cause = redact(str(error), access)
+            raise UsageError(f"{origin} cannot be opened: {cause}. Check the URL and its options.") from None
+    return stores[key]
+
+
+def _open(origin: str, user: str, query: str) -> Store:
+    scheme, _, bucket = origin.partition("://")
+    if scheme in ("s3", "s3a"):
+        return _ArrowStore(s3.open_bucket(bucket, user, query))
+    if scheme in ("gs", "gcs"):
+        return _ArrowStore(_open_gcs_bucket(bucket, user, query))
+    if scheme == "memory":
+        raise ValueError("each worker would have its own, and lose it")
+    return _FsspecStore(scheme, user, query)
+
+
+def _open_gcs_bucket(bucket: str, user: str, query: str) -> Any:
     from pyarrow import fs
 
-    given, (key, _, secret) = dict(parse_qsl(access.query)), access.user.partition(":")
-    endpoint = given.pop("endpoint_override", "") or next(filter(None, map(os.environ.get, ENVIRONMENT[:2])), None)
-    region = given.pop("region", "") or next(filter(None, map(os.environ.get, ENVIRONMENT[2:])), None)
-    options: dict[str, Any] = {"scheme": given.pop("scheme", None), "connect_timeout": 10, "request_timeout": 60}
-    if given.pop("anonymous", "").lower() == "true":
-        options["anonymous"] = True
-    elif key:
-        options |= {"access_key": unquote(key), "secret_key": unquote(secret)}
-    if given:
-        raise ValueError(f"its options can be endpoint_override, scheme, region and anonymous, not {min(given)}")
-    if key or "anonymous" in options or os.environ.get("AWS_ACCESS_KEY_ID"):
-        os.environ.setdefault("AWS_EC2_METADATA_DISABLED", "true")  # nothing is needed from there
-    if endpoint and "://" in endpoint:
-        options["scheme"], endpoint = endpoint.rstrip("/").split("://", 1)
-    region = region or ("us-east-1" if endpoint else fs.resolve_s3_region(bucket))
-    options |= {"retry_strategy": fs.AwsStandardS3RetryStrategy(1), "background_writes": False}
-    return fs.S3FileSystem(endpoint_override=endpoint, region=region, allow_delayed_open=True, **options)
+    authority = f"{user}@{bucket}" if user else bucket
+    files, _ = fs.FileSystem.from_uri(f"gs://{authority}?retry_limit_seconds={_GCS_RETRY_SECONDS}&{query}")
+    return files
 
 
-@functools.cache
-def _connect(origin: str, access: Access, *surroundings: object) -> Store:
-    return Store(origin, access)
+def request(url: str, action: Any) -> Any:  # SHIM
+    from tokpipe.storage import retries
 
-
-def request(url: str, action: Callable[[Store], R]) -> R:
-    """Do something that may be done twice, with growing pauses for as long as the store fails."""
-    origin, started = "/".join(url.split("/", 3)[:3]), time.monotonic()
-    surroundings = os.getpid(), *map(os.environ.get, (*ENVIRONMENT, "AWS_ACCESS_KEY_ID"))
-    try:
-        patience = float(os.environ.get("TOKPIPE_RETRY_SECONDS") or PATIENCE)
-    except ValueError:
-        raise UsageError("TOKPIPE_RETRY_SECONDS is not a number. Give seconds, such as 120.") from None
-    for attempt in itertools.count():
-        try:
-            return action(_connect(origin, access_to(url), *surroundings))
-        except (TokpipeError, MemoryError):
-            raise
-        except NotImplementedError:
-            raise UsageError(f"{origin} does not support what tokpipe needs for {url}. Use another place.") from None
-        except Exception as error:  # noqa: BLE001 - each of fsspec's back ends has its own
-            # fsspec's HTTP reports any failure as a missing file.
-            behind = error.__cause__ if isinstance(error, FileNotFoundError) else None
-            failure = (
-                behind if isinstance(behind, OSError) or getattr(behind, "status", 404) not in (404, 410) else error
-            )
-            cause = redact(str(failure)).strip() or type(failure).__name__
-            is_missing = isinstance(failure, FileNotFoundError)
-            if is_missing or _MISSING.search(cause):
-                raise FileNotFoundError(errno.ENOENT, "No such object or bucket", url) from None
-            if isinstance(error, PermissionError) or _DENIED.search(cause.replace(url.partition("://")[2], "")):
-                raise DeniedError(f"Access to {url} is denied ({cause}). Check the credentials.") from None
-        pause = min(LONGEST_PAUSE, 0.1 * 2**attempt) * random.uniform(0.5, 1)
-        if time.monotonic() + pause - started > patience:
-            raise TryAgainError(f"{url} cannot be reached ({cause}). Run the command again when it can.")
-        if attempt == 3:
-            log.warning("%s fails (%s). Trying again.", origin, cause)
-        time.sleep(pause)
-    raise AssertionError
+    return retries.request(url, action)

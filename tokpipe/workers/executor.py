@@ -1,8 +1,7 @@
-"""Running tasks, on whichever workers the settings name."""
+"""Running tasks, on local workers or on a cluster, as the resources say."""
 
 import contextlib
 import functools
-import itertools
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -18,16 +17,46 @@ R = TypeVar("R")
 
 
 def run_tasks(
-    work: Callable[[T, Link], Iterable[R]], tasks: Iterable[T], workers: Resources, advance: Advance
+    work: Callable[[T, Link], Iterable[R]], tasks: Iterable[T], resources: Resources, advance: Advance
 ) -> Generator[R, None, None]:
     """Yield what `work` yields, as it comes. A task whose worker dies starts over, so a result can come twice."""
-    if workers.executor == "ray":
-        return cluster.connect(workers.ray_address, workers.workers, worker_count(workers)).run(work, tasks, advance)
-    return pool.run(work, tasks, worker_count(workers), advance)
+    local_workers = worker_count(resources)
+    if resources.executor == "ray":
+        return cluster.connect(resources.ray_address, resources.workers, local_workers).run(work, tasks, advance)
+    return pool.run(work, tasks, local_workers, advance)
+
+
+def map_tasks(
+    title: str,
+    function: Callable[[T], R],
+    tasks: Sequence[T],
+    resources: Resources,
+    sizes: Sequence[int] = (),
+    unit: str = "parts",
+) -> Iterator[tuple[int, R]]:
+    """Call a function on each task. Yield each task's index and result once, as they come.
+
+    Progress is shown under `title`. It counts the tasks' `sizes`, or else the tasks, and calls them `unit`.
+    """
+    if not tasks:
+        return
+    sizes_left = dict(enumerate(sizes or [1] * len(tasks)))
+    numbered = (_Numbered(number, task) for number, task in enumerate(tasks))
+    work = functools.partial(_call_numbered, function)
+    with (
+        stage(title, sum(sizes_left.values()), unit) as advance,
+        contextlib.closing(run_tasks(work, numbered, resources, advance)) as results,
+    ):
+        for number, result in results:
+            if number in sizes_left:
+                advance(sizes_left.pop(number))
+                yield number, result
 
 
 @dataclass(frozen=True)
 class _Numbered:
+    """A task with its index. A message names it as it would the task."""
+
     number: int
     task: Any
 
@@ -35,27 +64,5 @@ class _Numbered:
         return str(self.task)
 
 
-def _call(function: Callable[[Any], R], numbered: _Numbered, link: Link) -> Iterator[tuple[int, R]]:
+def _call_numbered(function: Callable[[Any], R], numbered: _Numbered, link: Link) -> Iterator[tuple[int, R]]:
     yield numbered.number, function(numbered.task)
-
-
-def map_tasks(
-    title: str,
-    function: Callable[[T], R],
-    tasks: Sequence[T],
-    workers: Resources,
-    sizes: Sequence[int] = (),
-    unit: str = "parts",
-) -> Iterator[tuple[int, R]]:
-    """Each task's number and result, once, as they come."""
-    if not tasks:
-        return
-    waiting, numbered = dict(enumerate(sizes or [1] * len(tasks))), itertools.starmap(_Numbered, enumerate(tasks))
-    with (
-        stage(title, sum(waiting.values()), unit) as advance,
-        contextlib.closing(run_tasks(functools.partial(_call, function), numbered, workers, advance)) as results,
-    ):
-        for number, result in results:
-            if number in waiting:
-                advance(waiting.pop(number))
-                yield number, result

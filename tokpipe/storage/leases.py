@@ -1,0 +1,157 @@
+"""Locks in an object store, which has none of its own.
+
+Each run writes an object, its lease, and then lists the others in that folder. Of two runs that start together, at
+least one sees the other. A lease that is not renewed expires, so a dead run blocks nobody for long.
+"""
+
+import contextlib
+import hashlib
+import os
+import random
+import socket
+import threading
+import time
+import uuid
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from tokpipe.errors import TokpipeError, TryAgainError
+from tokpipe.storage.locations import Url
+from tokpipe.storage.stores import NANOSECONDS
+
+# In seconds
+RENEW_EVERY = 10
+EXPIRY = 60
+_RELEASE_AFTER_ERROR_WITHIN = 2
+
+_ATTEMPTS = 4  # of a run that does not wait
+_MOST_BACKOFF = 30  # times the first pause
+_SHARED = "shared"
+_SOLE = "sole"
+
+
+class _LeaseName(NamedTuple):
+    """What a lease's name says, joined by hyphens."""
+
+    mode: str
+    machine: str
+    process: str
+    unique: str
+
+    def __str__(self) -> str:
+        return "-".join(self)
+
+    def has_died(self) -> bool:
+        """Return whether its process is known to be gone, which only the same machine can tell."""
+        if self.machine != _machine():
+            return False
+        try:
+            os.kill(int(self.process), 0)
+        except OSError as error:
+            return isinstance(error, ProcessLookupError)
+        return False
+
+
+def _machine() -> str:
+    """Return a name that is the same for all processes that can see each other's ids."""
+    marks = [socket.gethostname()]
+    with contextlib.suppress(OSError):
+        boot = Path("/proc/sys/kernel/random/boot_id").read_text()
+        namespace = os.readlink("/proc/self/ns/pid")
+        marks += [boot, namespace]
+    return hashlib.sha256(repr(marks).encode()).hexdigest()[:16]
+
+
+class Lease:
+    """One run's hold on a folder of leases."""
+
+    def __init__(self, folder: Url, shared: bool) -> None:
+        self._folder = folder
+        self._shared = shared
+        self._name = _LeaseName(_SHARED if shared else _SOLE, _machine(), str(os.getpid()), uuid.uuid4().hex)
+        self._object = folder / str(self._name)
+
+    @contextlib.contextmanager
+    def held(self, busy: TryAgainError, wait: bool) -> Iterator[None]:
+        """Take the lease and keep renewing it. If another run is in the way, wait or else raise `busy`."""
+        self._take(busy, wait)
+        ended = threading.Event()
+        renewing = threading.Thread(target=self._renew_until, args=(ended,), daemon=True)
+        renewing.start()
+        try:
+            yield
+        except BaseException:
+            ended.set()
+            # The store may be what failed, so do not sit through its retries.
+            releasing = threading.Thread(target=self._release, daemon=True)
+            releasing.start()
+            releasing.join(_RELEASE_AFTER_ERROR_WITHIN)
+            raise
+        ended.set()
+        renewing.join()
+        self._release()
+
+    def check(self) -> None:
+        """Raise TryAgainError if the lease has been removed as expired. A shared one may just be taken again."""
+        if self._object.is_file():
+            return
+        if self._shared and self._try_to_take():
+            return
+        output = self._folder.parent.parent
+        raise TryAgainError(f"Another run took over {output} while this one was out of touch.")
+
+    def _take(self, busy: TryAgainError, wait: bool) -> None:
+        attempts = 0
+        while not self._try_to_take():
+            attempts += 1
+            if attempts >= _ATTEMPTS and not wait:
+                raise busy
+            # Two runs may both have stepped back. After a random pause, one comes first.
+            time.sleep(random.uniform(0.1, 0.3) * min(attempts, _MOST_BACKOFF))
+
+    def _try_to_take(self) -> bool:
+        self._write()
+        if self._is_blocked():
+            self._object.unlink()
+            return False
+        return True
+
+    def _is_blocked(self) -> bool:
+        """Return whether a live lease rules ours out. Remove the expired ones, which their owners will notice."""
+        renewals = self._renewals()
+        now = renewals.pop(self._name, None)  # ours was just written, so this is the store's own clock
+        if now is None:
+            return True
+        has_clock = now != 0
+        live = []
+        for name, renewed in renewals.items():
+            if has_clock and (now - renewed > EXPIRY * NANOSECONDS or name.has_died()):
+                (self._folder / str(name)).unlink()
+            else:
+                live.append(name)
+        if self._shared:
+            return any(name.mode != _SHARED for name in live)
+        return bool(live)
+
+    def _renewals(self) -> dict[_LeaseName, int]:
+        """Return when each lease in the folder was last written, in nanoseconds."""
+        renewals = {}
+        for name, status in self._folder.files().items():
+            fields = name.split("-")
+            if len(fields) == len(_LeaseName._fields):
+                renewals[_LeaseName(*fields)] = status.st_mtime_ns
+        return renewals
+
+    def _renew_until(self, ended: threading.Event) -> None:
+        while not ended.wait(RENEW_EVERY):
+            with contextlib.suppress(TokpipeError, OSError):
+                if self._object.is_file() and not ended.is_set():
+                    self._write()
+
+    def _write(self) -> None:
+        self._object.write_bytes(b"lease")
+
+    def _release(self) -> None:
+        with contextlib.suppress(TokpipeError, OSError):
+            self._object.unlink()
