@@ -15,14 +15,16 @@ from tokpipe.audit.words import FEW_DOCUMENTS, CountWords, WordSums, merge_words
 from tokpipe.corpus import totals as sums
 from tokpipe.corpus.alignment import alignment_keys
 from tokpipe.corpus.scan import Block
-from tokpipe.corpus.totals import BYTES, DOCUMENTS, TOKENS, Totals
+from tokpipe.corpus.totals import LanguageTotal, Totals
 from tokpipe.dataset import counts
 from tokpipe.dataset.counts import Counts
+from tokpipe.dataset.layout import Layout
 from tokpipe.dataset.manifest import Shard
-from tokpipe.dataset.reader import open_shard
+from tokpipe.dataset.shard_reader import open_shard
 from tokpipe.kernels.jit import Array
 from tokpipe.settings.auditing import Auditing
 from tokpipe.storage.locations import Location
+from tokpipe.tokenizer import engine_of
 from tokpipe.workers.executor import map_tasks
 
 FOOTERS = 64  # per task
@@ -49,11 +51,11 @@ class Measured:
         self.counts = _new_counts(self.subjects)
 
     @functools.cached_property
-    def totals(self) -> dict[str, list[int]]:
+    def totals(self) -> dict[str, LanguageTotal]:
         totals = Totals()
         for rows in self.blocks.values():
-            totals.add({lang: row[:TOKENS] for lang, row in rows.items()})
-        return totals.as_lists()
+            totals.add(rows)
+        return totals.by_language()
 
     def count_tokens(self, source: Source) -> None:
         _load_kernels(self.subjects)
@@ -73,8 +75,8 @@ class Measured:
         return None
 
     def count_words(self, source: Source) -> None:
-        sizes = [{lang: row[BYTES] for lang, row in rows.items()} for rows in self.blocks.values()]
-        few = frozenset(lang for lang, row in self.totals.items() if row[DOCUMENTS] < FEW_DOCUMENTS)
+        sizes = [{lang: LanguageTotal(*row).bytes for lang, row in rows.items()} for rows in self.blocks.values()]
+        few = frozenset(lang for lang, row in self.totals.items() if row.documents < FEW_DOCUMENTS)
         windows = {
             block: found for block, found in zip(self.blocks, share_out(sizes, self.settings), strict=True) if found
         }
@@ -96,7 +98,7 @@ class Measured:
     def _read_footers(self, source: DatasetSource) -> None:
         shards = source.manifest.shards()
         lots = [_Lot(shards[k : k + FOOTERS]) for k in range(0, len(shards), FOOTERS)]
-        work = functools.partial(_sum_footers, source.folder, source.tokenizer.vocab_size)
+        work = functools.partial(_sum_footers, source.folder, source.manifest.layout, source.tokenizer.vocab_size)
         for _, table in map_tasks("Counting tokens", work, lots, source.workers):
             self.counts[0].add(table)
 
@@ -108,10 +110,10 @@ class _Lot(NamedTuple):
         return self.shards[0].name
 
 
-def _sum_footers(folder: Location, vocab_size: int, lot: _Lot) -> pa.Table:
+def _sum_footers(folder: Location, layout: Layout, vocab_size: int, lot: _Lot) -> pa.Table:
     whole = Counts(vocab_size)
     for shard in lot.shards:
-        with open_shard(folder, shard) as file:
+        with open_shard(folder, shard, layout) as file:
             whole.add(counts.from_footer(file.metadata.metadata))
     return whole.as_table()
 
@@ -123,7 +125,7 @@ def _new_counts(subjects: list[Subject]) -> list[Counts]:
 def _load_kernels(subjects: list[Subject]) -> None:
     sums.load_kernels()
     for tokenizer in (subject.tokenizer for subject in subjects if subject.tokenizer):
-        tokenizer._load_kernels()
+        engine_of(tokenizer).load_kernels()
         counts.load_kernels(tokenizer.dtype)
 
 

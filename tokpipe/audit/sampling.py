@@ -16,7 +16,7 @@ import xxhash
 
 from tokpipe.kernels.jit import Array
 from tokpipe.settings import WordCounting
-from tokpipe.settings.fields import MB
+from tokpipe.settings.sizes import MB
 
 SHARED_BUDGET, LEAST_BUDGET = 5 * MB, MB // 4
 TAKEN_WHOLE = MB  # by default, so that parallel test sets are counted exactly

@@ -13,19 +13,19 @@ import xxhash
 from tokpipe.corpus.batches import Batch, naming_documents
 from tokpipe.corpus.books import Books
 from tokpipe.corpus.plan import Unit
-from tokpipe.corpus.rejected import Skipped
+from tokpipe.corpus.rejected import ScanLog
 from tokpipe.corpus.scan import Block, Scan
-from tokpipe.dataset.manifest import Manifest, Placed
-from tokpipe.dataset.reader import open_shard
-from tokpipe.dataset.shard_file import ShardFile
+from tokpipe.dataset.layout import Layout
+from tokpipe.dataset.manifest import Manifest, PlacedShard
+from tokpipe.dataset.shard_reader import ShardReader, open_shard
 from tokpipe.errors import InputError
-from tokpipe.kernels.count.measure import spell_ids
 from tokpipe.kernels.jit import Array
 from tokpipe.kernels.simd import KEY, padded
+from tokpipe.kernels.text.decode import decode_ids
 from tokpipe.settings import Corpus, Resources
 from tokpipe.storage.locations import Location
 from tokpipe.text.arrays import buffers, from_buffers, slices
-from tokpipe.tokenizer import Tokenizer
+from tokpipe.tokenizer import Tokenizer, engine_of
 from tokpipe.workers.executor import map_tasks
 
 R = TypeVar("R")
@@ -59,12 +59,12 @@ class Source(Protocol):
 
 def _encoded(batch: Batch, tokenizer: Tokenizer) -> tuple[Array, Array, Array]:
     with naming_documents(batch):
-        ids, bounds = tokenizer._encode(batch.text)
+        ids, bounds = engine_of(tokenizer).encode(batch.text)
     return ids, bounds[:-1], bounds[1:]
 
 
 def _survives(text: bytes, tokenizer: Tokenizer) -> bool:
-    return tokenizer._is_lossless or tokenizer.decode(tokenizer.encode(text.decode())) == text.decode()
+    return engine_of(tokenizer).is_lossless or tokenizer.decode(tokenizer.encode(text.decode())) == text.decode()
 
 
 @dataclass(frozen=True)
@@ -100,7 +100,7 @@ class CorpusSource:
     workers: Resources
     blocks: list[Block] = field(default_factory=list)  # known after a whole pass
     books: Books = field(default_factory=Books)
-    skipped: Skipped = field(default_factory=Skipped)
+    skipped: ScanLog = field(default_factory=ScanLog)
 
     def scan(self, title: str, job: Job[R], only: Collection[Block] | None = None) -> Iterator[tuple[Block, R]]:
         scan = Scan(functools.partial(_on_batches, job), self.corpus, self.block_size, self.scratch)
@@ -125,7 +125,7 @@ def _on_batches(job: Job[R], block: Block, batches: Iterator[Batch]) -> R:
 class _Decoded:
     """A row group, read only as far as it is asked for."""
 
-    file: ShardFile
+    file: ShardReader
     group: int
     source: "ShardSource"
     lines_before: int
@@ -142,7 +142,7 @@ class _Decoded:
 
     @functools.cached_property
     def _stored(self) -> tuple[Callable[[int, int], Array], Array, Array]:
-        (between, bounds), recipe = self.file.ids(self.group), self.source.recipe
+        (between, bounds), recipe = self.file.token_reader(self.group), self.source.recipe
         return between, bounds[:-1] + (recipe["bos_id"] is not None), bounds[1:] - (recipe["eos_id"] is not None)
 
     def _between(self, start: int, stop: int) -> Array:
@@ -159,9 +159,9 @@ class _Decoded:
     @functools.cached_property
     def _texts(self) -> pa.Array:
         (ids, starts, ends), tokenizer = self._ids, self.source.tokenizer
-        if not tokenizer._is_lossless:
+        if not engine_of(tokenizer).is_lossless:
             return pa.array(map(self.text, range(len(starts))), pa.large_binary()).view(pa.large_string())
-        data, offsets = buffers(tokenizer._spellings.take(ids))
+        data, offsets = buffers(engine_of(tokenizer).vocabulary.entries.take(ids))
         both = from_buffers(data, offsets[np.stack([starts, ends], axis=1).ravel()])  # texts and the gaps between
         return both.take(np.arange(0, len(both), 2))
 
@@ -182,7 +182,7 @@ class _Decoded:
     def text(self, row: int) -> bytes:
         (_, starts, ends), tokenizer = self._stored, self.source.tokenizer
         own = self._between(starts[row], ends[row])
-        if tokenizer._is_lossless:
+        if engine_of(tokenizer).is_lossless:
             return self.source.spell(own, self._measures[1].item(row))
         return tokenizer.decode(own).encode(errors="replace")
 
@@ -191,9 +191,9 @@ class _Decoded:
         return identifier[row].as_py(), position.item(row), digest.item(row)
 
     def survives(self, row: int, tokenizer: Tokenizer) -> bool:
-        if self._made_by(tokenizer) and not tokenizer._is_lossless:
+        if self._made_by(tokenizer) and not engine_of(tokenizer).is_lossless:
             return bool(xxhash.xxh3_64_intdigest(self.text(row)) == self.name(row)[2])
-        return tokenizer._is_lossless or _survives(self.text(row), tokenizer)
+        return engine_of(tokenizer).is_lossless or _survives(self.text(row), tokenizer)
 
     def _made_by(self, tokenizer: Tokenizer) -> bool:
         return tokenizer.fingerprint == self.source.tokenizer.fingerprint
@@ -203,21 +203,22 @@ class _Decoded:
 class ShardSource:
     folder: Location
     recipe: dict[str, Any]
+    layout: Layout
     tokenizer: Tokenizer
 
     @functools.cached_property
     def _spellings(self) -> tuple[Array, Array]:
-        data, offsets = self.tokenizer._definition.spellings
+        data, offsets = engine_of(self.tokenizer).vocabulary.entry_bytes
         return padded(data), offsets
 
     def spell(self, ids: Array, size: int) -> bytes:
         """`size` is what their text is likely to have."""
         text = np.empty(size + KEY, np.uint8)
-        found = spell_ids(ids, *self._spellings, text)
+        found = decode_ids(ids, *self._spellings, text)
         return text[:found].tobytes() if found <= size else self.spell(ids, found)
 
-    def __call__(self, job: Job[R], placed: Placed) -> R:
-        with open_shard(self.folder, placed.shard) as file:
+    def __call__(self, job: Job[R], placed: PlacedShard) -> R:
+        with open_shard(self.folder, placed.shard, self.layout) as file:
             groups = (_Decoded(file, group, self, placed.lines_before) for group in range(file.num_row_groups))
             return job(Block(placed.shard.unit, placed.shard.block), groups)
 
@@ -230,9 +231,9 @@ class DatasetSource:
     workers: Resources
 
     def scan(self, title: str, job: Job[R], only: Collection[Block] | None = None) -> Iterator[tuple[Block, R]]:
-        shards = {Block(placed.shard.unit, placed.shard.block): placed for placed in self.manifest.placed()}
+        shards = {Block(placed.shard.unit, placed.shard.block): placed for placed in self.manifest.placed_shards()}
         blocks = [block for block in shards if only is None or block in only]
-        source = ShardSource(self.folder, self.manifest.recipe, self.tokenizer)
+        source = ShardSource(self.folder, self.manifest.recipe, self.manifest.layout, self.tokenizer)
         source.spell(np.zeros(0, self.tokenizer.dtype), 0)  # so that forked workers have its kernels
         work = functools.partial(source, job)
         for k, result in map_tasks(title, work, [shards[block] for block in blocks], self.workers, unit="shards"):

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from tokpipe.kernels.jit import Array
 from tokpipe.text.arrays import slices
-from tokpipe.tokenizer import Tokenizer
+from tokpipe.tokenizer import Tokenizer, engine_of
 
 BYTES, CHARACTERS, WORDS = "bytes", "characters", "words"
 
@@ -21,7 +21,7 @@ class Subject(NamedTuple):
     def lengths(self, texts: pa.Array) -> Array:
         """Each text's tokens. The word baseline can only be asked about single words."""
         if tokenizer := self.tokenizer:
-            found = (np.diff(tokenizer._encode(texts[rows])[1]) for rows in slices(texts))
+            found = (np.diff(engine_of(tokenizer).encode(texts[rows])[1]) for rows in slices(texts))
             return np.concatenate([np.zeros(0, np.int64), *found])
         if self.name == WORDS:
             return np.ones(len(texts), np.int64)
@@ -30,10 +30,10 @@ class Subject(NamedTuple):
     def word_lengths(self, words: pa.Array) -> Array:
         """A tokenizer that puts its own space before every text must not be charged for it."""
         tokenizer = self.tokenizer
-        if not tokenizer or not tokenizer._spell(tokenizer.encode("a")).startswith(b" "):
+        if not tokenizer or not engine_of(tokenizer).vocabulary.bytes_of(tokenizer.encode("a")).startswith(b" "):
             return self.lengths(words)
-        ids, bounds = tokenizer._encode(pc.utf8_ltrim(words, " "))
-        firsts = tokenizer._spellings.take(np.append(ids, 0)[bounds[:-1]])
+        ids, bounds = engine_of(tokenizer).encode(pc.utf8_ltrim(words, " "))
+        firsts = engine_of(tokenizer).vocabulary.entries.take(np.append(ids, 0)[bounds[:-1]])
         is_added = pc.and_not(pc.equal(firsts, b" "), pc.starts_with(words, " ")).to_numpy(zero_copy_only=False)
         lengths: Array = np.diff(bounds) - (is_added & (np.diff(bounds) > 1))
         return lengths

@@ -13,7 +13,6 @@ from tokpipe.audit.measure import Measured
 from tokpipe.audit.metrics.parallel import Alignment, find_reference, gini
 from tokpipe.audit.vocabulary import Vocabulary
 from tokpipe.audit.words import CONTINUED, PER_SUBJECT, SAMPLED_BYTES, SHARE, SURVIVED, WORD_TOKENS, WORDS, merge_words
-from tokpipe.corpus.totals import BYTES, CHARACTERS, DOCUMENTS, GUESSED
 from tokpipe.kernels.jit import Array
 from tokpipe.text.languages import language_name
 
@@ -99,8 +98,7 @@ class Table:
     def _baseline_usage(self, k: int) -> tuple[dict[str, Row], Row]:
         name, totals = self._measured.subjects[k].name, self._measured.totals
         if name != subjects.WORDS:
-            column = BYTES if name == subjects.BYTES else CHARACTERS
-            return {lang: {"tokens": row[column], "unknown_rate": 0.0} for lang, row in totals.items()}, {}
+            return {lang: {"tokens": getattr(row, name), "unknown_rate": 0.0} for lang, row in totals.items()}, {}
         unknown, held = self._unknown_words()
         rows = {
             lang: {"tokens": round(self._words(lang).value or 0), "unknown_rate": _over(unknown[lang], held[lang])}
@@ -127,12 +125,12 @@ class Table:
         return unknown, {lang: float(np.sort(table["held_out"]).sum()) for lang, table in tables.items()}
 
     def _seen(self, lang: str) -> float:
-        return float(self._measured.moments[lang][0, SAMPLED_BYTES]) / self._measured.totals[lang][BYTES]
+        return float(self._measured.moments[lang][0, SAMPLED_BYTES]) / self._measured.totals[lang].bytes
 
     def _words(self, lang: str) -> Estimate:
         """Words per byte in the sample, times all bytes: one estimate serves every tokenizer."""
         per_byte = ratio(self._measured.moments[lang], WORDS, SAMPLED_BYTES, self._seen(lang))
-        return Estimate(*(edge and round(edge * self._measured.totals[lang][BYTES]) for edge in per_byte))
+        return Estimate(*(edge and round(edge * self._measured.totals[lang].bytes) for edge in per_byte))
 
     def _row(self, k: int, lang: str, usage: Row) -> Row:
         measured, seen, words = self._measured, self._seen(lang), self._words(lang)
@@ -149,10 +147,10 @@ class Table:
             "lang": lang,
             "language": language_name(lang) or None,
             **usage,
-            "documents": totals[DOCUMENTS],
-            "bytes": totals[BYTES],
-            "characters": totals[CHARACTERS],
-            "guessed_documents": totals[GUESSED],
+            "documents": totals.documents,
+            "bytes": totals.bytes,
+            "characters": totals.characters,
+            "guessed_documents": totals.guessed,
             "sampled_bytes": int(moments[0, SAMPLED_BYTES]),
             "sampled": seen < 1,
             "little_text": bool(moments[0, WORDS] < LITTLE_TEXT),

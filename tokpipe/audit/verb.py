@@ -13,20 +13,22 @@ from tokpipe.audit.sources import CorpusSource, DatasetSource
 from tokpipe.audit.subjects import make_subjects
 from tokpipe.audit.thresholds import Judge
 from tokpipe.corpus.listing import list_corpus
-from tokpipe.corpus.plan import pack, plan_units, whole
+from tokpipe.corpus.plan import Span, pack_units, plan_units
 from tokpipe.corpus.rejected import REJECTED
 from tokpipe.corpus.scan import Block
-from tokpipe.dataset.manifest import REPORT, Manifest, load_sound_manifest
-from tokpipe.dataset.reader import dataset_tokenizer
+from tokpipe.dataset.folder import REPORT
+from tokpipe.dataset.manifest import Manifest, load_sound_manifest
+from tokpipe.dataset.stored_tokenizer import dataset_tokenizer
 from tokpipe.errors import UsageError
 from tokpipe.log import log
 from tokpipe.settings import Corpus, Resources, WordCounting
 from tokpipe.settings.auditing import BY_LINE, Auditing, Thresholds
-from tokpipe.settings.fields import MB
+from tokpipe.settings.sizes import MB
 from tokpipe.storage.locations import Location
 from tokpipe.storage.output import Output
+from tokpipe.storage.owners import Owner
 from tokpipe.storage.stores import NO_VERSION
-from tokpipe.tokenizer import Tokenizer
+from tokpipe.tokenizer import Tokenizer, engine_of, log_tokenizer
 from tokpipe.version import __version__
 
 BLOCK_SIZE = 16 * MB
@@ -43,7 +45,7 @@ class ReportRun:
     def on_corpus(self, corpus: Corpus) -> dict[str, Any]:
         judge, corpus = self._judge(self.tokenizers), self._for_alignment(corpus)
         for tokenizer in self.tokenizers:
-            tokenizer._introduce()
+            log_tokenizer(tokenizer)
         listing = list_corpus(corpus)
         made_from = [
             [source[:1] + source[2:] for source in listing.sources],
@@ -52,15 +54,11 @@ class ReportRun:
             [asdict(self.thresholds), judge.earlier],
         ]
         with _writing(self.folder) as output:
-            if (
-                output
-                and all(one.mtime != NO_VERSION for one in listing.sources)
-                and output.has_stamp("report", made_from)
-            ):
+            if output and all(one.mtime != NO_VERSION for one in listing.sources) and output.stamp_matches(made_from):
                 log.info("Report: %s (up to date)", output.root / PAGE)
                 return dict(json.loads((output.root / JSON).read_bytes()))
             if self.settings.reference:  # a later part of a file would not know its line numbers
-                units = pack(map(whole, listing.sources), BLOCK_SIZE)
+                units = pack_units(map(Span.whole, listing.sources), BLOCK_SIZE)
             else:
                 units = plan_units(listing.sources, corpus, BLOCK_SIZE)
             scratch = output.scratch if output else None
@@ -69,9 +67,9 @@ class ReportRun:
             made.report.update(records=source.books.summary(), breaches=judge.breaches(made.report))
             if output:
                 output.remove([REJECTED])
-                output.write(source.skipped.files())
+                output.write(source.skipped.rejected_file())
                 _save(made, output)
-                output.stamp("report", made_from, [*FILES, *source.skipped.files()])
+                output.write_stamp(made_from, [*FILES, *source.skipped.rejected_file()])
         return made.report
 
     def on_dataset(self, dataset: Location) -> dict[str, Any]:
@@ -84,7 +82,7 @@ class ReportRun:
             own = dataset_tokenizer(dataset, manifest)
             tokenizers = [own, *(other for other in self.tokenizers if other.fingerprint != own.fingerprint)]
             for tokenizer in tokenizers:
-                tokenizer._introduce()
+                log_tokenizer(tokenizer)
             judge = self._judge(tokenizers)
             made = audit_dataset(dataset, manifest, tokenizers, self.settings, self.resources)
             made.report["breaches"] = judge.breaches(made.report)
@@ -116,9 +114,9 @@ def audit_dataset(
     own, subjects = tokenizers[0], make_subjects(tokenizers, settings.baselines)
     shards = DatasetSource(folder, manifest, own, workers)
     # Byte-level BPE gives back all or nearly all of its text, and from far less reading. BERT, say, does not.
-    if corpus and not own._definition.model:
+    if corpus and not engine_of(own).keeps_most_text:
         units, blocks = (
-            [part.unit for part in manifest.parts],
+            [part.unit for part in manifest.units],
             [Block(one.unit, one.block) for one in manifest.blocks()],
         )
         source = CorpusSource(corpus, units, manifest.recipe["shard_size"], Output(folder).scratch, workers, blocks)
@@ -145,8 +143,8 @@ def _writing(folder: Location | None, prefix: str = "") -> Iterator[Output | Non
     if folder is None:
         yield None
         return
-    output = Output(folder)
-    output.adopt(prefix + JSON, f'"{FORMAT}"'.encode(), [prefix + name for name in FILES])
+    output = Output(folder, Owner.DATASET if prefix else Owner.REPORT)
+    output.adopt(prefix + JSON, FORMAT, [prefix + name for name in FILES])
     output.refuse_foreign(prefix + name for name in FILES)
     with output.locked():
         yield output

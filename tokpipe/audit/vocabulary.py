@@ -7,14 +7,11 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from tokpipe.dataset.counts import percentile
-from tokpipe.kernels.count.measure import undo_merges
 from tokpipe.kernels.jit import Array
 from tokpipe.log import log
-from tokpipe.tokenizer import Tokenizer
-from tokpipe.tokenizer.models.bpe.encoder import making_merges
+from tokpipe.tokenizer import Tokenizer, engine_of
 
 ALPHA = 2.5
 RARE = 5  # an entry that occurs fewer times is listed
@@ -40,22 +37,14 @@ def _text(token: bytes) -> str | None:
 
 class Vocabulary:
     def __init__(self, tokenizer: Tokenizer) -> None:
-        self.tokenizer, self._model = tokenizer, tokenizer._definition.model
-        self.sizes = np.diff(tokenizer._definition.spellings.offsets)
-        self._texts = list(map(_text, tokenizer._spellings.to_pylist()))
+        self.tokenizer, self._engine = tokenizer, engine_of(tokenizer)
+        self.sizes = self._engine.vocabulary.entry_bytes.sizes()
+        self._texts = list(map(_text, engine_of(tokenizer).vocabulary.entries.to_pylist()))
         self.partial = np.array([text is None for text in self._texts])
 
     @functools.cached_property
     def unreachable(self) -> Array | None:
-        """Known for byte-level BPE alone: in other kinds, an entry such as ##ing has no text of its own."""
-        if self._model is None:
-            return None
-        numbers = np.flatnonzero(~self.partial & (self.sizes > 0))
-        texts = self.tokenizer._spellings.take(numbers).view(pa.large_string())
-        ids, bounds = self.tokenizer._encode(texts, allow_special=True)
-        found = np.zeros(len(self.sizes), bool)
-        found[numbers] = (np.diff(bounds) != 1) | (np.append(ids, 0)[bounds[:-1]] != numbers)
-        return found
+        return self._engine.unreachable_entries()
 
     @functools.cached_property
     def scripts(self) -> Counter[str | None]:
@@ -64,7 +53,7 @@ class Vocabulary:
 
     @property
     def splits_marks(self) -> bool:
-        return getattr(self._model and self._model.split, "family", None) in ("gpt2", "cl100k")
+        return self._engine.cuts_marks_off
 
     def about(self, counts: Array) -> dict[str, Any]:
         return {
@@ -78,7 +67,7 @@ class Vocabulary:
         }
 
     def usage(self, counts: Array, lengths: Array) -> dict[str, Any]:
-        used, unknown = np.flatnonzero(counts != 0), self.tokenizer._definition.unknown_id
+        used, unknown = np.flatnonzero(counts != 0), self._engine.vocabulary.unknown_id
         tokens = int(counts[used].sum())
         row: dict[str, Any] = {f"length_p{share}": percentile(lengths, share / 100) for share in (50, 90, 99)}
         row |= {"tokens": tokens, "vocabulary_use": len(used) / len(counts)}
@@ -94,7 +83,10 @@ class Vocabulary:
         partial = self.partial & (self.sizes > 1)
         unreachable = np.zeros_like(partial) if self.unreachable is None else self.unreachable
         ids = np.flatnonzero(((counts < RARE) & (self.sizes > 0)) | partial | unreachable)
-        tokens = [token.decode(errors="backslashreplace") for token in self.tokenizer._spellings.take(ids).to_pylist()]
+        tokens = [
+            token.decode(errors="backslashreplace")
+            for token in engine_of(self.tokenizer).vocabulary.entries.take(ids).to_pylist()
+        ]
         return {
             "id": ids,
             "token": tokens,
@@ -105,16 +97,15 @@ class Vocabulary:
 
     def smaller(self, sizes: Iterable[int]) -> dict[int, Array]:
         """For some smaller sizes and its own, the tokens that each id becomes. BPE's first merges are a BPE too."""
-        model, full = self._model, len(self.sizes)
+        model, full = self._engine.smaller_vocabularies(), len(self.sizes)
         if model is None:
             return {}
-        merges, found = np.ascontiguousarray(making_merges(model), np.int64), {}
+        found = {}
         for size in sorted({*(SMALLEST_SIZE << k for k in range(full.bit_length())), *sizes, full}):
-            if full - len(merges) <= size <= full:
-                found[size] = np.ones(full, np.int32)
-                undo_merges(merges, len(merges) - (full - size), found[size])
+            if model.smallest_size <= size <= full:
+                found[size] = model.costs_at(size)
         for size in set(sizes) - found.keys():
             log.warning(
-                "%s has no size %s; its sizes run from %s to %s.", self.tokenizer.name, size, full - len(merges), full
+                "%s has no size %s; its sizes run from %s to %s.", self.tokenizer.name, size, model.smallest_size, full
             )
         return found

@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from tokpipe.audit.display import COLUMNS, MORE_COLUMNS, PREMIUM, Column, full_name, marks, ranked
+from tokpipe.audit.rendering.display import COLUMNS, MORE_COLUMNS, PREMIUM, Column, full_name, marks, ranked
 from tokpipe.log import counted, some
 from tokpipe.settings.sizes import format_size
 from tokpipe.text.showing import visible

@@ -13,10 +13,10 @@ from tokpipe.audit.table import LITTLE_TEXT, Row
 from tokpipe.audit.vocabulary import Vocabulary, script_of
 from tokpipe.audit.words import EXCERPT
 from tokpipe.log import counted, some
-from tokpipe.settings.fields import format_size
+from tokpipe.settings.sizes import format_size
 from tokpipe.text.languages import matching
-from tokpipe.text.showing import spell
-from tokpipe.tokenizer import Tokenizer
+from tokpipe.text.showing import visible_token
+from tokpipe.tokenizer import Tokenizer, engine_of
 
 COSTLIEST, FRAGMENTED, COMMON = 3, 4, 300
 LONGEST_WORD = 100  # bytes; anything longer is seldom a word
@@ -118,7 +118,13 @@ def notes(report: dict[str, Any]) -> list[str]:
 
 def _tokens(text: str, tokenizer: Tokenizer) -> list[tuple[str, int]]:
     ids = tokenizer.encode(text)
-    return list(zip(map(spell, tokenizer._spellings.take(np.array(ids, np.int64)).to_pylist()), ids, strict=True))
+    return list(
+        zip(
+            map(visible_token, engine_of(tokenizer).vocabulary.entries.take(np.array(ids, np.int64)).to_pylist()),
+            ids,
+            strict=True,
+        )
+    )
 
 
 def example(excerpt: str, words: pa.Table, subject: int, tokenizer: Tokenizer) -> dict[str, Any]:

@@ -1,2 +1,0 @@
-# SHIM
-from tokpipe.audit.rendering.display import *  # noqa: F403

@@ -1,2 +1,0 @@
-# SHIM
-from tokpipe.audit.metrics.parallel import gini as gini
