@@ -18,8 +18,9 @@ from hypothesis import strategies
 import tokpipe
 from tokpipe.settings import Training
 from tokpipe.tokenizer import engine_of
+from tokpipe.tokenizer.file_names import TOKENIZER_JSON
 from tokpipe.tokenizer.loading import Stored
-from tokpipe.tokenizer.saving import TOKENIZER_JSON, files_as_given
+from tokpipe.tokenizer.saving import files_as_given
 from tokpipe.training.bpe.vocabulary import TokenizerBuilder
 
 ROOT = Path(__file__).parent.parent

@@ -5,8 +5,7 @@ groups of settings from them, and only then imports the code that does the work,
 load no heavy library. That is why the imports stand inside the functions.
 """
 
-import contextlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tokpipe.errors import UsageError, machine_errors
@@ -53,13 +52,6 @@ class Reported(NamedTuple):
         return as_frame(self.report)
 
 
-@contextlib.contextmanager
-def _running() -> Iterator[None]:
-    """Surround the work of any verb."""
-    with machine_errors():
-        yield
-
-
 def _checked_path(given: StrPath | Url) -> str:
     """Check a folder's path as the setting `output` is checked, and return it without credentials."""
     return Destination.pick({"output": str(given) if isinstance(given, Url) else given}).output
@@ -78,7 +70,7 @@ def load_tokenizers(given: Sequence["Tokenizer | StrPath"], values: Values) -> l
     split = RankSplit.pick(values).split
     from tokpipe.tokenizer import load_all
 
-    with _running():
+    with machine_errors():
         return load_all(given, split)
 
 
@@ -94,7 +86,7 @@ def train(corpus: Corpus, output: StrPath | None, values: Values, corpus_may_cha
 
     With `corpus_may_change`, it is kept even if it was trained on other files than the corpus now has.
     """
-    with _running():
+    with machine_errors():
         return _train_run(corpus, output, values, corpus_may_change).run()
 
 
@@ -102,7 +94,7 @@ def kept_tokenizer(corpus: Corpus, output: StrPath, values: Values) -> "Trained 
     """Return the tokenizer that `train` would keep though the corpus changed, or None if it would learn one."""
     from tokpipe.corpus.listing import list_corpus
 
-    with _running():
+    with machine_errors():
         return _train_run(corpus, output, values, corpus_may_change=True).kept(list_corpus(corpus))
 
 
@@ -123,9 +115,16 @@ def encode(corpus: Corpus, tokenizer: "Tokenizer | StrPath", output: StrPath, va
     resources = Resources.pick(values)
     from tokpipe.encoding.verb import EncodeRun
 
-    with _running():
+    with machine_errors():
         (loaded,) = load_tokenizers([tokenizer], values)
-        return EncodeRun(corpus, loaded, folder, encoding, counting, resources).run()
+        return EncodeRun(corpus, loaded, folder, encoding, counting, resources, _make_dataset_report).run()
+
+
+def _make_dataset_report(*arguments: Any) -> tuple[dict[str, Any], dict[str, bytes]]:
+    """Make the report of an encode run. The audit is imported only by a run that needs a new report."""
+    from tokpipe.audit.verb import make_dataset_report
+
+    return make_dataset_report(*arguments)
 
 
 def report(
@@ -134,7 +133,7 @@ def report(
     """Report on the dataset that `given` names, or else on `given` as a corpus."""
     from tokpipe.dataset.manifest import is_dataset
 
-    with _running():
+    with machine_errors():
         if len(given.paths) > 1 or not any(is_dataset(location(path)) for path in given.paths):
             return report_on_corpus(given, tokenizers, output, values)
         run = _report_run(tokenizers, output, values)
@@ -147,7 +146,7 @@ def report_on_corpus(
     corpus: Corpus, tokenizers: Sequence["Tokenizer | StrPath"], output: StrPath | None, values: Values
 ) -> Reported:
     """Report on a corpus under each of some tokenizers."""
-    with _running():
+    with machine_errors():
         run = _report_run(tokenizers, output, values)
         if not tokenizers:
             raise UsageError("The input is not a finished dataset, so the report needs a tokenizer. Give one with -t.")
@@ -172,7 +171,7 @@ def _report_run(tokenizers: Sequence["Tokenizer | StrPath"], output: StrPath | N
 
 def report_folder(dataset: str) -> str:
     """Return the folder in which a dataset keeps its own report."""
-    from tokpipe.dataset.manifest import REPORT
+    from tokpipe.dataset.folder import REPORT
 
     return str(location(dataset) / REPORT)
 
@@ -185,7 +184,7 @@ def export(dataset: StrPath, output: StrPath, values: Values) -> Summary:
     resources = Resources.pick(values)
     from tokpipe.exports.verb import ExportRun
 
-    with _running():
+    with machine_errors():
         return ExportRun(source, folder, exporting, resources).run()
 
 
@@ -194,7 +193,7 @@ def trace(path: str, values: Values) -> Summary:
     tracing = Tracing.pick(values)
     from tokpipe.exports.trace import trace
 
-    with _running():
+    with machine_errors():
         return {"matches": trace(location(path), tracing)}
 
 
@@ -203,7 +202,7 @@ def show(tokenizer: str, text: str, values: Values) -> Summary:
     showing = Showing.pick(values)
     from tokpipe.text.showing import spell
 
-    with _running():
+    with machine_errors():
         (loaded,) = load_tokenizers([tokenizer], values)
         ids = loaded.encode(text, allow_special=showing.allow_special)
         tokens = [spell(loaded.token_bytes(number)) for number in ids]
@@ -221,7 +220,7 @@ def merges(tokenizer: str, values: Values) -> Summary:
     first = MergeListing.pick(values).first
     from tokpipe.training.bpe.history import list_merges
 
-    with _running():
+    with machine_errors():
         return {"merges": list_merges(tokenizer, split, first)}
 
 
@@ -230,7 +229,7 @@ def convert(tokenizer: str, values: Values) -> Summary:
     converting = Converting.pick(values)
     from tokpipe.tokenizer.convert import convert
 
-    with _running():
+    with machine_errors():
         (loaded,) = load_tokenizers([tokenizer], values)
         return convert(loaded, location(converting.output), converting.format)
 
@@ -239,7 +238,7 @@ def info(dataset: str) -> Summary:
     """Say what a dataset holds and how it was made."""
     from tokpipe.dataset.describe import describe
 
-    with _running():
+    with machine_errors():
         return describe(location(dataset))
 
 
@@ -249,7 +248,7 @@ def verify(dataset: str, values: Values) -> Summary:
     resources = Resources.pick(values)
     from tokpipe.dataset.verify import verify
 
-    with _running():
+    with machine_errors():
         return verify(location(dataset), verifying, resources)
 
 
@@ -258,5 +257,5 @@ def gc(dataset: str, values: Values) -> Summary:
     collecting = Collecting.pick(values)
     from tokpipe.dataset.gc import collect
 
-    with _running():
+    with machine_errors():
         return collect(location(dataset), collecting)

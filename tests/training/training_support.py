@@ -6,7 +6,8 @@ from references import with_tokenizers
 from support import awkward_texts, corpus_slice, read_records, sample_records, shared
 
 from tokpipe.tokenizer import engine_of
-from tokpipe.tokenizer.saving import TOKENIZER_JSON, files_as_given
+from tokpipe.tokenizer.file_names import TOKENIZER_JSON
+from tokpipe.tokenizer.saving import files_as_given
 
 TEXTS = [record["text"] for record in sample_records()] + awkward_texts(500) + ["1234567 and 12345, Hello-World!"]
 

@@ -6,16 +6,14 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from tokpipe.corpus.file_names import SHARD_NAME as SHARD_NAME  # SHIM
 from tokpipe.corpus.file_names import language_of, printable
-from tokpipe.corpus.formats.table import format_by_extension  # SHIM
 from tokpipe.corpus.trees import FileStatus
 from tokpipe.corpus.walking import expand_input
 from tokpipe.errors import InputChangedError, InputError, UsageError
 from tokpipe.log import counted, log, some
 from tokpipe.settings import Corpus
 from tokpipe.settings.sizes import format_size
-from tokpipe.settings.urls import is_url, set_aside
+from tokpipe.settings.urls import hide_credentials, is_url
 from tokpipe.storage.locations import full_path, join, listed_place, location
 from tokpipe.text.decoding import to_utf8, without_utf8_mark
 
@@ -52,11 +50,6 @@ class Listing:
     @property
     def size(self) -> int:
         return sum(source.size for source in self.sources)
-
-
-def format_of(path: str) -> str | None:  # SHIM
-    named = format_by_extension(path)
-    return named.name if named else None
 
 
 def list_corpus(corpus: Corpus, quiet: bool = False) -> Listing:
@@ -103,7 +96,7 @@ def _read_input_list(list_path: str | None) -> list[str]:
     for raw_line in content.splitlines():
         line = os.fsdecode(raw_line).strip()  # a file's name need not be UTF-8
         if line and not line.startswith("#"):
-            path = set_aside(line)
+            path = hide_credentials(line)
             inputs.append(path if is_url(path) else os.path.join(os.path.dirname(list_path), path))
     return inputs
 

@@ -52,14 +52,6 @@ class Span(NamedTuple):
         named = format_by_extension(self.source.name)
         return self.size * named.inflation if named else self.size
 
-    @property
-    def estimate(self) -> int:  # SHIM
-        return self.estimated_size
-
-    @property
-    def windows(self) -> tuple[Slot, ...]:  # SHIM
-        return self.slots
-
 
 @dataclass
 class SpanFacts:
@@ -87,10 +79,6 @@ class Unit(NamedTuple):
     def estimated_size(self) -> int:
         """The likely size after decompression."""
         return sum(span.estimated_size for span in self.spans)
-
-    @property
-    def estimate(self) -> int:  # SHIM
-        return self.estimated_size
 
     def __str__(self) -> str:
         name = self.spans[0].source.name
@@ -123,10 +111,6 @@ def pack_units(spans: Iterable[Span], unit_size: int, first_number: int = 0) -> 
         groups[-1].append(span)
         room -= size
     return [Unit(number, tuple(group)) for number, group in enumerate(groups, first_number)]
-
-
-whole = Span.whole  # SHIM
-pack = pack_units  # SHIM
 
 
 def _cut_source(source: Source, corpus: Corpus, unit_size: int) -> Iterator[Span]:

@@ -53,12 +53,3 @@ class ScanLog:
         in_order = sorted(self.rejections, key=lambda one: (one.source, one.start, one.position))
         line_counts = [(span, facts.lines) for span, facts in self.spans]
         return {REJECTED: rejected_lines(in_order, line_counts)}
-
-    files = rejected_file  # SHIM
-
-    @property
-    def read(self) -> list[tuple[Span, SpanFacts]]:  # SHIM
-        return self.spans
-
-
-Skipped = ScanLog  # SHIM

@@ -59,10 +59,6 @@ class UnitRead:
     blocks: int  # how many it has
     facts: list[SpanFacts]  # for each of its spans
 
-    @property
-    def findings(self) -> list[SpanFacts]:  # SHIM
-        return self.facts
-
 
 @dataclass(frozen=True)
 class _UnitTask:

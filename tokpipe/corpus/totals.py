@@ -13,7 +13,6 @@ from tokpipe.kernels.jit import Array
 from tokpipe.text.arrays import buffers, read_only
 
 MOST_LANGUAGES = 5000
-DOCUMENTS, BYTES, CHARACTERS, GUESSED, TOKENS = range(5)  # SHIM
 
 
 class LanguageTotal(NamedTuple):
@@ -38,10 +37,6 @@ class Totals:
     def __getitem__(self, lang: str) -> LanguageTotal:
         """Return a language's total, which is all zeros if it has not been seen."""
         return self._languages.get(lang, LanguageTotal())
-
-    @property
-    def rows(self) -> dict[str, LanguageTotal]:  # SHIM
-        return self._languages
 
     def add_documents(
         self, langs: pa.Array, texts: pa.Array, guessed: Array | None = None, tokens: Array | None = None

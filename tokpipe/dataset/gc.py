@@ -12,11 +12,12 @@ from tokpipe.settings.datasets import Collecting
 from tokpipe.settings.sizes import format_size
 from tokpipe.storage.locations import Location
 from tokpipe.storage.output import Output
+from tokpipe.storage.owners import Owner
 
 
 def collect(folder: Location, settings: Collecting) -> dict[str, Any]:
     """Remove half-written files, and shards that no manifest or plan lists. Return a summary."""
-    output = Output(folder)
+    output = Output(folder, Owner.DATASET)
     journal = Journal(output)
     if not output.state.is_dir():
         load_manifest(folder)  # refuses a folder that is not tokpipe's

@@ -10,11 +10,7 @@ from typing import Any, NamedTuple
 from tokpipe.corpus.books import Books
 from tokpipe.corpus.listing import Source
 from tokpipe.corpus.plan import Span, Unit
-from tokpipe.dataset.folder import MANIFEST as MANIFEST  # SHIM
-from tokpipe.dataset.folder import REPORT as REPORT  # SHIM
-from tokpipe.dataset.folder import SHARDS as SHARDS  # SHIM
-from tokpipe.dataset.folder import TOKENIZER as TOKENIZER  # SHIM
-from tokpipe.dataset.folder import shard_name
+from tokpipe.dataset.folder import MANIFEST, SHARDS, shard_name
 from tokpipe.dataset.layout import COLUMNS, Layout, layout_of
 from tokpipe.errors import InputError, UsageError
 from tokpipe.settings import Corpus, Encoding
@@ -80,19 +76,8 @@ class PlacedShard(NamedTuple):
     tokens_before: int
     lines_before: int  # in its source, if it is from a later span of that
 
-    @property
-    def first(self) -> int:  # SHIM
-        return self.documents_before
-
-    @property
-    def offset(self) -> int:  # SHIM
-        return self.tokens_before
-
     def __str__(self) -> str:
         return self.shard.name
-
-
-Placed = PlacedShard  # SHIM
 
 
 @dataclass(slots=True)
@@ -154,13 +139,6 @@ class Manifest:
     def recipe_differences(self, wanted: "Manifest") -> list[Difference]:
         """List the settings that have another value in `wanted`. One that is not stored counts as its default."""
         return differences(self.stored_recipe, wanted.stored_recipe, *_RECIPE_SETTINGS)
-
-    @property
-    def parts(self) -> list[PlannedUnit]:  # SHIM
-        return self.units
-
-    def placed(self) -> Iterator[PlacedShard]:  # SHIM
-        return self.placed_shards()
 
     def blocks(self) -> Iterator[Shard]:
         """Yield what became of each finished block, in document order, whether or not it has a file."""
@@ -363,6 +341,3 @@ def _json_list(key: str, rows: Iterable[Mapping[str, Any]]) -> Iterator[bytes]:
 
 def _hash(value: Any) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
-
-
-Part = PlannedUnit  # SHIM

@@ -12,25 +12,21 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from tokpipe.dataset import shard_reader
-from tokpipe.dataset.layout import INPUT_IDS, layout_of
+from tokpipe.dataset.layout import INPUT_IDS
 from tokpipe.dataset.lists import bounds_of, flat_values
 from tokpipe.dataset.manifest import PlacedShard, load_sound_manifest
-from tokpipe.dataset.stored_tokenizer import dataset_tokenizer as dataset_tokenizer  # SHIM
+from tokpipe.dataset.shard_reader import ShardReader, open_shard
+from tokpipe.dataset.stored_tokenizer import dataset_tokenizer
 from tokpipe.dataset.tracing import Found, check_offset, describe_matches
 from tokpipe.dataset.windows import Windows
 from tokpipe.settings import StrPath
 from tokpipe.settings.exporting import Tracing
 from tokpipe.storage.locations import Url, location
-from tokpipe.storage.stores import request
+from tokpipe.storage.retries import request
 from tokpipe.tokenizer import Tokenizer
 
 if TYPE_CHECKING:
     import polars as pl
-
-
-def open_shard(folder: Any, shard: Any, layout: Any = None) -> Any:  # SHIM
-    return shard_reader.open_shard(folder, shard, layout or layout_of(1, "uint32"))
 
 
 class _RowGroup(NamedTuple):
@@ -207,7 +203,7 @@ class Dataset:
             yield Found(about, self[document])
 
 
-def _group_starts(file: shard_reader.ShardReader, placed: PlacedShard) -> _GroupStarts:
+def _group_starts(file: ShardReader, placed: PlacedShard) -> _GroupStarts:
     group_sizes = [file.metadata.row_group(group).num_rows for group in range(file.num_row_groups)]
     first_rows = np.cumsum([0, *group_sizes])
     bounds = bounds_of(file.read(["tokens"], use_threads=False)["tokens"])

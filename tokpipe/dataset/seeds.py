@@ -4,7 +4,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 MAX_KEY = (1 << 63) - 1
-KEYS = MAX_KEY  # SHIM
 
 
 def random_keys(first: int, count: int, *seeds: int) -> NDArray[np.int64]:

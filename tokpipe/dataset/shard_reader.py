@@ -55,12 +55,6 @@ class ShardReader(Reader):
         bounds = bounds_of(lengths)
         return TokenReader(self.page_reader(group, name, bounds[-1]).between, bounds)
 
-    def ids(self, group: int) -> TokenReader:  # SHIM
-        return self.token_reader(group)
-
-    def lists(self, group: int) -> pa.Array:  # SHIM
-        return self.token_column(group, INPUT_IDS)
-
 
 @contextlib.contextmanager
 def open_shard(folder: Location, shard: Shard, layout: Layout) -> Iterator[ShardReader]:

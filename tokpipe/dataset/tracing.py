@@ -60,7 +60,3 @@ def _describe_token(ids: NDArray[Any], index: int, tokenizer: Tokenizer) -> dict
     after = ids[index + 1 : index + 1 + CONTEXT_TOKENS]
     context = [tokenizer.decode(before), tokenizer.decode(token), tokenizer.decode(after)]
     return {"token": index, "token_id": int(ids[index]), "context": context}
-
-
-def describe(found: Any, tokenizer: Any, root: str, settings: Any, offset: Any, place: Any) -> Any:  # SHIM
-    return describe_matches(found, tokenizer, root=root, document_id=settings.id, offset=offset, path=place)

@@ -20,6 +20,7 @@ from tokpipe.settings import Resources
 from tokpipe.settings.datasets import Verifying
 from tokpipe.storage.locations import Location, Url, full_path, location
 from tokpipe.storage.output import STATE, Output
+from tokpipe.storage.owners import Owner
 from tokpipe.workers.executor import run_tasks
 from tokpipe.workers.progress import stage
 from tokpipe.workers.tasks import Link
@@ -30,7 +31,7 @@ Problems = dict[str, str]  # what is wrong with a file, by its path below the da
 def verify(folder: Location, settings: Verifying, resources: Resources) -> dict[str, Any]:
     """Return a summary with every problem found. Bad shards are marked, so that the next run redoes them."""
     _check_has_manifest(folder)
-    journal = Journal(Output(folder))
+    journal = Journal(Output(folder, Owner.DATASET))
     is_writable = isinstance(folder, Url) or os.access(folder, os.W_OK)
     # Under the lock, no run can replace a shard between reading the manifest and checking it.
     with journal.output.locked() if is_writable else contextlib.nullcontext():

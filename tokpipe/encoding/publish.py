@@ -18,7 +18,8 @@ from tokpipe.storage.locations import Location
 from tokpipe.storage.output import Output
 from tokpipe.storage.owners import Owner
 from tokpipe.tokenizer import Tokenizer, engine_of
-from tokpipe.tokenizer.saving import SAVED_FILES, files_as_given, same_content
+from tokpipe.tokenizer.file_names import SAVED_FILES
+from tokpipe.tokenizer.saving import files_as_given, same_content
 
 Report = dict[str, Any]  # the content of report.json
 

@@ -27,12 +27,6 @@ ATTEMPTS = 3  # to plan and encode, when the input changes while it is read
 MakeReport = Callable[[Location, Manifest, Tokenizer, Corpus, WordCounting, Resources], tuple[Report, dict[str, bytes]]]
 
 
-def _report_by_audit(*arguments: Any) -> Any:  # SHIM
-    from tokpipe.audit.verb import make_dataset_report
-
-    return make_dataset_report(*arguments)
-
-
 @dataclass(frozen=True)
 class Encoded:
     """The result of a run."""
@@ -51,7 +45,7 @@ class EncodeRun:
     settings: Encoding
     counting: WordCounting
     resources: Resources
-    make_report: MakeReport = _report_by_audit  # SHIM: the default
+    make_report: MakeReport
 
     def run(self) -> Encoded:
         log_tokenizer(self.tokenizer)

@@ -15,8 +15,9 @@ from tokpipe.exports.shuffle import shuffled
 from tokpipe.exports.stretches import Stretch, cut_stretches, dropped_with, file_bounds, last_stretch, portion_bounds
 from tokpipe.exports.writing import CompanionTask, WrittenStretch, write_companion, write_stretch
 from tokpipe.settings import Resources
-from tokpipe.storage.locations import LARGEST_OBJECT, Location, Url, too_large
+from tokpipe.storage.locations import Location, Url
 from tokpipe.storage.output import Output
+from tokpipe.storage.transfers import LARGEST_OBJECT, too_large
 from tokpipe.workers.executor import map_tasks
 
 

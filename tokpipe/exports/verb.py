@@ -30,7 +30,8 @@ from tokpipe.storage.locations import Location, full_path
 from tokpipe.storage.output import Output
 from tokpipe.storage.owners import Owner
 from tokpipe.tokenizer import Tokenizer, engine_of
-from tokpipe.tokenizer.saving import TOKENIZER_JSON, portable_files
+from tokpipe.tokenizer.file_names import TOKENIZER_JSON
+from tokpipe.tokenizer.saving import portable_files
 from tokpipe.version import __version__
 
 _OTHER_RESULTS = {MANIFEST, TOKENIZER_JSON, REPORT_JSON}  # the files that mark a folder as another verb's

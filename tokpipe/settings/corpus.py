@@ -97,8 +97,3 @@ class Corpus(Settings):
             raise UsageError("--separator and --text-unit both say where documents end. Give one of them.")
         if self.max_document_size > LARGEST_DOCUMENT:
             raise UsageError("--max-document-size can be at most 2GB, the largest value that Parquet holds.")
-
-    def recipe(self) -> dict[str, Any]:  # SHIM
-        """The settings that decide what a good record yields."""
-        apart = ("paths", "input_list", "on_error", "max_rejected", "max_document_size")
-        return {name: getattr(self, name) for name in self.names() if name not in apart}

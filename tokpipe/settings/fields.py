@@ -237,11 +237,3 @@ SIZE_OR_ALL = Kind("SIZE|all", parse_size_or_all)
 SPLIT = Kind("gpt2|cl100k|o200k|REGEX", _parse_split)
 TOKENIZER = path("TOKENIZER")
 WEIGHTS = Kind("LANG=WEIGHT,...", _parse_weights, repeatable=True)
-
-from tokpipe.settings.sizes import ALL as ALL, GB as GB, KB as KB, MB as MB, format_size as format_size  # SHIM # noqa
-
-
-def is_model_name(given: str, path: StrPath) -> bool:  # SHIM
-    from tokpipe.settings import tokenizers
-
-    return tokenizers.is_model_name(given, path)

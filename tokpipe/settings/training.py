@@ -2,7 +2,6 @@
 
 import contextlib
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from tokpipe.errors import UsageError
@@ -128,16 +127,6 @@ class Training(Settings):
         if self.extend:  # the base has its own
             return reserved
         return [DEFAULT_SPECIAL, *reserved]
-
-    def domain_words(self) -> list[str]:  # SHIM
-        try:
-            content = Path(self.word_list).read_bytes() if self.word_list else b""
-            lines = content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig").splitlines()
-        except (FileNotFoundError, UnicodeDecodeError) as error:
-            raise UsageError(
-                f"--word-list {self.word_list} cannot be read ({error}). Give a local UTF-8 file."
-            ) from None
-        return list(dict.fromkeys([*self.word, *filter(str.strip, lines)]))
 
     def or_default(self, given: Any, default: Any) -> Any:
         """Return a setting as it was given, or else its default. Under --classic, it then stays None."""

@@ -75,6 +75,3 @@ def _take_apart(scheme: str, rest: str) -> _Address:
 
     place = re.sub("//+", "/", rest) if scheme in _BUCKET_SCHEMES else rest
     return _Address(user, place, query)
-
-
-set_aside = hide_credentials  # SHIM

@@ -15,9 +15,7 @@ from tokpipe.settings.access import inheriting, origin_of, share_carried
 from tokpipe.settings.urls import hide_credentials, is_url
 from tokpipe.storage.retries import DeniedError, request
 from tokpipe.storage.stores import Status, Store
-from tokpipe.storage.transfers import LARGEST_OBJECT as LARGEST_OBJECT  # SHIM
 from tokpipe.storage.transfers import Download, Upload
-from tokpipe.storage.transfers import too_large as too_large  # SHIM
 
 NOT_A_FILE = -1  # in place of a size
 

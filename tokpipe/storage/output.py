@@ -17,10 +17,7 @@ from typing import Any
 
 from tokpipe.errors import TryAgainError, UsageError
 from tokpipe.signals import held_signals
-from tokpipe.storage.files import for_each as for_each  # SHIM
-from tokpipe.storage.files import has_format, move
-from tokpipe.storage.files import sync as sync  # SHIM
-from tokpipe.storage.files import write_new as write_new  # SHIM
+from tokpipe.storage.files import for_each, has_format, move, sync
 from tokpipe.storage.locations import Location, Url, is_taken
 from tokpipe.storage.locks import Check, lock
 from tokpipe.storage.owners import Owner, other_owner
@@ -95,16 +92,12 @@ class Output:
         except (FileNotFoundError, NotADirectoryError):
             return set()
 
-    def adopt(self, json_file: str, format_name: str | bytes, names: Iterable[str]) -> None:
+    def adopt(self, json_file: str, format_name: str, names: Iterable[str]) -> None:
         """Treat `names` as claimed if the result was copied here without its hidden files.
 
         That is so if `json_file` has tokpipe's format, though the result is not among the claims.
         """
-        if isinstance(format_name, bytes):  # SHIM
-            format_name = format_name.decode().strip('"')
         if not has_format(self.root / json_file, format_name):
-            return
-        if self.owner is None and self.claimed():  # SHIM
             return
         if self.owner is None or self.owner.json_file not in self.claimed():
             self._adopted.update(names)
@@ -142,8 +135,6 @@ class Output:
 
     def _of_other_results(self, names: Iterable[str]) -> dict[str, Owner]:
         """Return those of the names that belong to another verb's result, each with its owner."""
-        if self.owner is None:  # SHIM
-            return {}
         claimed = self.claimed()
         owners = {name: other_owner(name, self.owner, self.root, claimed) for name in names}
         return {name: owner for name, owner in owners.items() if owner}
@@ -255,15 +246,9 @@ class Output:
             return False
         return is_whole and stamp["made_from"] == _hash(made_from)
 
-    def stamp(self, kind: str, made_from: object, names: Iterable[str]) -> None:  # SHIM
-        self.write_stamp(made_from, names)
-
-    def has_stamp(self, kind: str, made_from: object) -> bool:  # SHIM
-        return self.stamp_matches(made_from)
-
     @property
     def _stamp_name(self) -> str:
-        return f"{STATE}/{self.owner or 'report'}.stamp"  # SHIM: the `or`
+        return f"{STATE}/{self.owner}.stamp"
 
 
 def _hash(value: object) -> str:

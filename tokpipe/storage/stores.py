@@ -176,9 +176,3 @@ def _open_gcs_bucket(bucket: str, user: str, query: str) -> Any:
     authority = f"{user}@{bucket}" if user else bucket
     files, _ = fs.FileSystem.from_uri(f"gs://{authority}?retry_limit_seconds={_GCS_RETRY_SECONDS}&{query}")
     return files
-
-
-def request(url: str, action: Any) -> Any:  # SHIM
-    from tokpipe.storage import retries
-
-    return retries.request(url, action)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from tokpipe.errors import InputError
 from tokpipe.log import some
-from tokpipe.settings.fields import GB, format_size
+from tokpipe.settings.sizes import GB, format_size
 from tokpipe.storage.compression import DamagedError, inflate
 from tokpipe.storage.locations import Location
 from tokpipe.text.decoding import to_utf8

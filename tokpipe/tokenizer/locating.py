@@ -5,7 +5,7 @@ import re
 from typing import NamedTuple
 
 from tokpipe.errors import UsageError
-from tokpipe.settings.fields import is_model_name
+from tokpipe.settings.tokenizers import is_model_name
 from tokpipe.storage.compression import SUFFIXES
 from tokpipe.storage.locations import Location, full_path, location
 from tokpipe.tokenizer import hub

@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from tokpipe.errors import InputError, UsageError, machine_errors
 from tokpipe.log import log
 from tokpipe.settings import StrPath
-from tokpipe.settings.verbs import Destination, TokenizerChoice
+from tokpipe.settings.running import Destination
+from tokpipe.settings.tokenizers import TokenizerChoice
 from tokpipe.storage.locations import Location, full_path, location
 from tokpipe.text.arrays import IdBuffer, as_arrays, id_lists, likely_id_count, one_text, slices
 from tokpipe.tokenizer.engine import Engine

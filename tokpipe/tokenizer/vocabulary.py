@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import ArrayLike, NDArray
 
-from tokpipe.settings.verbs import LARGEST_VOCABULARY
+from tokpipe.settings.tokenizers import LARGEST_VOCABULARY
 from tokpipe.text.arrays import buffers
 from tokpipe.tokenizer.errors import BadTokenizerError
 

@@ -13,7 +13,8 @@ from tokpipe.storage.locations import Location
 from tokpipe.storage.output import Output
 from tokpipe.storage.owners import Owner
 from tokpipe.tokenizer import Tokenizer, engine_of
-from tokpipe.tokenizer.saving import CONFIG_FILE, TOKENIZER_JSON, files_as_given
+from tokpipe.tokenizer.file_names import CONFIG_FILE, TOKENIZER_JSON
+from tokpipe.tokenizer.saving import files_as_given
 from tokpipe.training.models import choose_trainer
 from tokpipe.training.record import (
     FORMAT,

@@ -3,7 +3,7 @@
 import hashlib
 from typing import Any
 
-from tokpipe.settings.verbs import LARGEST_VOCABULARY
+from tokpipe.settings.tokenizers import LARGEST_VOCABULARY
 from tokpipe.tokenizer.definition import Definition
 from tokpipe.tokenizer.errors import BadTokenizerError
 from tokpipe.tokenizer.file_names import TEKKEN_FILE

@@ -31,10 +31,9 @@ class TokenizerJson:
     @classmethod
     def from_document(cls, document: Json) -> "TokenizerJson":
         listed = document["model"]["vocab"]
+        vocab = listed
         if isinstance(listed, list):  # Unigram's, of names with their scores
             vocab = {name: entry_id for entry_id, (name, _) in enumerate(listed)}
-        else:
-            vocab = listed
         added = _read_added_tokens(document.get("added_tokens") or [], vocab, first_free_id=len(listed))
         only_added = {token.text: token.id for token in added if token.text not in vocab}
         names = list_by_id([*vocab, *only_added], [*vocab.values(), *only_added.values()], unused="")

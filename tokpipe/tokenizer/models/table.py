@@ -2,7 +2,7 @@
 
 To add one, write its kernel and its module, and list its reader here. The module has a `Model`, and a reader that
 returns the tokenizer's `Stages` or raises UnsupportedError. The reader takes the other stages from `normalize`,
-`pretokenize` and `decode`. A stage that only this model uses can be defined in its module, as stages are listed nowhere.
+`pretokenize` and `decode`. A stage that only this model uses can stand in its module.
 """
 
 from collections.abc import Callable

@@ -27,7 +27,7 @@ def translate(split: Split | Pattern, dialect: Dialect) -> str:
 
 
 def _from_other_dialect(pattern: str, dialect: Dialect) -> str:
-    # The elements of each open group, outermost first. A closed group becomes one element, as a count applies to it all.
+    # The elements of each open group, outermost first. A closed group becomes one element, which a count repeats.
     groups: list[list[str]] = [[]]
     for element in _ELEMENT.findall(pattern):
         is_count_with_plus = element.startswith("{") and element.endswith("+")

@@ -62,7 +62,7 @@ def _marking_tokenizer(pattern: Pattern) -> HuggingFace:
     first_bytes = {character: byte for byte, character in CHARACTERS.items()}
     later_bytes = {f"##{character}": byte + _CONTINUES for byte, character in CHARACTERS.items()}
     steps = [split_step(translate(pattern, "tokenizers"), pattern.keeps_rest), byte_level_step()]
-    document = {
+    document: dict[str, object] = {
         "version": "1.0",
         "pre_tokenizer": as_one_step("pre_tokenizer", steps),
         "model": {"type": "BPE", "vocab": first_bytes | later_bytes, "merges": [], "continuing_subword_prefix": "##"},

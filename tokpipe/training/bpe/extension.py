@@ -11,9 +11,10 @@ import numpy as np
 from tokpipe.errors import UsageError
 from tokpipe.tokenizer import Tokenizer, engine_of
 from tokpipe.tokenizer.errors import BadTokenizerError
+from tokpipe.tokenizer.file_names import TOKENIZER_JSON
 from tokpipe.tokenizer.loading import Stored
 from tokpipe.tokenizer.models.bpe import BYTE_ORDER, added_token_json, bpe_of, to_characters
-from tokpipe.tokenizer.saving import TOKENIZER_JSON, hugging_face_files
+from tokpipe.tokenizer.saving import hugging_face_files
 from tokpipe.tokenizer.vocabulary import AddedToken
 from tokpipe.training.bpe.numbering import Pair, token_bytes
 

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from tokpipe.settings.verbs import LARGEST_VOCABULARY
+from tokpipe.settings.tokenizers import LARGEST_VOCABULARY
 from tokpipe.tokenizer.alphabet import CHARACTERS, decode_names, to_characters
 from tokpipe.tokenizer.decode.byte_level import ByteLevelDecoder
 from tokpipe.tokenizer.errors import BadTokenizerError, UnsupportedError
