@@ -9,6 +9,7 @@ import tokpipe
 
 def test_dataset_is_a_sequence(small, tmp_path, monkeypatch):
     monkeypatch.setattr("tokpipe.dataset.shard_writer.ROW_GROUP_TOKENS", 3000)
+    monkeypatch.setattr("tokpipe.text.arrays.SLICE", 4000)  # a row group ends only where a slice does
     records = make_records(3000)
     data = tokpipe.encode(write(tmp_path / "a.jsonl", records), small, tmp_path / "d[1]", shard_size="300KB")
     expected = [[*small.encode(record["text"]), small.eos_id] for record in records]

@@ -39,6 +39,7 @@ def next_version(monkeypatch):
 def new(next_version, small, tmp_path, monkeypatch):
     """A dataset of the next version, with several shards of several row groups."""
     monkeypatch.setattr("tokpipe.dataset.shard_writer.ROW_GROUP_TOKENS", 2000)
+    monkeypatch.setattr("tokpipe.text.arrays.SLICE", 4000)  # a row group ends only where a slice does
     corpus = write(tmp_path / "corpus/a.jsonl", make_records(300)).parent
     return tokpipe.encode(corpus, small, tmp_path / "new", shard_size="30KB").path
 
