@@ -11,13 +11,12 @@ from collections import Counter
 import numpy as np
 import pytest
 import tokenizers
-from click.testing import CliRunner
 from handmade import added_token
 from references import with_tokenizers
 from support import make_records, refused, write
 
 import tokpipe
-from tokpipe.cli import main
+from tokpipe import verbs
 from tokpipe.kernels.buffers import padded
 from tokpipe.kernels.count.words import Words
 from tokpipe.kernels.pretokenize.segments import NO_TOKEN
@@ -142,8 +141,9 @@ def test_it_goes_through_encode_report_verify_and_export(tokenizer, tmp_path):
     assert report["curve"] == []
 
     # Run in this process, as only here is the model in the table.
-    verified = CliRunner().invoke(main, ["verify", str(folder), "--reencode", "100"])
-    assert verified.exit_code == 0, verified.output
+    verified = verbs.verify(str(folder), {"reencode": 100})
+    assert verified["problems"] == {}
+    assert verified["reencoded"] == verified["shards"]
 
     tokpipe.export(folder, tmp_path / "export", format="megatron")
     exported = np.fromfile(tmp_path / "export/train.bin", np.uint16)
