@@ -1,6 +1,7 @@
 """A cache of fixed size from short texts to their ids, looked up in batches.
 
-A line holds a key of KEY bytes, then the ids, with their number in the last place. Many lines are requested before
+A line holds a key of KEY_BYTES, then the ids, with their number in the last place. A text's hash picks its one line,
+and a new text replaces the old. The key holds the whole text, so a hit is never wrong. Many lines are requested before
 the first is read, so that they are on their way from memory together.
 """
 
@@ -8,122 +9,131 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tokpipe.kernels.buffers import aligned, staggered
 from tokpipe.kernels.jit import Array, inline
-from tokpipe.kernels.simd import (
-    KEY,
-    aligned,
-    at,
-    copy_key,
-    differences,
-    lowest_bit,
-    make_key,
-    per_key,
-    prefetch,
-    put,
-    staggered,
-)
+from tokpipe.kernels.simd import KEY_BYTES, at, copy_key, differences, lowest_bit, make_key, per_key, prefetch, put
 
-LINE = 2 * KEY
-STEP = 256  # lines on their way at once
-SEEN = 1 << 10
+SEEN_SLOTS = 1 << 10  # of the table that `first_alike` is given
+
+_LINE_BYTES = 2 * KEY_BYTES
+_STEP = 256  # lines on their way at once
 
 
 class Cache(NamedTuple):
-    lines: Array  # of the same type as the ids
-    keys: Array  # of one step
-    wanted: Array  # the lines of one step
+    """The lines, and scratch for one step of a lookup."""
+
+    lines: Array  # of the same type as the ids. A line goes by the index of its first element
+    step_keys: Array
+    step_lines: Array
 
 
 class Batch(NamedTuple):
-    # By entry, which is a stretch of text:
+    """Stretches of a text, its *items*, that are looked up together. A *miss* is an item that was not found."""
+
+    # By item:
     starts: Array
     ends: Array
     roles: Array  # tell texts of the same bytes apart; multiples of 64, which share a key's last byte with the size
     places: Array  # where its ids are in `ids`, or would be
+
     ids: Array  # those found, end to end
+
     # By miss:
-    missed: Array  # its entry; and after the last, one past all
-    firsts: Array  # where its ids are, once they are worked out
-    pasts: Array  # 0 until then
-    chosen: Array  # scratch
+    missed: Array  # its item; and after the last, one past all
+    id_starts: Array  # where its ids are, once they are worked out
+    id_ends: Array  # 0 until then
+
+    chosen: Array  # scratch: a list of misses
 
 
 def make_cache(dtype: Any, lines: int) -> Cache:
-    keys, wanted = np.split(aligned(STEP * (KEY + 8)), [STEP * KEY])
-    return Cache(aligned(lines * LINE).view(dtype), keys, wanted.view(np.int64))
+    """Return an empty cache for ids of some type. The number of lines is a power of two."""
+    key_bytes = _STEP * KEY_BYTES
+    scratch = aligned(key_bytes + _STEP * np.dtype(np.int64).itemsize)
+    return Cache(
+        lines=aligned(lines * _LINE_BYTES).view(dtype),
+        step_keys=scratch[:key_bytes],
+        step_lines=scratch[key_bytes:].view(np.int64),
+    )
 
 
 def make_batch(size: int, dtype: Any, more_ids: int = 0) -> Batch:
-    (starts, ends, firsts, pasts), (places, missed, chosen) = staggered(4, size), staggered(3, size, np.int32)
-    ids = np.zeros(size * KEY + more_ids, dtype)
-    return Batch(starts, ends, np.zeros(size, np.uint8), places, ids, missed, firsts, pasts, chosen)
+    """Return a batch with room for `size` items, for all the ids that the cache can have for them, and for more."""
+    starts, ends, id_starts, id_ends = staggered(4, size)
+    places, missed, chosen = staggered(3, size, np.int32)
+    ids = np.zeros(size * KEY_BYTES + more_ids, dtype)
+    roles = np.zeros(size, np.uint8)
+    return Batch(starts, ends, roles, places, ids, missed, id_starts, id_ends, chosen)
 
 
 @inline
-def _line_of(batch: Batch, k: int, text: Array, cache: Cache, keys: Array, place: int) -> int:
-    """Entry `k`'s line. Its key is stored on the way."""
-    start = at(batch.starts, k)
-    hashed = make_key(keys, place * KEY, text, start, at(batch.ends, k) - start, at(batch.roles, k))
-    return hashed >> 64 - lowest_bit(len(cache.lines)) & (len(cache.lines) - 2 * per_key(cache.lines))
+def _line_of(batch: Batch, item: int, text: Array, cache: Cache, keys: Array, key_number: int) -> int:
+    """Return an item's line, and store its key among `keys`."""
+    start = at(batch.starts, item)
+    size = at(batch.ends, item) - start
+    hashed = make_key(keys, key_number * KEY_BYTES, text, start, size, at(batch.roles, item))
+    index_bits = lowest_bit(len(cache.lines))
+    line_mask = len(cache.lines) - 2 * per_key(cache.lines)
+    return (hashed >> (64 - index_bits)) & line_mask
 
 
 @inline
 def look_up(batch: Batch, count: int, text: Array, cache: Cache) -> int:
-    """Returns the number of misses."""
-    o, misses, width = 0, 0, per_key(cache.lines)
-    for first in range(0, count, STEP):
-        for k in range(min(STEP, count - first)):
-            line = _line_of(batch, first + k, text, cache, cache.keys, k)
-            put(cache.wanted, k, line)
+    """Copy the ids that the cache has for the first `count` items, and list the misses. Return how many those are."""
+    written = misses = 0
+    half_line = per_key(cache.lines)
+    for first in range(0, count, _STEP):
+        step_size = min(_STEP, count - first)
+        for k in range(step_size):
+            line = _line_of(batch, first + k, text, cache, cache.step_keys, k)
+            put(cache.step_lines, k, line)
             prefetch(cache.lines, line)
-        for k in range(min(STEP, count - first)):
-            line = at(cache.wanted, k)
-            is_miss = differences(cache.lines, line, cache.keys, k * KEY) != 0
-            copy_key(batch.ids, o, cache.lines, line + width)
-            put(batch.places, first + k, o)
+        for k in range(step_size):
+            line = at(cache.step_lines, k)
+            is_miss = differences(cache.lines, line, cache.step_keys, k * KEY_BYTES) != 0
+            copy_key(batch.ids, written, cache.lines, line + half_line)
+            put(batch.places, first + k, written)
             put(batch.missed, misses, first + k)
-            o += at(cache.lines, line + 2 * width - 1) & (is_miss - 1)
+            id_count = at(cache.lines, line + 2 * half_line - 1)
+            ones_if_hit = is_miss - 1
+            written += id_count & ones_if_hit
             misses += is_miss
-    put(batch.places, count, o)
+    put(batch.places, count, written)
     put(batch.missed, misses, count)
     return misses
 
 
 @inline
-def first_alike(batch: Batch, m: int, text: Array, cache: Cache, keys: Array, seen: Array) -> int:
-    """An earlier miss with the same text as number `m`, if one is known; else `m`. Ask for each miss in turn."""
-    k = at(batch.missed, m)
-    slot = _line_of(batch, k, text, cache, keys, m) // KEY & (SEEN - 1)
-    earlier = min(at(seen, slot), m)  # it may be from another batch
-    is_alike = differences(keys, m * KEY, keys, earlier * KEY) == 0
-    first = earlier if is_alike & (at(batch.ends, k) - at(batch.starts, k) < KEY) else m
+def first_alike(batch: Batch, miss: int, text: Array, cache: Cache, keys: Array, seen: Array) -> int:
+    """Return an earlier miss with the same text if one is known, or else the miss itself. Ask for each in turn."""
+    item = at(batch.missed, miss)
+    slot = (_line_of(batch, item, text, cache, keys, miss) // KEY_BYTES) & (SEEN_SLOTS - 1)
+    earlier = min(at(seen, slot), miss)  # it may be from another batch
+    has_same_key = differences(keys, miss * KEY_BYTES, keys, earlier * KEY_BYTES) == 0
+    fits_key = at(batch.ends, item) - at(batch.starts, item) < KEY_BYTES
+    first = earlier if has_same_key & fits_key else miss
     put(seen, slot, first)
     return first
 
 
 @inline
 def remember(batch: Batch, misses: int, roles: tuple[int, int], text: Array, ids: Array, cache: Cache) -> None:
-    """Store the misses that have one of two roles, and that fit."""
-    count, width = 0, per_key(cache.lines)
-    for m in range(misses):
-        k, size = at(batch.missed, m), at(batch.pasts, m) - at(batch.firsts, m)
-        fits = (at(batch.ends, k) - at(batch.starts, k) < KEY) & (size > 0) & (size < width)
-        put(batch.chosen, count, m)
-        count += fits & ((at(batch.roles, k) == roles[0]) | (at(batch.roles, k) == roles[1]))
-    for c in range(count):
-        m = at(batch.chosen, c)
-        line = _line_of(batch, at(batch.missed, m), text, cache, cache.keys, 0)
-        copy_key(cache.lines, line, cache.keys, 0)
-        copy_key(cache.lines, line + width, ids, at(batch.firsts, m))
-        put(cache.lines, line + 2 * width - 1, at(batch.pasts, m) - at(batch.firsts, m))
-
-
-@inline
-def copy_run(out: Array, o: int, ids: Array, first: int, past: int) -> int:
-    """It may write KEY bytes more."""
-    done = o + past - first
-    while True:
-        copy_key(out, o, ids, first)
-        o, first = o + per_key(ids), first + per_key(ids)
-        if o >= done:
-            return done
+    """Store the misses that have one of two roles, and that fit a line. Their ids are in `ids`."""
+    one_role, other_role = roles
+    half_line = per_key(cache.lines)
+    count = 0
+    for miss in range(misses):
+        item = at(batch.missed, miss)
+        id_count = at(batch.id_ends, miss) - at(batch.id_starts, miss)
+        size = at(batch.ends, item) - at(batch.starts, item)
+        fits = (size < KEY_BYTES) & (id_count > 0) & (id_count < half_line)
+        put(batch.chosen, count, miss)
+        role = at(batch.roles, item)
+        count += fits & ((role == one_role) | (role == other_role))
+    for k in range(count):
+        miss = at(batch.chosen, k)
+        line = _line_of(batch, at(batch.missed, miss), text, cache, cache.step_keys, 0)
+        copy_key(cache.lines, line, cache.step_keys, 0)
+        copy_key(cache.lines, line + half_line, ids, at(batch.id_starts, miss))
+        id_count = at(batch.id_ends, miss) - at(batch.id_starts, miss)
+        put(cache.lines, line + 2 * half_line - 1, id_count)

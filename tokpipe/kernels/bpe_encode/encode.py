@@ -1,90 +1,118 @@
 """Text to ids, in three steps that each take a batch of what the one before has left.
 
-1. Text is cut into chunks (cuts.py), and most chunks are found in the cache.
-2. The others are split into pieces, and those into fragments wherever no merge can join two bytes, if such
+1. Text is cut into snippets (pretokenize/cuts.py), and most snippets are found in the cache (cache.py).
+2. The others are split into pre-tokens, and those into fragments wherever no merge can join two bytes, if such
    places are common. Fragments are looked up in the same cache (fragments.py).
 3. What has missed twice is merged (lanes.py).
 
-The results are then woven together in the text's order.
+The results are then written in the text's order. No token reaches across a cut of either kind, so the ids are those
+that merging each pre-token would give.
 """
 
 from typing import NamedTuple
 
-from tokpipe.kernels.bpe_encode.cache import copy_run, look_up, remember
-from tokpipe.kernels.bpe_encode.fragments import Rest, fill_batch, merge_missed, write_missed
-from tokpipe.kernels.bpe_encode.workspace import APART, CHUNK, CHUNKS, FRAGMENT, TAIL, Tables, Workspace
+from tokpipe.kernels.bpe_encode.cache import look_up, remember
+from tokpipe.kernels.bpe_encode.fragments import Leftover, fill_batch, merge_missed, write_missed
+from tokpipe.kernels.bpe_encode.workspace import FRAGMENT, GAP, SNIPPET, SNIPPETS_PER_BATCH, TAIL, Tables, Workspace
 from tokpipe.kernels.jit import Array, inline, kernel
 from tokpipe.kernels.pretokenize.cuts import find_cuts
-from tokpipe.kernels.pretokenize.segments import NO_TOKEN as NO_TOKEN  # SHIM
-from tokpipe.kernels.pretokenize.segments import Segments as Segments  # SHIM
-from tokpipe.kernels.simd import at, put
+from tokpipe.kernels.pretokenize.segments import NO_TOKEN, Segments
+from tokpipe.kernels.simd import at, copy_run, put
+
+_NOT_BEGUN = -1  # in place of how far a segment is scanned
 
 
-class Woven(NamedTuple):
-    """How far the output is written."""
+class Progress(NamedTuple):
+    """How far a batch of snippets is written to the output."""
 
-    chunks: int  # of those that missed
-    copied: int  # ids of the chunks that did not
+    misses: int  # snippets that missed, and are finished
+    copied: int  # ids of the snippets that were found
     segment: int
-    o: int  # if negative, minus the size of scratch that it takes to go on
+    written: int  # ids in the output; if negative, minus the size of scratch that it takes to go on
 
 
 class Output(NamedTuple):
+    """Where the ids of the segments go."""
+
     ids: Array
-    bounds: Array  # of each segment's
-    tokens: Array  # that follow them
+    bounds: Array  # of each segment's ids
+    tokens: Array  # by segment: the token that follows it
 
 
 @inline
-def _weave(
-    text: Array, count: int, finished: int, woven: Woven, output: Output, tables: Tables, work: Workspace
-) -> Woven:
-    """Write a batch of fragments, which completes the chunks that missed up to `finished` and may begin the next.
+def _write_fragments(
+    text: Array, count: int, finished: int, progress: Progress, output: Output, tables: Tables, work: Workspace
+) -> Progress:
+    """Write a batch of fragments, which completes the snippets that missed up to `finished` and may begin the next.
 
-    At both levels, the ids that were found lie end to end: a run of them is copied up to each miss, and then the miss
-    is written. `c` counts the chunks that missed, `f` the fragments, and `m` the fragments that missed.
+    For snippets and fragments alike, the ids that were found lie end to end. So a run of them is copied up to each
+    miss, and then the miss is written.
     """
-    chunks, batch, out = work.chunks, work.fragments.batch, output.ids
-    c, copied, segment, o = woven
-    f = m = 0
-    while c < finished or f < count:
-        k, past = at(chunks.missed, c), at(work.fragments.chunk_ends, c)
-        o, copied = copy_run(out, o, chunks.ids, copied, at(chunks.places, k)), at(chunks.places, k)
-        begins_here = at(batch.starts, f) == at(chunks.starts, k)  # and not in an earlier batch
-        put(chunks.firsts, c, o if begins_here else at(chunks.firsts, c))
-        while at(batch.missed, m) < past:
-            o = copy_run(out, o, batch.ids, at(batch.places, f), at(batch.places, at(batch.missed, m)))
-            o, f, m = write_missed(text, m, out, o, tables, work), at(batch.missed, m), m + 1
-            if o < 0:
-                return Woven(c, copied, segment, o)
-        o, f = copy_run(out, o, batch.ids, at(batch.places, f), at(batch.places, past)), past
-        if at(chunks.roles, k) == APART:
-            put(out, o, at(output.tokens, segment))
-            o, segment = o + (at(output.tokens, segment) != NO_TOKEN), segment + 1
-            put(output.bounds, segment, o)
-        put(chunks.pasts, c, o)
-        c += c < finished
-    return Woven(c, copied, segment, o)
+    snippets = work.snippets
+    batch = work.fragments.batch
+    out = output.ids
+    snippet_miss, copied, segment, written = progress
+    fragment = fragment_miss = 0
+    while snippet_miss < finished or fragment < count:
+        snippet = at(snippets.missed, snippet_miss)
+        past_fragment = at(work.fragments.snippet_ends, snippet_miss)
+
+        # The snippets that were found before this one.
+        written = copy_run(out, written, snippets.ids, copied, at(snippets.places, snippet))
+        copied = at(snippets.places, snippet)
+        begins_here = at(batch.starts, fragment) == at(snippets.starts, snippet)  # and not in an earlier batch
+        id_start = written if begins_here else at(snippets.id_starts, snippet_miss)
+        put(snippets.id_starts, snippet_miss, id_start)
+
+        # Its own fragments.
+        while at(batch.missed, fragment_miss) < past_fragment:
+            found_up_to = at(batch.places, at(batch.missed, fragment_miss))
+            written = copy_run(out, written, batch.ids, at(batch.places, fragment), found_up_to)
+            written = write_missed(text, fragment_miss, out, written, tables, work)
+            fragment = at(batch.missed, fragment_miss)
+            fragment_miss += 1
+            if written < 0:
+                return Progress(snippet_miss, copied, segment, written)
+        written = copy_run(out, written, batch.ids, at(batch.places, fragment), at(batch.places, past_fragment))
+        fragment = past_fragment
+
+        if at(snippets.roles, snippet) == GAP:  # which always misses
+            put(out, written, at(output.tokens, segment))
+            written += at(output.tokens, segment) != NO_TOKEN
+            segment += 1
+            put(output.bounds, segment, written)
+        put(snippets.id_ends, snippet_miss, written)
+        snippet_miss += snippet_miss < finished
+    return Progress(snippet_miss, copied, segment, written)
 
 
 @inline
-def _encode_chunks(
-    text: Array, count: int, segment: int, o: int, output: Output, tables: Tables, work: Workspace
+def _encode_snippets(
+    text: Array, count: int, segment: int, written: int, output: Output, tables: Tables, work: Workspace
 ) -> tuple[int, int]:
-    """Returns the segment and the place in the output that they reach."""
-    chunks, fragments = work.chunks, work.fragments.batch
-    misses, woven, rest = look_up(chunks, count, text, work.cache), Woven(0, 0, segment, o), Rest(0, 0, False)
-    while woven.chunks < misses:
-        filled, finished, rest = fill_batch(text, woven.chunks, misses, rest, tables, work)
-        missed = look_up(fragments, filled, text, work.cache)
-        merge_missed(text, missed, at(fragments.places, filled), tables, work)
-        woven = _weave(text, filled, finished, woven, output, tables, work)
-        for f in range(filled):
-            put(fragments.roles, f, FRAGMENT)
-        if woven.o < 0:
-            return woven.segment, woven.o
-    remember(chunks, misses, (CHUNK, TAIL), text, output.ids, work.cache)
-    return woven.segment, copy_run(output.ids, woven.o, chunks.ids, woven.copied, at(chunks.places, count))
+    """Write the ids of a batch of snippets. Return the segment and the place in the output that they reach.
+
+    If that place is negative, it is minus the size of scratch that the segment needs.
+    """
+    snippets = work.snippets
+    fragments = work.fragments.batch
+    misses = look_up(snippets, count, text, work.cache)
+    progress = Progress(0, 0, segment, written)
+    leftover = Leftover(0, 0, False)
+    while progress.misses < misses:
+        fragment_count, finished, leftover = fill_batch(text, progress.misses, misses, leftover, tables, work)
+        fragment_misses = look_up(fragments, fragment_count, text, work.cache)
+        found_ids = at(fragments.places, fragment_count)
+        merge_missed(text, fragment_misses, found_ids, tables, work)
+        progress = _write_fragments(text, fragment_count, finished, progress, output, tables, work)
+        for fragment in range(fragment_count):
+            put(fragments.roles, fragment, FRAGMENT)
+        if progress.written < 0:
+            return progress.segment, progress.written
+    remember(snippets, misses, (SNIPPET, TAIL), text, output.ids, work.cache)
+    # The snippets that were found after the last miss.
+    end = copy_run(output.ids, progress.written, snippets.ids, progress.copied, at(snippets.places, count))
+    return progress.segment, end
 
 
 @kernel
@@ -93,28 +121,37 @@ def encode_segments(
 ) -> tuple[int, int]:
     """Encode from segment `first` on, so that segment `s` is `out[bounds[s]:bounds[s + 1]]`.
 
-    `out` needs a place per byte and per segment, and KEY more. Returns the segment reached and, if that is not
+    `out` needs a place per byte and per segment, and OVERRUN more. Return the segment reached and, if that is not
     the end, the size of scratch that it needs.
     """
-    cuts, roles, output = work.chunks.starts, work.chunks.roles, Output(out, bounds, segments.tokens)
-    s, o, count, scanned = first, at(bounds, first), 0, -1
-    while s < len(segments.starts):
+    cuts = work.snippets.starts
+    roles = work.snippets.roles
+    output = Output(out, bounds, segments.tokens)
+    segment = first  # that is being cut
+    unwritten_segment = first
+    written = at(bounds, first)
+    count = 0  # of snippets in the batch
+    scanned = _NOT_BEGUN
+    while segment < len(segments.starts):
         if scanned < 0:
-            put(cuts, count, at(segments.starts, s))
-            scanned = at(segments.starts, s) + 1
-        end = at(segments.ends, s)
+            put(cuts, count, at(segments.starts, segment))
+            scanned = at(segments.starts, segment) + 1
+        end = at(segments.ends, segment)
         if at(cuts, count) < end:
-            count, scanned = find_cuts(text, scanned, end, tables.splitter, cuts, count, CHUNKS)
-            put(roles, count - 1, TAIL if tables.splitter.whole_tail and at(cuts, count) == end else CHUNK)
+            count, scanned = find_cuts(text, scanned, end, tables.splitter, cuts, count, SNIPPETS_PER_BATCH)
+            is_tail = tables.splitter.whole_tail and at(cuts, count) == end
+            put(roles, count - 1, TAIL if is_tail else SNIPPET)
         if at(cuts, count) == end:
-            put(roles, count, APART)
-            s, count, scanned = s + 1, count + 1, -1
-        if count >= CHUNKS or s == len(segments.starts):
-            first, o = _encode_chunks(text, count, first, o, output, tables, work)
-            for k in range(count):
-                put(roles, k, CHUNK)
-            if o < 0:
-                return first, -o
+            put(roles, count, GAP)
+            segment += 1
+            count += 1
+            scanned = _NOT_BEGUN
+        if count >= SNIPPETS_PER_BATCH or segment == len(segments.starts):
+            unwritten_segment, written = _encode_snippets(text, count, unwritten_segment, written, output, tables, work)
+            for snippet in range(count):
+                put(roles, snippet, SNIPPET)
+            if written < 0:
+                return unwritten_segment, -written
             put(cuts, 0, at(cuts, count))
             count = 0
-    return s, 0
+    return segment, 0

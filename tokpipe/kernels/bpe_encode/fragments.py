@@ -1,126 +1,170 @@
-"""The chunks that the cache lacks: cutting them into fragments, and merging those that it lacks too."""
+"""The snippets that the cache lacks: cutting them into fragments, and merging the fragments that it lacks too.
+
+A snippet is split into pre-tokens, and a pre-token is cut between two bytes that no merge has its seam between. No
+token can reach across such a cut, so each fragment has the same ids alone as in its pre-token. Fragments recur more
+often than snippets do.
+"""
 
 from typing import NamedTuple
 
-from tokpipe.kernels.bpe_encode.cache import Batch, copy_run, first_alike, remember
-from tokpipe.kernels.bpe_encode.lanes import CELLS, LONGEST, Filled, merge_lanes, open_lane, read_lane
+from tokpipe.kernels.bpe_encode.cache import Batch, first_alike, remember
+from tokpipe.kernels.bpe_encode.lanes import CELLS, LONGEST_LANE, Filled, merge_lanes, open_lane, read_lane
 from tokpipe.kernels.bpe_encode.merges import Merges, byte_pair, merge_bytes
-from tokpipe.kernels.bpe_encode.workspace import APART, FRAGMENT, FRAGMENTS, WHOLE, Tables, Workspace
-from tokpipe.kernels.count.words import EMPTY, count_of
+from tokpipe.kernels.bpe_encode.workspace import FRAGMENT, FRAGMENTS_PER_BATCH, GAP, WHOLE_ENTRY, Tables, Workspace
+from tokpipe.kernels.count.words import NOT_FOUND, count_of
 from tokpipe.kernels.jit import Array, inline
-from tokpipe.kernels.pretokenize.split import BLANK, CASE_BIT, A, Stretch, Z, piece_end
-from tokpipe.kernels.simd import BLOCK, at, between, lowest_bit, put, without_lowest_bit
+from tokpipe.kernels.pretokenize.split import Stretch, pretoken_end
+from tokpipe.kernels.simd import VECTOR, at, between, copy_run, lowest_bit, put, without_lowest_bit
+from tokpipe.kernels.text.ascii import BLANK, LOWER_A, LOWER_Z, UPPER_A, UPPER_Z
+from tokpipe.kernels.text.utf8 import FIRST_CONTINUATION, LAST_CONTINUATION
 
 
-class Rest(NamedTuple):
-    """What a full batch had no room for: the end of a piece, which may be empty, and the pieces after it."""
+class Leftover(NamedTuple):
+    """The end of a pre-token that a full batch had no room for. It may be empty."""
 
     start: int
     end: int
-    is_begun: bool  # its chunk is not finished
+    is_in_snippet: bool  # its snippet is begun, and not finished
 
 
 @inline
-def _cut_piece(text: Array, i: int, past: int, count: int, batch: Batch, merges: Merges) -> tuple[int, int]:
-    """Add fragments until the piece ends or the batch is full. Returns how far it got, and the batch's size.
+def _cut_pretoken(text: Array, i: int, end: int, count: int, batch: Batch, merges: Merges) -> tuple[int, int]:
+    """Add fragments from `i` until the pre-token ends or the batch is full. Return the place reached and its size.
 
     Characters stay whole: they are few enough to be in the cache.
     """
     put(batch.starts, count, i)
-    while i < past - 1 and count < FRAGMENTS:
-        size = min(past - 1 - i, FRAGMENTS - count, BLOCK - 1)
-        seams = ~between(text, i + 1, 0x80, 0xBF) & ~(-1 << size)
-        while seams:
-            seam, seams = i + 1 + lowest_bit(seams), without_lowest_bit(seams)
-            put(batch.ends, count, seam)
-            put(batch.starts, count + 1, seam)
-            count += at(merges.joinable, byte_pair(text, seam - 1)) ^ 1
+    while i < end - 1 and count < FRAGMENTS_PER_BATCH:
+        size = min(end - 1 - i, FRAGMENTS_PER_BATCH - count, VECTOR - 1)
+        character_starts = ~between(text, i + 1, FIRST_CONTINUATION, LAST_CONTINUATION) & ~(-1 << size)
+        while character_starts:
+            cut = i + 1 + lowest_bit(character_starts)
+            character_starts = without_lowest_bit(character_starts)
+            put(batch.ends, count, cut)
+            put(batch.starts, count + 1, cut)
+            cannot_join = at(merges.joinable, byte_pair(text, cut - 1)) ^ 1
+            count += cannot_join
         i += size
-    if count == FRAGMENTS:
+    if count == FRAGMENTS_PER_BATCH:
         return i, count
-    put(batch.ends, count, past)
-    return past, count + 1
+    put(batch.ends, count, end)
+    return end, count + 1
 
 
 @inline
 def _is_plain_word(text: Array, i: int, end: int) -> bool:
-    """ASCII letters, small but for the first, after at most a blank. Every pattern keeps that whole."""
+    """Return whether text is ASCII letters, small but for the first, after at most a blank. No pattern splits that."""
     i += at(text, i) == BLANK
-    small = between(text, i, A, Z) | between(text, i, A - CASE_BIT, Z - CASE_BIT) & 1
-    return lowest_bit(~small) >= end - i
+    small_letters = between(text, i, LOWER_A, LOWER_Z)
+    first_capital = between(text, i, UPPER_A, UPPER_Z) & 1
+    return lowest_bit(~(small_letters | first_capital)) >= end - i
 
 
 @inline
-def fill_batch(text: Array, c: int, misses: int, piece: Rest, tables: Tables, work: Workspace) -> tuple[int, int, Rest]:
-    """Fill a batch from the chunks that missed, going on with number `c` and the rest of a piece.
+def fill_batch(
+    text: Array, miss: int, misses: int, leftover: Leftover, tables: Tables, work: Workspace
+) -> tuple[int, int, Leftover]:
+    """Fill the batch of fragments from the snippets that missed, going on with number `miss` and with a leftover.
 
-    Each turn takes a piece. It is one fragment if it is short, a plain word or a WHOLE token; any other is cut.
-    Returns the batch's size, the chunks finished, and the rest of the last piece.
+    Each turn takes a pre-token. It is one fragment if it is short, a plain word or a whole entry; any other is cut.
+    Return the batch's size, how many of the misses are finished, and the new leftover.
     """
-    chunks, batch, count = work.chunks, work.fragments.batch, 0
-    i, past, is_begun = piece
-    while c < misses and count < FRAGMENTS:
-        k, f = at(chunks.missed, c), count
-        chunk = Stretch(at(chunks.starts, k), at(chunks.ends, k), at(chunks.roles, k + 1) == APART)
-        if at(chunks.roles, k) != APART:
-            if not is_begun:
-                i = past = chunk.start
-            is_whole = is_plain = False
+    snippets = work.snippets
+    batch = work.fragments.batch
+    count = 0
+    i, past, is_in_snippet = leftover  # `past` is the end of the pre-token that `i` is in
+    while miss < misses and count < FRAGMENTS_PER_BATCH:
+        snippet = at(snippets.missed, miss)
+        fragment = count
+        ends_segment = at(snippets.roles, snippet + 1) == GAP
+        stretch = Stretch(at(snippets.starts, snippet), at(snippets.ends, snippet), ends_segment)
+        if at(snippets.roles, snippet) != GAP:
+            if not is_in_snippet:
+                i = past = stretch.start
+            is_entry = is_plain = False
             if i == past:
-                is_plain = _is_plain_word(text, i, chunk.end)
-                past = chunk.end if is_plain else piece_end(text, i, chunk, tables.splitter)
-                is_whole = len(tables.wholes.words.counts) > 0 and count_of(tables.wholes, text, i, past) != EMPTY
-            if is_whole or is_plain or past - i <= tables.uncut:
-                put(batch.starts, f, i)
-                put(batch.ends, f, past)
-                i, count = past, f + 1
+                is_plain = _is_plain_word(text, i, stretch.end)
+                past = stretch.end if is_plain else pretoken_end(text, i, stretch, tables.splitter)
+                if len(tables.whole_entries.words.counts) > 0:
+                    is_entry = count_of(tables.whole_entries, text, i, past) != NOT_FOUND
+            if is_entry or is_plain or past - i <= tables.longest_uncut:
+                put(batch.starts, fragment, i)
+                put(batch.ends, fragment, past)
+                i = past
+                count = fragment + 1
             else:
-                i, count = _cut_piece(text, i, past, f, batch, tables.merges)
-            is_all = (at(batch.ends, f) == chunk.end) & (not is_begun)  # and so needs no second line in the cache
-            put(batch.roles, f, WHOLE if is_whole else at(chunks.roles, k) if is_all else FRAGMENT)
-            is_begun = i < chunk.end
-        put(work.fragments.chunk_ends, c, count)
-        c += not is_begun
-    return count, c, Rest(i, past, is_begun)
+                i, count = _cut_pretoken(text, i, past, fragment, batch, tables.merges)
+
+            is_whole_snippet = (at(batch.ends, fragment) == stretch.end) & (not is_in_snippet)
+            if is_entry:
+                role = WHOLE_ENTRY
+            elif is_whole_snippet:  # so it needs no second line in the cache
+                role = at(snippets.roles, snippet)
+            else:
+                role = FRAGMENT
+            put(batch.roles, fragment, role)
+            is_in_snippet = i < stretch.end
+        put(work.fragments.snippet_ends, miss, count)
+        miss += not is_in_snippet
+    return count, miss, Leftover(i, past, is_in_snippet)
 
 
 @inline
-def merge_missed(text: Array, misses: int, o: int, tables: Tables, work: Workspace) -> None:
-    """Add the ids of the fragments that missed to their batch's, from `o` on. Any that no lane takes gets none."""
-    fragments, batch, count, c = work.fragments, work.fragments.batch, 0, 0
-    for m in range(misses):
-        f, twin = at(batch.missed, m), first_alike(batch, m, text, work.cache, fragments.keys, fragments.seen)
-        put(fragments.twins, m, twin)
-        put(batch.pasts, m, 0)
-        put(batch.chosen, count, m)
-        count += (twin == m) & (at(batch.ends, f) - at(batch.starts, f) <= LONGEST) & (at(batch.roles, f) != WHOLE)
-    while c < count:
+def merge_missed(text: Array, misses: int, written: int, tables: Tables, work: Workspace) -> None:
+    """Merge the fragments that missed, add their ids to the batch's from `written` on, and store them in the cache.
+
+    A fragment gets no ids here if it repeats an earlier one, or if no lane takes it.
+    """
+    fragments = work.fragments
+    batch = fragments.batch
+
+    count = 0
+    for miss in range(misses):
+        fragment = at(batch.missed, miss)
+        original = first_alike(batch, miss, text, work.cache, fragments.keys, fragments.seen)
+        put(fragments.originals, miss, original)
+        put(batch.id_ends, miss, 0)
+        put(batch.chosen, count, miss)
+        fits_lane = at(batch.ends, fragment) - at(batch.starts, fragment) <= LONGEST_LANE
+        count += (original == miss) & fits_lane & (at(batch.roles, fragment) != WHOLE_ENTRY)
+
+    taken = 0
+    while taken < count:
         filled = Filled(0, 0, 0)
-        while c < count:
-            m = at(batch.chosen, c)
-            start, end = at(batch.starts, at(batch.missed, m)), at(batch.ends, at(batch.missed, m))
+        while taken < count:
+            miss = at(batch.chosen, taken)
+            fragment = at(batch.missed, miss)
+            start = at(batch.starts, fragment)
+            end = at(batch.ends, fragment)
             if filled.cells + end - start >= CELLS:
                 break
-            put(batch.firsts, m, filled.cells)
-            put(fragments.lanes, filled.lanes, m)
-            filled, c = open_lane(work.lanes, filled, text, start, end, tables.characters, tables.merges), c + 1
+            put(batch.id_starts, miss, filled.cells)  # its lane's first cell, until the lane is read
+            put(fragments.lane_misses, filled.lanes, miss)
+            filled = open_lane(work.lanes, filled, text, start, end, tables.characters, tables.merges)
+            taken += 1
         merge_lanes(work.lanes, filled, tables.merges)
         for lane in range(filled.lanes):
-            m = at(fragments.lanes, lane)
-            first, o = o, read_lane(work.lanes, at(batch.firsts, m), batch.ids, o)
-            put(batch.firsts, m, first)
-            put(batch.pasts, m, o)
+            miss = at(fragments.lane_misses, lane)
+            id_start = written
+            written = read_lane(work.lanes, at(batch.id_starts, miss), batch.ids, written)
+            put(batch.id_starts, miss, id_start)
+            put(batch.id_ends, miss, written)
+
+    # A fragment with its snippet's role is stored as the snippet.
     remember(batch, misses, (FRAGMENT, FRAGMENT), text, batch.ids, work.cache)
 
 
 @inline
-def write_missed(text: Array, m: int, out: Array, o: int, tables: Tables, work: Workspace) -> int:
-    fragments, batch = work.fragments, work.fragments.batch
-    twin = at(fragments.twins, m)
-    if at(batch.pasts, twin):
-        return copy_run(out, o, batch.ids, at(batch.firsts, twin), at(batch.pasts, twin))
-    f = at(batch.missed, m)
-    if at(batch.roles, f) != WHOLE:
-        return merge_bytes(text, at(batch.starts, f), at(batch.ends, f), out, o, tables.merges, work.scratch)
-    put(out, o, count_of(tables.wholes, text, at(batch.starts, f), at(batch.ends, f)))
-    return o + 1
+def write_missed(text: Array, miss: int, out: Array, written: int, tables: Tables, work: Workspace) -> int:
+    """Write the ids of a fragment that missed, and return their end; or minus the size of scratch that it needs."""
+    batch = work.fragments.batch
+    original = at(work.fragments.originals, miss)
+    if at(batch.id_ends, original):  # a lane has merged it
+        return copy_run(out, written, batch.ids, at(batch.id_starts, original), at(batch.id_ends, original))
+    fragment = at(batch.missed, miss)
+    start = at(batch.starts, fragment)
+    end = at(batch.ends, fragment)
+    if at(batch.roles, fragment) != WHOLE_ENTRY:
+        return merge_bytes(text, start, end, out, written, tables.merges, work.scratch)
+    put(out, written, count_of(tables.whole_entries, text, start, end))
+    return written + 1

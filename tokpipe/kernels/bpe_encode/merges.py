@@ -1,139 +1,196 @@
 """The tables of merges, and applying them to one run of bytes of any length. lanes.py is faster for short ones.
 
-The lowest rank always goes first, and of equal ranks the leftmost.
+A merge's rank is its place in the list. The lowest rank always goes first, and of equal ranks the leftmost. A *seam* is
+the place at which a merge joins its two tokens.
+
+The ranks are in a hash table by pair, where one number holds the left id, the right id and the rank. A lookup compares
+a bucket of them, which is one cache line, at once.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
+from tokpipe.kernels.buffers import aligned, padded
 from tokpipe.kernels.jit import Array, inline, kernel
-from tokpipe.kernels.simd import BUCKET, aligned, at, lowest_bit, matches, padded, put, scatter
+from tokpipe.kernels.simd import BUCKET, at, hash_number, lowest_bit, matches, put
 
-ID_BITS = 21  # two ids and a rank share one 64-bit word
-NO_RANK = (1 << ID_BITS) - 1
-EMPTY = MISSING = -1
+ID_BITS = 21  # two ids and a rank share one 64-bit number
+ID_MASK = (1 << ID_BITS) - 1
+NO_RANK = ID_MASK  # higher than any rank
+MISSING = -1  # in place of an id
+
+# The columns of a list of merges.
+LEFT, RIGHT, RESULT = range(3)
+MERGE_COLUMNS = 3
+
+_EMPTY = -1  # a slot of the hash table
+_LAST_IN_BUCKET = 1 << (BUCKET - 1)
+_BYTE_PAIRS = 1 << 16
+_ROOT = 1  # of a tournament tree, in which node n has the children 2n and 2n + 1
 
 
 class Merges(NamedTuple):
-    byte_ids: Array  # MISSING for a byte that has no token
+    """A list of merges, in the forms that the kernels look it up in."""
+
+    byte_ids: Array  # by byte; MISSING for one that has no token
     lacks_bytes: bool
     byte_ranks: Array  # by two bytes: the rank of their merge
     joinable: Array  # by two bytes: whether any merge has its seam between them
-    pairs: Array  # hash table of left id, right id and rank
+    pairs: Array  # the hash table
     results: Array  # by rank: the merged id
     first_result: int  # if the others count on from it, as in most tokenizers; else MISSING
     lengths: Array  # by id: bytes
 
 
 class Scratch(NamedTuple):
-    ranks: Array
-    text: Array  # as long as `ranks`
+    """Memory for merging one run of bytes."""
+
+    tree: Array
+    text: Array  # as long as `tree`
 
 
 def make_scratch(size: int) -> Scratch:
-    return Scratch(np.empty(size, np.int32), np.zeros(size, np.uint8))
+    """Return scratch memory of the size that `merge_bytes` has asked for, or more."""
+    return Scratch(tree=np.empty(size, np.int32), text=np.zeros(size, np.uint8))
 
 
 def _make_pairs(count: int) -> Array:
-    """At most half full, so that a lookup seldom goes past its first bucket."""
-    pairs = aligned(8 * BUCKET << (2 * count // BUCKET).bit_length()).view(np.int64)
-    pairs[:] = EMPTY
+    """Return an empty hash table that so many merges fill at most half, so that a lookup seldom needs two buckets."""
+    buckets = 1 << (2 * count // BUCKET).bit_length()
+    pairs = aligned(buckets * BUCKET * np.dtype(np.int64).itemsize).view(np.int64)
+    pairs[:] = _EMPTY
     return pairs
 
 
-def make_merges(byte_ids: Array, merges: Array, spellings: Array, offsets: Array) -> Merges:
-    """Tables for rows of (left, right, result) in rank order. Id `t` spells `spellings[offsets[t]:offsets[t + 1]]`."""
-    left, right, results = (np.ascontiguousarray(column, np.int32) for column in merges.T)
+def make_merges(byte_ids: Array, merges: Array, entry_bytes: Array, offsets: Array) -> Merges:
+    """Return the tables for a list of merges. Id `t` stands for `entry_bytes[offsets[t]:offsets[t + 1]]`."""
+    lefts, rights, results = (np.ascontiguousarray(column, np.int32) for column in merges.T)
     lengths = np.diff(offsets).astype(np.int32)
-    seams = spellings[offsets[left + 1] - 1].astype(np.int64) << 8 | spellings[offsets[right]]
-    joinable = np.zeros(1 << 16, np.uint8)
+    is_missing = byte_ids == MISSING
+
+    before_seams = entry_bytes[offsets[lefts + 1] - 1].astype(np.int64)
+    after_seams = entry_bytes[offsets[rights]]
+    seams = (before_seams << 8) | after_seams
+    joinable = np.zeros(_BYTE_PAIRS, np.uint8)
     joinable[seams] = 1
-    missing = byte_ids == MISSING
-    joinable.reshape(256, 256)[missing] = joinable.reshape(256, 256)[:, missing] = 1  # its neighbours close up
-    byte_ranks = np.full(1 << 16, NO_RANK, np.int32)
-    of_bytes = np.flatnonzero(lengths[results] == 2)
-    byte_ranks[seams[of_bytes]] = of_bytes
+    # A byte that has no token is dropped, and then its neighbours may join.
+    by_first_and_second = joinable.reshape(256, 256)
+    by_first_and_second[is_missing, :] = 1
+    by_first_and_second[:, is_missing] = 1
+
+    byte_ranks = np.full(_BYTE_PAIRS, NO_RANK, np.int32)
+    ranks_of_two_bytes = np.flatnonzero(lengths[results] == 2)
+    byte_ranks[seams[ranks_of_two_bytes]] = ranks_of_two_bytes
+
     pairs = _make_pairs(len(merges))
-    _fill_pairs(pairs, left, right)
-    first = int(results[0]) if len(results) and (np.diff(results) == 1).all() else MISSING
-    return Merges(byte_ids.astype(np.int32), bool(missing.any()), byte_ranks, joinable, pairs, results, first, lengths)
+    _fill_pairs(pairs, lefts, rights)
+
+    results_count_on = len(results) > 0 and (np.diff(results) == 1).all()
+    return Merges(
+        byte_ids=byte_ids.astype(np.int32),
+        lacks_bytes=bool(is_missing.any()),
+        byte_ranks=byte_ranks,
+        joinable=joinable,
+        pairs=pairs,
+        results=results,
+        first_result=int(results[0]) if results_count_on else MISSING,
+        lengths=lengths,
+    )
 
 
-def merges_of_ranks(byte_ids: Array, ranked: Array, spellings: Array, offsets: Array) -> Array:
-    """The merge list of a rank file, where any two tokens that spell a third may join, the lowest id first.
+def merges_of_ranks(byte_ids: Array, ranked: Array, entry_bytes: Array, offsets: Array) -> Array:
+    """Return the merge list of a rank file, where any two tokens that spell a third may join, the lowest id first.
 
     However a token comes about, no merge has crossed its ends, so its bytes were merged as they would be alone.
     It is therefore always made from the same two tokens, which merging its bytes with the shorter tokens shows.
     """
-    lengths = np.diff(offsets).astype(np.int32)
-    tables = make_merges(byte_ids, np.zeros((0, 3), np.int32), spellings, offsets)._replace(
-        pairs=_make_pairs(len(ranked)),
-        results=np.arange(len(lengths), dtype=np.int32),
-    )
-    order, room = ranked[np.argsort(lengths[ranked], kind="stable")], 4 * int(lengths.max())
-    halves = np.full(2 * len(lengths), MISSING, np.int32)
-    _find_halves(padded(spellings), offsets, order, tables, make_scratch(room), np.empty(room, np.int32), halves)
-    made = np.flatnonzero(halves[::2] != MISSING)
-    return np.column_stack([halves.reshape(-1, 2)[made], made])
+    no_merges = make_merges(byte_ids, np.zeros((0, MERGE_COLUMNS), np.int32), entry_bytes, offsets)
+    lengths = no_merges.lengths
+    tables = no_merges._replace(pairs=_make_pairs(len(ranked)), results=np.arange(len(lengths), dtype=np.int32))
+    shortest_first = ranked[np.argsort(lengths[ranked], kind="stable")]
+    room = 4 * int(lengths.max())
+    out = np.empty(room, np.int32)
+    halves = np.full((len(lengths), 2), MISSING, np.int32)
+    _find_halves(padded(entry_bytes), offsets, shortest_first, tables, make_scratch(room), out, halves.ravel())
+    results = np.flatnonzero(halves[:, LEFT] != MISSING)
+    return np.column_stack([halves[results], results])
+
+
+# Looking merges up
 
 
 @inline
 def bucket_of(pairs: Array, pair: int) -> int:
-    return scatter(pair) * BUCKET & (len(pairs) - 1)
+    """Return the first slot of the bucket at which the search for a pair starts. A pair is two ids, the left above."""
+    return (hash_number(pair) * BUCKET) & (len(pairs) - 1)
 
 
 @inline
 def _add_pair(pairs: Array, left: int, right: int, rank: int) -> None:
-    pair = left << ID_BITS | right
+    """Enter a merge in the hash table, in the place of any earlier one of the same pair."""
+    pair = (left << ID_BITS) | right
     slot = bucket_of(pairs, pair)
-    while at(pairs, slot) != EMPTY and at(pairs, slot) >> ID_BITS != pair:
+    while at(pairs, slot) != _EMPTY and at(pairs, slot) >> ID_BITS != pair:
         slot = (slot + 1) & (len(pairs) - 1)
-    put(pairs, slot, pair << ID_BITS | rank)
+    put(pairs, slot, (pair << ID_BITS) | rank)
 
 
 @kernel
-def _fill_pairs(pairs: Array, left: Array, right: Array) -> None:
-    for rank in range(len(left)):
-        _add_pair(pairs, at(left, rank), at(right, rank), rank)
+def _fill_pairs(pairs: Array, lefts: Array, rights: Array) -> None:
+    """Enter a list of merges in the hash table."""
+    for rank in range(len(lefts)):
+        _add_pair(pairs, at(lefts, rank), at(rights, rank), rank)
 
 
 @inline
-def rank_in(pairs: Array, bucket: int, pair: int) -> int:
+def rank_of_pair(pairs: Array, pair: int) -> int:
+    """Return the rank of a pair's merge, or NO_RANK."""
+    bucket = bucket_of(pairs, pair)
     while True:
-        # With no match this is the bucket's last entry, which is EMPTY unless the bucket has overflowed.
-        entry = at(pairs, bucket + lowest_bit(matches(pairs, bucket, ID_BITS, pair) | 1 << BUCKET - 1))
-        if entry >> ID_BITS ^ pair <= 0:  # the pair or EMPTY, in one branch that is nearly always taken
-            return entry & NO_RANK  # EMPTY gives NO_RANK
+        # With no match this reads the bucket's last slot, which is empty unless the bucket has overflowed.
+        slot = bucket + lowest_bit(matches(pairs, bucket, ID_BITS, pair) | _LAST_IN_BUCKET)
+        content = at(pairs, slot)
+        difference = (content >> ID_BITS) ^ pair
+        if difference <= 0:  # the pair or an empty slot, in one branch that is nearly always taken
+            return content & ID_MASK  # an empty slot gives NO_RANK
         bucket = (bucket + BUCKET) & (len(pairs) - 1)
 
 
 @inline
-def _rank(pairs: Array, left: int, right: int) -> int:
-    pair = left << ID_BITS | right
-    return rank_in(pairs, bucket_of(pairs, pair), pair)
+def _rank_of(pairs: Array, left: int, right: int) -> int:
+    """Return the rank of the merge of two ids, or NO_RANK."""
+    return rank_of_pair(pairs, (left << ID_BITS) | right)
 
 
 @inline
 def result_of(merges: Merges, rank: int) -> int:
+    """Return the id that a merge makes."""
     return at(merges.results, rank) if merges.first_result == MISSING else merges.first_result + rank
 
 
 @inline
 def byte_pair(text: Array, i: int) -> int:
-    return at(text, i) << 8 | at(text, i + 1)
+    """Return the two bytes from `i` as one number, the first highest."""
+    return (at(text, i) << 8) | at(text, i + 1)
+
+
+# Merging
 
 
 @inline
 def _set_rank(tree: Array, node: int, rank: int) -> None:
+    """Set the rank at a leaf of a tournament tree, and correct the nodes above it."""
     while node and at(tree, node) != rank:
         put(tree, node, rank)
-        rank = min(rank, at(tree, node ^ 1))
+        sibling = node ^ 1
+        rank = min(rank, at(tree, sibling))
         node >>= 1
 
 
 @inline
-def _leaves(size: int) -> int:
+def _leaves_for(size: int) -> int:
+    """Return the least power of two that is at least `size`."""
     leaves = 1
     while leaves < size:
         leaves *= 2
@@ -141,64 +198,87 @@ def _leaves(size: int) -> int:
 
 
 @inline
-def _merge_by_tree(text: Array, start: int, size: int, out: Array, o: int, merges: Merges, tree: Array) -> int:
-    """O(n log n): a tournament tree holds the rank at each byte. A token's id stands at its first and last byte."""
-    leaves = _leaves(size)
+def _merge_by_tree(text: Array, start: int, size: int, out: Array, written: int, merges: Merges, tree: Array) -> int:
+    """Merge `size` bytes in O(n log n). Write the ids at `out[written]`, and return their end.
+
+    A tournament tree has a leaf for each byte, with the rank of joining the token that starts there to the next. Every
+    other node has the least rank below it. Meanwhile `out` has a token's id at its first and its last byte.
+    """
+    leaves = _leaves_for(size)
     for i in range(size):
-        put(out, o + i, at(merges.byte_ids, at(text, start + i)))
+        put(out, written + i, at(merges.byte_ids, at(text, start + i)))
         put(tree, leaves + i, at(merges.byte_ranks, byte_pair(text, start + i)))
     for node in range(leaves + size - 1, 2 * leaves):
         put(tree, node, NO_RANK)
     for node in range(leaves - 1, 0, -1):
         put(tree, node, min(at(tree, 2 * node), at(tree, 2 * node + 1)))
-    while at(tree, 1) != NO_RANK:
-        rank, node = at(tree, 1), 1
-        while node < leaves:
-            node = 2 * node + (at(tree, 2 * node) != rank)
-        place, token = node - leaves, result_of(merges, rank)
+
+    while at(tree, _ROOT) != NO_RANK:
+        rank = at(tree, _ROOT)
+        node = _ROOT
+        while node < leaves:  # down to the leftmost leaf with that rank
+            goes_right = at(tree, 2 * node) != rank
+            node = 2 * node + goes_right
+        place = node - leaves
+        token = result_of(merges, rank)
         past = place + at(merges.lengths, token)
-        _set_rank(tree, node + at(merges.lengths, at(out, o + place)), NO_RANK)
-        put(out, o + place, token)
-        put(out, o + past - 1, token)
-        _set_rank(tree, node, _rank(merges.pairs, token, at(out, o + past)) if past < size else NO_RANK)
+        left_half = at(out, written + place)
+        _set_rank(tree, node + at(merges.lengths, left_half), NO_RANK)
+        put(out, written + place, token)
+        put(out, written + past - 1, token)
+        rank_with_next = _rank_of(merges.pairs, token, at(out, written + past)) if past < size else NO_RANK
+        _set_rank(tree, node, rank_with_next)
         if place > 0:
-            before = at(out, o + place - 1)
-            _set_rank(tree, node - at(merges.lengths, before), _rank(merges.pairs, before, token))
-    i, done = 0, o
+            before = at(out, written + place - 1)
+            _set_rank(tree, node - at(merges.lengths, before), _rank_of(merges.pairs, before, token))
+
+    # Close the ids up.
+    i = 0
+    end = written
     while i < size:
-        token = at(out, o + i)
-        put(out, done, token)
-        i, done = i + at(merges.lengths, token), done + 1
-    return done
+        token = at(out, written + i)
+        put(out, end, token)
+        i += at(merges.lengths, token)
+        end += 1
+    return end
 
 
 @inline
-def merge_bytes(text: Array, start: int, end: int, out: Array, o: int, merges: Merges, scratch: Scratch) -> int:
-    """Write the ids at `out[o]` and return their end; or, if `scratch` is too small, minus the size it needs."""
+def merge_bytes(text: Array, start: int, end: int, out: Array, written: int, merges: Merges, scratch: Scratch) -> int:
+    """Write the ids of `text[start:end]` at `out[written]`, and return their end.
+
+    If `scratch` is too small, return minus the size that it needs.
+    """
     size = end - start
-    if 2 * _leaves(size) > len(scratch.ranks):
-        return -2 * _leaves(size)
+    tree_size = 2 * _leaves_for(size)
+    if tree_size > len(scratch.tree):
+        return -tree_size
     if merges.lacks_bytes:  # Hugging Face drops them
         size = 0
         for i in range(start, end):
             put(scratch.text, size, at(text, i))
             size += at(merges.byte_ids, at(text, i)) != MISSING
         if not size:
-            return o
-        text, start = scratch.text, 0
-    return _merge_by_tree(text, start, size, out, o, merges, scratch.ranks)
+            return written
+        text = scratch.text
+        start = 0
+    return _merge_by_tree(text, start, size, out, written, merges, scratch.tree)
 
 
 @kernel
 def _find_halves(
-    text: Array, offsets: Array, order: Array, merges: Merges, scratch: Scratch, out: Array, halves: Array
+    text: Array, offsets: Array, tokens: Array, merges: Merges, scratch: Scratch, out: Array, halves: Array
 ) -> None:
-    for k in range(len(order)):
-        token = at(order, k)
-        start, end = at(offsets, token), at(offsets, token + 1)
+    """Merge the bytes of each token in turn. If two ids are left, write them to `halves` and enter their merge."""
+    for k in range(len(tokens)):
+        token = at(tokens, k)
+        start = at(offsets, token)
+        end = at(offsets, token + 1)
         if merge_bytes(text, start, end, out, 0, merges, scratch) == 2:
-            put(halves, 2 * token, at(out, 0))
-            put(halves, 2 * token + 1, at(out, 1))
-            _add_pair(merges.pairs, at(out, 0), at(out, 1), token)
+            left = at(out, 0)
+            right = at(out, 1)
+            put(halves, 2 * token + LEFT, left)
+            put(halves, 2 * token + RIGHT, right)
+            _add_pair(merges.pairs, left, right, token)
             if end - start == 2:
                 put(merges.byte_ranks, byte_pair(text, start), token)

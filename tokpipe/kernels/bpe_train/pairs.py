@@ -2,155 +2,220 @@
 
 Pairs are counted apart for each group of words, and each group has a heap. A pair's count only falls after the
 round that made it. So a heap is corrected lazily, when a pair reaches its top, and a pair that starts below the least
-count of interest is never entered.
+count of interest, the floor, is never entered.
+
+A pair is one number: its left id, its right id, and its group. The true counts are in a hash table with linear probing.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from tokpipe.kernels.bpe_encode.merges import ID_BITS
+from tokpipe.kernels.bpe_encode.merges import ID_BITS, ID_MASK
 from tokpipe.kernels.jit import Array, inline, kernel
-from tokpipe.kernels.simd import at, prefetch, put, scatter
+from tokpipe.kernels.simd import at, hash_number, prefetch, put
 
-EMPTY = -1
 NO_PAIR = -1
-GROUP_BITS = 14
-GROUP_MASK, ID_MASK = (1 << GROUP_BITS) - 1, (1 << ID_BITS) - 1
+
+_EMPTY = -1
+_GROUP_BITS = 14
+_GROUP_MASK = (1 << _GROUP_BITS) - 1
+
+# A slot of the table and a node of a heap are two numbers each. A slot goes by its index in the array, and a node by
+# its number in its heap.
+_WIDTH = 2
+_SLOT_PAIR, _SLOT_COUNT = 0, 1
+_NODE_COUNT, _NODE_PAIR = 0, 1
 
 
 class Pairs(NamedTuple):
-    table: Array  # a pair, then its count
-    heaps: Array  # a count, then its pair
-    heap_starts: Array  # by group
-    sizes: Array  # of each group's heap, and last of the table
+    """The counts of the pairs of all groups."""
+
+    table: Array
+    heaps: Array  # end to end. A count here is what the pair had when it was placed, so it may be too high
+    heap_starts: Array  # by group, and then the end of the last
+    sizes: Array  # by group: the nodes of its heap; and last, the table's used slots
 
 
 def make_pairs(rooms: Array) -> Pairs:
-    """With room for so many pairs in each group."""
-    slots, starts = 1 << (3 * int(rooms.sum()) // 2).bit_length(), 2 * np.append(0, np.cumsum(rooms))
-    return Pairs(np.full(2 * slots, EMPTY, np.int64), np.empty(starts[-1], np.int64), starts, np.zeros_like(starts))
+    """Return an empty table and heaps, with room for so many pairs in each group."""
+    least_slots = 3 * int(rooms.sum()) // 2
+    slots = 1 << least_slots.bit_length()
+    heap_starts = _WIDTH * np.append(0, np.cumsum(rooms))
+    return Pairs(
+        table=np.full(_WIDTH * slots, _EMPTY, np.int64),
+        heaps=np.empty(heap_starts[-1], np.int64),
+        heap_starts=heap_starts,
+        sizes=np.zeros_like(heap_starts),
+    )
 
 
 def with_room(pairs: Pairs, more: int, floor: int) -> Pairs:
-    """A table without the pairs that have fallen below the floor, and with room for `more` new ones in each group."""
-    alive = np.bincount(pairs.table[::2][pairs.table[1::2] >= floor] & GROUP_MASK, minlength=len(pairs.sizes) - 1)
-    larger = make_pairs(2 * (alive + more))
+    """Return a copy without the pairs that have fallen below the floor, and with room for `more` in each group."""
+    is_kept = pairs.table[_SLOT_COUNT::_WIDTH] >= floor
+    groups = pairs.table[_SLOT_PAIR::_WIDTH][is_kept] & _GROUP_MASK
+    kept_by_group = np.bincount(groups, minlength=len(pairs.sizes) - 1)
+    del is_kept, groups  # memory peaks while both tables exist
+    larger = make_pairs(2 * (kept_by_group + more))
     _move(pairs, larger, floor)
     return larger
 
 
 @inline
 def pair_of(left: int, right: int, group: int) -> int:
-    return (left << ID_BITS | right) << GROUP_BITS | group
+    """Return the number that stands for two ids in a group."""
+    return (((left << ID_BITS) | right) << _GROUP_BITS) | group
 
 
 @inline
 def halves(pair: int) -> tuple[int, int]:
-    return pair >> GROUP_BITS + ID_BITS, pair >> GROUP_BITS & ID_MASK
+    """Return the left and the right id of a pair."""
+    return pair >> (_GROUP_BITS + ID_BITS), (pair >> _GROUP_BITS) & ID_MASK
+
+
+@inline
+def counted_groups(pairs: Pairs) -> int:
+    """Return how many groups have their pairs counted."""
+    return len(pairs.sizes) - 1
 
 
 @inline
 def has_room(pairs: Pairs, more: int) -> bool:
-    groups = len(pairs.sizes) - 1
-    fits = 3 * (at(pairs.sizes, groups) + more * groups) <= len(pairs.table)  # two thirds of the slots
+    """Return whether each group can take `more` new pairs."""
+    groups = counted_groups(pairs)
+    used_slots = at(pairs.sizes, groups)
+    fits = 3 * (used_slots + more * groups) <= len(pairs.table)  # two thirds of the slots
     for group in range(groups):
-        fits &= 2 * (at(pairs.sizes, group) + more) <= at(pairs.heap_starts, group + 1) - at(pairs.heap_starts, group)
+        heap_room = at(pairs.heap_starts, group + 1) - at(pairs.heap_starts, group)
+        fits &= _WIDTH * (at(pairs.sizes, group) + more) <= heap_room
     return fits
 
 
-@inline
-def _home(table: Array, pair: int) -> int:
-    return 2 * scatter(pair ^ pair >> 27) & (len(table) - 1)
+# The table
 
 
 @inline
-def expect(pairs: Pairs, pair: int) -> None:
-    prefetch(pairs.table, _home(pairs.table, pair))
+def _first_slot(table: Array, pair: int) -> int:
+    """Return the slot at which the search for a pair starts."""
+    return (_WIDTH * hash_number(pair ^ (pair >> 27))) & (len(table) - 1)
 
 
 @inline
-def _slot(table: Array, pair: int) -> int:
-    slot = _home(table, pair)
-    while at(table, slot) != pair and at(table, slot) != EMPTY:
-        slot = (slot + 2) & (len(table) - 1)
+def prefetch_pair(pairs: Pairs, pair: int) -> None:
+    """Start to bring a pair's slot from memory."""
+    prefetch(pairs.table, _first_slot(pairs.table, pair))
+
+
+@inline
+def _find_slot(table: Array, pair: int) -> int:
+    """Return the slot that holds a pair, or the empty one where it belongs."""
+    slot = _first_slot(table, pair)
+    while at(table, slot + _SLOT_PAIR) != pair and at(table, slot + _SLOT_PAIR) != _EMPTY:
+        slot = (slot + _WIDTH) & (len(table) - 1)
     return slot
 
 
 @inline
 def subtract(pairs: Pairs, pair: int, amount: int) -> None:
-    slot = _slot(pairs.table, pair)
-    put(pairs.table, slot + 1, at(pairs.table, slot + 1) - amount)
+    """Lower a pair's count. If it was never entered, this lowers an empty slot's count, which does no harm."""
+    slot = _find_slot(pairs.table, pair)
+    put(pairs.table, slot + _SLOT_COUNT, at(pairs.table, slot + _SLOT_COUNT) - amount)
 
 
 @inline
-def forget(pairs: Pairs, pair: int) -> None:
-    put(pairs.table, _slot(pairs.table, pair) + 1, 0)
+def clear_count(pairs: Pairs, pair: int) -> None:
+    """Set a pair's count to 0."""
+    put(pairs.table, _find_slot(pairs.table, pair) + _SLOT_COUNT, 0)
+
+
+# The heaps
+
+
+@inline
+def _read_node(heap: Array, node: int) -> tuple[int, int]:
+    """Return a node's count and pair."""
+    return at(heap, _WIDTH * node + _NODE_COUNT), at(heap, _WIDTH * node + _NODE_PAIR)
+
+
+@inline
+def _write_node(heap: Array, node: int, count: int, pair: int) -> None:
+    """Set a node's count and pair."""
+    put(heap, _WIDTH * node + _NODE_COUNT, count)
+    put(heap, _WIDTH * node + _NODE_PAIR, pair)
 
 
 @inline
 def _beats(count: int, pair: int, heap: Array, node: int) -> bool:
-    return count > at(heap, 2 * node) or (count == at(heap, 2 * node) and pair < at(heap, 2 * node + 1))
-
-
-@inline
-def _place(heap: Array, node: int, count: int, pair: int) -> None:
-    put(heap, 2 * node, count)
-    put(heap, 2 * node + 1, pair)
+    """Return whether a pair with this count is better than a node's."""
+    node_count = at(heap, _WIDTH * node + _NODE_COUNT)
+    return count > node_count or (count == node_count and pair < at(heap, _WIDTH * node + _NODE_PAIR))
 
 
 @inline
 def insert(pairs: Pairs, pair: int, count: int) -> None:
-    """Add a pair that is new."""
-    table, sizes, group = pairs.table, pairs.sizes, pair & GROUP_MASK
+    """Add a pair that is new to the table and to its group's heap."""
+    group = pair & _GROUP_MASK
     heap = pairs.heaps[at(pairs.heap_starts, group) :]
-    slot = _slot(table, pair)
-    put(table, slot, pair)
-    put(table, slot + 1, count)
-    node = at(sizes, group)
-    while node and _beats(count, pair, heap, (node - 1) >> 1):
+    slot = _find_slot(pairs.table, pair)
+    put(pairs.table, slot + _SLOT_PAIR, pair)
+    put(pairs.table, slot + _SLOT_COUNT, count)
+    node = at(pairs.sizes, group)
+    while node:
         parent = (node - 1) >> 1
-        _place(heap, node, at(heap, 2 * parent), at(heap, 2 * parent + 1))
+        if not _beats(count, pair, heap, parent):
+            break
+        parent_count, parent_pair = _read_node(heap, parent)
+        _write_node(heap, node, parent_count, parent_pair)
         node = parent
-    _place(heap, node, count, pair)
-    sizes[len(sizes) - 1] += 1
-    sizes[group] += 1
+    _write_node(heap, node, count, pair)
+    pairs.sizes[counted_groups(pairs)] += 1  # the used slots
+    pairs.sizes[group] += 1
 
 
 @inline
 def _replace_top(heap: Array, size: int, count: int, pair: int) -> None:
-    node, child = 0, 1
+    """Put a pair in the place of a heap's top, and move it down to where it belongs."""
+    node = 0
+    child = 1
     while child < size:
-        if child + 1 < size and _beats(at(heap, 2 * child + 2), at(heap, 2 * child + 3), heap, child):
-            child += 1
+        if child + 1 < size:
+            other_count, other_pair = _read_node(heap, child + 1)
+            if _beats(other_count, other_pair, heap, child):
+                child += 1
         if _beats(count, pair, heap, child):
             break
-        _place(heap, node, at(heap, 2 * child), at(heap, 2 * child + 1))
-        node, child = child, 2 * child + 1
-    _place(heap, node, count, pair)
+        child_count, child_pair = _read_node(heap, child)
+        _write_node(heap, node, child_count, child_pair)
+        node = child
+        child = 2 * child + 1
+    _write_node(heap, node, count, pair)
 
 
 @inline
 def take_best(pairs: Pairs, group: int, floor: int) -> tuple[int, int]:
-    """Remove a group's best pair from its heap. Returns it and its count, or NO_PAIR."""
-    table, sizes, heap = pairs.table, pairs.sizes, pairs.heaps[at(pairs.heap_starts, group) :]
-    while at(sizes, group):
-        size, listed, pair = at(sizes, group), at(heap, 0), at(heap, 1)
-        slot = _slot(table, pair)
-        count = at(table, slot + 1)
-        if floor <= count < listed:
+    """Remove a group's best pair from its heap. Return it and its count, or NO_PAIR if none reaches the floor."""
+    heap = pairs.heaps[at(pairs.heap_starts, group) :]
+    while at(pairs.sizes, group):
+        size = at(pairs.sizes, group)
+        listed_count, pair = _read_node(heap, 0)
+        slot = _find_slot(pairs.table, pair)
+        count = at(pairs.table, slot + _SLOT_COUNT)
+        if floor <= count < listed_count:
             _replace_top(heap, size, count, pair)
             continue
-        put(sizes, group, size - 1)
-        _replace_top(heap, size - 1, at(heap, 2 * size - 2), at(heap, 2 * size - 1))
+        put(pairs.sizes, group, size - 1)
+        last_count, last_pair = _read_node(heap, size - 1)
+        _replace_top(heap, size - 1, last_count, last_pair)
         if count >= floor:
-            put(table, slot + 1, 0)
+            put(pairs.table, slot + _SLOT_COUNT, 0)
             return pair, count
     return NO_PAIR, 0
 
 
 @kernel
 def _move(old: Pairs, new: Pairs, floor: int) -> None:
-    for slot in range(0, len(old.table), 2):
-        if at(old.table, slot + 1) >= floor:
-            insert(new, at(old.table, slot), at(old.table, slot + 1))
+    """Insert the pairs of one table that reach the floor into another."""
+    for slot in range(0, len(old.table), _WIDTH):
+        count = at(old.table, slot + _SLOT_COUNT)
+        if count >= floor:
+            insert(new, at(old.table, slot + _SLOT_PAIR), count)

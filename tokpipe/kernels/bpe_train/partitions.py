@@ -1,4 +1,4 @@
-"""The trainer's words, dealt over shards. Each shard applies a merge alone and notes how its pair counts change.
+"""The trainer's words, dealt over partitions. Each applies a merge alone and notes how its pair counts change.
 
 A word is a cell per byte, then a GAP. A token's id stands in its first cell, and its other cells are negative;
 the last of them names the token too, so both neighbours of a token are one read away.
@@ -6,6 +6,9 @@ the last of them names the token too, so both neighbours of a token are one read
 Each occurrence of a pair is made by the merge that makes the later of its two tokens. That merge therefore
 writes the pair's whole list of places at once, in ascending order, and the list is never added to. Places go
 stale as their tokens are merged away, and are checked when they are used.
+
+Every pair that a merge makes or breaks is known by the token beside the merge, and by the side that it is on. Those
+two make a *key*: twice the id, plus LEFT or RIGHT. Before the first merge, a key is a pair of bytes instead.
 """
 
 from typing import NamedTuple
@@ -19,137 +22,190 @@ from tokpipe.kernels.simd import at, prefetch, put
 BYTES = 256
 BYTE_PAIRS = BYTES * BYTES
 GAP = -1
-MAX_CELLS = 1 << 30  # per shard, so that three places per cell can be numbered in 32 bits
-AHEAD = 12
-LEFT, RIGHT = 0, 1  # a neighbour's key is twice its id, plus the side it is on
-KEY_BITS = 32
-END = (1 << 63) - 1
-ROW = 16  # elements that keep one shard's counters off another's cache line
+MAX_CELLS = 1 << 30  # per partition, so that three places per cell can be numbered in 32 bits
+LEFT, RIGHT = 0, 1
+KEY_BITS = 32  # in a change, below its group
+END_OF_CHANGES = (1 << 63) - 1
+
+_PREFETCH_AHEAD = 12  # places
+_ROW_GAP = 16  # elements that keep one partition's counters off another's cache line
 
 
-class Shards(NamedTuple):
-    """Every array has a row per shard."""
+class Partitions(NamedTuple):
+    """The words and their lists of places. Every array has a row per partition."""
 
     cells: Array
-    run_ends: Array  # words lie in runs of equal group and count; the cell at which each run ends
+
+    # Words lie in runs of equal group and count. By run:
+    run_ends: Array  # the cell at which it ends
     run_counts: Array
     run_groups: Array
+
     places: Array  # the lists of places, end to end
-    list_starts: Array  # the byte pairs' lists come first, then those that each merge wrote
-    list_keys: Array  # the neighbour that each list is for
+    list_starts: Array  # by list. The byte pairs' lists come first, then those that each merge wrote
+    list_keys: Array  # by list: the neighbour that it is for
     token_lists: Array  # by token: its first list
-    change_keys: Array  # what the last merge stood beside: a group and a neighbour, in order of group, then END
-    change_amounts: Array  # with what weight. At first, these two list the byte pairs
+
+    # What the last merge stood beside, in order of group. At first, these two list the byte pairs.
+    change_keys: Array  # a group above a key; and after the last, END_OF_CHANGES
+    change_amounts: Array  # with what weight
     saved: Array  # by group: the weight of the last merge's occurrences
-    weights: Array  # by neighbour: scratch
-    tallies: Array  # by neighbour: scratch
-    neighbours: Array  # scratch: the two keys beside each occurrence
+
+    # Scratch. The first two are all zeros between merges.
+    weights: Array  # by key: the sum of the counts of the words, for each occurrence in this group
+    tallies: Array  # by key: its occurrences
+    neighbours: Array  # the two keys beside each occurrence
 
 
-def make_shards(sizes: Array, runs: int, groups: int, shard_count: int, tokens: int) -> Shards:
-    """For words of so many cells each, and groups up to that number.
+def make_partitions(
+    word_cells: Array, runs: int, last_group: int, partition_count: int, token_count: int
+) -> Partitions:
+    """Return empty partitions for words of so many cells each.
 
-    It has room for the worst case: a cell starts one list entry, and a merge adds two. Unused pages cost no memory.
+    They have room for the worst case: a cell starts as one place, and a merge adds two. Unused pages cost no memory.
     """
-    cells = 1 + max(int(sizes[shard::shard_count].sum()) for shard in range(shard_count))
-    group_count = 2 * groups + 1  # also if the last ones have no words
-    keys = max(2 * tokens, BYTE_PAIRS) + ROW
-    return Shards(
-        cells=np.empty((shard_count, cells), np.int32),
-        run_ends=np.full((shard_count, runs), cells, np.int64),
-        run_counts=np.zeros((shard_count, runs), np.int64),
-        run_groups=np.zeros((shard_count, runs), np.int64),
-        places=np.empty((shard_count, 3 * cells + AHEAD), np.int32),
-        list_starts=np.zeros((shard_count, BYTE_PAIRS + 2 * cells + 1), np.uint32),
-        list_keys=np.empty((shard_count, BYTE_PAIRS + 2 * cells), np.int32),
-        token_lists=np.full((shard_count, tokens + ROW), BYTE_PAIRS, np.int64),
-        change_keys=np.empty((shard_count, min(2 * cells, group_count * keys) + ROW), np.int64),
-        change_amounts=np.empty((shard_count, min(2 * cells, group_count * keys) + ROW), np.int64),
-        saved=np.zeros((shard_count, group_count + ROW), np.int64),
-        weights=np.zeros((shard_count, keys), np.int64),
-        tallies=np.zeros((shard_count, keys), np.uint32),
-        neighbours=np.empty((shard_count, 2 * cells), np.int32),
+    shares = (word_cells[partition::partition_count] for partition in range(partition_count))
+    cells = 1 + max(int(share.sum()) for share in shares)
+    group_count = 2 * last_group + 1  # also if the last ones have no words
+    keys = max(2 * token_count, BYTE_PAIRS) + _ROW_GAP
+    lists = BYTE_PAIRS + 2 * cells
+    changes = min(2 * cells, group_count * keys) + _ROW_GAP
+    return Partitions(
+        cells=np.empty((partition_count, cells), np.int32),
+        run_ends=np.full((partition_count, runs), cells, np.int64),
+        run_counts=np.zeros((partition_count, runs), np.int64),
+        run_groups=np.zeros((partition_count, runs), np.int64),
+        places=np.empty((partition_count, 3 * cells + _PREFETCH_AHEAD), np.int32),
+        list_starts=np.zeros((partition_count, lists + 1), np.uint32),
+        list_keys=np.empty((partition_count, lists), np.int32),
+        token_lists=np.full((partition_count, token_count + _ROW_GAP), BYTE_PAIRS, np.int64),
+        change_keys=np.empty((partition_count, changes), np.int64),
+        change_amounts=np.empty((partition_count, changes), np.int64),
+        saved=np.zeros((partition_count, group_count + _ROW_GAP), np.int64),
+        weights=np.zeros((partition_count, keys), np.int64),
+        tallies=np.zeros((partition_count, keys), np.uint32),
+        neighbours=np.empty((partition_count, 2 * cells), np.int32),
     )
 
 
 @inline
-def _note(keys: Array, weights: Array, noted: int, key: int, weight: int) -> int:
-    put(keys, noted, key)
-    put(weights, key, at(weights, key) + weight)
-    return noted + (at(weights, key) == weight)
+def key_of(neighbour: int, side: int) -> int:
+    """Return the key of a token on one side of a merge. That of a GAP is negative."""
+    return 2 * neighbour + side
 
 
 @inline
-def _close_group(shards: Shards, shard: int, group: int, first: int, noted: int) -> None:
-    keys, amounts, weights = shards.change_keys[shard], shards.change_amounts[shard], shards.weights[shard]
-    for k in range(first, noted):
-        put(amounts, k, at(weights, at(keys, k)))
-        put(weights, at(keys, k), 0)
-        put(keys, k, group << KEY_BITS | at(keys, k))
-    put(keys, noted, END)
+def split_key(key: int) -> tuple[int, int]:
+    """Return the token and the side that a key stands for."""
+    return key >> 1, key & 1
 
 
-@kernel
-def fill_shard(shards: Shards, shard: int, words: Words, groups: Array, order: Array, byte_ids: Array) -> None:
-    """Take every n-th word of `order`, which is by group and count, and list and count the byte pairs."""
-    cells, starts, places = shards.cells[shard], shards.list_starts[shard], shards.places[shard]
-    keys, weights, tallies = shards.change_keys[shard], shards.weights[shard], shards.tallies[shard]
-    put(cells, 0, GAP)
-    size, run, group, first, noted = 1, -1, 0, 0, 0
-    for k in range(shard, len(order), len(shards.cells)):
-        word = at(order, k)
-        count, before = at(words.counts, word), GAP
-        if run < 0 or count != shards.run_counts[shard, run] or at(groups, word) != group:
-            if at(groups, word) != group:
-                _close_group(shards, shard, group, first, noted)
-                group, first = at(groups, word), noted
-            run += 1
-            shards.run_counts[shard, run], shards.run_groups[shard, run] = count, group
-        for i in range(at(words.bounds, word), at(words.bounds, word + 1)):
-            token = at(byte_ids, at(words.text, i))
-            if before != GAP:
-                noted = _note(keys, weights, noted, before * BYTES + token, count)
-                starts[before * BYTES + token + 1] += 1
-            put(cells, size, token)
-            size, before = size + 1, token
-        put(cells, size, GAP)
-        size += 1
-        shards.run_ends[shard, run] = size
-    _close_group(shards, shard, group, first, noted)
+@inline
+def _note_change(change_keys: Array, weights: Array, changes: int, key: int, weight: int) -> int:
+    """Add to a key's weight, and list it among the changes if it had none. Return how many changes there are."""
+    put(change_keys, changes, key)
+    put(weights, key, at(weights, key) + weight)
+    is_new = at(weights, key) == weight
+    return changes + is_new
+
+
+@inline
+def _close_group(partitions: Partitions, partition: int, group: int, first: int, past: int) -> None:
+    """Give the changes from `first` to `past` their group and their amounts, and clear the weights for the next."""
+    change_keys = partitions.change_keys[partition]
+    amounts = partitions.change_amounts[partition]
+    weights = partitions.weights[partition]
+    for change in range(first, past):
+        key = at(change_keys, change)
+        put(amounts, change, at(weights, key))
+        put(weights, key, 0)
+        put(change_keys, change, (group << KEY_BITS) | key)
+    put(change_keys, past, END_OF_CHANGES)
+
+
+@inline
+def _list_byte_pairs(cells: Array, size: int, list_starts: Array, places: Array, tallies: Array) -> None:
+    """Write the list of places of each byte pair. `list_starts` comes with each list's size, one place late."""
     for pair in range(BYTE_PAIRS):
-        starts[pair + 1] += starts[pair]
+        list_starts[pair + 1] += list_starts[pair]
     for place in range(1, size - 1):
-        left, right = at(cells, place), at(cells, place + 1)
+        left = at(cells, place)
+        right = at(cells, place + 1)
         if left != GAP and right != GAP:
             pair = left * BYTES + right
-            put(places, at(starts, pair) + at(tallies, pair), place)
+            put(places, at(list_starts, pair) + at(tallies, pair), place)
             tallies[pair] += 1
     for pair in range(BYTE_PAIRS):
         put(tallies, pair, 0)
 
 
+@kernel
+def fill_partition(
+    partitions: Partitions, partition: int, words: Words, groups: Array, order: Array, byte_ids: Array
+) -> None:
+    """Give a partition every n-th word of `order`, which is by group and count, and list and count its byte pairs."""
+    cells = partitions.cells[partition]
+    list_starts = partitions.list_starts[partition]
+    change_keys = partitions.change_keys[partition]
+    weights = partitions.weights[partition]
+    put(cells, 0, GAP)
+    size = 1
+    run = -1
+    group = first_change = changes = 0
+    for turn in range(partition, len(order), len(partitions.cells)):
+        word = at(order, turn)
+        count = at(words.counts, word)
+        if run < 0 or count != partitions.run_counts[partition, run] or at(groups, word) != group:
+            if at(groups, word) != group:
+                _close_group(partitions, partition, group, first_change, changes)
+                group = at(groups, word)
+                first_change = changes
+            run += 1
+            partitions.run_counts[partition, run] = count
+            partitions.run_groups[partition, run] = group
+        before = GAP
+        for i in range(at(words.bounds, word), at(words.bounds, word + 1)):
+            token = at(byte_ids, at(words.text, i))
+            if before != GAP:
+                pair = before * BYTES + token
+                changes = _note_change(change_keys, weights, changes, pair, count)
+                list_starts[pair + 1] += 1
+            put(cells, size, token)
+            size += 1
+            before = token
+        put(cells, size, GAP)
+        size += 1
+        partitions.run_ends[partition, run] = size
+    _close_group(partitions, partition, group, first_change, changes)
+    _list_byte_pairs(cells, size, list_starts, partitions.places[partition], partitions.tallies[partition])
+
+
 @inline
-def _find_places(shards: Shards, shard: int, left: int, right: int) -> tuple[int, int]:
-    """The range of `places` in which the pair may still occur."""
-    starts, later = shards.list_starts[shard], max(left, right)
+def _find_places(partitions: Partitions, partition: int, left: int, right: int) -> tuple[int, int]:
+    """Return the range of `places` that lists where a pair may still occur."""
+    list_starts = partitions.list_starts[partition]
+    later = max(left, right)
     if later < BYTES:
-        return at(starts, left * BYTES + right), at(starts, left * BYTES + right + 1)
-    key = 2 * left + LEFT if right == later else 2 * right + RIGHT
-    keys, lists = shards.list_keys[shard], shards.token_lists[shard]
-    for index in range(at(lists, later), at(lists, later + 1)):
-        if at(keys, index) == key:
-            return at(starts, index), at(starts, index + 1)
+        pair = left * BYTES + right
+        return at(list_starts, pair), at(list_starts, pair + 1)
+    key = key_of(left, LEFT) if right == later else key_of(right, RIGHT)
+    list_keys = partitions.list_keys[partition]
+    token_lists = partitions.token_lists[partition]
+    for index in range(at(token_lists, later), at(token_lists, later + 1)):
+        if at(list_keys, index) == key:
+            return at(list_starts, index), at(list_starts, index + 1)
     return 0, 0
 
 
 @inline
-def _inner(value: int) -> int:
-    """A token's id to what its inner cells hold, and back. GAP stays GAP."""
+def _flip(value: int) -> int:
+    """Return what the inner cells of a token hold, given its id, or the other way round. GAP stays GAP."""
     return -2 - value
 
 
 @inline
 def _run_at(run_ends: Array, low: int, place: int) -> int:
+    """Return the run that a cell is in, which is known to be `low` or a later one."""
     high = len(run_ends) - 1
     while low < high:
         middle = (low + high) >> 1
@@ -161,61 +217,74 @@ def _run_at(run_ends: Array, low: int, place: int) -> int:
 
 
 @inline
-def apply_merge(shards: Shards, shard: int, left: int, right: int, token: int, lengths: Array) -> None:
-    """Replace the pair by `token`, from left to right, and list the pairs that this makes."""
-    cells, places, neighbours = shards.cells[shard], shards.places[shard], shards.neighbours[shard]
-    tallies, keys, saved = shards.tallies[shard], shards.list_keys[shard], shards.saved[shard]
-    change_keys, weights, run_groups = shards.change_keys[shard], shards.weights[shard], shards.run_groups[shard]
-    run_ends, run_counts, starts = shards.run_ends[shard], shards.run_counts[shard], shards.list_starts[shard]
-    first, last = _find_places(shards, shard, left, right)
-    seam, length = at(lengths, left), at(lengths, token)
-    first_list = lists = at(shards.token_lists[shard], token)
-    merged = run = first_noted = noted = 0
+def apply_merge(partitions: Partitions, partition: int, left: int, right: int, token: int, lengths: Array) -> None:
+    """Replace a pair by `token`, from left to right, note the changes, and list the pairs that this makes."""
+    cells = partitions.cells[partition]
+    places = partitions.places[partition]
+    neighbours = partitions.neighbours[partition]
+    tallies = partitions.tallies[partition]
+    list_keys = partitions.list_keys[partition]
+    saved = partitions.saved[partition]
+    change_keys = partitions.change_keys[partition]
+    weights = partitions.weights[partition]
+    run_groups = partitions.run_groups[partition]
+    run_ends = partitions.run_ends[partition]
+    run_counts = partitions.run_counts[partition]
+    list_starts = partitions.list_starts[partition]
+
+    first, past = _find_places(partitions, partition, left, right)
+    left_length = at(lengths, left)
+    length = at(lengths, token)
+    first_list = past_list = at(partitions.token_lists[partition], token)
+    merged = run = first_change = changes = 0
     group = at(run_groups, 0)
-    for k in range(first, last):
-        prefetch(cells, at(places, k + AHEAD))
-        place = at(places, k)
-        if at(cells, place) != left or at(cells, place + seam) != right:
+
+    # Merge each occurrence, and tally its neighbours.
+    for listed in range(first, past):
+        prefetch(cells, at(places, listed + _PREFETCH_AHEAD))
+        place = at(places, listed)
+        if at(cells, place) != left or at(cells, place + left_length) != right:  # it has gone stale
             continue
         if place >= at(run_ends, run):
             run = _run_at(run_ends, run, place)
             if at(run_groups, run) != group:
-                _close_group(shards, shard, group, first_noted, noted)
-                group, first_noted = at(run_groups, run), noted
-        before, after = at(cells, place - 1), at(cells, place + length)
-        before = max(before, _inner(before))
+                _close_group(partitions, partition, group, first_change, changes)
+                group = at(run_groups, run)
+                first_change = changes
+        cell_before = at(cells, place - 1)
+        after = at(cells, place + length)
+        before = max(cell_before, _flip(cell_before))  # the id, whether that is a first cell or an inner one
         put(cells, place, token)
-        put(cells, place + seam, _inner(token))
-        put(cells, place + length - 1, _inner(token))
-        for side, key in enumerate((2 * before + LEFT, 2 * after + RIGHT)):
+        put(cells, place + left_length, _flip(token))
+        put(cells, place + length - 1, _flip(token))
+        for side, key in enumerate((key_of(before, LEFT), key_of(after, RIGHT))):
             put(neighbours, 2 * merged + side, key)
             if key >= 0:
-                put(keys, lists, key)
-                lists += at(tallies, key) == 0
+                put(list_keys, past_list, key)
+                past_list += at(tallies, key) == 0
                 put(tallies, key, at(tallies, key) + 1)
-                noted = _note(change_keys, weights, noted, key, at(run_counts, run))
+                changes = _note_change(change_keys, weights, changes, key, at(run_counts, run))
         put(saved, group, at(saved, group) + at(run_counts, run))
-        put(places, first + merged, place)
+        put(places, first + merged, place)  # the pair's own list is used up, so it can hold the merged places
         merged += 1
-    _close_group(shards, shard, group, first_noted, noted)
+    _close_group(partitions, partition, group, first_change, changes)
 
-    shards.token_lists[shard, token + 1] = lists
-    for index in range(first_list, lists):  # each tally becomes the next free entry of its list
-        put(starts, index + 1, at(starts, index) + at(tallies, at(keys, index)))
-        put(tallies, at(keys, index), at(starts, index))
-    for k in range(2 * merged):
-        key = at(neighbours, k)
+    # Lay out a list for each neighbour. Its tally becomes the index in `places` at which its list goes on.
+    partitions.token_lists[partition, token + 1] = past_list
+    for index in range(first_list, past_list):
+        key = at(list_keys, index)
+        list_start = at(list_starts, index)
+        put(list_starts, index + 1, list_start + at(tallies, key))
+        put(tallies, key, list_start)
+
+    # Fill the lists. A pair's place is the first cell of its left token.
+    for noted in range(2 * merged):
+        key = at(neighbours, noted)
         if key >= 0:
-            back = at(lengths, key >> 1) if key & 1 == LEFT else 0
-            put(places, at(tallies, key), at(places, first + (k >> 1)) - back)
+            neighbour, side = split_key(key)
+            cells_back = at(lengths, neighbour) if side == LEFT else 0
+            occurrence = noted >> 1
+            put(places, at(tallies, key), at(places, first + occurrence) - cells_back)
             put(tallies, key, at(tallies, key) + 1)
-    for index in range(first_list, lists):
-        put(tallies, at(keys, index), 0)
-
-
-Partitions = Shards
-fill_partition = fill_shard
-
-
-def make_partitions(word_cells: Array, runs: int, last_group: int, partition_count: int, token_count: int) -> Shards:
-    return make_shards(word_cells, runs, last_group, partition_count, token_count)
+    for index in range(first_list, past_list):
+        put(tallies, at(list_keys, index), 0)

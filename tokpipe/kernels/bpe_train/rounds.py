@@ -1,7 +1,7 @@
-"""The merge loop: pick the best pair, let every shard apply it, and reduce their count changes.
+"""The merge loop: pick the best pair, let every partition apply it, and reduce their count changes.
 
 Sums do not depend on how words are dealt, and the pick depends on the sums alone. So the merges are the same for
-any number of shards, whichever threads run them.
+any number of partitions, whichever threads run them.
 
 Plain training has one group of words. For parity, the groups are each language of the development set, then all
 other languages together, and then the development set itself, language by language, whose pairs are not counted.
@@ -14,16 +14,27 @@ import numpy as np
 from tokpipe.kernels.bpe_train.pairs import (
     NO_PAIR,
     Pairs,
-    expect,
-    forget,
+    clear_count,
+    counted_groups,
     halves,
     has_room,
     insert,
     pair_of,
+    prefetch_pair,
     subtract,
     take_best,
 )
-from tokpipe.kernels.bpe_train.partitions import BYTES, END, KEY_BITS, LEFT, RIGHT, Shards, apply_merge
+from tokpipe.kernels.bpe_train.partitions import (
+    BYTES,
+    END_OF_CHANGES,
+    KEY_BITS,
+    LEFT,
+    RIGHT,
+    Partitions,
+    apply_merge,
+    key_of,
+    split_key,
+)
 from tokpipe.kernels.bpe_train.threads import NO_ROUND, claim, finish, next_round, open_round, wait_for
 from tokpipe.kernels.bpe_train.tokens import Tokens, define_token, may_join
 from tokpipe.kernels.jit import Array, inline, kernel
@@ -31,126 +42,170 @@ from tokpipe.kernels.simd import at, put
 
 # Why `run_rounds` returned.
 REACHED, EXHAUSTED, NEEDS_ROOM = range(3)
+
+# The numbers in `History.reached`: the first token that is not yet learned, and the picks of the other languages.
 LEARNED, OTHERS_TURNS = range(2)
-SHARE_UNIT = 1 << 20
+
+SHARE_UNIT = 1 << 20  # a share of 1, as a whole number
+
+_NO_GROUP = -1
+_PAST_ALL_GROUPS = END_OF_CHANGES >> KEY_BITS
+_NO_MERGE = 0  # in place of a merge's tokens, for the byte pairs, which come from none
 
 
 class History(NamedTuple):
-    """By token."""
+    """The merges so far. The first four arrays are by the token that a merge makes."""
 
     lefts: Array
     rights: Array
-    counts: Array
-    saved: Array
-    reached: Array  # the first token not yet LEARNED, and the picks of the other languages
+    counts: Array  # of its pair, when it was picked
+    saved: Array  # tokens, in the groups that are counted
+    reached: Array
 
 
 class Picking(NamedTuple):
+    """What the pick of the next pair depends on, other than the counts."""
+
     given: int  # tokens below this have their halves in the history already
     floor: int  # the least count of a pair
     costs: Array  # tokens of the development set, by language
-    others_share: int  # of the picks, in SHARE_UNITs
+    others_share: int  # of the picks, out of SHARE_UNIT
 
 
 class Sums(NamedTuple):
-    changes: Array  # by neighbour
-    keys: Array  # the neighbours that have a change
-    cursors: Array  # by shard
+    """Scratch for summing the partitions' changes, a group at a time."""
+
+    amounts: Array  # by key
+    keys: Array  # those that have an amount
+    cursors: Array  # by partition: its first change that is not yet summed
 
 
-def make_history(tokens: int) -> History:
-    lefts, rights, counts, saved = np.zeros((4, tokens), np.int64)
-    return History(lefts, rights, counts, saved, np.array([BYTES, 0]))
+def make_history(token_count: int) -> History:
+    """Return a history with room for so many tokens, in which only the bytes are learned."""
+    lefts, rights, counts, saved = np.zeros((4, token_count), np.int64)
+    return History(lefts, rights, counts, saved, reached=np.array([BYTES, 0]))
 
 
-def make_sums(shards: Shards) -> Sums:
-    shard_count, keys = shards.weights.shape
-    return Sums(np.zeros(keys, np.int64), np.zeros(keys, np.int64), np.zeros(shard_count, np.int64))
-
-
-@inline
-def _sum_next_group(shards: Shards, sums: Sums) -> tuple[int, int]:
-    """Sum the changes of the first group that some shard has left. Returns it, and how many neighbours it has."""
-    group, touched = END >> KEY_BITS, 0
-    for shard in range(len(shards.cells)):
-        group = min(group, shards.change_keys[shard, at(sums.cursors, shard)] >> KEY_BITS)
-    for shard in range(len(shards.cells) if group != END >> KEY_BITS else 0):
-        keys, amounts, k = shards.change_keys[shard], shards.change_amounts[shard], at(sums.cursors, shard)
-        while at(keys, k) >> KEY_BITS == group:
-            key = at(keys, k) - (group << KEY_BITS)
-            put(sums.keys, touched, key)
-            touched += at(sums.changes, key) == 0
-            put(sums.changes, key, at(sums.changes, key) + at(amounts, k))
-            k += 1
-        put(sums.cursors, shard, k)
-    return group, touched
+def make_sums(partitions: Partitions) -> Sums:
+    """Return the scratch for summing the changes of these partitions."""
+    partition_count, key_count = partitions.weights.shape
+    return Sums(
+        amounts=np.zeros(key_count, np.int64),
+        keys=np.zeros(key_count, np.int64),
+        cursors=np.zeros(partition_count, np.int64),
+    )
 
 
 @inline
-def _beside(key: int, first: int, last: int, group: int) -> int:
-    """The pair that a neighbour forms with a stretch of tokens from `first` to `last`."""
-    return pair_of(key >> 1, first, group) if key & 1 == LEFT else pair_of(last, key >> 1, group)
+def _sum_next_group(partitions: Partitions, sums: Sums) -> tuple[int, int]:
+    """Sum the changes of the first group that some partition has left. Return it, and how many keys it has."""
+    group = _PAST_ALL_GROUPS
+    for partition in range(len(partitions.cells)):
+        next_change = partitions.change_keys[partition, at(sums.cursors, partition)]
+        group = min(group, next_change >> KEY_BITS)
+    if group == _PAST_ALL_GROUPS:
+        return group, 0
+    key_count = 0
+    for partition in range(len(partitions.cells)):
+        change_keys = partitions.change_keys[partition]
+        change_amounts = partitions.change_amounts[partition]
+        change = at(sums.cursors, partition)
+        while at(change_keys, change) >> KEY_BITS == group:
+            key = at(change_keys, change) - (group << KEY_BITS)
+            put(sums.keys, key_count, key)
+            key_count += at(sums.amounts, key) == 0
+            put(sums.amounts, key, at(sums.amounts, key) + at(change_amounts, change))
+            change += 1
+        put(sums.cursors, partition, change)
+    return group, key_count
 
 
 @inline
-def _reduce(shards: Shards, pairs: Pairs, sums: Sums, left: int, right: int, token: int, floor: int) -> None:
-    """For the byte pairs, which come from no merge, `token` is 0."""
-    for shard in range(len(shards.cells)):
-        put(sums.cursors, shard, 0)
+def _pair_beside(key: int, first: int, last: int, group: int) -> int:
+    """Return the pair that a neighbour forms with a stretch of tokens from `first` to `last`."""
+    neighbour, side = split_key(key)
+    return pair_of(neighbour, first, group) if side == LEFT else pair_of(last, neighbour, group)
+
+
+@inline
+def _reduce(partitions: Partitions, pairs: Pairs, sums: Sums, left: int, right: int, token: int, floor: int) -> None:
+    """Bring the pair counts up to date with the changes that the partitions noted for a merge.
+
+    Each neighbour of the merge loses its pair with the half beside it, and gains one with the new token.
+    """
+    for partition in range(len(partitions.cells)):
+        put(sums.cursors, partition, 0)
     while True:
-        group, touched = _sum_next_group(shards, sums)
-        is_counted = group < len(pairs.sizes) - 1
-        if token and is_counted:
-            for k in range(touched):
-                expect(pairs, _beside(at(sums.keys, k), left, right, group))
-            for k in range(touched):
+        group, key_count = _sum_next_group(partitions, sums)
+        is_counted = group < counted_groups(pairs)
+        if token != _NO_MERGE and is_counted:
+            for k in range(key_count):
+                prefetch_pair(pairs, _pair_beside(at(sums.keys, k), left, right, group))
+            for k in range(key_count):
                 key = at(sums.keys, k)
-                if key >> 1 != token:
-                    subtract(pairs, _beside(key, left, right, group), at(sums.changes, key))
+                neighbour, _ = split_key(key)
+                if neighbour != token:
+                    subtract(pairs, _pair_beside(key, left, right, group), at(sums.amounts, key))
             # Where two occurrences touch, the first made (token, left) and the second used it up.
-            sums.changes[2 * left + RIGHT] -= at(sums.changes, 2 * token + LEFT)
-        for k in range(touched):
+            sums.amounts[key_of(left, RIGHT)] -= at(sums.amounts, key_of(token, LEFT))
+        for k in range(key_count):
             key = at(sums.keys, k)
-            if is_counted and at(sums.changes, key) >= floor:
-                made = _beside(key, token, token, group) if token else pair_of(key // BYTES, key % BYTES, group)
-                insert(pairs, made, at(sums.changes, key))
-            put(sums.changes, key, 0)
+            if is_counted and at(sums.amounts, key) >= floor:
+                if token != _NO_MERGE:
+                    new_pair = _pair_beside(key, token, token, group)
+                else:
+                    new_pair = pair_of(key // BYTES, key % BYTES, group)
+                insert(pairs, new_pair, at(sums.amounts, key))
+            put(sums.amounts, key, 0)
         if not is_counted:
             return
 
 
 @inline
-def _count_saved(shards: Shards, pairs: Pairs, picking: Picking, left: int, right: int) -> int:
-    counted, total = len(pairs.sizes) - 1, 0
+def _collect_saved(partitions: Partitions, pairs: Pairs, picking: Picking, left: int, right: int) -> int:
+    """Return the tokens that a merge saved in the counted groups, where its pair is now gone.
+
+    What it saved in the development set comes off the languages' costs.
+    """
+    counted = counted_groups(pairs)
+    total = 0
     for group in range(counted + len(picking.costs)):
         saved = 0
-        for shard in range(len(shards.cells)):
-            saved += shards.saved[shard, group]
-            shards.saved[shard, group] = 0
+        for partition in range(len(partitions.cells)):
+            saved += partitions.saved[partition, group]
+            partitions.saved[partition, group] = 0
         if group >= counted:
             picking.costs[group - counted] -= saved
         elif saved:
-            forget(pairs, pair_of(left, right, group))
+            clear_count(pairs, pair_of(left, right, group))
             total += saved
     return total
 
 
 @inline
 def _next_group(pairs: Pairs, picking: Picking, history: History, token: int) -> int:
-    """Of the languages that have pairs left, the one that is worst off; but the others get their share of turns."""
-    others, worst = len(picking.costs), -1
+    """Return the group whose turn it is, or _NO_GROUP if none has a pair left.
+
+    Of the languages that have pairs left, it is the one that is worst off; but the others get their share of turns.
+    """
+    others = len(picking.costs)
+    worst = _NO_GROUP
     for group in range(others):
-        if at(pairs.sizes, group) and (worst < 0 or at(picking.costs, group) > at(picking.costs, worst)):
+        if at(pairs.sizes, group) and (worst == _NO_GROUP or at(picking.costs, group) > at(picking.costs, worst)):
             worst = group
-    is_due = at(history.reached, OTHERS_TURNS) * SHARE_UNIT < (token - picking.given) * picking.others_share
-    return others if at(pairs.sizes, others) and (worst < 0 or is_due) else worst
+    picks = token - picking.given
+    others_are_due = at(history.reached, OTHERS_TURNS) * SHARE_UNIT < picks * picking.others_share
+    if at(pairs.sizes, others) and (worst == _NO_GROUP or others_are_due):
+        return others
+    return worst
 
 
 @inline
 def _pick(pairs: Pairs, picking: Picking, tokens: Tokens, history: History, token: int) -> bool:
+    """Enter the best pair that the rules allow in the history, as the merge of `token`. Return False if none is left."""
     while True:
         group = _next_group(pairs, picking, history, token)
-        if group < 0:
+        if group == _NO_GROUP:
             return False
         pair, count = take_best(pairs, group, picking.floor)
         left, right = halves(pair)
@@ -158,35 +213,44 @@ def _pick(pairs: Pairs, picking: Picking, tokens: Tokens, history: History, toke
             put(history.lefts, token, left)
             put(history.rights, token, right)
             put(history.counts, token, count)
-            history.reached[OTHERS_TURNS] += group == len(picking.costs)
+            is_others_turn = group == len(picking.costs)
+            history.reached[OTHERS_TURNS] += is_others_turn
             return True
 
 
 @kernel
-def reduce_byte_pairs(shards: Shards, pairs: Pairs, sums: Sums, floor: int) -> None:
-    _reduce(shards, pairs, sums, 0, 0, 0, floor)
+def reduce_byte_pairs(partitions: Partitions, pairs: Pairs, sums: Sums, floor: int) -> None:
+    """Enter the counts of the byte pairs, from partitions that have just been filled."""
+    _reduce(partitions, pairs, sums, _NO_MERGE, _NO_MERGE, _NO_MERGE, floor)
 
 
 @inline
-def _apply(shards: Shards, first: int, step: int, token: int, history: History, tokens: Tokens, board: Array) -> None:
-    for shard in range(first, len(shards.cells), step):
-        if claim(board, shard, token):
-            apply_merge(shards, shard, at(history.lefts, token), at(history.rights, token), token, tokens.lengths)
-            finish(board, shard, token)
+def _claim_and_merge(
+    partitions: Partitions, first: int, step: int, token: int, history: History, tokens: Tokens, board: Array
+) -> None:
+    """Apply the merge of `token` to every `step`-th partition from `first` that no other thread has claimed."""
+    for partition in range(first, len(partitions.cells), step):
+        if claim(board, partition, token):
+            left = at(history.lefts, token)
+            right = at(history.rights, token)
+            apply_merge(partitions, partition, left, right, token, tokens.lengths)
+            finish(board, partition, token)
 
 
 @kernel
-def help_rounds(shards: Shards, thread: int, threads: int, history: History, tokens: Tokens, board: Array) -> None:
-    """Until the board is closed."""
+def help_rounds(
+    partitions: Partitions, thread: int, threads: int, history: History, tokens: Tokens, board: Array
+) -> None:
+    """Apply each round's merge to this thread's partitions, until the board is closed."""
     token = next_round(board, BYTES - 1)
     while token != NO_ROUND:
-        _apply(shards, thread, threads, token, history, tokens, board)
+        _claim_and_merge(partitions, thread, threads, token, history, tokens, board)
         token = next_round(board, token)
 
 
 @kernel
 def run_rounds(
-    shards: Shards,
+    partitions: Partitions,
     pairs: Pairs,
     sums: Sums,
     history: History,
@@ -195,20 +259,22 @@ def run_rounds(
     stop: int,
     board: Array,
 ) -> int:
-    """Learn tokens up to `stop`."""
+    """Lead the rounds that learn the tokens up to `stop`. Return REACHED, or the reason for stopping earlier."""
     for token in range(at(history.reached, LEARNED), stop):
-        if not has_room(pairs, 2 * token + 1):
+        most_new_pairs = 2 * token + 1  # with each older token on either side, and with itself
+        if not has_room(pairs, most_new_pairs):
             return NEEDS_ROOM
         if token >= picking.given and not _pick(pairs, picking, tokens, history, token):
             return EXHAUSTED
-        left, right = at(history.lefts, token), at(history.rights, token)
+        left = at(history.lefts, token)
+        right = at(history.rights, token)
         define_token(tokens, token, left, right)
         open_round(board, token)
-        _apply(shards, 0, 1, token, history, tokens, board)
-        for shard in range(len(shards.cells)):
-            if not wait_for(board, shard, token):
+        _claim_and_merge(partitions, 0, 1, token, history, tokens, board)
+        for partition in range(len(partitions.cells)):
+            if not wait_for(board, partition, token):
                 return EXHAUSTED
-        _reduce(shards, pairs, sums, left, right, token, picking.floor)
-        put(history.saved, token, _count_saved(shards, pairs, picking, left, right))
+        _reduce(partitions, pairs, sums, left, right, token, picking.floor)
+        put(history.saved, token, _collect_saved(partitions, pairs, picking, left, right))
         put(history.reached, LEARNED, token + 1)
     return REACHED

@@ -1,77 +1,122 @@
-"""What the trainer knows of each token, and so which pairs it may not merge."""
+"""What the trainer knows of each token, and so which pairs it may not merge.
+
+A token's bytes are never stored. The rules need only a few numbers about them, and each of those follows from the
+numbers of the token's two halves.
+"""
 
 from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
+from tokpipe.kernels.bpe_train.partitions import BYTES
 from tokpipe.kernels.jit import Array, inline
 from tokpipe.kernels.simd import at, put
+from tokpipe.kernels.text.utf8 import FIRST_CONTINUATION, LAST_CONTINUATION, LEAD_OF_FOUR, LEAD_OF_THREE, LEAD_OF_TWO
 
-BASE = 0x100000001B3
-MASK = (1 << 63) - 1
-ENDLESS = 1 << 40
+_HASH_BASE = 0x100000001B3
+_HASH_MASK = (1 << 63) - 1
+_ANY_LENGTH = 1 << 40
 
 
 class Tokens(NamedTuple):
-    lengths: Array
-    heads: Array  # bytes at its start that continue a character
-    lacks: Array  # bytes that its last character still needs
+    """Arrays by token, and then the rules for new tokens."""
+
+    lengths: Array  # in bytes
+    continuing: Array  # bytes at its start that continue a character
+    missing: Array  # bytes that its last character still needs
     hashes: Array  # a polynomial of its bytes, so that a pair's follows from its halves'
-    powers: Array
+    powers: Array  # the hash's base to the power of its length
     is_barred: Array  # it takes part in no merge
-    taken: Array  # the sorted hashes of spellings that no new token may have
+    taken: Array  # the sorted hashes of what no new token may spell
     longest: int
     whole_characters: bool
 
 
-def _hash(spelling: bytes) -> int:
+def _hash(content: bytes) -> int:
+    """Return the hash that a token with these bytes has."""
     value = 0
-    for byte in spelling:
-        value = (value * BASE + byte + 1) & MASK
+    for byte in content:
+        value = (value * _HASH_BASE + byte + 1) & _HASH_MASK
     return value
 
 
 def make_tokens(
     order: bytes, count: int, barred: Iterable[int], taken: Iterable[bytes], longest: int | None, whole_characters: bool
 ) -> Tokens:
-    """Room for `count` tokens, of which the first are the bytes in `order`."""
-    heads, lacks, hashes, powers, is_barred = np.zeros((5, count), np.int64)
-    values = np.frombuffer(order, np.uint8).astype(np.int64)
-    heads[:256], lacks[:256] = values >> 6 == 2, np.searchsorted([0xC0, 0xE0, 0xF0], values, "right")
-    hashes[:256], powers[:256], is_barred[:256] = values + 1, BASE, np.isin(values, list(barred))
-    known = np.array(sorted(map(_hash, taken)), np.int64)
-    lengths = np.ones(count, np.int32)
-    return Tokens(lengths, heads, lacks, hashes, powers, is_barred, known, longest or ENDLESS, whole_characters)
+    """Return room for `count` tokens, of which the first are the bytes in `order`."""
+    continuing, missing, hashes, powers, is_barred = np.zeros((5, count), np.int64)
+    byte_values = np.frombuffer(order, np.uint8).astype(np.int64)
+    continuing[:BYTES] = (byte_values >= FIRST_CONTINUATION) & (byte_values <= LAST_CONTINUATION)
+    missing[:BYTES] = np.searchsorted([LEAD_OF_TWO, LEAD_OF_THREE, LEAD_OF_FOUR], byte_values, "right")
+    hashes[:BYTES] = byte_values + 1
+    powers[:BYTES] = _HASH_BASE
+    is_barred[:BYTES] = np.isin(byte_values, list(barred))
+    return Tokens(
+        lengths=np.ones(count, np.int32),
+        continuing=continuing,
+        missing=missing,
+        hashes=hashes,
+        powers=powers,
+        is_barred=is_barred,
+        taken=np.array(sorted(map(_hash, taken)), np.int64),
+        longest=longest or _ANY_LENGTH,
+        whole_characters=whole_characters,
+    )
 
 
 @inline
 def _joined_hash(tokens: Tokens, left: int, right: int) -> int:
-    return (at(tokens.hashes, left) * at(tokens.powers, right) + at(tokens.hashes, right)) & MASK
+    """Return the hash of two tokens' bytes together."""
+    return (at(tokens.hashes, left) * at(tokens.powers, right) + at(tokens.hashes, right)) & _HASH_MASK
+
+
+@inline
+def _contains(ascending: Array, value: int) -> bool:
+    """Return whether a sorted array has a value."""
+    low = 0
+    high = len(ascending)
+    while low < high:
+        middle = (low + high) >> 1
+        if at(ascending, middle) < value:
+            low = middle + 1
+        else:
+            high = middle
+    return low < len(ascending) and at(ascending, low) == value
 
 
 @inline
 def may_join(tokens: Tokens, left: int, right: int) -> bool:
+    """Return whether the rules allow a pair to be merged."""
     if at(tokens.lengths, left) + at(tokens.lengths, right) > tokens.longest:
         return False
-    # Only whole characters join; and an unfinished one grows from its first byte on.
-    are_whole = not at(tokens.lacks, left) and not at(tokens.lacks, right)
-    if tokens.whole_characters and (at(tokens.heads, left) or not (are_whole or at(tokens.heads, right))):
-        return False
-    value, low, high = _joined_hash(tokens, left, right), 0, len(tokens.taken)
-    while low < high:
-        middle = (low + high) >> 1
-        low, high = (middle + 1, high) if at(tokens.taken, middle) < value else (low, middle)
-    is_taken = low < len(tokens.taken) and at(tokens.taken, low) == value
+    if tokens.whole_characters:
+        # Only whole characters join; and an unfinished one grows from its first byte on.
+        if at(tokens.continuing, left):
+            return False
+        are_whole = not at(tokens.missing, left) and not at(tokens.missing, right)
+        if not are_whole and not at(tokens.continuing, right):
+            return False
+    is_taken = _contains(tokens.taken, _joined_hash(tokens, left, right))
     return not (is_taken or at(tokens.is_barred, left) or at(tokens.is_barred, right))
 
 
 @inline
 def define_token(tokens: Tokens, token: int, left: int, right: int) -> None:
-    first, second, heads = at(tokens.lengths, left), at(tokens.lengths, right), at(tokens.heads, left)
-    put(tokens.lengths, token, first + second)
-    put(tokens.heads, token, heads + at(tokens.heads, right) if heads == first else heads)
-    only_continues = at(tokens.heads, right) == second
-    put(tokens.lacks, token, max(0, at(tokens.lacks, left) - second) if only_continues else at(tokens.lacks, right))
+    """Write what is known of a new token, from its two halves."""
+    left_length = at(tokens.lengths, left)
+    right_length = at(tokens.lengths, right)
+    put(tokens.lengths, token, left_length + right_length)
+
+    continuing = at(tokens.continuing, left)
+    if continuing == left_length:
+        continuing += at(tokens.continuing, right)
+    put(tokens.continuing, token, continuing)
+
+    if at(tokens.continuing, right) == right_length:  # the last character begins in the left half
+        put(tokens.missing, token, max(0, at(tokens.missing, left) - right_length))
+    else:
+        put(tokens.missing, token, at(tokens.missing, right))
+
     put(tokens.hashes, token, _joined_hash(tokens, left, right))
-    put(tokens.powers, token, at(tokens.powers, left) * at(tokens.powers, right) & MASK)
+    put(tokens.powers, token, (at(tokens.powers, left) * at(tokens.powers, right)) & _HASH_MASK)

@@ -1,21 +1,29 @@
-"""A table that counts byte strings."""
+"""A table that counts words, which are any byte strings.
+
+The distinct words lie end to end, in the order in which they came. A hash table with linear probing finds them, and is
+kept at most half full. Each of its slots holds a 32-bit hash above a word's index. So bytes are compared only when the
+hashes agree, and the table can grow without reading a word.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
+from tokpipe.kernels.buffers import PADDING
 from tokpipe.kernels.jit import Array, inline, kernel
-from tokpipe.kernels.simd import KEY, PADDING, at, copy_key, differences, hash_bytes, lowest_bit, prefetch, put
+from tokpipe.kernels.simd import KEY_BYTES, at, copy_key, differences, hash_bytes, lowest_bit, prefetch, put
 
-STEP = 1 << 14  # words per call of the kernel
-AHEAD = 16
-INDEX_BITS = 31
-INDEX_MASK = (1 << INDEX_BITS) - 1
-EMPTY = -1
+WORDS_PER_CALL = 1 << 14  # of the kernel
+NOT_FOUND = -1
+
+_EMPTY = -1  # a slot
+_INDEX_BITS = 31
+_INDEX_MASK = (1 << _INDEX_BITS) - 1
+_PREFETCH_AHEAD = 16  # words
 
 
 class Words(NamedTuple):
-    """Word `w` is `text[bounds[w]:bounds[w + 1]]`. The text is padded."""
+    """Words with a count each. Word `w` is `text[bounds[w]:bounds[w + 1]]`, and the text is padded."""
 
     text: Array
     bounds: Array
@@ -23,44 +31,52 @@ class Words(NamedTuple):
 
 
 class WordIndex(NamedTuple):
+    """Distinct words with their hash table, in which a kernel can look one up."""
+
     words: Words
     slots: Array
 
 
 class WordCounter:
+    """The distinct words that have been added, each with the sum of its counts."""
+
     def __init__(self) -> None:
         self._size = 0
         self._words = Words(np.zeros(PADDING, np.uint8), np.zeros(1, np.int64), np.zeros(0, np.int64))
-        self._slots = np.full(1, EMPTY, np.int64)  # each a 32-bit hash and a word's index
+        self._slots = np.full(1, _EMPTY, np.int64)
 
     def add(self, words: Words, numbers: Array | None = None) -> None:
-        """`numbers` gets each word's place in the table."""
-        for first in range(0, len(words.counts), STEP):
-            some = Words(words.text, words.bounds[first : first + STEP + 1], words.counts[first : first + STEP])
+        """Add words with their counts. If `numbers` is given, write each word's index in the table to it."""
+        for first in range(0, len(words.counts), WORDS_PER_CALL):
+            past = first + WORDS_PER_CALL
+            some = Words(words.text, words.bounds[first : past + 1], words.counts[first:past])
             self._make_room(len(some.counts), int(some.bounds[-1] - some.bounds[0]))
-            found = np.empty_like(some.counts) if numbers is None else numbers[first : first + STEP]
-            self._size = _add(self._words, self._size, self._slots, some, found)
+            indices = np.empty_like(some.counts) if numbers is None else numbers[first:past]
+            self._size = _add(self._words, self._size, self._slots, some, indices)
 
     def words(self) -> Words:
+        """Return the distinct words in the order in which they came, as a view of the table."""
         text, bounds, counts = self._words
         return Words(text[: bounds[self._size] + PADDING], bounds[: self._size + 1], counts[: self._size])
 
     def index(self) -> WordIndex:
+        """Return the table in the form that `count_of` takes."""
         return WordIndex(self.words(), self._slots)
 
     def _make_room(self, more_words: int, more_bytes: int) -> None:
+        """Grow the arrays so that they hold the next words even if all are new."""
         text, bounds, counts = self._words
         size = self._size + more_words
-        self._words = Words(
-            grown(text, int(bounds[self._size]) + more_bytes + PADDING), grown(bounds, size + 1), grown(counts, size)
-        )
+        text_size = int(bounds[self._size]) + more_bytes + PADDING
+        self._words = Words(_grown(text, text_size), _grown(bounds, size + 1), _grown(counts, size))
         if 2 * size > len(self._slots):
-            old, self._slots = self._slots, np.full(1 << (2 * size).bit_length(), EMPTY, np.int64)
-            _rehash(old, self._slots)
+            old_slots = self._slots
+            self._slots = np.full(1 << (2 * size).bit_length(), _EMPTY, np.int64)
+            _rehash(old_slots, self._slots)
 
 
-def grown(array: Array, size: int) -> Array:
-    """The array, or a copy with room for at least `size` elements."""
+def _grown(array: Array, size: int) -> Array:
+    """Return the array, or a copy with room for at least `size` elements."""
     if size <= len(array):
         return array
     larger = np.zeros(max(size, 2 * len(array)), array.dtype)
@@ -69,82 +85,90 @@ def grown(array: Array, size: int) -> Array:
 
 
 @kernel
-def _rehash(old: Array, slots: Array) -> None:
+def _rehash(old_slots: Array, slots: Array) -> None:
+    """Fill an empty hash table from a smaller one."""
     mask = len(slots) - 1
-    for i in range(len(old)):
-        entry = at(old, i)
-        if entry != EMPTY:
-            slot = entry >> INDEX_BITS & mask
-            while at(slots, slot) != EMPTY:
+    for old_slot in range(len(old_slots)):
+        content = at(old_slots, old_slot)
+        if content != _EMPTY:
+            slot = (content >> _INDEX_BITS) & mask
+            while at(slots, slot) != _EMPTY:
                 slot = (slot + 1) & mask
-            put(slots, slot, entry)
+            put(slots, slot, content)
 
 
 @inline
 def _hash(text: Array, start: int, end: int) -> int:
+    """Return the 32-bit hash of a word."""
     state = end - start
-    for i in range(start, end, KEY):
-        state = hash_bytes(text, i, min(end - i, KEY), state)
-    return state >> INDEX_BITS
+    for i in range(start, end, KEY_BYTES):
+        state = hash_bytes(text, i, min(end - i, KEY_BYTES), state)
+    return state >> _INDEX_BITS
 
 
 @kernel
 def hash_words(words: Words, hashes: Array) -> None:
-    for w in range(len(words.counts)):
-        put(hashes, w, _hash(words.text, at(words.bounds, w), at(words.bounds, w + 1)))
+    """Write the 32-bit hash of each word to `hashes`."""
+    for word in range(len(words.counts)):
+        put(hashes, word, _hash(words.text, at(words.bounds, word), at(words.bounds, word + 1)))
 
 
 @inline
 def _is_word(table: Words, index: int, text: Array, start: int, size: int) -> bool:
+    """Return whether the table's word with this index is the `size` bytes from `text[start]`."""
     stored = at(table.bounds, index)
     if at(table.bounds, index + 1) - stored != size:
         return False
-    for i in range(0, size, KEY):
-        if lowest_bit(differences(table.text, stored + i, text, start + i)) < min(size - i, KEY):
+    for i in range(0, size, KEY_BYTES):
+        same_bytes = lowest_bit(differences(table.text, stored + i, text, start + i))
+        if same_bytes < min(size - i, KEY_BYTES):
             return False
     return True
 
 
 @inline
 def _find_slot(table: Words, slots: Array, hashed: int, text: Array, start: int, size: int) -> int:
-    """The slot that holds a word, or the empty one where it belongs."""
-    slot = hashed & (len(slots) - 1)
-    while at(slots, slot) != EMPTY:
-        entry = at(slots, slot)
-        if entry >> INDEX_BITS == hashed and _is_word(table, entry & INDEX_MASK, text, start, size):
+    """Return the slot that holds a word, or the empty one where it belongs."""
+    mask = len(slots) - 1
+    slot = hashed & mask
+    while at(slots, slot) != _EMPTY:
+        content = at(slots, slot)
+        if content >> _INDEX_BITS == hashed and _is_word(table, content & _INDEX_MASK, text, start, size):
             break
-        slot = (slot + 1) & (len(slots) - 1)
+        slot = (slot + 1) & mask
     return slot
 
 
 @inline
 def count_of(index: WordIndex, text: Array, start: int, end: int) -> int:
-    """The number that is stored with a word, or EMPTY."""
-    entry = at(index.slots, _find_slot(index.words, index.slots, _hash(text, start, end), text, start, end - start))
-    return EMPTY if entry == EMPTY else at(index.words.counts, entry & INDEX_MASK)
+    """Return the number that is stored with the word `text[start:end]`, or NOT_FOUND."""
+    slot = _find_slot(index.words, index.slots, _hash(text, start, end), text, start, end - start)
+    content = at(index.slots, slot)
+    return NOT_FOUND if content == _EMPTY else at(index.words.counts, content & _INDEX_MASK)
 
 
 @kernel
 def _add(table: Words, size: int, slots: Array, words: Words, indices: Array) -> int:
-    """Returns the table's new size. `indices` gets each word's place in it."""
-    mask, count, hashes = len(slots) - 1, len(words.counts), indices  # each hash is read before its index is written
+    """Add words to a table that has `size` of them, and write the index of each to `indices`. Return its new size."""
+    mask = len(slots) - 1
+    count = len(words.counts)
+    hashes = indices  # each hash is read before its index is written
     hash_words(words, hashes)
-    for w in range(count):
-        prefetch(slots, at(hashes, min(w + AHEAD, count - 1)) & mask)
-        start, hashed = at(words.bounds, w), at(hashes, w)
-        length = at(words.bounds, w + 1) - start
+    for word in range(count):
+        later_word = min(word + _PREFETCH_AHEAD, count - 1)
+        prefetch(slots, at(hashes, later_word) & mask)
+        start = at(words.bounds, word)
+        hashed = at(hashes, word)
+        length = at(words.bounds, word + 1) - start
         slot = _find_slot(table, slots, hashed, words.text, start, length)
-        if at(slots, slot) == EMPTY:
+        if at(slots, slot) == _EMPTY:
             stored = at(table.bounds, size)
-            for i in range(0, length, KEY):
+            for i in range(0, length, KEY_BYTES):
                 copy_key(table.text, stored + i, words.text, start + i)
             put(table.bounds, size + 1, stored + length)
-            put(slots, slot, hashed << INDEX_BITS | size)
+            put(slots, slot, (hashed << _INDEX_BITS) | size)
             size += 1
-        index = at(slots, slot) & INDEX_MASK
-        put(table.counts, index, at(table.counts, index) + at(words.counts, w))
-        put(indices, w, index)
+        index = at(slots, slot) & _INDEX_MASK
+        put(table.counts, index, at(table.counts, index) + at(words.counts, word))
+        put(indices, word, index)
     return size
-
-
-WORDS_PER_CALL = STEP

@@ -1,47 +1,61 @@
-"""Finding where records start and end in a buffer, without parsing them."""
+"""Finding where records start and end in a buffer, without parsing them.
+
+A frame is the place of one record. A scan frames whole records only, and says how much of the buffer they use up, so
+that the next scan can start at the first record that was cut off. These buffers have no padding: vectors are read
+while they fit, and the rest byte by byte.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from tokpipe.kernels.jit import Array, inline, kernel
-from tokpipe.kernels.simd import BLOCK, at, between, count_bits, lowest_bit, put
+from tokpipe.kernels.simd import VECTOR, at, count_bits, equal_to, lowest_bit, put
+from tokpipe.kernels.text.ascii import CR, LF, QUOTE
 
-LF, CR, QUOTE = b'\n\r"'
-
-# What a scan can tell of a record.
-PLAIN, ODD, TOO_DEEP, TOO_LONG = range(4)
+# Marks, which say what a scan can tell of a record.
+PLAIN = 0  # it is surely well formed
+DOUBTFUL = 1  # a full parser has to judge it
+TOO_DEEP = 2
+TOO_LONG = 3
 
 
 class Frames(NamedTuple):
+    """The places of some records. Each array is by record."""
+
     starts: Array
     ends: Array
-    lines: Array  # the line on which each record starts, from 0
+    lines: Array  # the line on which it starts, from 0
     marks: Array
 
 
 def make_frames(room: int) -> Frames:
+    """Return arrays for a scan to fill, with room for so many records."""
     return Frames(
-        np.empty(room, np.int64), np.empty(room, np.int64), np.empty(room, np.int64), np.empty(room, np.uint8)
+        starts=np.empty(room, np.int64),
+        ends=np.empty(room, np.int64),
+        lines=np.empty(room, np.int64),
+        marks=np.empty(room, np.uint8),
     )
 
 
 @inline
-def add_frame(frames: Frames, k: int, start: int, end: int, line: int, mark: int) -> None:
-    put(frames.starts, k, start)
-    put(frames.ends, k, end)
-    put(frames.lines, k, line)
-    put(frames.marks, k, mark)
+def put_frame(frames: Frames, record: int, start: int, end: int, line: int, mark: int) -> None:
+    """Write the frame of one record."""
+    put(frames.starts, record, start)
+    put(frames.ends, record, end)
+    put(frames.lines, record, line)
+    put(frames.marks, record, mark)
 
 
 @inline
 def find_any(data: Array, i: int, end: int, first: int, second: int, third: int) -> int:
-    """The first place from `i` that holds one of three bytes, or `end`."""
-    while i + BLOCK <= end:
-        mask = between(data, i, first, first) | between(data, i, second, second) | between(data, i, third, third)
+    """Return the first place from `i` that holds one of three bytes, or else `end`."""
+    while i + VECTOR <= end:
+        mask = equal_to(data, i, first) | equal_to(data, i, second) | equal_to(data, i, third)
         if mask:
             return i + lowest_bit(mask)
-        i += BLOCK
+        i += VECTOR
     while i < end and at(data, i) not in (first, second, third):
         i += 1
     return min(i, end)
@@ -49,55 +63,76 @@ def find_any(data: Array, i: int, end: int, first: int, second: int, third: int)
 
 @kernel
 def count_byte(data: Array, byte: int) -> int:
-    whole = len(data) - len(data) % BLOCK
+    """Return how often a byte occurs."""
+    in_whole_vectors = len(data) - len(data) % VECTOR
     count = 0
-    for i in range(0, whole, BLOCK):
-        count += count_bits(between(data, i, byte, byte))
-    for i in range(whole, len(data)):
+    for i in range(0, in_whole_vectors, VECTOR):
+        count += count_bits(equal_to(data, i, byte))
+    for i in range(in_whole_vectors, len(data)):
         count += at(data, i) == byte
     return count
 
 
 @kernel
 def frame_lines(data: Array, final: bool, frames: Frames) -> tuple[int, int, int]:
-    """Returns the number of frames, and the bytes and lines that they use up. A frame leaves out the LF or CRLF."""
-    i = count = 0
-    while i < len(data):
-        end = find_any(data, i, len(data), LF, LF, LF)
+    """Frame each line, without its LF or CRLF. Return the number of frames, and the bytes and lines that they use up.
+
+    `final` means that no more data follows, so that the last line needs no line break.
+    """
+    start = count = 0
+    while start < len(data):
+        end = find_any(data, start, len(data), LF, LF, LF)
         if end == len(data) and not final:
             break
-        add_frame(frames, count, i, end - (i < end < len(data) and at(data, end - 1) == CR), count, PLAIN)
-        i, count = min(end + 1, len(data)), count + 1
-    return count, i, count
+        is_crlf = start < end < len(data) and at(data, end - 1) == CR
+        put_frame(frames, count, start, end - is_crlf, count, PLAIN)
+        start = min(end + 1, len(data))
+        count += 1
+    return count, start, count
 
 
 @inline
 def _past_break(data: Array, i: int) -> int:
-    return i + 2 if at(data, i) == CR and i + 1 < len(data) and at(data, i + 1) == LF else i + 1
+    """Return the end of the CR, LF or CRLF at `i`."""
+    is_crlf = at(data, i) == CR and i + 1 < len(data) and at(data, i + 1) == LF
+    return i + 2 if is_crlf else i + 1
+
+
+@inline
+def _closing_quote(data: Array, i: int, line: int) -> tuple[int, int]:
+    """Return where the quoted CSV field that `i` is in closes, or else the end of the data, and the line there."""
+    while True:
+        i = find_any(data, i, len(data), QUOTE, CR, LF)
+        if i == len(data):
+            return i, line
+        if at(data, i) != QUOTE:
+            i = _past_break(data, i)
+            line += 1
+        elif i + 1 < len(data) and at(data, i + 1) == QUOTE:  # two quotes stand for one
+            i += 2
+        else:
+            return i, line
 
 
 @kernel
 def frame_csv(data: Array, delimiter: int, quotes: bool, final: bool, frames: Frames) -> tuple[int, int, int]:
-    """As `frame_lines`, for rows as Python's csv module finds them. A row that it refuses when strict is ODD."""
+    """Frame rows as Python's csv module finds them. Return their number, and the bytes and lines that they use up.
+
+    A row that the module refuses when strict is DOUBTFUL. `final` means that no more data follows.
+    """
     start = count = first_line = 0
     while start < len(data):
-        i, line, mark = start, first_line, PLAIN
-        while i < len(data):
+        i = start
+        line = first_line
+        mark = PLAIN
+        while i < len(data):  # one field a turn
             if quotes and at(data, i) == QUOTE:
-                i += 1
-                while True:
-                    i = find_any(data, i, len(data), QUOTE, CR, LF)
-                    if i == len(data):
-                        return count, start, first_line
-                    if at(data, i) != QUOTE:
-                        i, line = _past_break(data, i), line + 1
-                    elif i + 1 < len(data) and at(data, i + 1) == QUOTE:
-                        i += 2
-                    else:
-                        break
+                i, line = _closing_quote(data, i + 1, line)
+                if i == len(data):
+                    return count, start, first_line
                 i += 1
                 if i < len(data) and at(data, i) not in (delimiter, CR, LF):
-                    mark = ODD
+                    mark = DOUBTFUL
             i = find_any(data, i, len(data), delimiter, CR, LF)
             if i == len(data) or at(data, i) != delimiter:
                 break
@@ -105,7 +140,8 @@ def frame_csv(data: Array, delimiter: int, quotes: bool, final: bool, frames: Fr
         if not final and i + 1 >= len(data):  # more of the row, or the LF of a CRLF, may follow
             break
         if i > start:
-            add_frame(frames, count, start, i, first_line, mark)
+            put_frame(frames, count, start, i, first_line, mark)
             count += 1
-        start, first_line = _past_break(data, i) if i < len(data) else i, line + 1
+        start = _past_break(data, i) if i < len(data) else i
+        first_line = line + 1
     return count, start, first_line

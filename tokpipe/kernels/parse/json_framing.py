@@ -1,166 +1,245 @@
-"""Framing JSON records, and checking their grammar on the way, so that json_fields.py need not."""
+"""Framing JSON records, and checking their grammar on the way, so that json_fields.py need not.
+
+The check needs no stack. One number has a bit for each open bracket, set if it is an object's, and another has a bit
+for each thing that may come next. A fault does not stop the scan, which still has to find where the record ends. Only
+a record that is surely one valid object is marked PLAIN.
+"""
 
 from tokpipe.kernels.jit import Array, inline, kernel
-from tokpipe.kernels.parse.framing import CR, LF, ODD, PLAIN, QUOTE, TOO_DEEP, Frames, add_frame
-from tokpipe.kernels.simd import BLOCK, at, between, lowest_bit
+from tokpipe.kernels.parse.framing import DOUBTFUL, PLAIN, TOO_DEEP, Frames, put_frame
+from tokpipe.kernels.simd import VECTOR, at, between, equal_to, lowest_bit
+from tokpipe.kernels.text.ascii import (
+    BACKSLASH,
+    BLANK,
+    CASE_BIT,
+    CLOSE_ARRAY,
+    CLOSE_OBJECT,
+    COLON,
+    COMMA,
+    CR,
+    LF,
+    LOWER_A,
+    LOWER_E,
+    LOWER_F,
+    LOWER_U,
+    MINUS,
+    NINE,
+    OPEN_ARRAY,
+    OPEN_OBJECT,
+    PLUS,
+    POINT,
+    QUOTE,
+    TAB,
+    ZERO,
+)
 
-# How records follow each other: one per line, between commas, or with white space alone between them.
+# Layouts, which say how records follow each other: one per line, between commas, or with white space alone between.
 LINES, ARRAY, SEQUENCE = range(3)
 MAX_DEPTH = 200
-CHECKED_DEPTH = 60  # the open brackets are the bits of one number
+_CHECKED_DEPTH = 60  # the open brackets are the bits of one number
 
-TAB, BLANK, BACKSLASH, COMMA, COLON, MINUS, PLUS, POINT, ZERO, NINE = b"\t \\,:-+.09"
-OPEN_OBJECT, CLOSE_OBJECT, OPEN_ARRAY, CLOSE_ARRAY = b"{}[]"
-A, E, F, U = b"aefu"
-CASE_BIT = 0x20
-HIGH_SURROGATE, LOW_SURROGATE = 0xD800 >> 10, 0xDC00 >> 10
-ESCAPES = tuple(b'n"\\trbf/')
-TRUE, FALSE, NULL = (int.from_bytes(word) for word in (b"true", b"false", b"null"))
+# A surrogate has ten bits of a code point, and above them the bits that say which half of a pair it is.
+SURROGATE_BITS = 10
+HIGH_SURROGATE = 0xD800 >> SURROGATE_BITS
+_LOW_SURROGATE = 0xDC00 >> SURROGATE_BITS
+
+_ESCAPES = tuple(b'n"\\trbf/')  # what may follow a backslash, other than u
+_TRUE = int.from_bytes(b"true")
+_FALSE = int.from_bytes(b"false")
+_NULL = int.from_bytes(b"null")
 
 # What may come next, as bits.
-VALUE, NAME, PAST_NAME, PAST_VALUE, CLOSER = (1 << bit for bit in range(5))
+_A_VALUE = 1
+_A_NAME = 2
+_A_COLON = 4
+_A_COMMA = 8
+_A_CLOSER = 16  # a closing bracket
+_NOTHING = 0
 
 
 @inline
-def _byte(data: Array, i: int) -> int:
-    """Past the end, a line feed."""
+def _byte_at(data: Array, i: int) -> int:
+    """Return the byte at `i`, or a line feed if that is past the end."""
     return at(data, i) if i < len(data) else LF
 
 
 @inline
-def _special_byte(data: Array, i: int) -> int:
-    """The first place from `i` with a quote, a backslash or a control character."""
-    while i + BLOCK <= len(data):
-        mask = between(data, i, QUOTE, QUOTE) | between(data, i, BACKSLASH, BACKSLASH) | between(data, i, 0, BLANK - 1)
+def _next_special_byte(data: Array, i: int) -> int:
+    """Return the first place from `i` with a quote, a backslash or a control character."""
+    while i + VECTOR <= len(data):
+        mask = equal_to(data, i, QUOTE) | equal_to(data, i, BACKSLASH) | between(data, i, 0, BLANK - 1)
         if mask:
             return i + lowest_bit(mask)
-        i += BLOCK
-    while _byte(data, i) >= BLANK and _byte(data, i) not in (QUOTE, BACKSLASH):
+        i += VECTOR
+    while _byte_at(data, i) >= BLANK and _byte_at(data, i) not in (QUOTE, BACKSLASH):
         i += 1
     return i
 
 
 @inline
-def code_unit(data: Array, i: int) -> tuple[int, int]:
-    """Past up to four hexadecimal digits, and their value, or -1 if they are fewer."""
-    unit = 0
+def read_four_hex_digits(data: Array, i: int) -> tuple[int, int]:
+    """Return the end of up to four hexadecimal digits, and their value, which is -1 if they are fewer."""
+    value = 0
     for j in range(i, i + 4):
-        byte = _byte(data, j)
-        if not (ZERO <= byte <= NINE or A <= byte | CASE_BIT <= F):
+        byte = _byte_at(data, j)
+        small_letter = byte | CASE_BIT
+        if not (ZERO <= byte <= NINE or LOWER_A <= small_letter <= LOWER_F):
             return j, -1
-        unit = unit << 4 | (byte - ZERO if byte <= NINE else (byte | CASE_BIT) - A + 10)
-    return i + 4, unit
+        digit = byte - ZERO if byte <= NINE else small_letter - LOWER_A + 10
+        value = (value << 4) | digit
+    return i + 4, value
 
 
 @inline
-def _string(data: Array, i: int) -> tuple[int, bool]:
-    """From inside a string: past its closing quote, or else at the end of the line; and whether it is valid text."""
-    valid = True
+def _scan_string(data: Array, i: int) -> tuple[int, bool]:
+    """Return the end of the string that `i` is in, or else of the line, and whether the string is valid text."""
+    is_valid = True
     while True:
-        if _byte(data, i) != BACKSLASH:
-            i = _special_byte(data, i)
-        byte, escaped = _byte(data, i), _byte(data, i + 1)
+        if _byte_at(data, i) != BACKSLASH:
+            i = _next_special_byte(data, i)
+        byte = _byte_at(data, i)
+        escaped = _byte_at(data, i + 1)
         if byte == QUOTE:
-            return i + 1, valid
+            return i + 1, is_valid
         if byte == LF:
             return i, False
-        if byte != BACKSLASH or escaped == LF:
-            i, valid = i + 1, False
+        if byte != BACKSLASH or escaped == LF:  # a control character, or a backslash that ends the line
+            i += 1
+            is_valid = False
             continue
         i += 2
-        if escaped != U:
-            valid &= escaped in ESCAPES
+        if escaped != LOWER_U:
+            is_valid &= escaped in _ESCAPES
             continue
-        i, unit = code_unit(data, i)
-        if unit >> 10 == HIGH_SURROGATE and _byte(data, i) == BACKSLASH and _byte(data, i + 1) == U:
-            i, unit = code_unit(data, i + 2)
-            valid &= unit >> 10 == LOW_SURROGATE
+        i, code = read_four_hex_digits(data, i)
+        half = code >> SURROGATE_BITS
+        if half == HIGH_SURROGATE and _byte_at(data, i) == BACKSLASH and _byte_at(data, i + 1) == LOWER_U:
+            i, code = read_four_hex_digits(data, i + 2)
+            is_valid &= code >> SURROGATE_BITS == _LOW_SURROGATE
         else:
-            valid &= unit >= 0 and unit >> 10 not in (HIGH_SURROGATE, LOW_SURROGATE)
+            is_valid &= code >= 0 and half not in (HIGH_SURROGATE, _LOW_SURROGATE)
 
 
 @inline
-def _digits(data: Array, i: int) -> tuple[int, bool]:
-    start = i
-    while ZERO <= _byte(data, i) <= NINE:
+def _scan_digits(data: Array, start: int) -> tuple[int, bool]:
+    """Return the end of a run of digits, and whether it has any."""
+    i = start
+    while ZERO <= _byte_at(data, i) <= NINE:
         i += 1
     return i, i > start
 
 
 @inline
-def _scalar(data: Array, start: int) -> tuple[int, bool]:
-    """Past a number, true, false or null; or, for anything else, past one byte and False."""
-    word = 0
+def _scan_scalar(data: Array, start: int) -> tuple[int, bool]:
+    """Return the end of a number, true, false or null, and True. For anything else, the end of one byte, and False."""
+    letters = 0
     for size in range(1, 6):
-        word = word << 8 | _byte(data, start + size - 1)
-        if (size == 4 and word in (TRUE, NULL)) or (size == 5 and word == FALSE):
+        letters = (letters << 8) | _byte_at(data, start + size - 1)
+        if (size == 4 and letters in (_TRUE, _NULL)) or (size == 5 and letters == _FALSE):
             return start + size, True
-    i = start + (_byte(data, start) == MINUS)
-    i, valid = (i + 1, True) if _byte(data, i) == ZERO else _digits(data, i)
-    if valid and _byte(data, i) == POINT:
-        i, valid = _digits(data, i + 1)
-    if valid and _byte(data, i) | CASE_BIT == E:
-        i, valid = _digits(data, i + 1 + (_byte(data, i + 1) in (MINUS, PLUS)))
-    return i if valid else start + 1, valid
+    i = start + (_byte_at(data, start) == MINUS)
+    if _byte_at(data, i) == ZERO:  # no digit may follow a leading zero
+        i += 1
+        is_valid = True
+    else:
+        i, is_valid = _scan_digits(data, i)
+    if is_valid and _byte_at(data, i) == POINT:
+        i, is_valid = _scan_digits(data, i + 1)
+    if is_valid and (_byte_at(data, i) | CASE_BIT) == LOWER_E:
+        has_sign = _byte_at(data, i + 1) in (MINUS, PLUS)
+        i, is_valid = _scan_digits(data, i + 1 + has_sign)
+    end = i if is_valid else start + 1
+    return end, is_valid
 
 
 @inline
-def _record(data: Array, i: int, layout: int) -> tuple[int, int, int]:
-    """Where the record at `i` starts, past blanks; where it stops; and its mark, PLAIN for one valid object."""
-    start, byte, depth, deepest, objects, allowed, valid = -1, 0, 0, 0, 0, VALUE, True
+def _scan_record(data: Array, i: int, layout: int) -> tuple[int, int, int]:
+    """Return where the record at `i` starts, after any white space, where it ends, and its mark."""
+    start = -1
+    byte = depth = deepest = 0
+    objects = 0  # a bit for each open bracket, the innermost lowest
+    allowed = _A_VALUE
+    is_valid = True
     while i < len(data):
-        previous, byte = byte, at(data, i)
+        previous = byte
+        byte = at(data, i)
         if layout == LINES:
             if byte == LF:
                 break
-        elif depth <= 0 and (byte in (COMMA, CLOSE_ARRAY) if layout == ARRAY else previous == CLOSE_OBJECT):
-            break
+        elif depth <= 0:
+            is_over = byte in (COMMA, CLOSE_ARRAY) if layout == ARRAY else previous == CLOSE_OBJECT
+            if is_over:
+                break
         if byte in (BLANK, TAB, CR, LF):
             i += 1
             continue
         if start < 0:
-            start, valid = i, byte == OPEN_OBJECT
-        past, sound = i + 1, True
+            start = i
+            is_valid = byte == OPEN_OBJECT
+
+        # Each branch says what it has found, and what may follow that.
+        past = i + 1
+        is_well_formed = True
         if byte in (OPEN_OBJECT, OPEN_ARRAY):
-            depth, objects = depth + 1, objects << 1 | (byte == OPEN_OBJECT)
+            depth += 1
+            objects = (objects << 1) | (byte == OPEN_OBJECT)
             deepest = max(deepest, depth)
-            needed, following = VALUE, CLOSER | (NAME if objects & 1 else VALUE)
+            found = _A_VALUE
+            following = _A_CLOSER | (_A_NAME if objects & 1 else _A_VALUE)
         elif byte in (CLOSE_OBJECT, CLOSE_ARRAY):
-            sound = objects & 1 == (byte == CLOSE_OBJECT)
-            depth, objects = depth - 1, objects >> 1
-            needed, following = CLOSER, PAST_VALUE | CLOSER if depth else 0
+            is_well_formed = (objects & 1) == (byte == CLOSE_OBJECT)
+            depth -= 1
+            objects >>= 1
+            found = _A_CLOSER
+            following = (_A_COMMA | _A_CLOSER) if depth else _NOTHING
         elif byte == COMMA:
-            needed, following = PAST_VALUE, NAME if objects & 1 else VALUE
+            found = _A_COMMA
+            following = _A_NAME if objects & 1 else _A_VALUE
         elif byte == COLON:
-            needed, following = PAST_NAME, VALUE
+            found = _A_COLON
+            following = _A_VALUE
         elif byte == QUOTE:
-            past, sound = _string(data, i + 1)
-            needed, following = NAME | VALUE, PAST_NAME if allowed & NAME else PAST_VALUE | CLOSER
+            past, is_well_formed = _scan_string(data, i + 1)
+            found = _A_NAME | _A_VALUE
+            following = _A_COLON if allowed & _A_NAME else (_A_COMMA | _A_CLOSER)
         else:
-            past, sound = _scalar(data, i)
-            needed, following = VALUE, PAST_VALUE | CLOSER
-        valid &= sound and (allowed & needed) != 0
-        i, allowed = past, following
-    mark = TOO_DEEP if deepest > MAX_DEPTH else PLAIN if valid and not allowed and deepest <= CHECKED_DEPTH else ODD
-    return i if start < 0 else start, i, mark
+            past, is_well_formed = _scan_scalar(data, i)
+            found = _A_VALUE
+            following = _A_COMMA | _A_CLOSER
+        is_valid &= is_well_formed and (allowed & found) != 0
+        i = past
+        allowed = following
+
+    if deepest > MAX_DEPTH:
+        mark = TOO_DEEP
+    elif is_valid and allowed == _NOTHING and deepest <= _CHECKED_DEPTH:
+        mark = PLAIN
+    else:
+        mark = DOUBTFUL
+    if start < 0:  # all was white space
+        start = i
+    return start, i, mark
 
 
 @kernel
 def frame_json(data: Array, layout: int, final: bool, frames: Frames) -> tuple[int, int, int]:
-    """Returns the number of frames, and the bytes and lines that they use up. Outside LINES, a line is a record.
+    """Frame JSON records. Return their number, and the bytes and lines that they use up.
 
+    Outside LINES, each record counts as a line. `final` means that no more data follows.
     An ARRAY's opening bracket has been taken off. Its frames end at the first closing one, which is left over.
     """
     i = count = line = 0
     while i < len(data):
-        start, end, mark = _record(data, i, layout)
+        start, end, mark = _scan_record(data, i, layout)
         if end == len(data) and (layout == ARRAY or not final):
             break
         if start < end or layout == ARRAY:
-            add_frame(frames, count, i if layout == LINES else start, end, line, mark)
+            frame_start = i if layout == LINES else start
+            put_frame(frames, count, frame_start, end, line, mark)
             count += 1
         line += 1
         if layout == ARRAY and at(data, end) == CLOSE_ARRAY:
             return count, end, line
-        i = min(end + (layout != SEQUENCE), len(data))
+        has_separator = layout != SEQUENCE
+        i = min(end + has_separator, len(data))
     return count, i, line

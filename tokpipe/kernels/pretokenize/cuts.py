@@ -1,88 +1,110 @@
-"""Cuts that a split pattern is sure to make, found a block at a time without decoding a character.
+"""Cuts that a split pattern is sure to make, found a vector at a time without decoding a character.
 
-The text between two such cuts is a chunk. A chunk can be cached because it splits the same wherever it stands:
-patterns look past a piece only from white space, and within a number. Each rule below says why it is a cut, and a
-rule that can end a chunk in white space says why that is the same as ending the text there.
+The text between two such cuts is a snippet. A snippet can be cached because it splits the same wherever it stands:
+patterns look past a pre-token only from white space, and within a number. Each rule below says why it is a cut, and a
+rule that can end a snippet in white space says why that is the same as ending the text there.
 """
 
 from tokpipe.kernels.jit import Array, inline
-from tokpipe.kernels.pretokenize.split import APOSTROPHE, BLANK, GPT2, LF, PHRASES, SLASH, UNSPLIT, Splitter
-from tokpipe.kernels.simd import BLOCK, between, count_bits, lowest_bit, prefetch, put, without_lowest_bit
+from tokpipe.kernels.pretokenize.split import GPT2, PHRASES, UNSPLIT, Splitter
+from tokpipe.kernels.simd import VECTOR, between, count_bits, equal_to, lowest_bit, prefetch, put, without_lowest_bit
+from tokpipe.kernels.text.ascii import (
+    APOSTROPHE,
+    BLANK,
+    LAST_ASCII,
+    LF,
+    LOWER_A,
+    LOWER_Z,
+    NINE,
+    SLASH,
+    UPPER_A,
+    UPPER_Z,
+    ZERO,
+)
 
-UNROLL = 8
-AHEAD = 2048  # bytes
-SPARE = BLOCK + UNROLL + 2  # entries that `find_cuts` may write past the number asked for
-
-
-@inline
-def _equal(text: Array, i: int, byte: int) -> int:
-    return between(text, i, byte, byte)
+_CUTS_AT_A_TIME = 8
+_PREFETCH_AHEAD = 2048  # bytes
+SPARE_CUTS = VECTOR + _CUTS_AT_A_TIME + 2  # that `find_cuts` may write past the number asked for
 
 
 @inline
 def _alphanumeric(text: Array, i: int) -> int:
-    return between(text, i, 0x30, 0x39) | between(text, i, 0x41, 0x5A) | between(text, i, 0x61, 0x7A)
+    """Return a mask of the ASCII letters and digits."""
+    return between(text, i, ZERO, NINE) | between(text, i, UPPER_A, UPPER_Z) | between(text, i, LOWER_A, LOWER_Z)
 
 
 @inline
-def _solid(text: Array, i: int) -> int:
-    """Starts of characters that cannot be white space, all of which is at most a blank or begins C2, E1, E2 or E3."""
-    return ~(between(text, i, 0, BLANK) | _equal(text, i, 0xC2) | between(text, i, 0xE1, 0xE3))
+def _not_white(text: Array, i: int) -> int:
+    """Return a mask of the bytes that cannot start white space, which is at most a blank or begins C2, E1, E2 or E3."""
+    return ~(between(text, i, 0, BLANK) | equal_to(text, i, 0xC2) | between(text, i, 0xE1, 0xE3))
 
 
 @inline
-def _maybe_fenced(text: Array, i: int) -> int:
-    """Starts of characters that may be digits of any script, Han or kana."""
-    return between(text, i, 0x30, 0x39) | between(text, i, 0xD9, 0xFF)
+def _maybe_isolated(text: Array, i: int) -> int:
+    """Return a mask of the bytes that may start what a splitter isolates: a digit of any script, Han or kana."""
+    return between(text, i, ZERO, NINE) | between(text, i, 0xD9, 0xFF)
 
 
 @inline
 def _maybe_white_end(text: Array, i: int) -> int:
-    longer = between(text, i, 0x80, 0x8A) | between(text, i, 0x9F, 0xA0) | between(text, i, 0xA8, 0xAF)
-    return between(text, i, 0, BLANK) | longer
+    """Return a mask of the bytes that may be the last of a character of white space."""
+    beyond_ascii = between(text, i, 0x80, 0x8A) | between(text, i, 0x9F, 0xA0) | between(text, i, 0xA8, 0xAF)
+    return between(text, i, 0, BLANK) | beyond_ascii
 
 
 @inline
 def _sure_cuts(text: Array, i: int, splitter: Splitter) -> int:
-    solid, solid_next = _solid(text, i), _solid(text, i + 1)
+    """Return a mask of the bytes before which the pattern is sure to cut."""
+    not_white = _not_white(text, i)
+    next_not_white = _not_white(text, i + 1)
+
     # White space leaves its last blank to what follows; the rest is matched as it would be at the end of the text.
-    cuts = _equal(text, i, BLANK) & solid_next
-    if splitter.fence:  # before which white space stays whole
-        cuts &= ~(_maybe_fenced(text, i + 1) & _maybe_white_end(text, i - 1))
-        solid, solid_next = solid & ~_maybe_fenced(text, i), solid_next & ~_maybe_fenced(text, i + 1)
+    cuts = equal_to(text, i, BLANK) & next_not_white
+    if splitter.isolated:  # before such a character, white space stays whole
+        next_maybe_isolated = _maybe_isolated(text, i + 1)
+        cuts &= ~(next_maybe_isolated & _maybe_white_end(text, i - 1))
+        not_white &= ~_maybe_isolated(text, i)
+        next_not_white &= ~next_maybe_isolated
+
     # A run of letters or digits ends at other ASCII, unless a contraction goes on with it.
-    other = between(text, i, 0, 0x7F) & ~_alphanumeric(text, i) & ~_equal(text, i, APOSTROPHE)
-    cuts |= _alphanumeric(text, i - 1) & other
-    after_break = _equal(text, i - 1, LF) & solid
+    other_ascii = between(text, i, 0, LAST_ASCII) & ~_alphanumeric(text, i) & ~equal_to(text, i, APOSTROPHE)
+    cuts |= _alphanumeric(text, i - 1) & other_ascii
+
+    after_break = equal_to(text, i - 1, LF) & not_white
     if splitter.family == GPT2:
-        # A last line feed is a piece alone. It is cut on both sides, so no longer run of white space ends at it.
-        return cuts | after_break | (_equal(text, i, LF) & solid_next)
-    # A piece takes every line break that it reaches, whatever follows. o200k's symbols go on through slashes.
-    return (0 if splitter.family == PHRASES else cuts) | (after_break & ~_equal(text, i, SLASH))
+        # A last line feed is a pre-token alone. It is cut on both sides, so no longer run of white space ends at it.
+        return cuts | after_break | (equal_to(text, i, LF) & next_not_white)
+    if splitter.family == PHRASES:  # which go on through blanks and symbols
+        cuts = 0
+    # A pre-token takes every line break that it reaches, whatever follows. o200k's symbols go on through slashes.
+    return cuts | (after_break & ~equal_to(text, i, SLASH))
 
 
 @inline
 def find_cuts(
-    text: Array, i: int, end: int, splitter: Splitter, cuts: Array, chunks: int, wanted: int
+    text: Array, i: int, end: int, splitter: Splitter, cuts: Array, snippets: int, wanted: int
 ) -> tuple[int, int]:
-    """Scan from `i` and add cuts after `cuts[chunks]`. Returns the number of chunks and where to scan next."""
+    """Scan from `i` and add cuts after `cuts[snippets]`, until there are `wanted` snippets or the text ends.
+
+    Return the number of snippets, and where to scan next.
+    """
     last = end - 1  # the rules look one byte ahead, which from here would be another text's
     if splitter.family == UNSPLIT:
         i = end
-    while i < last and chunks < wanted:
-        prefetch(text, i + AHEAD)
+    while i < last and snippets < wanted:
+        prefetch(text, i + _PREFETCH_AHEAD)
         mask = _sure_cuts(text, i, splitter)
-        if last - i < BLOCK:
+        if last - i < VECTOR:
             mask &= ~(-1 << (last - i))
         found = count_bits(mask)
-        # Writing a fixed number at a time, spare ones too, saves a mispredicted branch per block.
-        for group in range(0, found, UNROLL):
-            for k in range(UNROLL):
-                put(cuts, chunks + 1 + group + k, i + lowest_bit(mask))
+        # Writing a fixed number at a time, spare ones too, saves a mispredicted branch per vector.
+        for written in range(0, found, _CUTS_AT_A_TIME):
+            for k in range(_CUTS_AT_A_TIME):
+                put(cuts, snippets + 1 + written + k, i + lowest_bit(mask))
                 mask = without_lowest_bit(mask)
-        chunks += found
-        i += BLOCK
+        snippets += found
+        i += VECTOR
     if i >= last:
-        chunks += 1
-        put(cuts, chunks, end)
-    return chunks, i
+        snippets += 1
+        put(cuts, snippets, end)
+    return snippets, i

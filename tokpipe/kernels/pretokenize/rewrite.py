@@ -1,8 +1,13 @@
-"""Finding the few spans of a text that a normalizer may change, and putting a text together from spans."""
+"""Finding the few stretches of a text that a normalizer may change, and putting a text together from stretches.
+
+A normalizer changes only a run of COMBINING and UNSTABLE characters, with the BASE before it, and only if the run has
+an UNSTABLE one or several. All other text can be copied as it is.
+"""
 
 from tokpipe.kernels.jit import Array, kernel
-from tokpipe.kernels.pretokenize.unicode import read_character
+from tokpipe.kernels.pretokenize.unicode import END_OF_TEXT, read_character
 from tokpipe.kernels.simd import at, between, lowest_bit, put
+from tokpipe.kernels.text.utf8 import FIRST_CONTINUATION, LAST_BYTE
 
 # What a character is to a normalizer. Only those that are not INERT are ever shown to it.
 INERT = 1
@@ -12,37 +17,48 @@ UNSTABLE = 8
 
 
 @kernel
-def find_unstable(text: Array, starts: Array, ends: Array, classes: Array, plain_ascii: bool, spans: Array) -> int:
-    """Write the start and end of each span, as far as there is room. Returns the room needed."""
-    used = 0
-    for s in range(len(starts)):
-        start = i = at(starts, s)
-        end, marks, unstable = at(ends, s), 0, False
+def find_unstable(text: Array, starts: Array, ends: Array, classes: Array, plain_ascii: bool, out: Array) -> int:
+    """Write the start and end of each stretch that may change, as far as `out` has room. Return the room needed.
+
+    Only the text from each of `starts` to its end is searched. `plain_ascii` means that all ASCII is INERT or BASE.
+    """
+    written = 0
+    for segment in range(len(starts)):
+        start = i = at(starts, segment)
+        end = at(ends, segment)
+        run_length = 0
+        has_unstable = False
         while True:
             kind, following = read_character(text, i, end, classes)
             if kind >= COMBINING:
-                marks, unstable = marks + 1, unstable or kind == UNSTABLE
+                run_length += 1
+                has_unstable = has_unstable or kind == UNSTABLE
             else:
-                if unstable or marks > 1:
-                    if used < len(spans):
-                        put(spans, used, start)
-                        put(spans, used + 1, i)
-                    used += 2
-                if not kind:
+                if has_unstable or run_length > 1:
+                    if written < len(out):
+                        put(out, written, start)
+                        put(out, written + 1, i)
+                    written += 2
+                if kind == END_OF_TEXT:
                     break
-                start, marks, unstable = i if kind == BASE else following, 0, False
+                start = i if kind == BASE else following
+                run_length = 0
+                has_unstable = False
                 if plain_ascii and following == i + 1:  # go on at the last character of this run of ASCII
-                    run = min(lowest_bit(between(text, i, 0x80, 0xFF)), end - i)
-                    following = max(following, i + run - 1)
+                    not_ascii = between(text, i, FIRST_CONTINUATION, LAST_BYTE)
+                    ascii_bytes = min(lowest_bit(not_ascii), end - i)
+                    following = max(following, i + ascii_bytes - 1)
             i = following
-    return used
+    return written
 
 
 @kernel
 def gather(text: Array, starts: Array, ends: Array, out: Array) -> None:
-    o = 0
-    for s in range(len(starts)):
-        start = at(starts, s)
-        for i in range(at(ends, s) - start):
-            put(out, o + i, at(text, start + i))
-        o += at(ends, s) - start
+    """Write some stretches of a text end to end."""
+    written = 0
+    for stretch in range(len(starts)):
+        start = at(starts, stretch)
+        size = at(ends, stretch) - start
+        for i in range(size):
+            put(out, written + i, at(text, start + i))
+        written += size

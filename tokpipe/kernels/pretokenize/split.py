@@ -1,6 +1,10 @@
 """The split patterns as hand-written matchers, linear in the length of the text.
 
-The patterns themselves are in tokenizer/splits.py.
+A pattern is a list of alternatives, of which the first that matches wins, and each of these patterns matches all text.
+So a matcher is a function from the start of a pre-token to its end, which tries the alternatives in the pattern's
+order. Each family has its own for words and symbols. Numbers and white space are matched alike for all families.
+
+The patterns themselves are in tokenizer/pretokenize/splits.py.
 """
 
 import functools
@@ -10,6 +14,7 @@ from tokpipe.kernels.jit import Array, inline, kernel
 from tokpipe.kernels.pretokenize.unicode import (
     CASELESS,
     CLASSES,
+    END_OF_TEXT,
     HAN_KANA,
     LETTER,
     LOWER,
@@ -26,35 +31,64 @@ from tokpipe.kernels.pretokenize.unicode import (
     read_character,
 )
 from tokpipe.kernels.simd import at, put
+from tokpipe.kernels.text.ascii import (
+    APOSTROPHE,
+    BLANK,
+    CASE_BIT,
+    CR,
+    LF,
+    LOWER_A,
+    LOWER_D,
+    LOWER_E,
+    LOWER_L,
+    LOWER_M,
+    LOWER_R,
+    LOWER_S,
+    LOWER_T,
+    LOWER_V,
+    LOWER_Z,
+    SLASH,
+)
+from tokpipe.kernels.text.utf8 import is_continuation
 
 GPT2, CL100K, O200K, DEEPSEEK, PHRASES, UNSPLIT = range(6)
-FAMILIES = {"gpt2": GPT2, "cl100k": CL100K, "o200k": O200K, "deepseek": DEEPSEEK, "phrases": PHRASES, "none": UNSPLIT}
+_FAMILIES = {"gpt2": GPT2, "cl100k": CL100K, "o200k": O200K, "deepseek": DEEPSEEK, "phrases": PHRASES, "none": UNSPLIT}
 
-BLANK, APOSTROPHE, SLASH, CR, LF = b" '/\r\n"
-A, D, E, L, M, R, S, T, V, Z = b"adelmrstvz"
-CASE_BIT = 0x20
-LONG_S = 0xC5BF  # ſ, which a pattern that ignores case takes for s
+_LONG_S = 0xC5BF  # the bytes of ſ, which a pattern that ignores case takes for s
+_KANA = slice(0x3040, 0x3100)  # code points, as DeepSeek's pattern has them
+_HAN = slice(0x4E00, 0x9FA6)
+
+# A family's matcher returns _MATCHED and the pre-token's end. Or it leaves a number or white space to the matchers that
+# all families share, and returns its class and its start.
+_MATCHED = 0
 
 
 class Splitter(NamedTuple):
+    """A split pattern, as the kernels take it."""
+
     family: int
-    digits: int  # per piece, counted from the right if negative; 0 for all
+    digits: int  # per pre-token, counted from the right if negative; 0 for all
     contractions: bool
-    whole_tail: bool  # white space that ends the text is one piece
-    fence: int  # classes that an earlier step has cut out, so that the pattern sees the text end at them
-    classes: Array
+    whole_tail: bool  # white space that ends the text is one pre-token
+    isolated: int  # classes that an earlier step has cut out, so that the pattern sees the text end at them
+    classes: Array  # by code point
 
 
 @functools.cache
 def make_splitter(family: str, digits: int, contractions: bool, whole_tail: bool, digits_first: bool) -> Splitter:
+    """Return the splitter for a pattern. With `digits_first`, each digit is cut out before the pattern is applied."""
     if family == "deepseek":
-        classes, fence = make_table(CLASSES | {"punctuation": SIGN, "symbol": SIGN}, OTHER), NUMBER | HAN_KANA
-        classes[0x3040:0x3100] |= HAN_KANA
-        classes[0x4E00:0x9FA6] |= HAN_KANA
+        classes = make_table(CLASSES | {"punctuation": SIGN, "symbol": SIGN}, OTHER)
+        classes[_KANA] |= HAN_KANA
+        classes[_HAN] |= HAN_KANA
+        isolated = NUMBER | HAN_KANA
+    elif digits_first:
+        classes = make_table(CLASSES | {"digit": NUMBER}, OTHER)
+        isolated = NUMBER
     else:
-        classes = make_table(CLASSES | {"digit": NUMBER} if digits_first else CLASSES, OTHER)
-        fence = NUMBER if digits_first else 0
-    return Splitter(FAMILIES[family], digits, contractions, whole_tail, fence, classes)
+        classes = make_table(CLASSES, OTHER)
+        isolated = 0
+    return Splitter(_FAMILIES[family], digits, contractions, whole_tail, isolated, classes)
 
 
 class Stretch(NamedTuple):
@@ -65,8 +99,12 @@ class Stretch(NamedTuple):
     is_last: bool  # no more of the same text follows
 
 
+# What several families match alike
+
+
 @inline
 def _run_end(text: Array, i: int, end: int, classes: Array, wanted: int) -> int:
+    """Return the end of the run of characters from `i` that have one of the wanted classes."""
     while True:
         kind, following = read_character(text, i, end, classes)
         if not kind & wanted:
@@ -76,69 +114,104 @@ def _run_end(text: Array, i: int, end: int, classes: Array, wanted: int) -> int:
 
 @inline
 def _contraction_end(text: Array, i: int, end: int, any_case: bool) -> int:
-    """Past 's, 't, 'm, 'd, 're, 've or 'll at `i`; `i` itself if none is there."""
+    """Return the end of 's, 't, 'm, 'd, 're, 've or 'll at `i`, or `i` itself if none is there."""
     if i + 1 >= end or at(text, i) != APOSTROPHE:
         return i
-    fold = CASE_BIT if any_case else 0
-    first, second = at(text, i + 1) | fold, at(text, i + 2) | fold
-    if first in (S, T, M, D):
+    to_small = CASE_BIT if any_case else 0
+    first = at(text, i + 1) | to_small
+    second = at(text, i + 2) | to_small
+    if first in (LOWER_S, LOWER_T, LOWER_M, LOWER_D):
         return i + 2
     if i + 2 < end:
-        if (second == E and first in (R, V)) or (first == L and second == L):
+        if (second == LOWER_E and first in (LOWER_R, LOWER_V)) or (first == LOWER_L and second == LOWER_L):
             return i + 3
-        if any_case and at(text, i + 1) << 8 | at(text, i + 2) == LONG_S:
+        if any_case and ((at(text, i + 1) << 8) | at(text, i + 2)) == _LONG_S:
             return i + 3
     return i
 
 
 @inline
 def _white_end(text: Array, start: int, stretch: Stretch, splitter: Splitter) -> int:
-    """White space runs to its last line break (but for gpt2), or else leaves one character to what follows."""
-    i = last = past_break = start
+    """Return the end of a pre-token of white space.
+
+    It runs to its last line break (but for gpt2), or else leaves one character to what follows.
+    """
+    i = last_white = past_break = start
     while True:
         kind, following = read_character(text, i, stretch.end, splitter.classes)
         if not kind & WHITE:
             break
         if kind == NEWLINE:
             past_break = following
-        last, i = i, following
-    is_tail = splitter.whole_tail and stretch.is_last and not kind
-    if past_break > start and splitter.family != GPT2 and not is_tail:
+        last_white = i
+        i = following
+    is_whole_tail = splitter.whole_tail and stretch.is_last and kind == END_OF_TEXT
+    if past_break > start and splitter.family != GPT2 and not is_whole_tail:
         return past_break
-    return last if kind and not kind & splitter.fence and last > start else i
+    if kind != END_OF_TEXT and not kind & splitter.isolated and last_white > start:
+        return last_white
+    return i
 
 
 @inline
 def _digits_end(text: Array, i: int, stretch: Stretch, splitter: Splitter) -> int:
-    wanted, classes = abs(splitter.digits), splitter.classes
+    """Return the end of the group of digits that starts at `i`."""
+    classes = splitter.classes
+    wanted = abs(splitter.digits)
     if not wanted:
         return _run_end(text, i, stretch.end, classes, NUMBER)
     if splitter.digits < 0:
         before = i - 1
-        while before > stretch.start and at(text, before) & 0xC0 == 0x80:
+        while before > stretch.start and is_continuation(at(text, before)):
             before -= 1
+        starts_number = True
+        if i != stretch.start:
+            kind_before, _ = read_character(text, before, i, classes)
+            starts_number = kind_before != NUMBER
         # Only the first group of a number can be short, so each number is measured once.
-        if i == stretch.start or read_character(text, before, i, classes)[0] != NUMBER:
-            count = 0
+        if starts_number:
+            later_digits = 0
             for j in range(i + 1, _run_end(text, i, stretch.end, classes, NUMBER)):
-                count += at(text, j) & 0xC0 != 0x80
-            wanted = count % wanted + 1
-    for _ in range(wanted):
+                later_digits += not is_continuation(at(text, j))
+            wanted = later_digits % wanted + 1
+    for _digit in range(wanted):
         kind, following = read_character(text, i, stretch.end, classes)
-        i = following if kind == NUMBER else i
+        if kind == NUMBER:
+            i = following
     return i
 
 
 @inline
 def _breaks_end(text: Array, i: int, end: int, with_slashes: bool) -> int:
+    """Return the end of the run of line breaks, and perhaps slashes, from `i`."""
     while i < end and (at(text, i) in (CR, LF) or (with_slashes and at(text, i) == SLASH)):
         i += 1
     return i
 
 
+# The families
+
+
+@inline
+def _match_gpt2(text: Array, i: int, end: int, classes: Array, isolated: int) -> tuple[int, int]:
+    """Match a contraction, or a run of letters or of symbols after at most a blank."""
+    past = _contraction_end(text, i, end, False)
+    if past > i:
+        return _MATCHED, past
+    first = i + 1 if at(text, i) == BLANK else i
+    kind, following = read_character(text, first, end, classes)
+    is_white_or_end = not kind & ~WHITE
+    if is_white_or_end or (first > i and kind & isolated):
+        return WHITE, i
+    if kind == NUMBER:
+        return NUMBER, first
+    wanted = LETTER if kind & LETTER else SYMBOL
+    return _MATCHED, _run_end(text, following, end, classes, wanted)
+
+
 @inline
 def _cased_word_end(text: Array, i: int, end: int, classes: Array) -> int:
-    """o200k's word: capitals, then small letters. Caseless letters and marks pass for either."""
+    """Return the end of o200k's word: capitals, then small letters. Caseless letters and marks pass for either."""
     past_either = 0
     while True:
         kind, following = read_character(text, i, end, classes)
@@ -153,55 +226,55 @@ def _cased_word_end(text: Array, i: int, end: int, classes: Array) -> int:
 
 
 @inline
-def _gpt2_end(text: Array, i: int, end: int, classes: Array, fence: int) -> tuple[int, int]:
-    past = _contraction_end(text, i, end, False)
-    if past > i:
-        return 0, past
-    first = i + 1 if at(text, i) == BLANK else i
-    kind, following = read_character(text, first, end, classes)
-    if not kind & ~WHITE or (first > i and kind & fence):
-        return WHITE, i
-    if kind == NUMBER:
-        return NUMBER, first
-    return 0, _run_end(text, following, end, classes, LETTER if kind & LETTER else SYMBOL)
+def _match_cl100k_or_o200k(text: Array, i: int, end: int, splitter: Splitter) -> tuple[int, int]:
+    """Match a word after at most one space or symbol, or symbols after at most a blank and with their line breaks.
 
-
-@inline
-def _cl100k_or_o200k_end(text: Array, i: int, end: int, splitter: Splitter) -> tuple[int, int]:
-    classes, cased = splitter.classes, splitter.family == O200K
-    if not cased:
+    A contraction is a pre-token of its own in cl100k, and the end of its word in o200k.
+    """
+    classes = splitter.classes
+    is_o200k = splitter.family == O200K
+    if not is_o200k:
         past = _contraction_end(text, i, end, True)
         if past > i:
-            return 0, past
+            return _MATCHED, past
     kind, second = read_character(text, i, end, classes)
     next_kind, _ = read_character(text, second, end, classes)
-    in_word = LETTER | MARK if cased else LETTER
+    in_word = (LETTER | MARK) if is_o200k else LETTER
     if kind & in_word or (kind & (SPACE | SYMBOL) and next_kind & in_word):
-        if not cased:
-            return 0, _run_end(text, second, end, classes, LETTER)
-        past = _cased_word_end(text, i if kind & in_word else second, end, classes)
-        return 0, _contraction_end(text, past, end, True) if splitter.contractions else past
+        if not is_o200k:
+            return _MATCHED, _run_end(text, second, end, classes, LETTER)
+        first_letter = i if kind & in_word else second
+        past = _cased_word_end(text, first_letter, end, classes)
+        if splitter.contractions:
+            past = _contraction_end(text, past, end, True)
+        return _MATCHED, past
     if kind & SYMBOL or (at(text, i) == BLANK and next_kind & SYMBOL):
-        return 0, _breaks_end(text, _run_end(text, second, end, classes, SYMBOL), end, cased)
+        past = _run_end(text, second, end, classes, SYMBOL)
+        return _MATCHED, _breaks_end(text, past, end, is_o200k)
     return kind, i
 
 
 @inline
 def _is_ascii_letter(text: Array, i: int, end: int) -> bool:
-    return i < end and A <= at(text, i) | CASE_BIT <= Z
+    """Return whether the text has an ASCII letter at `i`."""
+    return i < end and LOWER_A <= (at(text, i) | CASE_BIT) <= LOWER_Z
 
 
 @inline
-def _deepseek_end(text: Array, i: int, end: int, classes: Array) -> tuple[int, int]:
-    """Numbers, and runs of Han and kana, are cut out first. Text that the pattern does not match is a piece too."""
+def _match_deepseek(text: Array, i: int, end: int, classes: Array) -> tuple[int, int]:
+    """Match an ASCII sign with the ASCII letters after it, a word, signs, or text that the pattern does not match.
+
+    Numbers, and runs of Han and kana, are cut out first. So a pre-token is all within such a run, or all outside.
+    """
     kind, past = read_character(text, i, end, classes)
     next_kind, following = read_character(text, past, end, classes)
-    zone = kind & HAN_KANA
-    next_kind = next_kind if next_kind & HAN_KANA == zone else 0
+    han_kana = kind & HAN_KANA
+    if (next_kind & HAN_KANA) != han_kana:
+        next_kind = END_OF_TEXT
     if kind == SIGN and past == i + 1 and _is_ascii_letter(text, past, end):
         while _is_ascii_letter(text, past, end):
             past += 1
-        return 0, past
+        return _MATCHED, past
     if kind & (LETTER | MARK) or (kind & (SPACE | OTHER) and next_kind & (LETTER | MARK)):
         wanted = LETTER | MARK
     elif kind & SIGN or (at(text, i) == BLANK and next_kind & SIGN):
@@ -210,66 +283,78 @@ def _deepseek_end(text: Array, i: int, end: int, classes: Array) -> tuple[int, i
         wanted = OTHER
     else:
         return kind, i
-    while next_kind & wanted and next_kind & HAN_KANA == zone:
-        i, past = past, following
+    last_character = i
+    while next_kind & wanted and (next_kind & HAN_KANA) == han_kana:
+        last_character = past
+        past = following
         next_kind, following = read_character(text, past, end, classes)
-    if wanted == OTHER and next_kind & (LETTER | MARK) and next_kind & HAN_KANA == zone:
-        return 0, i  # the last one starts a word
-    return 0, _breaks_end(text, past, end, False) if wanted == SIGN and not zone else past
+    if wanted == OTHER and next_kind & (LETTER | MARK) and (next_kind & HAN_KANA) == han_kana:
+        return _MATCHED, last_character  # which starts a word
+    if wanted == SIGN and not han_kana:
+        past = _breaks_end(text, past, end, False)
+    return _MATCHED, past
 
 
 @inline
-def _phrase_end(text: Array, i: int, end: int, classes: Array) -> tuple[int, int]:
-    """SuperBPE's: words, each after at most one symbol and one blank."""
+def _match_phrase(text: Array, i: int, end: int, classes: Array) -> tuple[int, int]:
+    """Match SuperBPE's phrase, which is words, each after at most one symbol and one blank; or else symbols."""
     past = i
     while True:
         kind, following = read_character(text, past, end, classes)
-        first = following if kind == OTHER else past
-        first += first < end and at(text, first) == BLANK
-        following = _run_end(text, first, end, classes, LETTER | MARK)
-        if following == first:
+        word_start = following if kind == OTHER else past
+        word_start += word_start < end and at(text, word_start) == BLANK
+        word_end = _run_end(text, word_start, end, classes, LETTER | MARK)
+        if word_end == word_start:
             break
-        past = following
+        past = word_end
     if past > i:
-        return 0, past
+        return _MATCHED, past
     kind, second = read_character(text, i, end, classes)
-    if kind & SYMBOL or (at(text, i) == BLANK and read_character(text, second, end, classes)[0] & SYMBOL):
-        return 0, _breaks_end(text, _run_end(text, second, end, classes, SYMBOL), end, True)
-    return kind, i
+    if not kind & SYMBOL:
+        if at(text, i) != BLANK:
+            return kind, i
+        next_kind, _ = read_character(text, second, end, classes)
+        if not next_kind & SYMBOL:
+            return kind, i
+    past = _run_end(text, second, end, classes, SYMBOL)
+    return _MATCHED, _breaks_end(text, past, end, True)
 
 
 @inline
-def piece_end(text: Array, i: int, stretch: Stretch, splitter: Splitter) -> int:
-    """The end of the piece that starts at `i`."""
-    # Each family gives the end; or, for what they all match alike, NUMBER or a kind of WHITE and where that starts.
+def pretoken_end(text: Array, i: int, stretch: Stretch, splitter: Splitter) -> int:
+    """Return the end of the pre-token that starts at `i`."""
     if splitter.family == GPT2:
-        shared, i = _gpt2_end(text, i, stretch.end, splitter.classes, splitter.fence)
+        outcome, i = _match_gpt2(text, i, stretch.end, splitter.classes, splitter.isolated)
     elif splitter.family == DEEPSEEK:
-        shared, i = _deepseek_end(text, i, stretch.end, splitter.classes)
+        outcome, i = _match_deepseek(text, i, stretch.end, splitter.classes)
     elif splitter.family == PHRASES:
-        shared, i = _phrase_end(text, i, stretch.end, splitter.classes)
+        outcome, i = _match_phrase(text, i, stretch.end, splitter.classes)
     elif splitter.family == UNSPLIT:
         return stretch.end
     else:
-        shared, i = _cl100k_or_o200k_end(text, i, stretch.end, splitter)
-    if shared == NUMBER:
+        outcome, i = _match_cl100k_or_o200k(text, i, stretch.end, splitter)
+    if outcome == NUMBER:
         return _digits_end(text, i, stretch, splitter)
-    return _white_end(text, i, stretch, splitter) if shared else i
+    if outcome != _MATCHED:
+        return _white_end(text, i, stretch, splitter)
+    return i
 
 
 @kernel
 def split_pretokens(text: Array, offsets: Array, document: int, bounds: Array, splitter: Splitter) -> tuple[int, int]:
-    """Go on splitting at `bounds[0]` until `bounds` is full. Returns the pieces found and the document reached."""
-    i, found = at(bounds, 0), 0
+    """Go on splitting at `bounds[0]`, which is in `document`, and write each pre-token's end until `bounds` is full.
+
+    Return how many pre-tokens were found, and the document that was reached.
+    """
+    i = at(bounds, 0)
+    found = 0
     while document + 1 < len(offsets) and found + 1 < len(bounds):
         end = at(offsets, document + 1)
         if i == end:
             document += 1
         else:
-            i = piece_end(text, i, Stretch(at(offsets, document), end, True), splitter)
+            whole_document = Stretch(at(offsets, document), end, True)
+            i = pretoken_end(text, i, whole_document, splitter)
             found += 1
             put(bounds, found, i)
     return found, document
-
-
-split_pieces = split_pretokens  # SHIM

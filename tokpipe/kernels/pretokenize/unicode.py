@@ -1,4 +1,8 @@
-"""The class of each character, as Hugging Face's and tiktoken's regex engines see it."""
+"""The class of each character, as Hugging Face's and tiktoken's regex engines see it.
+
+The classes are read from unicode_classes.txt into a table by code point. Each class is a bit, so that one `&` tests for
+any of several.
+"""
 
 import functools
 from collections.abc import Mapping
@@ -8,12 +12,25 @@ import numpy as np
 
 from tokpipe.kernels.jit import Array, inline
 from tokpipe.kernels.simd import at
+from tokpipe.kernels.text.utf8 import FIRST_CONTINUATION, LEAD_OF_FOUR, LEAD_OF_THREE, SIX_BITS
 
-UPPER, LOWER, CASELESS, MARK, NUMBER, SPACE, NEWLINE, OTHER = (1 << bit for bit in range(8))
+END_OF_TEXT = 0  # in place of a class
+UPPER = 1 << 0
+LOWER = 1 << 1
+CASELESS = 1 << 2  # a letter that is neither
+MARK = 1 << 3
+NUMBER = 1 << 4
+SPACE = 1 << 5  # white space other than CR and LF
+NEWLINE = 1 << 6
+OTHER = 1 << 7
+
+# Only DeepSeek's table has these two.
+SIGN = 1 << 8  # [\p{P}\p{S}], in place of OTHER
+HAN_KANA = 1 << 9  # beside a character's class
+
 LETTER = UPPER | LOWER | CASELESS
 WHITE = SPACE | NEWLINE
 SYMBOL = MARK | OTHER  # [^\s\p{L}\p{N}]
-SIGN, HAN_KANA = 1 << 8, 1 << 9  # only in DeepSeek's table: [\p{P}\p{S}] in place of OTHER; and beside a class
 
 CLASSES = {
     "upper": UPPER,
@@ -25,37 +42,46 @@ CLASSES = {
     "newline": NEWLINE,
 }
 
+_TABLE_SIZE = 1 << 21  # every value that four bytes can spell, so that no input indexes past the table
+
 
 @functools.cache
 def shipped_rows() -> dict[str, list[str]]:
+    """Return the items of unicode_classes.txt by the name of their row."""
+    _heading, *lines = Path(__file__).with_name("unicode_classes.txt").read_text().splitlines()
     rows: dict[str, list[str]] = {}
-    for line in Path(__file__).with_name("unicode_classes.txt").read_text().splitlines()[1:]:
+    for line in lines:
         name, *items = line.split()
         rows.setdefault(name, []).extend(items)
     return rows
 
 
 def make_table(values: Mapping[str, int], rest: int) -> Array:
-    """An entry for every value that four bytes can spell, so that no input indexes past it. Later names win."""
-    table = np.full(1 << 21, rest, np.uint16)
+    """Return a table by code point, with a value for each named row and `rest` elsewhere. Later names win."""
+    table = np.full(_TABLE_SIZE, rest, np.uint16)
     for name, value in values.items():
-        for first, _, last in (item.partition("-") for item in shipped_rows()[name]):
+        for point_range in shipped_rows()[name]:
+            first, _, last = point_range.partition("-")
             table[int(first, 16) : int(last, 16) + 1] = value
     return table
 
 
 @inline
 def read_character(text: Array, i: int, end: int, classes: Array) -> tuple[int, int]:
-    """The class of the character at `i`, and where the next one starts. At the end of the text the class is 0."""
+    """Return the class of the character at `i`, or END_OF_TEXT, and where the next character starts."""
     if i >= end:
-        return 0, i
+        return END_OF_TEXT, i
     lead = at(text, i)
-    if lead < 0x80:
+    if lead < FIRST_CONTINUATION:
         return at(classes, lead), i + 1
-    second = at(text, i + 1) & 0x3F
-    if lead < 0xE0:
-        return at(classes, (lead & 0x1F) << 6 | second), min(i + 2, end)
-    third = at(text, i + 2) & 0x3F
-    if lead < 0xF0:
-        return at(classes, (lead & 0x0F) << 12 | second << 6 | third), min(i + 3, end)
-    return at(classes, (lead & 0x07) << 18 | second << 12 | third << 6 | at(text, i + 3) & 0x3F), min(i + 4, end)
+    second = at(text, i + 1) & SIX_BITS
+    if lead < LEAD_OF_THREE:
+        point = ((lead & 0x1F) << 6) | second
+        return at(classes, point), min(i + 2, end)
+    third = at(text, i + 2) & SIX_BITS
+    if lead < LEAD_OF_FOUR:
+        point = ((lead & 0x0F) << 12) | (second << 6) | third
+        return at(classes, point), min(i + 3, end)
+    fourth = at(text, i + 3) & SIX_BITS
+    point = ((lead & 0x07) << 18) | (second << 12) | (third << 6) | fourth
+    return at(classes, point), min(i + 4, end)

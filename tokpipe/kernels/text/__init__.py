@@ -1,1 +1,1 @@
-"""Kernels that write and check UTF-8."""
+"""Kernels that write and check UTF-8, and decode ids."""

@@ -1,5 +1,13 @@
 """Names for the ASCII bytes that kernels look for."""
 
 TAB, LF, CR, BLANK = b"\t\n\r "
-QUOTE, COMMA = b'",'
+QUOTE, APOSTROPHE, SLASH, BACKSLASH = b"\"'/\\"
+COMMA, COLON, MINUS, PLUS, POINT = b",:-+."
 OPEN_OBJECT, CLOSE_OBJECT, OPEN_ARRAY, CLOSE_ARRAY = b"{}[]"
+ZERO, NINE = b"09"
+UPPER_A, UPPER_Z = b"AZ"
+LOWER_A, LOWER_D, LOWER_E, LOWER_F, LOWER_L, LOWER_M = b"adeflm"
+LOWER_R, LOWER_S, LOWER_T, LOWER_U, LOWER_V, LOWER_Z = b"rstuvz"
+
+CASE_BIT = 0x20  # set in a small letter, and clear in its capital
+LAST_ASCII = 0x7F

@@ -1,44 +1,82 @@
-"""Writing UTF-8, and checking it a block at a time: each byte against the three before it."""
+"""Writing UTF-8, and checking it a vector at a time.
+
+A character is a lead byte, which tells its size, and up to three continuation bytes with six bits each. So whether a
+byte may stand where it does depends only on the three bytes before it, and all bytes can be checked side by side.
+"""
 
 import numpy as np
 
 from tokpipe.kernels.jit import Array, inline, kernel
-from tokpipe.kernels.simd import BLOCK, between
+from tokpipe.kernels.simd import VECTOR, between, equal_to
 
-BEHIND = 3
+FIRST_CONTINUATION, LAST_CONTINUATION = 0x80, 0xBF
+LEAD_OF_TWO, LEAD_OF_THREE, LEAD_OF_FOUR = 0xC0, 0xE0, 0xF0  # the lowest lead of a character of so many bytes
+LAST_BYTE = 0xFF
+SIX_BITS = 0x3F  # of the code point, in a continuation byte
+
+_LOOK_BEHIND = 3  # bytes
+
+# A lead byte, and the lowest and highest continuation byte that may not follow it.
+_BAD_SECOND_BYTES = (
+    (0xE0, 0x80, 0x9F),  # too long a form
+    (0xED, 0xA0, 0xBF),  # a surrogate
+    (0xF0, 0x80, 0x8F),  # too long a form
+    (0xF4, 0x90, 0xBF),  # past the last code point
+)
 
 
 def is_utf8(data: bytes | bytearray) -> bool:
-    """Its ends are checked in copies with zeros around them."""
-    if len(data) < BEHIND + BLOCK:
-        return _is_sound(np.frombuffer(bytes(BEHIND) + data + bytes(BLOCK), np.uint8))
-    parts = bytes(BEHIND) + data[:BLOCK], data, bytes(data[-BEHIND:]) + bytes(BLOCK)
-    return all(_is_sound(np.frombuffer(memoryview(part).toreadonly(), np.uint8)) for part in parts)
+    """Return whether some bytes are valid UTF-8."""
+    # The ends are checked in copies with zeros around them.
+    zeros_before = bytes(_LOOK_BEHIND)
+    zeros_after = bytes(VECTOR)
+    if len(data) < _LOOK_BEHIND + VECTOR:
+        return _is_faultless(np.frombuffer(zeros_before + data + zeros_after, np.uint8))
+    head = zeros_before + data[:VECTOR]
+    tail = bytes(data[-_LOOK_BEHIND:]) + zeros_after
+    views = (memoryview(stretch).toreadonly() for stretch in (head, data, tail))
+    return all(_is_faultless(np.frombuffer(view, np.uint8)) for view in views)
+
+
+@inline
+def is_continuation(byte: int) -> bool:
+    """Return whether a byte continues a character."""
+    return byte & 0xC0 == FIRST_CONTINUATION
 
 
 @inline
 def _faults(text: Array, i: int) -> int:
-    continued = between(text, i - 1, 0xC0, 0xFF) | between(text, i - 2, 0xE0, 0xFF) | between(text, i - 3, 0xF0, 0xFF)
-    faults = continued ^ between(text, i, 0x80, 0xBF) | between(text, i, 0xC0, 0xC1) | between(text, i, 0xF5, 0xFF)
-    # Too long a form, a surrogate, too long a form, and past the last code point.
-    for lead, low, high in ((0xE0, 0x80, 0x9F), (0xED, 0xA0, 0xBF), (0xF0, 0x80, 0x8F), (0xF4, 0x90, 0xBF)):
-        faults |= between(text, i - 1, lead, lead) & between(text, i, low, high)
+    """Return a mask of the bytes from `i` that may not stand where they do."""
+    must_continue = between(text, i - 1, LEAD_OF_TWO, LAST_BYTE)
+    must_continue |= between(text, i - 2, LEAD_OF_THREE, LAST_BYTE)
+    must_continue |= between(text, i - 3, LEAD_OF_FOUR, LAST_BYTE)
+    faults = must_continue ^ between(text, i, FIRST_CONTINUATION, LAST_CONTINUATION)
+    faults |= between(text, i, 0xC0, 0xC1)  # too long a form of ASCII
+    faults |= between(text, i, 0xF5, LAST_BYTE)  # past the last code point
+    for lead, low, high in _BAD_SECOND_BYTES:
+        faults |= equal_to(text, i - 1, lead) & between(text, i, low, high)
     return faults
 
 
 @kernel
-def _is_sound(text: Array) -> bool:
+def _is_faultless(text: Array) -> bool:
+    """Return whether each byte after the first three may stand where it does. There must be a vector of those."""
     faults = 0
-    for i in range(BEHIND, len(text), BLOCK):
-        faults |= _faults(text, min(i, len(text) - BLOCK))
+    for i in range(_LOOK_BEHIND, len(text), VECTOR):
+        faults |= _faults(text, min(i, len(text) - VECTOR))
     return faults == 0
 
 
 @inline
-def spell(point: int) -> tuple[int, int]:
-    """A code point's bytes, the first lowest, and their number."""
-    two = 0x80C0 | point >> 6 | (point & 0x3F) << 8
-    three = 0x8080E0 | point >> 12 | (point << 2 & 0x3F00) | (point & 0x3F) << 16
-    four = 0x808080F0 | point >> 18 | (point >> 4 & 0x3F00) | (point << 10 & 0x3F0000) | (point & 0x3F) << 24
+def encode_point(point: int) -> tuple[int, int]:
+    """Return a code point's bytes as one number, the first lowest, and how many they are."""
+    # Each form is its fixed bits, and then the bits of the code point that go into each byte.
+    two = 0x80C0 | (point >> 6) | ((point & 0x3F) << 8)
+    three = 0x8080E0 | (point >> 12) | ((point << 2) & 0x3F00) | ((point & 0x3F) << 16)
+    four = 0x808080F0 | (point >> 18) | ((point >> 4) & 0x3F00) | ((point << 10) & 0x3F0000) | ((point & 0x3F) << 24)
     size = 1 + (point >= 0x80) + (point >= 0x800) + (point >= 0x10000)
-    return (point if point < 0x80 else two) if point < 0x800 else (three if point < 0x10000 else four), size
+    if point < 0x800:
+        encoded = point if point < 0x80 else two
+    else:
+        encoded = three if point < 0x10000 else four
+    return encoded, size
