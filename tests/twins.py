@@ -2,6 +2,7 @@
 
 import itertools
 from collections import Counter
+from typing import NamedTuple
 
 from tokenizers import Regex, pre_tokenizers
 
@@ -16,60 +17,108 @@ PATTERNS = {
     r"|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+",
 }
 SPLITTERS = {name: pre_tokenizers.Split(Regex(pattern), "isolated") for name, pattern in PATTERNS.items()}
-BYTES = sorted(range(256), key=lambda byte: not chr(byte).isprintable() or byte == 32)
+
+# The bytes in the order of their ids: those that print, other than the blank, and then the rest.
+BYTES = sorted(range(256), key=lambda byte: not chr(byte).isprintable() or byte == ord(" "))
+
+
+class Merge(NamedTuple):
+    left: int
+    right: int
+    occurrences: int
+
+    @property
+    def pair(self):
+        return self.left, self.right
 
 
 def split(text, name):
-    return [piece for piece, _ in SPLITTERS[name].pre_tokenize_str(text)]
+    """Return the pre-tokens of a text under a named pattern."""
+    return [pretoken for pretoken, _ in SPLITTERS[name].pre_tokenize_str(text)]
 
 
-def replace(word, pair, token):
+def as_ids(word):
+    """Return the id of each byte of a word."""
+    return [BYTES.index(byte) for byte in word]
+
+
+def replace(ids, pair, token):
+    """Return some ids with a token in the place of each occurrence of a pair, from left to right."""
     result = []
-    while word:
-        matches = tuple(word[:2]) == pair
-        result.append(token if matches else word[0])
-        word = word[1 + matches :]
+    i = 0
+    while i < len(ids):
+        if tuple(ids[i : i + 2]) == pair:
+            result.append(token)
+            i += 2
+        else:
+            result.append(ids[i])
+            i += 1
     return result
 
 
-def as_ids(counts):
-    return [([BYTES.index(byte) for byte in word], count) for word, count in counts.items()]
+def as_words(counts):
+    """Return a dict of words and their counts as a list of (ids, count)."""
+    return [(as_ids(word), count) for word, count in counts.items()]
 
 
-def best_pair(words, allowed=lambda pair: True):
+def replace_in_words(words, pair, token):
+    """Return a list of (ids, count) with a pair replaced in every word."""
+    return [(replace(ids, pair, token), count) for ids, count in words]
+
+
+def count_pairs(words):
+    """Return a merge for each pair that occurs in a list of (ids, count)."""
     pairs = Counter()
-    for word, count in words:
-        for pair in filter(allowed, itertools.pairwise(word)):
+    for ids, count in words:
+        for pair in itertools.pairwise(ids):
             pairs[pair] += count
-    return min(((*pair, count) for pair, count in pairs.items()), key=lambda row: (-row[2], row), default=None)
+    return [Merge(left, right, count) for (left, right), count in pairs.items()]
 
 
-def train(counts, wanted, allowed=lambda left, right: True):
-    """Rows of (left, right, count), from words as bytes."""
-    words, merges, tokens = as_ids(counts), [], [bytes([byte]) for byte in BYTES]
-    while len(merges) < wanted and (best := best_pair(words, lambda pair: allowed(tokens[pair[0]], tokens[pair[1]]))):
-        words = [(replace(word, best[:2], len(tokens)), count) for word, count in words]
-        merges.append(best)
-        tokens.append(tokens[best[0]] + tokens[best[1]])
-    return merges
+def best_of(merges):
+    """Return the merge that occurs most often, and of those the one with the smallest ids."""
+    return min(merges, key=lambda merge: (-merge.occurrences, merge.pair))
 
 
-def train_for_parity(languages, development, wanted):
-    """Each round goes to the language, of those with a pair left, whose development set has the most tokens."""
-    groups, merges = [as_ids(counts) for counts in (*languages, *development)], []
+def train(counts, wanted, is_allowed=lambda left, right: True):
+    """Return the merges for a dict of words and their counts. `is_allowed` is given the bytes of two tokens."""
+    words = as_words(counts)
+    tokens = [bytes([byte]) for byte in BYTES]
+    merges = []
     while len(merges) < wanted:
-        costs = [sum(len(word) * count for word, count in words) for words in groups[len(languages) :]]
-        worst_first = sorted(range(len(languages)), key=lambda k: -costs[k])
-        if not (best := next(filter(None, (best_pair(groups[k]) for k in worst_first)), None)):
+        candidates = [merge for merge in count_pairs(words) if is_allowed(tokens[merge.left], tokens[merge.right])]
+        if not candidates:
             break
-        groups = [[(replace(word, best[:2], 256 + len(merges)), count) for word, count in words] for words in groups]
+        best = best_of(candidates)
+        words = replace_in_words(words, best.pair, len(tokens))
+        tokens.append(tokens[best.left] + tokens[best.right])
         merges.append(best)
     return merges
 
 
-def merge(piece, merges):
-    """The ids of some bytes, under merges as (left, right) in rank order."""
-    word = [BYTES.index(byte) for byte in piece]
-    for token, pair in enumerate(merges, 256):
-        word = replace(word, pair, token)
-    return word
+def train_for_parity(language_counts, development_counts, wanted):
+    """Return the merges if each goes to the language, of those with a pair left, whose development set is longest."""
+    languages = [as_words(counts) for counts in language_counts]
+    development = [as_words(counts) for counts in development_counts]
+    merges = []
+    while len(merges) < wanted:
+        costs = [sum(len(ids) * count for ids, count in words) for words in development]
+        candidates = [count_pairs(words) for words in languages]
+        with_pairs = [language for language in range(len(languages)) if candidates[language]]
+        if not with_pairs:
+            break
+        worst_off = max(with_pairs, key=lambda language: costs[language])
+        best = best_of(candidates[worst_off])
+        token = len(BYTES) + len(merges)
+        languages = [replace_in_words(words, best.pair, token) for words in languages]
+        development = [replace_in_words(words, best.pair, token) for words in development]
+        merges.append(best)
+    return merges
+
+
+def merge(pretoken, pairs):
+    """Return the ids of some bytes, under merges as (left, right) in rank order."""
+    ids = as_ids(pretoken)
+    for token, pair in enumerate(pairs, len(BYTES)):
+        ids = replace(ids, pair, token)
+    return ids

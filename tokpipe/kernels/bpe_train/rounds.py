@@ -202,7 +202,7 @@ def _next_group(pairs: Pairs, picking: Picking, history: History, token: int) ->
 
 @inline
 def _pick(pairs: Pairs, picking: Picking, tokens: Tokens, history: History, token: int) -> bool:
-    """Enter the best pair that the rules allow in the history, as the merge of `token`. Return False if none is left."""
+    """Make the best pair that the rules allow the merge of `token` in the history. Return False if none is left."""
     while True:
         group = _next_group(pairs, picking, history, token)
         if group == _NO_GROUP:
