@@ -47,7 +47,7 @@ class Reported(NamedTuple):
         return [breach["message"] for breach in self.report["breaches"]]
 
     def as_frame(self) -> "pl.DataFrame":
-        from tokpipe.audit.report import as_frame
+        from tokpipe.audit.rendering.tables import as_frame
 
         return as_frame(self.report)
 

@@ -1,70 +1,79 @@
-"""Putting a report together."""
+"""Measuring a text, and putting the content of its report together."""
 
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
-import polars as pl
-
-from tokpipe.audit import sampling
-from tokpipe.audit.measure import Measured
-from tokpipe.audit.rendering import findings
-from tokpipe.audit.rendering.display import FORMAT
-from tokpipe.audit.sources import Source
-from tokpipe.audit.subjects import Subject
-from tokpipe.audit.table import COLUMNS, PARALLEL_COLUMNS, Table, align
+from tokpipe.audit.measuring.documents import AuditInput
+from tokpipe.audit.measuring.passages import word_budget
+from tokpipe.audit.measuring.subjects import Subject
+from tokpipe.audit.measuring.tokens import TokenCounts, count_tokens
+from tokpipe.audit.measuring.words import count_words
+from tokpipe.audit.metrics.columns import Report
+from tokpipe.audit.metrics.figures import Figures, compute_figures
+from tokpipe.audit.metrics.intervals import CONFIDENCE
+from tokpipe.audit.metrics.parallel import Alignment, find_reference
+from tokpipe.audit.rendering.findings import make_findings
+from tokpipe.audit.rendering.notes import make_notes
 from tokpipe.settings.auditing import Auditing
+from tokpipe.storage.owners import Owner
 from tokpipe.text.words import segmenter_name
 from tokpipe.version import __version__
 
-VERSION = 1
+FORMAT_VERSION = 1
 
 
-@dataclass(frozen=True)
-class Audit:
-    report: dict[str, Any]  # the content of report.json
-    measured: Measured
-    table: Table
+class Audit(NamedTuple):
+    """The content of report.json, and the figures that the report's other files need beside it."""
+
+    report: Report
+    figures: Figures
 
 
-def audit(subjects: list[Subject], settings: Auditing, for_tokens: Source, for_words: Source) -> Audit:
-    measured = Measured(subjects, settings)
-    measured.count_tokens(for_tokens)
-    reference, alignment = align(measured)
-    measured.count_words(for_words)
-    table = Table(measured, reference, alignment)
-    names = [subject.name for subject in subjects]
-    report: dict[str, Any] = {
-        "format": FORMAT,
-        "format_version": VERSION,
+def audit(subjects: list[Subject], settings: Auditing, for_tokens: AuditInput, for_words: AuditInput) -> Audit:
+    """Measure a text under each subject. The two inputs hold the same documents in the same blocks."""
+    tokens = count_tokens(for_tokens, subjects, settings.aligned_by)
+    alignment = _align(tokens, settings)  # before the second pass, as it may refuse the text
+    words = count_words(for_words, tokens, subjects, settings)
+    figures = compute_figures(subjects, settings, tokens, words, alignment)
+    report: Report = {
+        "format": Owner.REPORT.format_name,
+        "format_version": FORMAT_VERSION,
         "tokpipe": __version__,
-        "method": {
-            "words": settings.words,
-            "segmenter": segmenter_name(settings.words),
-            **sampling.budget(settings, len(measured.totals))._asdict(),
-            "seed": settings.seed,
-            "confidence": 0.95,
-            "align": settings.aligned_by,
-            "reference": reference,
-            "context_window": settings.context_window,
-            "model_width": settings.model_width,
-        },
+        "method": _describe_method(settings, len(figures.languages), alignment),
         "tokenizers": [
-            {"name": name, **vocabulary.about(counts)}
-            for name, vocabulary, counts in zip(names, table.vocabularies, table.id_counts, strict=False)
+            {"name": measured.subject.name, **measured.vocabulary.describe(measured.id_counts)}
+            for measured in figures.tokenizers
         ],
+        # These three are filled in from the rest, but come before it in the file.
         "breaches": [],
         "findings": [],
         "notes": [],
-        "totals": table.totals,
-        "rows": table.rows,
-        "curve": table.curve,
+        "totals": figures.totals,
+        "rows": figures.rows,
+        "curve": figures.curve,
     }
-    for total, vocabulary in zip(table.totals, table.vocabularies, strict=False):
-        report["findings"].append(findings.findings(report, total, measured.words, vocabulary))
-    report["notes"] = findings.notes(report)
-    return Audit(report, measured, table)
+    report["findings"] = [make_findings(report, measured, figures.languages) for measured in figures.tokenizers]
+    report["notes"] = make_notes(report)
+    return Audit(report, figures)
 
 
-def as_frame(report: dict[str, Any]) -> pl.DataFrame:
-    columns: dict[str, Any] = COLUMNS | PARALLEL_COLUMNS if report["method"]["reference"] else COLUMNS
-    return pl.DataFrame(report["rows"], columns)
+def _align(tokens: TokenCounts, settings: Auditing) -> Alignment | None:
+    if not settings.reference or not settings.aligned_by:
+        return None
+    reference = find_reference(settings.reference, tokens.totals)
+    return Alignment(tokens.aligned, reference, settings.aligned_by)
+
+
+def _describe_method(settings: Auditing, languages: int, alignment: Alignment | None) -> dict[str, Any]:
+    budget = word_budget(settings, languages)
+    return {
+        "words": settings.words,
+        "segmenter": segmenter_name(settings.words),
+        "word_sample": budget.word_sample,
+        "whole_up_to": budget.whole_up_to,
+        "seed": settings.seed,
+        "confidence": CONFIDENCE,
+        "align": settings.aligned_by,
+        "reference": alignment.reference if alignment else None,
+        "context_window": settings.context_window,
+        "model_width": settings.model_width,
+    }

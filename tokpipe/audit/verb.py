@@ -1,22 +1,23 @@
-"""The report verb."""
+"""The report verb, and the report that encode writes beside a dataset."""
 
 import contextlib
+import functools
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from tokpipe.audit.rendering.display import FILES, FORMAT, JSON, PAGE
+from tokpipe.audit.measuring.corpus_input import CorpusInput
+from tokpipe.audit.measuring.dataset_input import DatasetInput, block_of
+from tokpipe.audit.measuring.subjects import make_subjects
+from tokpipe.audit.metrics.columns import Report
+from tokpipe.audit.metrics.thresholds import ThresholdCheck
 from tokpipe.audit.rendering.files import report_files
 from tokpipe.audit.report import Audit, audit
-from tokpipe.audit.sources import CorpusSource, DatasetSource
-from tokpipe.audit.subjects import make_subjects
-from tokpipe.audit.thresholds import Judge
-from tokpipe.corpus.listing import list_corpus
-from tokpipe.corpus.plan import Span, pack_units, plan_units
-from tokpipe.corpus.rejected import REJECTED
-from tokpipe.corpus.scan import Block
-from tokpipe.dataset.folder import REPORT
+from tokpipe.corpus.listing import Listing, list_corpus
+from tokpipe.corpus.plan import Span, Unit, pack_units, plan_units
+from tokpipe.corpus.rejected import REJECTED, ScanLog
+from tokpipe.dataset.folder import REPORT, REPORT_FILES, REPORT_JSON, REPORT_PAGE
 from tokpipe.dataset.manifest import Manifest, load_sound_manifest
 from tokpipe.dataset.stored_tokenizer import dataset_tokenizer
 from tokpipe.errors import UsageError
@@ -36,123 +37,104 @@ BLOCK_SIZE = 16 * MB
 
 @dataclass(frozen=True)
 class ReportRun:
+    """One run of report. Without a folder, nothing is written."""
+
     tokenizers: Sequence[Tokenizer]
     folder: Location | None
     settings: Auditing
     thresholds: Thresholds
     resources: Resources
 
-    def on_corpus(self, corpus: Corpus) -> dict[str, Any]:
-        judge, corpus = self._judge(self.tokenizers), self._for_alignment(corpus)
+    def on_corpus(self, corpus: Corpus) -> Report:
+        """Return the report on a corpus. One in the folder is kept if it was made from just the same."""
+        check = self._threshold_check(self.tokenizers)
+        corpus = _read_for_alignment(corpus, self.settings.aligned_by)
         for tokenizer in self.tokenizers:
             log_tokenizer(tokenizer)
         listing = list_corpus(corpus)
-        made_from = [
-            [source[:1] + source[2:] for source in listing.sources],
-            [listing.root, __version__, asdict(corpus) | {"paths": None}, asdict(self.settings)],
-            [(tokenizer.name, tokenizer.fingerprint) for tokenizer in self.tokenizers],
-            [asdict(self.thresholds), judge.earlier],
-        ]
-        with _writing(self.folder) as output:
-            if output and all(one.mtime != NO_VERSION for one in listing.sources) and output.stamp_matches(made_from):
-                log.info("Report: %s (up to date)", output.root / PAGE)
-                return dict(json.loads((output.root / JSON).read_bytes()))
-            if self.settings.reference:  # a later part of a file would not know its line numbers
-                units = pack_units(map(Span.whole, listing.sources), BLOCK_SIZE)
-            else:
-                units = plan_units(listing.sources, corpus, BLOCK_SIZE)
-            scratch = output.scratch if output else None
-            source = CorpusSource(corpus, units, BLOCK_SIZE, scratch, self.resources)
-            made = audit(make_subjects(self.tokenizers, self.settings.baselines), self.settings, source, source)
-            made.report.update(records=source.books.summary(), breaches=judge.breaches(made.report))
-            if output:
-                output.remove([REJECTED])
-                output.write(source.skipped.rejected_file())
-                _save(made, output)
-                output.write_stamp(made_from, [*FILES, *source.skipped.rejected_file()])
-        return made.report
+        if self.folder is None:
+            corpus_input = CorpusInput(corpus, self._plan(corpus, listing), BLOCK_SIZE, None, self.resources)
+            return self._audit_corpus(corpus_input, check).report
+        output = Output(self.folder, Owner.REPORT)
+        with _locked_for_report(output):
+            return self._keep_or_write(corpus, listing, check, output)
 
-    def on_dataset(self, dataset: Location) -> dict[str, Any]:
+    def on_dataset(self, dataset: Location) -> Report:
+        """Return the report on a dataset, under its own tokenizer and then any others."""
         manifest = load_sound_manifest(dataset)
         if self.settings.aligned_by not in (None, BY_LINE, "id", manifest.recipe["id_field"]):
             raise UsageError(f"A dataset keeps no field {self.settings.align!r}. Give --align id, or use the corpus.")
-        inside = self.folder is not None and self.folder.resolve() == (dataset / REPORT).resolve()
-        prefix = f"{REPORT}/" if inside else ""  # the dataset's own report is under the dataset's lock
-        with _writing(dataset if inside else self.folder, prefix) as output:
-            own = dataset_tokenizer(dataset, manifest)
-            tokenizers = [own, *(other for other in self.tokenizers if other.fingerprint != own.fingerprint)]
-            for tokenizer in tokenizers:
-                log_tokenizer(tokenizer)
-            judge = self._judge(tokenizers)
-            made = audit_dataset(dataset, manifest, tokenizers, self.settings, self.resources)
-            made.report["breaches"] = judge.breaches(made.report)
-            if output:
-                _save(made, output, prefix)
+        if self.folder is None:
+            return self._audit_stored_dataset(dataset, manifest).report
+        if self.folder.resolve() == (dataset / REPORT).resolve():
+            # The dataset's own report is among the dataset's files, and under its lock.
+            output = Output(dataset, Owner.DATASET)
+            prefix = f"{REPORT}/"
+        else:
+            output = Output(self.folder, Owner.REPORT)
+            prefix = ""
+        with _locked_for_report(output, prefix):
+            made = self._audit_stored_dataset(dataset, manifest)
+            _write_report(made, output, prefix)
         return made.report
 
-    def _judge(self, tokenizers: Sequence[Tokenizer]) -> Judge:
-        names = [subject.name for subject in make_subjects(tokenizers, self.settings.baselines) if subject.tokenizer]
-        return Judge(self.thresholds, self.settings, self.folder, names)
-
-    def _for_alignment(self, corpus: Corpus) -> Corpus:
-        if self.settings.aligned_by != BY_LINE:
-            return replace(corpus, id_field=self.settings.aligned_by or corpus.id_field)
-        labelled = corpus.lang or corpus.lang_field or corpus.lang_from_path
-        unit = "line" if corpus.text_unit == "file" and not corpus.separator else corpus.text_unit
-        return replace(corpus, text_unit=unit, lang_from_path=corpus.lang_from_path if labelled else "stem")
-
-
-def audit_dataset(
-    folder: Location,
-    manifest: Manifest,
-    tokenizers: Sequence[Tokenizer],
-    settings: Auditing,
-    workers: Resources,
-    corpus: Corpus | None = None,
-) -> Audit:
-    """The dataset's own tokenizer comes first. `corpus` is its source, if that is at hand."""
-    own, subjects = tokenizers[0], make_subjects(tokenizers, settings.baselines)
-    shards = DatasetSource(folder, manifest, own, workers)
-    # Byte-level BPE gives back all or nearly all of its text, and from far less reading. BERT, say, does not.
-    if corpus and not engine_of(own).keeps_most_text:
-        units, blocks = (
-            [part.unit for part in manifest.units],
-            [Block(one.unit, one.block) for one in manifest.blocks()],
+    def _keep_or_write(self, corpus: Corpus, listing: Listing, check: ThresholdCheck, output: Output) -> Report:
+        made_from = self._made_from(corpus, listing, check)
+        changes_would_show = all(source.mtime != NO_VERSION for source in listing.sources)
+        if changes_would_show and output.stamp_matches(made_from):
+            log.info("Report: %s (up to date)", output.root / REPORT_PAGE)
+            return dict(json.loads((output.root / REPORT_JSON).read_bytes()))
+        corpus_input = CorpusInput(
+            corpus,
+            self._plan(corpus, listing),
+            BLOCK_SIZE,
+            output.scratch,
+            self.resources,
+            after_first_pass=functools.partial(_check_rejections, output),
         )
-        source = CorpusSource(corpus, units, manifest.recipe["shard_size"], Output(folder).scratch, workers, blocks)
-        made = audit(subjects, settings, shards, source)
-    else:
-        made = audit(subjects, settings, shards, shards)
-        if any(row["round_trip"] != 1 for row in made.report["rows"] if row["tokenizer"] == subjects[0].name):
-            made.report["notes"].append(
-                f"The text was decoded from the ids, and {own.name} has changed some of it. "
-                "A report on the corpus itself measures the source."
-            )
-    made_from = {"dataset": manifest.content_digest(), "settings": json.loads(json.dumps(asdict(settings)))}
-    made.report.update(records=manifest.books().summary(), made_from=made_from)
-    return made
+        made = self._audit_corpus(corpus_input, check)
+        rejected_file = corpus_input.scan_log.rejected_file()
+        output.remove([REJECTED])  # that of an earlier report, and never another result's
+        output.write(rejected_file)
+        _write_report(made, output)
+        output.write_stamp(made_from, [*REPORT_FILES, *rejected_file])
+        return made.report
 
+    def _made_from(self, corpus: Corpus, listing: Listing, check: ThresholdCheck) -> list[Any]:
+        """Return all that a report on a corpus depends on. A stamp holds its hash, so its shape must not change."""
+        sources = [(source.name, source.size, source.mtime, source.lang) for source in listing.sources]
+        settings = [listing.root, __version__, asdict(corpus) | {"paths": None}, asdict(self.settings)]
+        tokenizers = [(tokenizer.name, tokenizer.fingerprint) for tokenizer in self.tokenizers]
+        limits = [asdict(self.thresholds), check.earlier]
+        return [sources, settings, tokenizers, limits]
 
-def summarize(report: dict[str, Any], folder: object) -> dict[str, Any]:
-    about = {"output": folder and str(folder), "languages": len({row["lang"] for row in report["rows"]})}
-    return about | {key: report[key] for key in ("totals", "records", "breaches")}
+    def _plan(self, corpus: Corpus, listing: Listing) -> list[Unit]:
+        if self.settings.reference:  # a later span of a source would not know its line numbers
+            return pack_units(map(Span.whole, listing.sources), BLOCK_SIZE)
+        return plan_units(listing.sources, corpus, BLOCK_SIZE)
 
+    def _audit_corpus(self, corpus_input: CorpusInput, check: ThresholdCheck) -> Audit:
+        subjects = make_subjects(self.tokenizers, self.settings.baselines)
+        made = audit(subjects, self.settings, for_tokens=corpus_input, for_words=corpus_input)
+        made.report["records"] = corpus_input.books.summary()
+        made.report["breaches"] = check.breaches(made.report)
+        return made
 
-@contextlib.contextmanager
-def _writing(folder: Location | None, prefix: str = "") -> Iterator[Output | None]:
-    if folder is None:
-        yield None
-        return
-    output = Output(folder, Owner.DATASET if prefix else Owner.REPORT)
-    output.adopt(prefix + JSON, FORMAT, [prefix + name for name in FILES])
-    output.refuse_foreign(prefix + name for name in FILES)
-    with output.locked():
-        yield output
+    def _audit_stored_dataset(self, dataset: Location, manifest: Manifest) -> Audit:
+        own = dataset_tokenizer(dataset, manifest)
+        others = [tokenizer for tokenizer in self.tokenizers if tokenizer.fingerprint != own.fingerprint]
+        tokenizers = [own, *others]
+        for tokenizer in tokenizers:
+            log_tokenizer(tokenizer)
+        check = self._threshold_check(tokenizers)
+        made = _audit_dataset(DatasetInput(dataset, manifest, own, self.resources), others, self.settings)
+        made.report["breaches"] = check.breaches(made.report)
+        return made
 
-
-def _save(made: Audit, output: Output, prefix: str = "") -> None:
-    output.write({prefix + name: content for name, content in report_files(made).items()})
-    log.info("Report: %s", output.root / (prefix + PAGE))
+    def _threshold_check(self, tokenizers: Sequence[Tokenizer]) -> ThresholdCheck:
+        subjects = make_subjects(tokenizers, self.settings.baselines)
+        names = [subject.name for subject in subjects if subject.tokenizer]
+        return ThresholdCheck(self.thresholds, self.settings, self.folder, names)
 
 
 def make_dataset_report(
@@ -162,7 +144,89 @@ def make_dataset_report(
     corpus: Corpus,
     counting: WordCounting,
     resources: Resources,
-) -> tuple[dict[str, Any], dict[str, bytes]]:
+) -> tuple[Report, dict[str, bytes]]:
     """Return the report on a dataset that was just encoded from `corpus`, and its files by name. Write nothing."""
-    made = audit_dataset(folder, manifest, [tokenizer], Auditing(**asdict(counting)), resources, corpus)
-    return made.report, report_files(made)
+    shards = DatasetInput(folder, manifest, tokenizer, resources)
+    # Ids that give back all or nearly all of their text do so from far less reading than the corpus takes.
+    original = None if engine_of(tokenizer).keeps_most_text else _corpus_behind(shards, corpus)
+    made = _audit_dataset(shards, [], Auditing(**asdict(counting)), original)
+    return made.report, report_files(made.report, made.figures)
+
+
+def summarize(report: Report, folder: object) -> dict[str, Any]:
+    """Return what --json prints of a report, which was written to `folder` unless that is None."""
+    return {
+        "output": None if folder is None else str(folder),
+        "languages": len({row["lang"] for row in report["rows"]}),
+        "totals": report["totals"],
+        "records": report["records"],
+        "breaches": report["breaches"],
+    }
+
+
+def _read_for_alignment(corpus: Corpus, aligned_by: str | None) -> Corpus:
+    """Return the corpus as it must be read for its translations to find each other."""
+    if aligned_by is None:
+        return corpus
+    if aligned_by != BY_LINE:
+        return replace(corpus, id_field=aligned_by)
+    has_labels = corpus.lang or corpus.lang_field or corpus.lang_from_path
+    reads_whole_files = corpus.text_unit == "file" and not corpus.separator
+    return replace(
+        corpus,
+        text_unit="line" if reads_whole_files else corpus.text_unit,
+        lang_from_path=corpus.lang_from_path if has_labels else "stem",
+    )
+
+
+def _corpus_behind(shards: DatasetInput, corpus: Corpus) -> CorpusInput:
+    """Return the corpus that a dataset was encoded from, cut into the same blocks."""
+    manifest = shards.manifest
+    return CorpusInput(
+        corpus,
+        units=[planned.unit for planned in manifest.units],
+        block_size=manifest.recipe["shard_size"],
+        scratch=Output(shards.folder, Owner.DATASET).scratch,
+        resources=shards.resources,
+        blocks=[block_of(shard) for shard in manifest.blocks()],
+    )
+
+
+def _audit_dataset(
+    shards: DatasetInput, others: list[Tokenizer], settings: Auditing, original: CorpusInput | None = None
+) -> Audit:
+    """Measure a dataset under its own tokenizer and others. Words come from `original` if given, or else the ids."""
+    subjects = make_subjects([shards.tokenizer, *others], settings.baselines)
+    made = audit(subjects, settings, for_tokens=shards, for_words=original or shards)
+    own_rows = [row for row in made.report["rows"] if row["tokenizer"] == subjects[0].name]
+    if original is None and any(row["round_trip"] != 1 for row in own_rows):
+        made.report["notes"].append(
+            f"The text was decoded from the ids, and {shards.tokenizer.name} has changed some of it. "
+            "A report on the corpus itself measures the source."
+        )
+    stored_settings = json.loads(json.dumps(asdict(settings)))  # with lists for tuples, as it will be read back
+    made.report["records"] = shards.manifest.books().summary()
+    made.report["made_from"] = {"dataset": shards.manifest.content_digest(), "settings": stored_settings}
+    return made
+
+
+@contextlib.contextmanager
+def _locked_for_report(output: Output, prefix: str = "") -> Iterator[None]:
+    """Hold a folder's lock, having made sure that the report's names, after a prefix, are not the user's."""
+    names = [prefix + name for name in REPORT_FILES]
+    output.adopt(prefix + REPORT_JSON, Owner.REPORT.format_name, names)
+    output.refuse_foreign(names)
+    with output.locked():
+        yield
+
+
+def _check_rejections(output: Output, scan_log: ScanLog) -> None:
+    """If rejected.jsonl is needed and belongs to another result, say so before the rest of the work."""
+    if scan_log.rejections:
+        output.refuse_other_results([REJECTED])
+
+
+def _write_report(made: Audit, output: Output, prefix: str = "") -> None:
+    files = report_files(made.report, made.figures)
+    output.write({prefix + name: content for name, content in files.items()})
+    log.info("Report: %s", output.root / (prefix + REPORT_PAGE))

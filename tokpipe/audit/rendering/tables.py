@@ -1,1 +1,33 @@
-from tokpipe.audit.report import as_frame as as_frame
+"""A report's tables, as data frames and as CSV."""
+
+import polars as pl
+
+from tokpipe.audit.metrics.columns import CURVE_COLUMN_TYPES, Report, column_types
+from tokpipe.audit.metrics.figures import MeasuredTokenizer
+
+_FORMULA_START = r"^(\s*[=+\-@]|[\t\r])"
+
+
+def as_frame(report: Report) -> pl.DataFrame:
+    """Return the table of report.csv, with a row for each tokenizer and language."""
+    return pl.DataFrame(report["rows"], column_types(is_parallel=bool(report["method"]["reference"])))
+
+
+def curve_frame(report: Report) -> pl.DataFrame:
+    """Return the table of curve.csv."""
+    return pl.DataFrame(report["curve"], CURVE_COLUMN_TYPES)
+
+
+def vocabulary_frame(tokenizers: list[MeasuredTokenizer]) -> pl.DataFrame:
+    """Return the table of vocabulary.csv."""
+    frames = []
+    for measured in tokenizers:
+        columns = measured.vocabulary.notable_entries(measured.id_counts)
+        entries = pl.DataFrame(columns, schema_overrides={"token": pl.String})
+        frames.append(entries.select(pl.lit(measured.subject.name).alias("tokenizer"), pl.all()))
+    return pl.concat(frames)
+
+
+def as_csv(table: pl.DataFrame) -> str:
+    """Return a table as CSV. An apostrophe keeps a spreadsheet from running a label or a token as a formula."""
+    return table.with_columns(pl.col(pl.String).str.replace(_FORMULA_START, "'$1")).write_csv()

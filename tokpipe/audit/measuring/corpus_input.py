@@ -1,0 +1,98 @@
+"""A corpus as the input of an audit."""
+
+import functools
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, field
+
+import pyarrow.compute as pc
+import xxhash
+
+from tokpipe.audit.measuring.documents import (
+    DocumentIds,
+    DocumentSizes,
+    Identity,
+    Job,
+    Result,
+    encode_documents,
+    text_round_trips,
+)
+from tokpipe.corpus.batches import Batch
+from tokpipe.corpus.books import Books
+from tokpipe.corpus.plan import Unit
+from tokpipe.corpus.rejected import ScanLog
+from tokpipe.corpus.scan import Block, Scan
+from tokpipe.settings import Corpus, Resources
+from tokpipe.storage.locations import Location
+from tokpipe.text.arrays import slices
+from tokpipe.tokenizer import Tokenizer, engine_of
+
+
+@dataclass
+class CorpusInput:
+    """Reads the units of a corpus. The first pass, over all of them, fills in `blocks`, `books` and `scan_log`."""
+
+    corpus: Corpus
+    units: list[Unit]
+    block_size: int
+    scratch: Location | None
+    resources: Resources
+    blocks: list[Block] = field(default_factory=list)  # if these are given, there need be no first pass
+    books: Books = field(default_factory=Books)
+    scan_log: ScanLog = field(default_factory=ScanLog)
+    after_first_pass: Callable[[ScanLog], None] | None = None
+
+    def scan(
+        self, title: str, job: Job[Result], only: Collection[Block] | None = None
+    ) -> Iterator[tuple[Block, Result]]:
+        scan = Scan(functools.partial(_run_on_batches, job), self.corpus, self.block_size, self.scratch)
+        if only is None:
+            return self._scan_all(title, scan)
+        return self._scan_some(title, scan, only)
+
+    def _scan_all(self, title: str, scan: Scan[Result]) -> Iterator[tuple[Block, Result]]:
+        for block, result in scan.values(title, self.units, self.resources, self.books, self.scan_log):
+            self.blocks.append(block)
+            yield block, result
+        self.books.close(self.corpus)
+        if self.after_first_pass:
+            self.after_first_pass(self.scan_log)
+
+    def _scan_some(self, title: str, scan: Scan[Result], wanted: Collection[Block]) -> Iterator[tuple[Block, Result]]:
+        unwanted_by_unit: dict[int, list[int]] = {}
+        for block in self.blocks:
+            if block not in wanted:
+                unwanted_by_unit.setdefault(block.unit, []).append(block.number)
+        wanted_units = {block.unit for block in wanted}
+        units = [unit for unit in self.units if unit.number in wanted_units]
+        yield from scan.values(title, units, self.resources, done=unwanted_by_unit)
+
+
+def _run_on_batches(job: Job[Result], block: Block, batches: Iterator[Batch]) -> Result:
+    documents = (_ReadDocuments(batch.rows(rows)) for batch in batches for rows in slices(batch.text))
+    return job(block, documents)
+
+
+class _ReadDocuments:
+    """The `Documents` of a batch that was read from the corpus."""
+
+    def __init__(self, batch: Batch) -> None:
+        self._batch = batch
+
+    def batch(self) -> Batch:
+        return self._batch
+
+    def sizes(self) -> DocumentSizes:
+        return DocumentSizes(self._batch.lang, pc.binary_length(self._batch.text).to_numpy())
+
+    def ids(self, tokenizer: Tokenizer) -> DocumentIds:
+        return encode_documents(self._batch, tokenizer)
+
+    def text(self, row: int) -> bytes:
+        return bytes(self._batch.text[row].as_buffer())
+
+    def identity(self, row: int) -> Identity:
+        text_hash = xxhash.xxh3_64_intdigest(self._batch.text[row].as_buffer())
+        return Identity(self._batch.id[row].as_py(), int(self._batch.position[row]), text_hash)
+
+    def round_trips(self, row: int, tokenizer: Tokenizer) -> bool:
+        return engine_of(tokenizer).is_lossless or text_round_trips(self.text(row), tokenizer)

@@ -1,0 +1,209 @@
+"""A dataset as the input of an audit. Its text is decoded from its ids, and only as far as it is needed."""
+
+import functools
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import xxhash
+
+from tokpipe.audit.measuring.documents import (
+    DocumentIds,
+    DocumentSizes,
+    Identity,
+    Job,
+    Result,
+    encode_documents,
+    text_round_trips,
+)
+from tokpipe.corpus.batches import Batch
+from tokpipe.corpus.scan import Block
+from tokpipe.dataset.layout import Layout
+from tokpipe.dataset.manifest import Manifest, PlacedShard, Shard
+from tokpipe.dataset.shard_reader import ShardReader, TokenReader, open_shard
+from tokpipe.errors import InputError
+from tokpipe.kernels.jit import Array
+from tokpipe.kernels.simd import KEY, padded
+from tokpipe.kernels.text.decode import decode_ids
+from tokpipe.settings import Resources
+from tokpipe.storage.locations import Location
+from tokpipe.text.arrays import buffers, from_buffers
+from tokpipe.tokenizer import Tokenizer, engine_of
+from tokpipe.tokenizer.vocabulary import EntryBytes
+from tokpipe.workers.executor import map_tasks
+
+
+@dataclass(frozen=True)
+class DatasetInput:
+    """Reads the shards of a dataset, each of which is one block."""
+
+    folder: Location
+    manifest: Manifest
+    tokenizer: Tokenizer  # the one that made the ids
+    resources: Resources
+
+    def scan(
+        self, title: str, job: Job[Result], only: Collection[Block] | None = None
+    ) -> Iterator[tuple[Block, Result]]:
+        shards = list(self.manifest.placed_shards())
+        if only is not None:
+            shards = [placed for placed in shards if block_of(placed.shard) in only]
+        dataset = _StoredDataset(
+            self.folder,
+            self.manifest.layout,
+            self.tokenizer,
+            has_bos=self.manifest.recipe["bos_id"] is not None,
+            has_eos=self.manifest.recipe["eos_id"] is not None,
+        )
+        dataset.load_kernels()
+        work = functools.partial(_run_on_shard, job, dataset)
+        for index, result in map_tasks(title, work, shards, self.resources, unit="shards"):
+            yield block_of(shards[index].shard), result
+
+
+def block_of(shard: Shard) -> Block:
+    """Return the block of the corpus that a shard was made from."""
+    return Block(shard.unit, shard.block)
+
+
+@dataclass(frozen=True)
+class _StoredDataset:
+    """What a worker needs to know of a dataset, which is far less than its manifest."""
+
+    folder: Location
+    layout: Layout
+    tokenizer: Tokenizer
+    has_bos: bool
+    has_eos: bool
+
+    def bytes_of(self, ids: Array, likely_size: int) -> bytes:
+        """Return the bytes of some ids, end to end."""
+        entries = self._padded_entries
+        text = np.empty(likely_size + KEY, np.uint8)  # the kernel needs this much to spare
+        size = decode_ids(ids, entries.data, entries.offsets, text)
+        if size > likely_size:
+            return self.bytes_of(ids, size)
+        return text[:size].tobytes()
+
+    def load_kernels(self) -> None:
+        """Load the kernel that decodes, so that forked workers need not."""
+        self.bytes_of(np.zeros(0, self.tokenizer.dtype), 0)
+
+    @functools.cached_property
+    def _padded_entries(self) -> EntryBytes:
+        entries = engine_of(self.tokenizer).vocabulary.entry_bytes
+        return EntryBytes(padded(entries.data), entries.offsets)
+
+
+def _run_on_shard(job: Job[Result], dataset: _StoredDataset, placed: PlacedShard) -> Result:
+    with open_shard(dataset.folder, placed.shard, dataset.layout) as file:
+        groups = range(file.num_row_groups)
+        documents = (_StoredDocuments(dataset, file, group, placed.lines_before) for group in groups)
+        return job(block_of(placed.shard), documents)
+
+
+class _IdentityColumns(NamedTuple):
+    """The `Identity` of each document of a row group."""
+
+    ids: pa.Array
+    positions: Array
+    text_hashes: Array
+
+
+class _StoredDocuments:
+    """The `Documents` of a row group. A column is read when it is first asked for."""
+
+    def __init__(self, dataset: _StoredDataset, file: ShardReader, group: int, lines_before: int) -> None:
+        self._dataset = dataset
+        self._engine = engine_of(dataset.tokenizer)
+        self._file = file
+        self._group = group
+        self._lines_before = lines_before
+
+    def batch(self) -> Batch:
+        sources, guessed = self._file.columns(self._group, ["source", "lang_guessed"])
+        return Batch(
+            text=self._texts,
+            id=self._identities.ids.cast(pa.large_string()),
+            lang=self._sizes.langs.cast(pa.large_string()),
+            source=sources.cast(pa.large_string()),
+            position=self._identities.positions,
+            guessed=guessed.to_numpy(zero_copy_only=False),
+        )
+
+    def sizes(self) -> DocumentSizes:
+        return self._sizes
+
+    def ids(self, tokenizer: Tokenizer) -> DocumentIds:
+        if self._made_the_ids(tokenizer):
+            return self._stored_ids
+        return encode_documents(self.batch(), tokenizer)
+
+    def text(self, row: int) -> bytes:
+        ids = self._read_ids(self._starts[row], self._ends[row])
+        if self._engine.is_lossless:
+            return self._dataset.bytes_of(ids, likely_size=self._sizes.sizes.item(row))
+        return self._dataset.tokenizer.decode(ids).encode(errors="replace")
+
+    def identity(self, row: int) -> Identity:
+        columns = self._identities
+        return Identity(columns.ids[row].as_py(), columns.positions.item(row), columns.text_hashes.item(row))
+
+    def round_trips(self, row: int, tokenizer: Tokenizer) -> bool:
+        if engine_of(tokenizer).is_lossless:
+            return True
+        if self._made_the_ids(tokenizer):
+            # The source's text is not at hand, but its hash is.
+            return xxhash.xxh3_64_intdigest(self.text(row)) == self.identity(row).text_hash
+        return text_round_trips(self.text(row), tokenizer)
+
+    def _made_the_ids(self, tokenizer: Tokenizer) -> bool:
+        return tokenizer.fingerprint == self._dataset.tokenizer.fingerprint
+
+    @functools.cached_property
+    def _sizes(self) -> DocumentSizes:
+        langs, sizes = self._file.columns(self._group, ["lang", "bytes"])
+        return DocumentSizes(langs, sizes.to_numpy())
+
+    @functools.cached_property
+    def _identities(self) -> _IdentityColumns:
+        ids, positions, text_hashes = self._file.columns(self._group, ["id", "position", "text_hash"])
+        return _IdentityColumns(ids, positions.to_numpy() + self._lines_before, text_hashes.to_numpy())
+
+    @functools.cached_property
+    def _token_reader(self) -> TokenReader:
+        return self._file.token_reader(self._group)
+
+    @functools.cached_property
+    def _starts(self) -> Array:
+        """Where each document's ids start, after any BOS."""
+        return self._token_reader.bounds[:-1] + int(self._dataset.has_bos)
+
+    @functools.cached_property
+    def _ends(self) -> Array:
+        """Where each document's ids end, before any EOS."""
+        return self._token_reader.bounds[1:] - int(self._dataset.has_eos)
+
+    @functools.cached_property
+    def _stored_ids(self) -> DocumentIds:
+        return DocumentIds(self._read_ids(0, self._ends[-1]), self._starts, self._ends)
+
+    def _read_ids(self, start: int, stop: int) -> Array:
+        ids = self._token_reader.between(start, stop)
+        if len(ids) and ids.max() >= self._dataset.tokenizer.vocab_size:
+            raise InputError(f"{self._dataset.folder} holds ids past its vocabulary. Run tokpipe verify.")
+        # For a read-only array, Numba would compile each kernel again.
+        return ids if ids.flags.writeable else ids.copy()
+
+    @functools.cached_property
+    def _texts(self) -> pa.Array:
+        stored = self._stored_ids
+        if not self._engine.is_lossless:
+            texts = [self.text(row) for row in range(len(stored.starts))]
+            return pa.array(texts, pa.large_binary()).view(pa.large_string())
+        data, offsets = buffers(self._engine.vocabulary.entries.take(stored.ids))
+        starts_and_ends = np.stack([stored.starts, stored.ends], axis=1).ravel()
+        texts_and_gaps = from_buffers(data, offsets[starts_and_ends])  # a gap holds an EOS and a BOS, if any
+        return texts_and_gaps.take(np.arange(0, len(texts_and_gaps), 2))

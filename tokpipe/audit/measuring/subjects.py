@@ -1,0 +1,82 @@
+"""What an audit measures: tokenizers, and on request the baselines."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tokpipe.kernels.jit import Array
+from tokpipe.text.arrays import slices
+from tokpipe.tokenizer import Engine, Tokenizer, engine_of
+
+# The baselines, each named for what it takes as one token.
+BYTES = "bytes"
+CHARACTERS = "characters"
+WORDS = "words"
+
+
+class Subject(NamedTuple):
+    """A tokenizer or a baseline, under the name that the report gives it."""
+
+    number: int  # its place among the subjects. Tokenizers come first
+    name: str
+    tokenizer: Tokenizer | None = None
+
+    @property
+    def column(self) -> str:
+        """The name of its column, in a table that has the number of tokens under each subject."""
+        return str(self.number)
+
+    def lengths(self, texts: pa.Array) -> Array:
+        """Return the number of tokens in each text. The word baseline can only be asked about single words."""
+        if self.tokenizer:
+            return _token_counts(texts, engine_of(self.tokenizer))
+        if self.name == WORDS:
+            return np.ones(len(texts), np.int64)
+        if self.name == BYTES:
+            return np.asarray(pc.binary_length(texts), np.int64)
+        return np.asarray(pc.utf8_length(texts), np.int64)
+
+    def word_lengths(self, words: pa.Array) -> Array:
+        """Return the number of tokens in each word. A space that the tokenizer itself puts first is not charged."""
+        if self.tokenizer and _adds_prefix_space(self.tokenizer):
+            return _token_counts_without_added_space(words, engine_of(self.tokenizer))
+        return self.lengths(words)
+
+
+def make_subjects(tokenizers: Sequence[Tokenizer], baselines: bool) -> list[Subject]:
+    """Return the tokenizers, then the baselines if they are wanted. A tokenizer that shares its name is numbered."""
+    baseline_names = [BYTES, CHARACTERS, WORDS] if baselines else []
+    all_names = [tokenizer.name for tokenizer in tokenizers] + baseline_names
+    subjects = []
+    for number, tokenizer in enumerate(tokenizers):
+        is_shared = all_names.count(tokenizer.name) > 1
+        name = f"{tokenizer.name} ({number + 1})" if is_shared else tokenizer.name
+        subjects.append(Subject(number, name, tokenizer))
+    for number, name in enumerate(baseline_names, len(tokenizers)):
+        subjects.append(Subject(number, name))
+    return subjects
+
+
+def _token_counts(texts: pa.Array, engine: Engine) -> Array:
+    counts = [np.zeros(0, np.int64)]
+    for rows in slices(texts):
+        counts.append(np.diff(engine.encode(texts[rows]).bounds))
+    return np.concatenate(counts)
+
+
+def _adds_prefix_space(tokenizer: Tokenizer) -> bool:
+    return engine_of(tokenizer).vocabulary.bytes_of(tokenizer.encode("a")).startswith(b" ")
+
+
+def _token_counts_without_added_space(words: pa.Array, engine: Engine) -> Array:
+    """Count tokens under a tokenizer that puts a space before every text, less a lone space that the word lacks."""
+    encoded = engine.encode(pc.utf8_ltrim(words, " "))
+    counts: Array = np.diff(encoded.bounds)
+    first_ids = np.append(encoded.ids, 0)[encoded.bounds[:-1]]  # the last word may have no id
+    starts_with_lone_space = pc.equal(engine.vocabulary.entries.take(first_ids), b" ")
+    space_is_added = pc.and_not(starts_with_lone_space, pc.starts_with(words, " ")).to_numpy(zero_copy_only=False)
+    counts[space_is_added & (counts > 1)] -= 1
+    return counts

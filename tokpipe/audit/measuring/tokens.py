@@ -1,0 +1,162 @@
+"""The first pass of an audit: exact counts of documents, bytes, characters and tokens."""
+
+import functools
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from tokpipe.audit.measuring.dataset_input import DatasetInput, block_of
+from tokpipe.audit.measuring.documents import AuditInput, Documents
+from tokpipe.audit.measuring.subjects import WORDS, Subject
+from tokpipe.corpus.alignment import alignment_keys
+from tokpipe.corpus.scan import Block
+from tokpipe.corpus.totals import LanguageTotal, Totals
+from tokpipe.corpus.totals import load_kernels as load_totals_kernels
+from tokpipe.dataset.counts import Counts, from_footer
+from tokpipe.dataset.counts import load_kernels as load_counts_kernels
+from tokpipe.dataset.layout import Layout
+from tokpipe.dataset.manifest import Manifest, Shard
+from tokpipe.dataset.shard_reader import open_shard
+from tokpipe.storage.locations import Location
+from tokpipe.tokenizer import engine_of
+from tokpipe.workers.executor import map_tasks
+
+_TITLE = "Counting tokens"
+_FOOTERS_PER_TASK = 64
+
+TotalsByLanguage = dict[str, LanguageTotal]
+
+
+@dataclass(frozen=True)
+class TokenCounts:
+    """What the first pass found."""
+
+    blocks: dict[Block, TotalsByLanguage]  # in document order
+    counts: list[Counts]  # for each tokenizer
+    aligned: list[pa.Table]  # of parallel text: each document's lang, its key, and its tokens in each subject's column
+
+    @functools.cached_property
+    def totals(self) -> TotalsByLanguage:
+        """The sums over all blocks, sorted by label."""
+        totals = Totals()
+        for languages in self.blocks.values():
+            totals.add(languages)
+        return totals.by_language()
+
+
+def count_tokens(text: AuditInput, subjects: list[Subject], aligned_by: str | None) -> TokenCounts:
+    """Count all of a text under each subject. With `aligned_by`, also keep each document's own number of tokens."""
+    _load_kernels(subjects)
+    if not isinstance(text, DatasetInput):
+        return _count_by_reading(text, subjects, aligned_by)
+    # The manifest has the sizes of the source, from which those of decoded text may differ.
+    blocks = _stored_totals(text.manifest)
+    has_other_tokenizers = any(subject.tokenizer for subject in subjects[1:])
+    if has_other_tokenizers or aligned_by:
+        found = _count_by_reading(text, subjects, aligned_by)
+        return TokenCounts(blocks, found.counts, found.aligned)
+    return TokenCounts(blocks, [_count_from_footers(text)], aligned=[])
+
+
+def _load_kernels(subjects: list[Subject]) -> None:
+    """Load all the kernels of this pass, so that forked workers need not."""
+    load_totals_kernels()
+    for subject in subjects:
+        if subject.tokenizer:
+            engine_of(subject.tokenizer).load_kernels()
+            load_counts_kernels(subject.tokenizer.dtype)
+
+
+def _empty_counts(subjects: list[Subject]) -> list[Counts]:
+    return [Counts(subject.tokenizer.vocab_size) for subject in subjects if subject.tokenizer]
+
+
+# Counting by reading every document.
+
+
+class _BlockCounts(NamedTuple):
+    """The share of `TokenCounts` that a worker sends for one block."""
+
+    totals: TotalsByLanguage
+    counts: list[pa.Table]
+    aligned: list[pa.Table]
+
+
+def _count_by_reading(text: AuditInput, subjects: list[Subject], aligned_by: str | None) -> TokenCounts:
+    counts = _empty_counts(subjects)
+    totals = {}
+    aligned = {}
+    for block, found in text.scan(_TITLE, functools.partial(_count_block, subjects, aligned_by)):
+        for running, table in zip(counts, found.counts, strict=True):
+            running.add(table)
+        totals[block] = found.totals
+        aligned[block] = found.aligned
+    in_order = sorted(totals)
+    return TokenCounts(
+        blocks={block: totals[block] for block in in_order},
+        counts=counts,
+        aligned=[table for block in in_order for table in aligned[block]],
+    )
+
+
+def _count_block(
+    subjects: list[Subject], aligned_by: str | None, block: Block, all_documents: Iterator[Documents]
+) -> _BlockCounts:
+    totals = Totals()
+    counts = _empty_counts(subjects)
+    aligned = []
+    for documents in all_documents:
+        batch = documents.batch()
+        totals.add_documents(batch.lang, batch.text, batch.guessed)
+        lengths = {}
+        for subject in subjects:
+            if subject.tokenizer:
+                encoded = documents.ids(subject.tokenizer)
+                counts[subject.number].add_documents(batch.lang, encoded.ids, encoded.starts, encoded.ends)
+                lengths[subject.column] = encoded.ends - encoded.starts
+            elif aligned_by and subject.name != WORDS:
+                lengths[subject.column] = subject.lengths(batch.text)
+        if aligned_by:
+            aligned.append(pa.table({"lang": batch.lang, "key": alignment_keys(batch, aligned_by), **lengths}))
+    return _BlockCounts(totals.by_language(), [running.as_table() for running in counts], aligned)
+
+
+# Taking the counts that a dataset has stored for its own tokenizer.
+
+
+def _stored_totals(manifest: Manifest) -> dict[Block, TotalsByLanguage]:
+    return {
+        block_of(shard): {lang: LanguageTotal(*numbers) for lang, numbers in shard.languages.items()}
+        for shard in manifest.blocks()
+    }
+
+
+class _FooterTask(NamedTuple):
+    """The shards whose footers one worker reads."""
+
+    shards: list[Shard]
+
+    def __str__(self) -> str:
+        return self.shards[0].name
+
+
+def _count_from_footers(dataset: DatasetInput) -> Counts:
+    shards = dataset.manifest.shards()
+    firsts = range(0, len(shards), _FOOTERS_PER_TASK)
+    tasks = [_FooterTask(shards[first : first + _FOOTERS_PER_TASK]) for first in firsts]
+    vocab_size = dataset.tokenizer.vocab_size
+    work = functools.partial(_sum_footers, dataset.folder, dataset.manifest.layout, vocab_size)
+    counts = Counts(vocab_size)
+    for _, table in map_tasks(_TITLE, work, tasks, dataset.resources):
+        counts.add(table)
+    return counts
+
+
+def _sum_footers(folder: Location, layout: Layout, vocab_size: int, task: _FooterTask) -> pa.Table:
+    counts = Counts(vocab_size)
+    for shard in task.shards:
+        with open_shard(folder, shard, layout) as file:
+            counts.add(from_footer(file.metadata.metadata))
+    return counts.as_table()

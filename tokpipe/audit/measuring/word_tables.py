@@ -1,0 +1,48 @@
+"""Tables of words.
+
+A row has a `word`, its `count`, how many of those are `held_out`, and its tokens in each subject's column.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from tokpipe.kernels.count.words import WordCounter, Words
+from tokpipe.kernels.simd import padded
+from tokpipe.text.arrays import buffers, from_buffers
+
+_SUMMED_COLUMNS = ("count", "held_out")
+
+
+def merge_words(tables: Sequence[pa.Table]) -> pa.Table:
+    """Return one row for each word of some tables, each of which lists a word only once. Counts are summed."""
+    if len(tables) == 1:
+        return tables[0]
+    return sum_by_word(pa.concat_tables(tables))
+
+
+def sum_by_word(table: pa.Table) -> pa.Table:
+    """Return one row for each word of a table. Its counts are summed; its tokens are the same in every row."""
+    text, bounds = buffers(table["word"].combine_chunks())
+    word_numbers = np.empty(len(table), np.int64)
+    counter = WordCounter()
+    counter.add(Words(padded(text), bounds, counts=np.zeros_like(word_numbers)), word_numbers)
+    distinct = counter.words()
+    row_of_word = np.empty(len(distinct.counts), np.int64)
+    row_of_word[word_numbers] = np.arange(len(table))
+
+    columns = {"word": from_buffers(distinct.text, distinct.bounds)}
+    for name in table.drop_columns("word").column_names:
+        values = table[name].to_numpy()
+        if name in _SUMMED_COLUMNS:
+            columns[name] = np.bincount(word_numbers, weights=values, minlength=len(row_of_word)).astype(values.dtype)
+        else:
+            columns[name] = values[row_of_word]
+    return pa.table(columns)
+
+
+def commonest_words(table: pa.Table, count: int) -> pa.ChunkedArray:
+    """Return the words with the highest counts. Among equals, those that sort first are taken."""
+    in_order = table.sort_by([("count", "descending"), ("word", "ascending")])
+    return in_order["word"][:count]

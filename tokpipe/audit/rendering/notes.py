@@ -1,0 +1,77 @@
+"""The notes that tell a reader how far to trust a report's figures."""
+
+from typing import Any
+
+from tokpipe.audit.metrics.columns import Report, Row
+from tokpipe.audit.metrics.rows import LITTLE_TEXT
+from tokpipe.log import counted, some
+from tokpipe.settings.auditing import BY_LINE
+from tokpipe.settings.sizes import format_size
+from tokpipe.text.languages import matching
+
+_LANGUAGES_WITHOUT_SPACES = ("zh", "yue", "ja", "th", "lo", "km", "my")
+
+
+def make_notes(report: Report) -> list[str]:
+    """Return the notes that apply to a report."""
+    method = report["method"]
+    # The notes are about the text, so any one tokenizer's rows will do.
+    first_tokenizer = report["totals"][0]["tokenizer"]
+    rows = [row for row in report["rows"] if row["tokenizer"] == first_tokenizer]
+    notes = [
+        _on_sampling(rows, method),
+        _on_little_text(rows),
+        _on_guessed_labels(rows),
+        _on_unaligned_texts(rows, method),
+        _on_languages_without_spaces(rows, method),
+    ]
+    return [note for note in notes if note]
+
+
+def _on_sampling(rows: list[Row], method: dict[str, Any]) -> str | None:
+    sampled = sum(row["sampled"] for row in rows)
+    if not sampled:
+        return None
+    return (
+        f"For {sampled} of {len(rows)} languages (marked ~), the metrics of words and of the round trip are "
+        f"estimated from a sample of {format_size(method['word_sample'])} each, with seed {method['seed']}. "
+        "Documents, bytes, characters and tokens are exact."
+    )
+
+
+def _on_little_text(rows: list[Row]) -> str | None:
+    langs = [row["lang"] for row in rows if row["little_text"]]
+    if not langs:
+        return None
+    return f"Too little text to rely on, under {LITTLE_TEXT:,} words (marked !): {some(langs)}."
+
+
+def _on_guessed_labels(rows: list[Row]) -> str | None:
+    guessed = sum(row["guessed_documents"] for row in rows)
+    if not guessed:
+        return None
+    return (
+        f"The language of {counted(guessed, 'document')} was guessed by py3langid (marked ?). "
+        "It takes a language that it does not know for one that it does."
+    )
+
+
+def _on_unaligned_texts(rows: list[Row], method: dict[str, Any]) -> str | None:
+    unaligned = [f"{row['lang']} {row['unaligned_texts']:,}" for row in rows if row.get("unaligned_texts")]
+    if not unaligned:
+        return None
+    note = f"Premium and Gini leave out the texts that only one side has: {some(unaligned)}."
+    if method["align"] == BY_LINE:
+        note += " If a file has lost or gained a line, all later ones are misaligned."
+    return note
+
+
+def _on_languages_without_spaces(rows: list[Row], method: dict[str, Any]) -> str | None:
+    langs = [row["lang"] for row in rows]
+    if not any(matching(code, langs) for code in _LANGUAGES_WITHOUT_SPACES):
+        return None
+    if method["words"] == "icu":
+        consequence = "ICU finds them by dictionary and their word metrics are approximate."
+    else:
+        consequence = "splitting at white space misses most of their words. Use --words icu."
+    return f"Chinese, Japanese, Thai and their like have no spaces between words, so {consequence}"
