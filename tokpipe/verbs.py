@@ -198,14 +198,14 @@ def trace(path: str, values: Values) -> Summary:
 
 
 def show(tokenizer: str, text: str, values: Values) -> Summary:
-    """Encode one text, and spell out its tokens."""
+    """Encode one text, and return its ids and its tokens as a person can read them."""
     showing = Showing.pick(values)
-    from tokpipe.text.showing import spell
+    from tokpipe.text.showing import visible_token
 
     with machine_errors():
         (loaded,) = load_tokenizers([tokenizer], values)
         ids = loaded.encode(text, allow_special=showing.allow_special)
-        tokens = [spell(loaded.token_bytes(number)) for number in ids]
+        tokens = [visible_token(loaded.token_bytes(number)) for number in ids]
         summary: Summary = {"ids": ids, "tokens": tokens, "engine": loaded.engine}
         if showing.steps:
             from tokpipe.tokenizer.merges import replay_merges

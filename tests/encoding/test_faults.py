@@ -17,6 +17,7 @@ from support import COMMAND, ROOT, cli, contents, jsonl, make_records, manifest,
 import tokpipe
 from tokpipe.encoding.block import EncodeBlock
 from tokpipe.storage.output import Output
+from tokpipe.storage.owners import Owner
 
 SHARD_RECEIPTS = ".tokpipe/receipts/*.parquet.json"
 
@@ -141,7 +142,7 @@ def test_one_writer_at_a_time_and_the_lock_dies_with_its_owner(arguments, tmp_pa
 
 
 def test_threads_of_one_process_are_locked_out_too(small, large_corpus, tmp_path):
-    with Output(tmp_path).locked(), refused(75, "Another tokpipe"):
+    with Output(tmp_path, Owner.DATASET).locked(), refused(75, "Another tokpipe"):
         tokpipe.encode(large_corpus, small, tmp_path)
 
 

@@ -10,6 +10,7 @@ from support import COMMAND, cli, contents, make_records, manifest, refused, sto
 
 import tokpipe
 from tokpipe.storage.output import Output
+from tokpipe.storage.owners import Owner
 
 
 def test_four_parts_with_one_started_twice_and_one_killed(small_folder, out, tmp_path):
@@ -56,9 +57,9 @@ def test_parts_agree_on_one_plan_while_the_corpus_changes(small, out, tmp_path, 
 
 def test_parts_do_not_run_beside_a_whole_run(small_folder, out, tmp_path):
     command = ["encode", write(tmp_path / "a.txt", "a"), "-t", small_folder, "-o", out]
-    with Output(out).locked():
+    with Output(out, Owner.DATASET).locked():
         cli(*command, "--part", "0/2", code=75)
-    with Output(out).locked(shared=True):
+    with Output(out, Owner.DATASET).locked(shared=True):
         cli(*command, code=75)
         cli(*command, "--part", "0/2")
     cli(*command, "--part", "2/2", code=2)

@@ -8,7 +8,7 @@ import shutil
 import pytest
 from support import ROOT, contents, refused, write
 
-from tokpipe.storage.output import Output
+from tokpipe.storage.output import Output, claimed_in
 from tokpipe.storage.owners import REJECTED, Owner
 
 RELEASED = ROOT / "tests/golden/1"
@@ -44,7 +44,7 @@ def test_a_result_without_rejections_leaves_those_of_another(first, second, tmp_
     write_result(tmp_path, first, rejected=1)
     write_result(tmp_path, second)
     assert (tmp_path / REJECTED).read_text() == f"of the {first}"
-    assert REJECTED in Output(tmp_path).claimed()
+    assert REJECTED in claimed_in(tmp_path)
 
     write_result(tmp_path, first)
     assert not (tmp_path / REJECTED).exists()

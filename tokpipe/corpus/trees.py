@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from tokpipe.errors import InputError, UsageError
 from tokpipe.storage.locations import Url, listed_place
-from tokpipe.storage.output import STATE, Output
+from tokpipe.storage.output import STATE, claimed_in
 from tokpipe.storage.stores import Status
 
 FileStatus = Status | os.stat_result
@@ -50,7 +50,7 @@ class Tree(ABC):
     def outputs_in(self, folder: str) -> set[str]:
         """Return the names that tokpipe has written in a folder."""
         if folder not in self._outputs:
-            self._outputs[folder] = Output(listed_place(folder or "/")).claimed()
+            self._outputs[folder] = claimed_in(listed_place(folder or "/"))
         return self._outputs[folder]
 
 

@@ -27,9 +27,9 @@ _CLAIMED = f"{STATE}/claimed"
 
 
 class Output:
-    """An output folder, as one verb sees it. `owner` is the kind of result that the verb writes, if it writes one."""
+    """An output folder, as one verb sees it. `owner` is the kind of result that the verb writes."""
 
-    def __init__(self, root: Location, owner: Owner | None = None) -> None:
+    def __init__(self, root: Location, owner: Owner) -> None:
         self.root = root
         self.owner = owner
         self._adopted: set[str] = set()
@@ -87,10 +87,7 @@ class Output:
 
     def claimed(self) -> set[str]:
         """Return the paths, below the root, that any verb has written or is about to."""
-        try:
-            return set((self.root / _CLAIMED).read_bytes().decode().splitlines())
-        except (FileNotFoundError, NotADirectoryError):
-            return set()
+        return claimed_in(self.root)
 
     def adopt(self, json_file: str, format_name: str, names: Iterable[str]) -> None:
         """Treat `names` as claimed if the result was copied here without its hidden files.
@@ -99,7 +96,7 @@ class Output:
         """
         if not has_format(self.root / json_file, format_name):
             return
-        if self.owner is None or self.owner.json_file not in self.claimed():
+        if self.owner.json_file not in self.claimed():
             self._adopted.update(names)
 
     def refuse_foreign(self, names: Iterable[str]) -> None:
@@ -249,6 +246,14 @@ class Output:
     @property
     def _stamp_name(self) -> str:
         return f"{STATE}/{self.owner}.stamp"
+
+
+def claimed_in(folder: Location) -> set[str]:
+    """Return the paths that tokpipe has claimed below a folder, which need not exist."""
+    try:
+        return set((folder / _CLAIMED).read_bytes().decode().splitlines())
+    except (FileNotFoundError, NotADirectoryError):
+        return set()
 
 
 def _hash(value: object) -> str:

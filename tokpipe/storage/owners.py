@@ -45,7 +45,7 @@ _WITH_TOKENIZER_FOLDER = (Owner.DATASET, Owner.EXPORT)
 _WITH_REJECTIONS = (Owner.DATASET, Owner.TOKENIZER, Owner.REPORT)
 
 
-def other_owner(name: str, writer: Owner | None, folder: Location, claimed: Collection[str]) -> Owner | None:
+def other_owner(name: str, writer: Owner, folder: Location, claimed: Collection[str]) -> Owner | None:
     """Return the result in `folder` that a name belongs to, unless that is the writer's own or there is none."""
     if name == REJECTED:
         return _other_owner_of_rejections(writer, folder)
@@ -59,7 +59,7 @@ def _owner_by_name(name: str, claimed: Collection[str]) -> Owner | None:
     return next((owner for owner, names in _NAMES.items() if names.fullmatch(name)), None)
 
 
-def _other_owner_of_rejections(writer: Owner | None, folder: Location) -> Owner | None:
+def _other_owner_of_rejections(writer: Owner, folder: Location) -> Owner | None:
     # The writer's own file is read last, and only in a dispute, as a manifest can have gigabytes.
     others = [owner for owner in _WITH_REJECTIONS if owner is not writer]
     other = next((owner for owner in others if _lists_rejections(owner, folder)), None)

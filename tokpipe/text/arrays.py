@@ -44,7 +44,7 @@ def from_buffers(data: NDArray[np.uint8], offsets: NDArray[np.int64]) -> pa.Arra
 
 
 def padded_in_place(texts: pa.Array, padding: int) -> NDArray[np.uint8] | None:
-    """Return the bytes of some large strings and `padding` more, if their buffer goes on so far. Do not write to them."""
+    """Return, for reading only, the bytes of some large strings and `padding` more, if their buffer is so long."""
     data = buffers(texts).data
     _, _, data_buffer = texts.buffers()
     size = len(data) + padding

@@ -37,10 +37,8 @@ def language_name(label: str) -> str:
     return ", ".join(filter(None, [name, script, *varieties]))
 
 
-def matching(query: str, labels: Iterable[str], closest: bool = False) -> list[str]:
+def matching(query: str, labels: Iterable[str]) -> list[str]:
     """Return the labels of the query's language, in whatever script or variety the query leaves open."""
-    if closest:  # SHIM
-        return closest_matching(query, labels)
     wanted = _parse(query)
     candidates = [label for label in labels if _has_script_and_varieties(_parse(label), wanted)]
     same_code = [label for label in candidates if _parse(label).code == wanted.code]

@@ -48,6 +48,3 @@ def _visible_character(character: str) -> str:
     if unicodedata.category(character) in _INVISIBLE_CATEGORIES:
         return "".join(f"<0x{byte:02X}>" for byte in character.encode(errors="surrogateescape"))
     return character
-
-
-spell = visible_token  # SHIM

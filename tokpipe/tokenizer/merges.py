@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from tokpipe.errors import UsageError
-from tokpipe.text.showing import spell as visible_token
+from tokpipe.text.showing import visible_token
 from tokpipe.tokenizer.engine import Engine
 from tokpipe.tokenizer.tokenizer import Tokenizer, engine_of
 

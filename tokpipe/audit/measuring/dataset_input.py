@@ -24,8 +24,8 @@ from tokpipe.dataset.layout import Layout
 from tokpipe.dataset.manifest import Manifest, PlacedShard, Shard
 from tokpipe.dataset.shard_reader import ShardReader, TokenReader, open_shard
 from tokpipe.errors import InputError
+from tokpipe.kernels.buffers import OVERRUN, padded
 from tokpipe.kernels.jit import Array
-from tokpipe.kernels.simd import KEY, padded
 from tokpipe.kernels.text.decode import decode_ids
 from tokpipe.settings import Resources
 from tokpipe.storage.locations import Location
@@ -81,7 +81,7 @@ class _StoredDataset:
     def bytes_of(self, ids: Array, likely_size: int) -> bytes:
         """Return the bytes of some ids, end to end."""
         entries = self._padded_entries
-        text = np.empty(likely_size + KEY, np.uint8)  # the kernel needs this much to spare
+        text = np.empty(likely_size + OVERRUN, np.uint8)
         size = decode_ids(ids, entries.data, entries.offsets, text)
         if size > likely_size:
             return self.bytes_of(ids, size)

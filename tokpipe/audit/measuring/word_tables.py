@@ -8,8 +8,8 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
+from tokpipe.kernels.buffers import padded
 from tokpipe.kernels.count.words import WordCounter, Words
-from tokpipe.kernels.simd import padded
 from tokpipe.text.arrays import buffers, from_buffers
 
 _SUMMED_COLUMNS = ("count", "held_out")

@@ -64,7 +64,7 @@ class Alignment:
             raise InputError(f"No text in another language has the {aligned_by} of one in {reference}. Check --align.")
 
     def columns(self, subject: Subject, lang: str) -> Row:
-        """Return a language's premium and what follows from it, or nothing if a subject's tokens are not known by text."""
+        """Return a language's premium and what follows from it, if the subject's tokens are known for each text."""
         if subject.column not in self._table.column_names:
             return {}
         tokens = self._table[subject.column].to_numpy()

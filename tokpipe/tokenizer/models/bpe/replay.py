@@ -3,7 +3,7 @@
 import itertools
 from typing import NamedTuple
 
-from tokpipe.text.showing import spell as visible_token
+from tokpipe.text.showing import visible_token
 from tokpipe.tokenizer.models.base import Step
 
 Word = list[bytes]  # a pre-token's tokens so far
