@@ -19,6 +19,7 @@ pytest.register_assert_rewrite("support")
 import support  # noqa: E402
 
 import tokpipe  # noqa: E402
+from tokpipe.storage.stores import Store  # noqa: E402
 
 
 @pytest.hookimpl(wrapper=True)
@@ -27,6 +28,12 @@ def pytest_runtest_makereport(item, call):
     if report.skipped and os.environ.get("CI"):
         report.outcome, report.longrepr = "failed", f"A skip is a failure in CI. {report.longrepr[2]}"
     return report
+
+
+@pytest.fixture(autouse=True)
+def forget_earlier_stores():
+    """Once a store is in use, workers are spawned, and would not see what a later test patches."""
+    Store.in_use = False
 
 
 @pytest.fixture(scope="session")

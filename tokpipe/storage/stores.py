@@ -149,8 +149,8 @@ def connect(origin: str, access: Access) -> Store:
     variables = [os.environ.get(name) for name in (*s3.PLACE_VARIABLES, "AWS_ACCESS_KEY_ID")]
     key = (origin, os.getpid(), *variables)
     stores = _connections.setdefault(access, {})
+    Store.in_use = True
     if key not in stores:
-        Store.in_use = True
         try:
             stores[key] = _open(origin, access.user, access.query)
         except (ValueError, TypeError, ImportError) as error:
