@@ -14,7 +14,7 @@ settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
-pytest.register_assert_rewrite("support")
+pytest.register_assert_rewrite("support", "shared_folders")
 
 import support  # noqa: E402
 

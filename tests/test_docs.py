@@ -62,3 +62,10 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w-]", "", heading.lower().replace(" ", "-")) for heading in headings]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_python_files_that_a_page_names_exist(page):
+    named = re.findall(r"`(\w+/[\w/]+\.py)`", page.read_text())
+    missing = [name for name in named if not (ROOT / name).exists() and not (ROOT / "tokpipe" / name).exists()]
+    assert missing == []
