@@ -90,8 +90,8 @@ def finish_unit(planned: PlannedUnit, k: int) -> Shard:
         records=Books().counts(),
         languages=languages,
     )
-    planned.shards[0] = shard
-    planned.blocks = 1
+    planned.results[0] = shard
+    planned.block_count = 1
     planned.lines = [k]
     planned.digests = [f"{k:032}"]
     return shard
@@ -107,7 +107,7 @@ def driving(journal: Journal, executor: str) -> dict:
     memory_before = peak_memory()
     with contextlib.closing(Receipts(journal, prefix="")) as receipts:
         for k, _ in map_tasks("Units", len, [planned.unit for planned in manifest.units], resources):
-            receipts.note_shard(finish_unit(manifest.units[k], k), rejections=[])
+            receipts.note_block(finish_unit(manifest.units[k], k), rejections=[])
             receipts.note_unit(manifest.units[k])
     manifest_bytes = sum(map(len, manifest.to_json()))
     totals = {

@@ -82,7 +82,17 @@ def encode(
 ) -> dict[str, Any]: ...
 @overload
 def encode(
-    corpus: CorpusLike, tokenizer: TokenizerLike, output: StrPath, *, dry_run: Literal[False] = False, **settings: Any
+    corpus: CorpusLike, tokenizer: TokenizerLike, output: StrPath, *, part: str | tuple[int, int], **settings: Any
+) -> dict[str, Any]: ...
+@overload
+def encode(
+    corpus: CorpusLike,
+    tokenizer: TokenizerLike,
+    output: StrPath,
+    *,
+    dry_run: Literal[False] = False,
+    part: None = None,
+    **settings: Any,
 ) -> Dataset: ...
 @_takes_settings(*verbs.ENCODE_SETTINGS, RankSplit, Corpus, Resources)
 def encode(corpus: CorpusLike, tokenizer: TokenizerLike, output: StrPath, **settings: Any) -> Dataset | dict[str, Any]:

@@ -47,6 +47,13 @@ class TryAgainError(TokpipeError):
 class InputChangedError(TryAgainError):
     """An input file changed while it was read."""
 
+    def __init__(self, path: str) -> None:
+        super().__init__(path)
+        self.path = path
+
+    def __str__(self) -> str:
+        return f"{self.path} changed while it was read. Run the command again once it is written."
+
 
 @contextlib.contextmanager
 def machine_errors() -> Iterator[None]:

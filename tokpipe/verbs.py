@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 Values = Mapping[str, Any]
 Summary = dict[str, Any]  # what --json prints
 
-# The groups of settings that a verb takes in all three fronts, beside its input, its output and its resources.
+# The groups of settings that a verb takes, however it is called, beside its input, its output and its resources.
 TRAIN_SETTINGS = (Training,)
 ENCODE_SETTINGS = (Encoding, WordCounting)
 REPORT_SETTINGS = (Auditing, Thresholds)
@@ -178,14 +178,14 @@ def report_folder(dataset: str) -> str:
 
 def export(dataset: StrPath, output: StrPath, values: Values) -> Summary:
     """Write a dataset in a trainer's format."""
-    source = _folder(dataset)
+    dataset_folder = _folder(dataset)
     folder = _folder(output)
     exporting = Exporting.pick(values)
     resources = Resources.pick(values)
     from tokpipe.exports.verb import ExportRun
 
     with machine_errors():
-        return ExportRun(source, folder, exporting, resources).run()
+        return ExportRun(dataset_folder, folder, exporting, resources).run()
 
 
 def trace(path: str, values: Values) -> Summary:

@@ -139,15 +139,15 @@ def test_one_of_several_disks_going_away_is_an_error(pattern, encode, corpus, ou
 
 @pytest.mark.parametrize("changes", [1, 1000])
 def test_an_input_that_changes_during_the_run(changes, encode, corpus, out, monkeypatch):
-    note_shard = Receipts.note_shard
+    note_block = Receipts.note_block
     sizes = list(range(310, 310 + changes))
 
     def change_the_input_first(*arguments):
         if sizes:
             write(corpus / "big.tmp", make_records(sizes.pop(0), "late")).replace(corpus / "big.jsonl")
-        note_shard(*arguments)
+        note_block(*arguments)
 
-    monkeypatch.setattr(Receipts, "note_shard", change_the_input_first)
+    monkeypatch.setattr(Receipts, "note_block", change_the_input_first)
     if changes > 1:
         with refused(75, "big.jsonl changed while it was read"):
             encode()
@@ -159,19 +159,19 @@ def test_an_input_that_changes_during_the_run(changes, encode, corpus, out, monk
 def test_one_compressed_file_is_shared_out_and_resumes_midway(encode, out, tmp_path, monkeypatch):
     path = write(tmp_path / "one/a.jsonl.gz", gzip.compress(jsonl(make_records(6000))))
     encode_block = EncodeBlock.__call__
-    note_shard = Receipts.note_shard
+    note_block = Receipts.note_block
 
     def note_the_worker(*arguments):
         write(tmp_path / f"pids/{os.getpid()}", b"")
         return encode_block(*arguments)
 
     def stop_midway(receipts, shard, rejections):
-        note_shard(receipts, shard, rejections)
+        note_block(receipts, shard, rejections)
         if shard.block >= 30:
             raise KeyboardInterrupt
 
     monkeypatch.setattr(EncodeBlock, "__call__", note_the_worker)
-    monkeypatch.setattr(Receipts, "note_shard", stop_midway)
+    monkeypatch.setattr(Receipts, "note_block", stop_midway)
     with pytest.raises(KeyboardInterrupt):
         encode(path, workers=3)
     monkeypatch.undo()

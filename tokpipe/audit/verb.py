@@ -188,7 +188,7 @@ def _corpus_behind(shards: DatasetInput, corpus: Corpus) -> CorpusInput:
         block_size=manifest.recipe["shard_size"],
         scratch=Output(shards.folder, Owner.DATASET).scratch,
         resources=shards.resources,
-        blocks=[block_of(shard) for shard in manifest.blocks()],
+        blocks=[block_of(result) for result in manifest.block_results()],
     )
 
 

@@ -11,7 +11,7 @@ A document goes from its file to its shard through these modules, in this order:
     batches.py   `parse_chunks` parses a block's chunks into batches of documents, and counts every record in the
                  books (books.py).
 
-The scan then calls its job with the block's batches. The job of `encode`, in the package encoding, writes them as
+The scan then calls a function with the block's batches. That of `encode`, in the package encoding, writes them as
 one shard.
 
 Listing and planning look only at names and sizes, and do not import Numba.

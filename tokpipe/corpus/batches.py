@@ -27,7 +27,7 @@ class Batch(NamedTuple):
     id: pa.Array
     lang: pa.Array
     source: pa.Array  # the name of each document's file
-    position: Array  # its line or row there
+    position: Array  # its line or row, from 1. In a range of a large file, it counts from the start of the range
     guessed: Array  # whether its language was guessed
 
     def rows(self, chosen: slice | Array) -> "Batch":

@@ -12,11 +12,11 @@ from tokpipe.corpus.chunks import Chunk
 from tokpipe.settings import Corpus
 
 CHUNK_SIZE = 1 << 21
-FEWEST_CHUNKS = 8  # in a block. It ends with a whole chunk, so larger ones would take it far past its size
+CHUNKS_PER_BLOCK = 8  # at least. A block ends on a whole chunk, so large chunks would take it far past its size
 
 
 def chunk_size_for(block_size: int) -> int:
-    return max(1, min(CHUNK_SIZE, block_size // FEWEST_CHUNKS))
+    return max(1, min(CHUNK_SIZE, block_size // CHUNKS_PER_BLOCK))
 
 
 def cut_blocks(chunks: Iterator[Chunk], block_size: int) -> Iterator[Iterator[Chunk]]:
@@ -40,11 +40,15 @@ def write_spool(chunks: Iterator[Chunk], folder: Path, corpus: Corpus) -> Path:
     path = folder / uuid.uuid4().hex
     with open(path, "wb") as file:
         for chunk in chunks:
-            if not chunk.size:
-                # It may stand for a record past the size limit. Parsing refuses that now, before the rest is read.
-                list(parse_chunks([chunk], corpus, Books()))
+            _refuse_oversized_record(chunk, corpus)
             pickle.dump(chunk, file, pickle.HIGHEST_PROTOCOL)
     return path
+
+
+def _refuse_oversized_record(chunk: Chunk, corpus: Corpus) -> None:
+    """Raise at once, and not when another worker gets to it, if a chunk stands for a record past the size limit."""
+    if not chunk.size:  # such a record's bytes are not kept
+        list(parse_chunks([chunk], corpus, Books()))
 
 
 def read_spool(path: Path) -> Iterator[Chunk]:

@@ -67,9 +67,10 @@ class Books:
         """Raise InputError if more records were rejected than --max-rejected allows."""
         budget = corpus.max_rejected
         if self.rejected > self._allowed_rejections(budget, final):
+            stated = budget or f"{REJECTED_SHARE:.0%} or {REJECTED_COUNT} records"
             raise InputError(
                 f"{self.rejected:,} of the {counted(self.read, 'record')} read were rejected, which is past the "
-                f"budget of {budget or '1% or 100 records'}.{self._example()} Mend the input or raise --max-rejected."
+                f"budget of {stated}.{self._example()} Mend the input or raise --max-rejected."
             )
 
     def _allowed_rejections(self, budget: str | None, final: bool) -> float:

@@ -72,7 +72,7 @@ class Chunk:
 
     @property
     def positions(self) -> Array:
-        """The number of each record's line or row, from 1."""
+        """The number of each record's line or row, from 1 at `start`."""
         return self.frames.lines + self.first_position
 
     @property

@@ -64,7 +64,7 @@ def open_hashed(span: Span, facts: SpanFacts) -> Iterator[BinaryIO]:
             facts.digest = hashing.finish()
 
 
-def digest_range(span: Span) -> str:
+def digest_span(span: Span) -> str:
     """Return a span's digest, reading it for that alone."""
     try:
         with open_source(span.source.path) as file:

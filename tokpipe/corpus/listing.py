@@ -35,7 +35,7 @@ class Source(NamedTuple):
         except FileNotFoundError:
             is_unchanged = False
         if not is_unchanged:
-            raise InputChangedError(f"{self.path} changed while it was read. Run the command again once it is written.")
+            raise InputChangedError(self.path)
 
 
 @dataclass(frozen=True)

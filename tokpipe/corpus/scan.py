@@ -26,7 +26,7 @@ from tokpipe.log import log
 from tokpipe.settings import Corpus, Resources
 from tokpipe.storage.locations import Location
 from tokpipe.workers.executor import run_tasks
-from tokpipe.workers.progress import stage
+from tokpipe.workers.progress import showing_progress
 from tokpipe.workers.tasks import Link
 
 Value = TypeVar("Value")
@@ -44,7 +44,7 @@ class Block(NamedTuple):
 
 @dataclass(frozen=True)
 class BlockDone(Generic[Value]):
-    """What the job returned for a block, and what became of the block's records."""
+    """What `per_block` returned for a block, and what became of the block's records."""
 
     block: Block
     value: Value
@@ -56,7 +56,7 @@ class UnitRead:
     """A unit has been read to its end, and its sources were unchanged then. Its blocks may still be in work."""
 
     unit: int
-    blocks: int  # how many it has
+    block_count: int
     facts: list[SpanFacts]  # for each of its spans
 
 
@@ -85,9 +85,9 @@ class _BlockTask:
 
 @dataclass(frozen=True)
 class Scan(Generic[Value]):
-    """Calls a job on the batches of each block of a corpus."""
+    """Calls `per_block` on the batches of each block of a corpus."""
 
-    job: Callable[[Block, Iterator[Batch]], Value]
+    per_block: Callable[[Block, Iterator[Batch]], Value]
     corpus: Corpus
     block_size: int
     scratch: Location | None  # blocks are set aside here, if it is on a disk
@@ -105,7 +105,7 @@ class Scan(Generic[Value]):
     ) -> Generator[BlockDone[Value] | UnitRead, None, None]:
         """Yield each result once, as it comes, and keep the books. The blocks in `done`, by unit, are skipped.
 
-        A second pass over the same input gives no books, and says nothing that the first has said.
+        For a second pass over the same input, give None as `books`: nothing is then counted or logged again.
         """
         tasks = {unit.number: _UnitTask(unit, set(done.get(unit.number, ()))) for unit in units}
         notes_left = 0 if books is None else MOST_NOTES
@@ -133,7 +133,7 @@ class Scan(Generic[Value]):
         scan_log: ScanLog | None = None,
         done: Mapping[int, Iterable[int]] = {},
     ) -> Iterator[tuple[Block, Value]]:
-        """Yield each block with the job's value for it. The rest of what `run` yields goes into `scan_log`."""
+        """Yield each block with the value of `per_block` for it. The rest of what `run` yields goes into `scan_log`."""
         spans = {unit.number: unit.spans for unit in units}
         with contextlib.closing(self.run(title, units, resources, books, done)) as results:
             for result in results:
@@ -155,7 +155,7 @@ class Scan(Generic[Value]):
             load_detector()
         largest_first = sorted(tasks, key=lambda task: -task.unit.estimated_size)
         stored_size = sum(task.unit.size for task in tasks)
-        with stage(title, max(1, stored_size)) as advance, self._spool_folder() as spool_folder:
+        with showing_progress(title, max(1, stored_size)) as advance, self._spool_folder() as spool_folder:
             work = functools.partial(self._work, spool_folder)
             with contextlib.closing(run_tasks(work, largest_first, resources, advance)) as results:
                 yield results
@@ -207,10 +207,10 @@ class Scan(Generic[Value]):
             yield from read_span(span, self.corpus, chunk_size, span_facts, with_digest=self.digests)
 
     def _do_block(self, block: Block, chunks: Iterator[Chunk], link: Link) -> BlockDone[Value]:
-        """Parse a block's chunks, and call the job on the batches."""
+        """Parse a block's chunks, and call `per_block` on the batches."""
         books = Books()
         batches = parse_chunks(_with_progress(chunks, link), self.corpus, books)
-        value = self.job(block, batches)
+        value = self.per_block(block, batches)
         return BlockDone(block, value, books)
 
 

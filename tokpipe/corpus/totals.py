@@ -1,31 +1,17 @@
 """Exact sums per language."""
 
-import operator
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
+from tokpipe.corpus.language_total import LanguageTotal
 from tokpipe.errors import InputError
 from tokpipe.kernels.count.characters import count_characters
 from tokpipe.kernels.jit import Array
 from tokpipe.text.arrays import buffers, read_only
 
 MOST_LANGUAGES = 5000
-
-
-class LanguageTotal(NamedTuple):
-    """How much text a language has. A manifest stores these numbers as a list, in this order."""
-
-    documents: int = 0
-    bytes: int = 0
-    characters: int = 0
-    guessed: int = 0  # documents whose language was guessed
-    tokens: int = 0
-
-    def plus(self, other: "LanguageTotal") -> "LanguageTotal":
-        return LanguageTotal(*map(operator.add, self, other))
 
 
 class Totals:

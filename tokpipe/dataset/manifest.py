@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from tokpipe.corpus.books import Books
+from tokpipe.corpus.language_total import LanguageTotal
 from tokpipe.corpus.listing import Source
 from tokpipe.corpus.plan import Span, Unit
 from tokpipe.dataset.folder import MANIFEST, SHARDS, shard_name
@@ -21,13 +22,12 @@ from tokpipe.version import __version__
 
 FORMAT = "tokpipe-dataset"
 VERSION = max(column.since for column in COLUMNS)  # the format version of a new dataset
-LANGUAGE_TOTALS = ("documents", "bytes", "characters", "guessed", "tokens")
 _RECIPE_SETTINGS = (Encoding, Corpus)
 
 
 @dataclass(frozen=True)
-class Shard:
-    """What became of one block. A block without documents has no file."""
+class BlockResult:
+    """What became of one block: a shard, or no file if it has no documents. The manifest stores these fields."""
 
     unit: int
     block: int
@@ -37,11 +37,11 @@ class Shard:
     token_digest: str | None  # of the token columns alone, so it holds across library versions
     documents: int
     tokens: int  # with BOS and EOS
-    records: dict[str, int]  # the counts of its Books
-    languages: dict[str, list[int]]  # LANGUAGE_TOTALS by label, without BOS and EOS
+    records: dict[str, int]  # how many were read, written, empty and rejected: see Books
+    languages: dict[str, list[int]]  # the numbers of a LanguageTotal by label, without BOS and EOS
 
     @classmethod
-    def without_documents(cls, unit: int, block: int) -> "Shard":
+    def without_documents(cls, unit: int, block: int) -> "BlockResult":
         return cls(
             unit,
             block,
@@ -59,13 +59,14 @@ class Shard:
     def name(self) -> str:
         return shard_name(self.unit, self.block)
 
-    def language_totals(self, name: str) -> dict[str, int]:
-        """Return one of LANGUAGE_TOTALS for each language."""
-        index = LANGUAGE_TOTALS.index(name)
-        return {lang: totals[index] for lang, totals in self.languages.items()}
+    def language_totals(self) -> dict[str, LanguageTotal]:
+        return {lang: LanguageTotal(*numbers) for lang, numbers in self.languages.items()}
 
     def __str__(self) -> str:
         return self.name
+
+
+Shard = BlockResult  # where it is known to have a file
 
 
 class PlacedShard(NamedTuple):
@@ -85,10 +86,10 @@ class PlannedUnit:
     """A unit of the input, and as much of its outcome as there is."""
 
     unit: Unit
-    reader: dict[str, Any]  # the versions and limits that, beside the recipe, decided where its blocks are cut
-    shards: dict[int, Shard] = field(default_factory=dict)  # by block
+    conditions: dict[str, Any]  # the versions and limits that, beside the recipe, decided where its blocks are cut
+    results: dict[int, BlockResult] = field(default_factory=dict)  # by block
     # These are known once the unit has been read to its end.
-    blocks: int | None = None
+    block_count: int | None = None
     lines: Sequence[int] = ()  # of each span
     digests: Sequence[str] = ()  # of each span's bytes
 
@@ -102,10 +103,10 @@ class PlannedUnit:
 
     @property
     def is_done(self) -> bool:
-        return len(self.shards) == self.blocks
+        return len(self.results) == self.block_count
 
-    def shards_in_order(self) -> list[Shard]:
-        return [self.shards[block] for block in sorted(self.shards)]
+    def results_in_order(self) -> list[BlockResult]:
+        return [self.results[block] for block in sorted(self.results)]
 
 
 @dataclass
@@ -140,26 +141,26 @@ class Manifest:
         """List the settings that have another value in `wanted`. One that is not stored counts as its default."""
         return differences(self.stored_recipe, wanted.stored_recipe, *_RECIPE_SETTINGS)
 
-    def blocks(self) -> Iterator[Shard]:
+    def block_results(self) -> Iterator[BlockResult]:
         """Yield what became of each finished block, in document order, whether or not it has a file."""
         for planned in self.units:
-            if planned.shards:
-                yield from planned.shards_in_order()
+            if planned.results:
+                yield from planned.results_in_order()
 
     def shards(self) -> list[Shard]:
         """Return the blocks that have a file, in document order."""
-        return [shard for shard in self.blocks() if shard.file]
+        return [result for result in self.block_results() if result.file]
 
     def placed_shards(self) -> Iterator[PlacedShard]:
         documents = tokens = lines = 0
         for planned in self.units:
             if planned.spans[0].start == 0:  # otherwise it goes on with the source of the unit before
                 lines = 0
-            for shard in planned.shards_in_order():
-                if shard.file:
-                    yield PlacedShard(shard, documents, tokens, lines)
-                    documents += shard.documents
-                    tokens += shard.tokens
+            for result in planned.results_in_order():
+                if result.file:
+                    yield PlacedShard(result, documents, tokens, lines)
+                    documents += result.documents
+                    tokens += result.tokens
             lines += sum(planned.lines)
 
     def source_names(self) -> set[str]:
@@ -173,19 +174,17 @@ class Manifest:
     def books(self) -> Books:
         """Return the counts of records, summed over all blocks."""
         books = Books()
-        for shard in self.blocks():
-            books.add(Books(**shard.records))  # type: ignore[arg-type]
+        for result in self.block_results():
+            books.add(Books(**result.records))  # type: ignore[arg-type]
         return books
 
     def languages(self) -> dict[str, dict[str, int]]:
-        """Return LANGUAGE_TOTALS by name for each language, sorted by label."""
-        languages: dict[str, dict[str, int]] = {}
-        for shard in self.blocks():
-            for lang, values in shard.languages.items():
-                totals = languages.setdefault(lang, dict.fromkeys(LANGUAGE_TOTALS, 0))
-                for name, value in zip(LANGUAGE_TOTALS, values, strict=True):
-                    totals[name] += value
-        return dict(sorted(languages.items()))
+        """Return each language's total as a dict, sorted by label."""
+        sums: dict[str, LanguageTotal] = {}
+        for result in self.block_results():
+            for lang, total in result.language_totals().items():
+                sums[lang] = sums.get(lang, LanguageTotal()).plus(total)
+        return {lang: sums[lang]._asdict() for lang in sorted(sums)}
 
     def totals(self) -> dict[str, int]:
         shards = self.shards()
@@ -220,7 +219,8 @@ class Manifest:
         }
         yield json.dumps(head, indent=2).removesuffix("\n}").encode()
         yield from _json_list("shards", map(vars, self.shards()))
-        yield from _json_list("blocks_without_documents", (vars(shard) for shard in self.blocks() if not shard.file))
+        without_file = (result for result in self.block_results() if not result.file)
+        yield from _json_list("blocks_without_documents", map(vars, without_file))
         yield from _json_list("units", map(_unit_to_json, self.units))
         yield b"\n}\n"
 
@@ -268,10 +268,10 @@ def _manifest_from_json(stored: dict[str, Any]) -> Manifest:
         raise ValueError("its format version is below 1")
     units = {row["unit"]: _unit_from_json(row, stored["root"]) for row in stored["units"]}
     for row in [*stored["shards"], *stored["blocks_without_documents"]]:
-        shard = Shard(**row)
-        if shard.file not in (None, f"{SHARDS}/{shard.name}"):
-            raise ValueError(f"it lists {shard.file!r} as a shard")
-        units[shard.unit].shards[shard.block] = shard
+        result = BlockResult(**row)
+        if result.file not in (None, f"{SHARDS}/{result.name}"):
+            raise ValueError(f"it lists {result.file!r} as a shard")
+        units[result.unit].results[result.block] = result
     manifest = Manifest(
         stored_recipe=stored["recipe"],
         tokenizer=stored["tokenizer"],
@@ -306,14 +306,14 @@ def _unit_to_json(planned: PlannedUnit) -> dict[str, Any]:
     sources = [span.source for span in planned.spans]
     return {
         "unit": planned.number,
-        "reader": planned.reader,
+        "reader": planned.conditions,
         "sources": [source.name for source in sources],
         "sizes": [source.size for source in sources],
         "mtimes": [source.mtime for source in sources],
         "langs": [source.lang for source in sources],
         "starts": [span.start for span in planned.spans],
         "stops": [span.stop for span in planned.spans],
-        "blocks": planned.blocks,
+        "blocks": planned.block_count,
         "lines": planned.lines,
         "digests": planned.digests,
     }
@@ -326,7 +326,7 @@ def _unit_from_json(row: dict[str, Any], root: str) -> PlannedUnit:
         for name, size, mtime, lang, start, stop in zip(*columns, strict=True)
     )
     unit = Unit(row["unit"], spans)
-    return PlannedUnit(unit, row["reader"], blocks=row["blocks"], lines=row["lines"], digests=row["digests"])
+    return PlannedUnit(unit, row["reader"], block_count=row["blocks"], lines=row["lines"], digests=row["digests"])
 
 
 def _json_list(key: str, rows: Iterable[Mapping[str, Any]]) -> Iterator[bytes]:

@@ -58,7 +58,7 @@ def differing_shards(folder: Location, manifest: Manifest, shards: list[Shard], 
     """Encode the blocks of some shards again, and return the shards whose token digest is now another."""
     tokenizer = dataset_tokenizer(folder, manifest)
     engine_of(tokenizer).load_kernels(allow_special=manifest.recipe["allow_special"])
-    job = functools.partial(_token_digest, tokenizer, manifest.recipe, manifest.layout)
+    per_block = functools.partial(_token_digest, tokenizer, manifest.recipe, manifest.layout)
 
     wanted = {Block(shard.unit, shard.block): shard for shard in shards}
     wanted_units = {shard.unit for shard in shards}
@@ -67,15 +67,15 @@ def differing_shards(folder: Location, manifest: Manifest, shards: list[Shard], 
     units_by_limit: dict[int, list[Unit]] = {}
     for planned in manifest.units:
         if planned.number in wanted_units:
-            skipped = [block for block in planned.shards if Block(planned.number, block) not in wanted]
+            skipped = [block for block in planned.results if Block(planned.number, block) not in wanted]
             skipped_blocks[planned.number] = skipped
-            limit = planned.reader["max_document_size"]
+            limit = planned.conditions["max_document_size"]
             units_by_limit.setdefault(limit, []).append(_as_it_is_now(planned.unit, manifest.root))
 
     digests: dict[Block, str] = {}
     for limit, units in units_by_limit.items():
         reading = {"paths": manifest.root or "/", "on_error": "skip", "max_document_size": limit}
-        scan = Scan(job, Corpus.pick(manifest.recipe | reading), manifest.recipe["shard_size"], scratch=None)
+        scan = Scan(per_block, Corpus.pick(manifest.recipe | reading), manifest.recipe["shard_size"], scratch=None)
         digests.update(scan.values("Encoding again", units, resources, done=skipped_blocks))
     return [shard for block, shard in wanted.items() if digests.get(block) != shard.token_digest]
 

@@ -22,7 +22,7 @@ from tokpipe.storage.locations import Location, Url, full_path, location
 from tokpipe.storage.output import STATE, Output
 from tokpipe.storage.owners import Owner
 from tokpipe.workers.executor import run_tasks
-from tokpipe.workers.progress import stage
+from tokpipe.workers.progress import showing_progress
 from tokpipe.workers.tasks import Link
 
 Problems = dict[str, str]  # what is wrong with a file, by its path below the dataset's folder
@@ -100,7 +100,7 @@ def _shard_problems(folder: Location, manifest: Manifest, resources: Resources) 
     shards = manifest.shards()
     check = functools.partial(_check_in_worker, folder, manifest)
     with (
-        stage("Verifying", sum(shard.size for shard in shards)) as advance,
+        showing_progress("Verifying", sum(shard.size for shard in shards)) as advance,
         contextlib.closing(run_tasks(check, shards, resources, advance)) as found,
     ):
         return dict(found)

@@ -1,4 +1,4 @@
-"""What a worker does with one block: encode its documents into a shard, and publish that."""
+"""What a worker does with one block: encode its documents into a shard, and move that into place."""
 
 import itertools
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ from tokpipe.dataset.counts import Counts, as_footer
 from tokpipe.dataset.counts import load_kernels as load_counts_kernels
 from tokpipe.dataset.folder import SHARDS, shard_name
 from tokpipe.dataset.layout import Layout
-from tokpipe.dataset.manifest import Shard
+from tokpipe.dataset.manifest import BlockResult
 from tokpipe.dataset.parquet.pages import load_kernels as load_parquet_kernels
 from tokpipe.dataset.shard_writer import ShardWriter
 from tokpipe.settings.recipe import Recipe
@@ -25,17 +25,17 @@ from tokpipe.tokenizer import Tokenizer, engine_of
 
 @dataclass(frozen=True)
 class EncodeBlock:
-    """The job that each worker is sent. It is called with a block and the batches of documents read from that."""
+    """The function that each worker is sent. It is called with a block and the batches of documents read from that."""
 
     tokenizer: Tokenizer
     recipe: Recipe
     layout: Layout
     output: Output
 
-    def __call__(self, block: Block, batches: Iterator[Batch]) -> Shard:
+    def __call__(self, block: Block, batches: Iterator[Batch]) -> BlockResult:
         first_batch = next(batches, None)
         if first_batch is None:
-            return Shard.without_documents(block.unit, block.number)
+            return BlockResult.without_documents(block.unit, block.number)
 
         totals = Totals()
         counts = Counts(self.tokenizer.vocab_size)
@@ -49,8 +49,8 @@ class EncodeBlock:
 
         name = f"{SHARDS}/{shard_name(block.unit, block.number)}"
         sync(private_path)
-        self.output.publish(private_path, name)
-        return Shard(
+        self.output.move_into_place(private_path, name)
+        return BlockResult(
             unit=block.unit,
             block=block.number,
             file=name,
@@ -73,7 +73,7 @@ class EncodeBlock:
         writer.add(encoded.token_columns(self.layout), encoded.document_columns(self.layout))
 
     def load_kernels(self) -> None:
-        """Load the kernels that the job calls. Call this before workers are forked, so that they start ready."""
+        """Load the kernels that encoding calls. Call this before workers are forked, so that they start ready."""
         engine_of(self.tokenizer).load_kernels(allow_special=self.recipe["allow_special"])
         load_totals_kernels()
         load_counts_kernels(self.tokenizer.dtype)

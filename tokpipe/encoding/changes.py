@@ -5,15 +5,15 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from tokpipe.corpus.digest import digest_range
+from tokpipe.corpus.digest import digest_span
 from tokpipe.corpus.listing import Source
 from tokpipe.corpus.plan import Span
-from tokpipe.dataset.manifest import Manifest, Shard
+from tokpipe.dataset.manifest import BlockResult, Manifest
 from tokpipe.dataset.state.journal import Journal
 from tokpipe.settings import Resources
 from tokpipe.storage.stores import NO_VERSION
 from tokpipe.workers.executor import run_tasks
-from tokpipe.workers.progress import stage
+from tokpipe.workers.progress import showing_progress
 from tokpipe.workers.tasks import Link
 
 
@@ -25,13 +25,13 @@ class StoredShards:
         self._damaged = journal.damaged()
         self._journal = journal
 
-    def is_intact(self, shard: Shard) -> bool:
+    def is_intact(self, result: BlockResult) -> bool:
         """Return whether all that was stored for a block is still there, and is not marked as damaged."""
-        if shard.records["rejected"] and not self._journal.has_rejections_file(shard):
+        if result.records["rejected"] and not self._journal.has_rejections_file(result):
             return False
-        if shard.name in self._damaged:
+        if result.name in self._damaged:
             return False
-        return not shard.file or self.sizes.get(shard.name) == shard.size
+        return not result.file or self.sizes.get(result.name) == result.size
 
 
 class _Doubt(NamedTuple):
@@ -68,7 +68,7 @@ def stale_sources(
         was_read = bool(planned.digests)
         # A repaired block must fit between the old ones, and another root may hold another file of the same name. In
         # both cases even an unchanged time is not trusted.
-        needs_repair = was_read and not all(map(shards.is_intact, planned.shards.values()))
+        needs_repair = was_read and not all(map(shards.is_intact, planned.results.values()))
         trusts_times = root == earlier.root and not needs_repair
         doubts = []
         for index, span in enumerate(planned.spans):
@@ -92,7 +92,7 @@ def stale_sources(
 def _compare_content(comparisons: list[_Comparison], resources: Resources) -> set[str]:
     """Return the names of the sources in which a doubtful span has another digest."""
     with (
-        stage("Comparing content", sum(comparison.size for comparison in comparisons)) as advance,
+        showing_progress("Comparing content", sum(comparison.size for comparison in comparisons)) as advance,
         contextlib.closing(run_tasks(_compare_in_worker, comparisons, resources, advance)) as names,
     ):
         return set(names)
@@ -100,6 +100,6 @@ def _compare_content(comparisons: list[_Comparison], resources: Resources) -> se
 
 def _compare_in_worker(comparison: _Comparison, link: Link) -> Iterator[str]:
     for span, digest in comparison.doubts:
-        if digest_range(span) != digest:
+        if digest_span(span) != digest:
             yield span.source.name
     link.advance(comparison.size)

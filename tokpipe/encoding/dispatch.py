@@ -1,10 +1,10 @@
-"""Having workers encode the blocks that a plan still lacks, and recording each result as it comes."""
+"""Having workers encode the blocks that a plan still lacks, and entering each result as it comes."""
 
 import contextlib
 from dataclasses import replace
 
 from tokpipe.corpus.scan import BlockDone, Scan, UnitRead
-from tokpipe.dataset.manifest import Manifest, PlannedUnit, Shard
+from tokpipe.dataset.manifest import BlockResult, Manifest, PlannedUnit
 from tokpipe.dataset.state.journal import Journal
 from tokpipe.dataset.state.receipts import Receipts
 from tokpipe.encoding.block import EncodeBlock
@@ -18,11 +18,11 @@ def encode_missing(
     """Finish a plan's units, entering each result in the plan and in a receipt. Return the number of new shards."""
     waiting = {planned.number: planned for planned in plan.units if not planned.is_done}
     units = [planned.unit for planned in waiting.values()]
-    blocks_done = {planned.number: list(planned.shards) for planned in waiting.values() if planned.shards}
+    blocks_done = {planned.number: list(planned.results) for planned in waiting.values() if planned.results}
 
-    job = EncodeBlock(tokenizer, plan.recipe, plan.layout, journal.output)
-    job.load_kernels()
-    scan = Scan(job, corpus, plan.recipe["shard_size"], journal.output.scratch, digests=True)
+    encode_block = EncodeBlock(tokenizer, plan.recipe, plan.layout, journal.output)
+    encode_block.load_kernels()
+    scan = Scan(encode_block, corpus, plan.recipe["shard_size"], journal.output.scratch, digests=True)
     shards_written = 0
     with (
         contextlib.closing(Receipts(journal, receipt_prefix)) as receipts,
@@ -30,11 +30,11 @@ def encode_missing(
     ):
         for result in results:
             if isinstance(result, BlockDone):
-                _record_block(result, waiting[result.block.unit], receipts)
+                _enter_block(result, waiting[result.block.unit], receipts)
                 if result.value.file:
                     shards_written += 1
             else:
-                _record_unit(result, waiting[result.unit], receipts)
+                _enter_unit(result, waiting[result.unit], receipts)
 
     unfinished = [str(planned.unit) for planned in waiting.values() if not planned.is_done]
     if unfinished:
@@ -42,14 +42,14 @@ def encode_missing(
     return shards_written
 
 
-def _record_block(result: BlockDone[Shard], planned: PlannedUnit, receipts: Receipts) -> None:
-    shard = replace(result.value, records=result.books.counts())
-    receipts.note_shard(shard, result.books.rejections)
-    planned.shards[shard.block] = shard
+def _enter_block(done: BlockDone[BlockResult], planned: PlannedUnit, receipts: Receipts) -> None:
+    result = replace(done.value, records=done.books.counts())
+    receipts.note_block(result, done.books.rejections)
+    planned.results[result.block] = result
 
 
-def _record_unit(result: UnitRead, planned: PlannedUnit, receipts: Receipts) -> None:
-    planned.blocks = result.blocks
+def _enter_unit(result: UnitRead, planned: PlannedUnit, receipts: Receipts) -> None:
+    planned.block_count = result.block_count
     planned.lines = [facts.lines for facts in result.facts]
     planned.digests = [str(facts.digest) for facts in result.facts]
     receipts.note_unit(planned)

@@ -10,7 +10,7 @@ from tokpipe.corpus.plan import Unit
 from tokpipe.dataset.manifest import Manifest, PlannedUnit
 from tokpipe.dataset.state.journal import Journal
 from tokpipe.dataset.state.receipts import apply_receipts
-from tokpipe.encoding.plan import reader_of
+from tokpipe.encoding.plan import reading_conditions
 from tokpipe.errors import UsageError
 from tokpipe.log import counted, log, some
 from tokpipe.settings import Corpus
@@ -32,7 +32,7 @@ class Part(NamedTuple):
 def share_of(part: Part, plan: Manifest, journal: Journal, listing: Listing, corpus: Corpus) -> Manifest:
     """Return a plan with only the units that are this part's to encode, and with what has been done of them."""
     units = _deal_units(plan, part)
-    _refuse_other_reader(units, corpus)
+    _refuse_other_conditions(units, corpus)
     units = _still_as_planned(units, plan, listing)
     apply_receipts(journal, units, _WHOLE_RUN_RECEIPTS)
     apply_receipts(journal, units, f"{part.receipt_prefix}*")
@@ -57,12 +57,12 @@ def _deal_units(plan: Manifest, part: Part) -> list[PlannedUnit]:
     return own
 
 
-def _refuse_other_reader(units: list[PlannedUnit], corpus: Corpus) -> None:
-    reader = reader_of(corpus)
+def _refuse_other_conditions(units: list[PlannedUnit], corpus: Corpus) -> None:
+    conditions = reading_conditions(corpus)
     for planned in units:
-        if planned.reader != reader:
+        if planned.conditions != conditions:
             raise UsageError(
-                f"The plan was made with {planned.reader}, and this part has {reader}. Give all parts the same "
+                f"The plan was made with {planned.conditions}, and this part has {conditions}. Give all parts the same "
                 "versions and flags, or run once without --part."
             )
 
@@ -71,14 +71,14 @@ def _still_as_planned(units: list[PlannedUnit], plan: Manifest, listing: Listing
     """Return the units whose sources are unchanged, under this process's paths. The rest wait for the last run."""
     sources = {source.name: source for source in listing.sources}
     unchanged = []
-    changed_names = []
+    changed_names: set[str] = set()
     for planned in units:
         if all(_is_unchanged(span.source, sources) for span in planned.spans):
             spans = tuple(span._replace(source=sources[span.source.name]) for span in planned.spans)
             unchanged.append(replace(planned, unit=Unit(planned.number, spans)))
         else:
-            changed_names.append(str(planned.unit))
-    left_over = changed_names + sorted(sources.keys() - plan.source_names())
+            changed_names.update(span.source.name for span in planned.spans)
+    left_over = sorted(changed_names) + sorted(sources.keys() - plan.source_names())
     if left_over:
         log.warning(
             "The input has changed since the plan was made. The run without --part will encode %s: %s",

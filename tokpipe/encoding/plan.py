@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from tokpipe.corpus.listing import Listing, Source
 from tokpipe.corpus.plan import Span, Unit, plan_units
-from tokpipe.dataset.manifest import Manifest, PlannedUnit, Shard
+from tokpipe.dataset.manifest import BlockResult, Manifest, PlannedUnit
 from tokpipe.dataset.state.journal import Journal
 from tokpipe.dataset.state.receipts import unfinished_plan
 from tokpipe.encoding.changes import StoredShards, stale_sources
@@ -27,17 +27,17 @@ RECHECKED = "to be read again under other limits"
 
 
 @dataclass
-class Plan:
-    """The manifest that a run is to complete, and how that differs from what the folder holds."""
+class Planning:
+    """The outcome of planning: a plan, and how it differs from what the folder holds."""
 
-    manifest: Manifest
+    plan: Manifest  # which the run is to complete
     reasons: dict[str, list[str]] = field(default_factory=dict)  # names of sources, by why they matter
     is_published: bool = False  # the folder's manifest says just this
 
 
 def make_plan(
     journal: Journal, wanted: Manifest, listing: Listing, corpus: Corpus, resources: Resources, *, overwrite: bool
-) -> Plan:
+) -> Planning:
     """Plan the dataset that `wanted` has the recipe of. Nothing is written."""
     unfinished = unfinished_plan(journal)
     finished = journal.finished()
@@ -59,13 +59,13 @@ def make_plan(
     planner = _Planner(manifest, listing, corpus, shards)
     if base:
         planner.carry_over(base, resources)
-    plan = planner.plan_the_rest()
-    if finished and not unfinished and not plan.reasons and not planner.has_new_times:
-        plan.is_published = finished.adds_up and _has_same_head(finished, plan.manifest)
-    return plan
+    planning = planner.plan_the_rest()
+    if finished and not unfinished and not planning.reasons and not planner.has_new_times:
+        planning.is_published = finished.adds_up and _has_same_head(finished, planning.plan)
+    return planning
 
 
-def reader_of(corpus: Corpus) -> dict[str, Any]:
+def reading_conditions(corpus: Corpus) -> dict[str, Any]:
     """Return what, beside the recipe, decides where this run cuts a unit into blocks."""
     return {"tokpipe": __version__, "pyarrow": pa.__version__, "max_document_size": corpus.max_document_size}
 
@@ -91,7 +91,7 @@ class _Planner:
         self._listing = listing
         self._corpus = corpus
         self._shards = shards
-        self._reader = reader_of(corpus)
+        self._conditions = reading_conditions(corpus)
         self._reasons: dict[str, list[str]] = {}
         self._known: set[str] = set()  # the sources of the earlier run
         self._covered: set[str] = set()  # those of them whose units are kept
@@ -110,7 +110,7 @@ class _Planner:
                 for name in names:
                     self._note(_why_dropped(name, stale, sources), [name])
 
-    def plan_the_rest(self) -> Plan:
+    def plan_the_rest(self) -> Planning:
         """Make units of the sources that no kept unit covers, and return the whole plan."""
         manifest = self._manifest
         remaining = [source for source in self._listing.sources if source.name not in self._covered]
@@ -118,11 +118,11 @@ class _Planner:
         if new_names:
             self._note(NEW, new_names)
         units = plan_units(remaining, self._corpus, manifest.recipe["shard_size"], manifest.next_unit)
-        manifest.units.extend(PlannedUnit(unit, self._reader) for unit in units)
+        manifest.units.extend(PlannedUnit(unit, self._conditions) for unit in units)
         manifest.next_unit += len(units)
         manifest.units.sort(key=_document_order)
         without_repeats = {reason: list(dict.fromkeys(names)) for reason, names in self._reasons.items()}
-        return Plan(manifest, without_repeats)
+        return Planning(manifest, without_repeats)
 
     def _with_listed_sources(self, planned: PlannedUnit, sources: Mapping[str, Source]) -> PlannedUnit:
         """Return a unit with the paths and times that its sources have now."""
@@ -136,34 +136,34 @@ class _Planner:
 
     def _keep(self, planned: PlannedUnit) -> None:
         """Add a unit whose sources are unchanged, without the blocks that no longer hold."""
-        intact = {block: shard for block, shard in planned.shards.items() if self._shards.is_intact(shard)}
-        allowed = {block: shard for block, shard in intact.items() if self._is_within_limits(shard, planned)}
-        kept = replace(planned, shards=allowed)
+        intact = {block: result for block, result in planned.results.items() if self._shards.is_intact(result)}
+        allowed = {block: result for block, result in intact.items() if self._is_within_limits(result, planned)}
+        kept = replace(planned, results=allowed)
         if planned.is_done and kept.is_done:
             self._manifest.units.append(kept)
             return
 
-        if len(intact) < len(planned.shards):
+        if len(intact) < len(planned.results):
             reason = DAMAGED
         elif len(allowed) < len(intact):
             reason = RECHECKED
         else:
             reason = UNFINISHED
         self._note(reason, (span.source.name for span in planned.spans))
-        if planned.reader != self._reader:
+        if planned.conditions != self._conditions:
             # Blocks might now be cut elsewhere, so old and new ones must not be mixed.
-            kept = PlannedUnit(Unit(self._manifest.next_unit, planned.spans), self._reader)
+            kept = PlannedUnit(Unit(self._manifest.next_unit, planned.spans), self._conditions)
             self._manifest.next_unit += 1
         self._manifest.units.append(kept)
 
-    def _is_within_limits(self, shard: Shard, planned: PlannedUnit) -> bool:
+    def _is_within_limits(self, result: BlockResult, planned: PlannedUnit) -> bool:
         """Return whether this run's --max-document-size and --on-error would give a block the same outcome."""
         limit = self._corpus.max_document_size
-        if shard.records["longest"] > limit:
+        if result.records["longest"] > limit:
             return False
-        if not shard.records["rejected"]:
+        if not result.records["rejected"]:
             return True
-        had_same_limit: bool = planned.reader["max_document_size"] == limit
+        had_same_limit: bool = planned.conditions["max_document_size"] == limit
         return self._corpus.on_error == "skip" and had_same_limit
 
     def _note(self, reason: str, names: Iterable[str]) -> None:

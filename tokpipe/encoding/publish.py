@@ -9,7 +9,7 @@ from tokpipe.corpus.rejected import REJECTED, rejected_lines
 from tokpipe.dataset.folder import MANIFEST, REPORT, REPORT_FILES, REPORT_JSON, SHARDS, TOKENIZER
 from tokpipe.dataset.manifest import FORMAT, Manifest
 from tokpipe.dataset.state.journal import Journal
-from tokpipe.encoding.plan import Plan
+from tokpipe.encoding.plan import Planning
 from tokpipe.errors import UsageError
 from tokpipe.settings import Corpus, WordCounting
 from tokpipe.settings.recipe import differences, recipe_of
@@ -41,7 +41,7 @@ def check_folder(output: Output, tokenizer: Tokenizer, corpus: Corpus) -> None:
 
 
 def publish(
-    journal: Journal, plan: Plan, tokenizer: Tokenizer, report_files: Mapping[str, bytes], *, has_report: bool
+    journal: Journal, planning: Planning, tokenizer: Tokenizer, report_files: Mapping[str, bytes], *, has_report: bool
 ) -> None:
     """Write whatever is not current, with the manifest last, and then remove what is stale.
 
@@ -49,7 +49,7 @@ def publish(
     report, new or old.
     """
     output = journal.output
-    manifest = plan.manifest
+    manifest = planning.plan
     tokenizer_files = _tokenizer_files(tokenizer)
     in_place = _already_there(output.root, tokenizer_files)
     has_rejections = manifest.books().rejected > 0
@@ -57,10 +57,10 @@ def publish(
     files: dict[str, bytes | Iterable[bytes]] = {
         name: content for name, content in tokenizer_files.items() if name not in in_place
     }
-    if has_rejections and not _rejected_file_is_current(journal, plan):
+    if has_rejections and not _rejected_file_is_current(journal, planning):
         files[REJECTED] = _rejected_file(journal, manifest)
     files |= {f"{REPORT}/{name}": content for name, content in report_files.items()}
-    if not plan.is_published:
+    if not planning.is_published:
         sync(output.root / SHARDS)
         files[MANIFEST] = manifest.to_json()
     if files:
@@ -105,12 +105,12 @@ def _already_there(folder: Location, files: Mapping[str, bytes]) -> set[str]:
 
 
 def _rejected_file(journal: Journal, manifest: Manifest) -> Iterator[bytes]:
-    rejections = itertools.chain.from_iterable(map(journal.rejections, manifest.blocks()))
+    rejections = itertools.chain.from_iterable(map(journal.rejections, manifest.block_results()))
     return rejected_lines(rejections, manifest.span_lines())
 
 
-def _rejected_file_is_current(journal: Journal, plan: Plan) -> bool:
+def _rejected_file_is_current(journal: Journal, planning: Planning) -> bool:
     path = journal.output.root / REJECTED
-    if not plan.is_published or not path.exists():
+    if not planning.is_published or not path.exists():
         return False
-    return path.stat().st_size == sum(map(len, _rejected_file(journal, plan.manifest)))
+    return path.stat().st_size == sum(map(len, _rejected_file(journal, planning.plan)))

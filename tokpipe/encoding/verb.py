@@ -10,7 +10,7 @@ from tokpipe.dataset.folder import MANIFEST, REPORT, REPORT_PAGE
 from tokpipe.dataset.manifest import Manifest
 from tokpipe.dataset.state.journal import Journal
 from tokpipe.encoding.parts import Part, share_of
-from tokpipe.encoding.plan import Plan, make_plan
+from tokpipe.encoding.plan import Planning, make_plan
 from tokpipe.encoding.publish import Report, check_folder, counts_words_as, current_report, publish
 from tokpipe.encoding.recipe import wanted_manifest
 from tokpipe.errors import InputChangedError
@@ -67,30 +67,29 @@ class EncodeRun:
             try:
                 return self._run_whole(journal, wanted, listing)
             except InputChangedError as error:
-                without_advice, _, _ = str(error).rpartition(" Run")
-                log.warning("%s Planning again.", without_advice)
+                log.warning("%s changed while it was read. Planning again.", error.path)
                 listing = list_corpus(self.corpus)
         return self._run_whole(journal, wanted, listing)
 
     # A whole run, and then its steps in order.
 
     def _run_whole(self, journal: Journal, wanted: Manifest, listing: Listing) -> Encoded:
-        plan = self._plan(journal, wanted, listing)
-        _store_plan(journal, plan)
+        planning = self._plan(journal, wanted, listing)
+        _store_plan(journal, planning)
         shards_written = 0
-        if not plan.manifest.is_done:
-            shards_written = self._encode(journal, plan.manifest)
+        if not planning.plan.is_done:
+            shards_written = self._encode(journal, planning.plan)
             check_unchanged(listing, self.corpus)
-        books = self._close_books(journal, plan.manifest)
-        report = self._publish(journal, plan)
-        return Encoded(self._summarize(plan.manifest, books, shards_written), report)
+        books = self._close_books(journal, planning.plan)
+        report = self._publish(journal, planning)
+        return Encoded(self._summarize(planning.plan, books, shards_written), report)
 
-    def _plan(self, journal: Journal, wanted: Manifest, listing: Listing) -> Plan:
-        plan = make_plan(journal, wanted, listing, self.corpus, self.resources, overwrite=self.settings.overwrite)
+    def _plan(self, journal: Journal, wanted: Manifest, listing: Listing) -> Planning:
+        planning = make_plan(journal, wanted, listing, self.corpus, self.resources, overwrite=self.settings.overwrite)
         most_names = 20 if self.settings.dry_run else 3
-        for reason, names in plan.reasons.items():
+        for reason, names in planning.reasons.items():
             log.info("%s %s: %s", counted(len(names), "file"), reason, some(names, most_names))
-        return plan
+        return planning
 
     def _encode(self, journal: Journal, plan: Manifest, receipt_prefix: str = "") -> int:
         """Write the shards that a plan lacks, and return how many that were."""
@@ -101,22 +100,22 @@ class EncodeRun:
     def _close_books(self, journal: Journal, manifest: Manifest) -> Books:
         """Check the counts of all the dataset's records, whichever run read them, and warn of what they show."""
         books = manifest.books()
-        for shard in manifest.blocks():
-            books.rejections = journal.rejections(shard)
+        for result in manifest.block_results():
+            books.rejections = journal.rejections(result)
             if books.rejections:  # the messages need one, as an example
                 break
         books.close(self.corpus)
         return books
 
-    def _publish(self, journal: Journal, plan: Plan) -> Report | None:
+    def _publish(self, journal: Journal, planning: Planning) -> Report | None:
         """Make the report if one is wanted and none is current, and publish the dataset. Return a wanted report."""
-        report = current_report(self.folder, plan.manifest)
+        report = current_report(self.folder, planning.plan)
         report_files: dict[str, bytes] = {}
         if self.settings.report and (report is None or not counts_words_as(report, self.counting)):
             report, report_files = self.make_report(
-                self.folder, plan.manifest, self.tokenizer, self.corpus, self.counting, self.resources
+                self.folder, planning.plan, self.tokenizer, self.corpus, self.counting, self.resources
             )
-        publish(journal, plan, self.tokenizer, report_files, has_report=report is not None)
+        publish(journal, planning, self.tokenizer, report_files, has_report=report is not None)
         if not self.settings.report:
             return None
         log.info("Report: %s", self.folder / REPORT / REPORT_PAGE)
@@ -171,16 +170,16 @@ class EncodeRun:
             stored = journal.stored_plan()
             if stored and not stored.recipe_differences(wanted):
                 return stored
-            plan = self._plan(journal, wanted, listing)
-            _store_plan(journal, plan)
-            return plan.manifest
+            planning = self._plan(journal, wanted, listing)
+            _store_plan(journal, planning)
+            return planning.plan
 
     def _dry_run(self, journal: Journal, wanted: Manifest, listing: Listing) -> Encoded:
-        plan = self._plan(journal, wanted, listing)
-        waiting = [planned.unit for planned in plan.manifest.units if not planned.is_done]
+        planning = self._plan(journal, wanted, listing)
+        waiting = [planned.unit for planned in planning.plan.units if not planned.is_done]
         files = len({span.source.name for unit in waiting for span in unit.spans})
-        shards_kept = len(plan.manifest.shards())
-        if plan.is_published:
+        shards_kept = len(planning.plan.shards())
+        if planning.is_published:
             log.info("Dry run: %s is up to date.", self.folder)
         else:
             log.info("Dry run: would encode %s and keep %s.", counted(files, "file"), counted(shards_kept, "shard"))
@@ -190,13 +189,13 @@ class EncodeRun:
             "files_to_encode": files,
             "bytes_to_read": sum(unit.size for unit in waiting),
             "shards_kept": shards_kept,
-            "reasons": plan.reasons,
+            "reasons": planning.reasons,
         }
         return Encoded(summary)
 
 
-def _store_plan(journal: Journal, plan: Plan) -> None:
+def _store_plan(journal: Journal, planning: Planning) -> None:
     """Store a plan so that a later run can resume it, unless the folder's manifest says just the same."""
-    if not plan.is_published:
-        journal.output.claim([MANIFEST])  # which tells a listing that the shards are no input
-        journal.begin(plan.manifest)
+    if not planning.is_published:
+        journal.output.claim([MANIFEST])  # so that listing a corpus passes over this folder, even while unfinished
+        journal.begin(planning.plan)

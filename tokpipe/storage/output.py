@@ -1,6 +1,6 @@
 """A folder that tokpipe writes to: one writer at a time, whole files only, and nobody else's files touched.
 
-A file is first *staged*: written under a private name in the scratch folder. Then it is *published*: moved to its real
+A file is first *staged*: written under a private name in the scratch folder. Then it is moved to its real
 name. Before that, the name is *claimed*: added to a list in the folder, which tells tokpipe's files from the user's.
 Among tokpipe's files, `owners.py` tells one verb's from another's.
 """
@@ -128,7 +128,7 @@ class Output:
 
     def _store_claims(self, names: set[str]) -> None:
         content = "\n".join(sorted(names)).encode()
-        self.publish(self.stage(content), _CLAIMED)
+        self.move_into_place(self.stage(content), _CLAIMED)
 
     def _of_other_results(self, names: Iterable[str]) -> dict[str, Owner]:
         """Return those of the names that belong to another verb's result, each with its owner."""
@@ -156,7 +156,7 @@ class Output:
         sync(private)
         return private
 
-    def publish(self, private: Location, name: str) -> None:
+    def move_into_place(self, private: Location, name: str) -> None:
         """Move a staged file to its name. The caller has made sure that the name is its own."""
         target = self.root / name
         if isinstance(target, Path):
@@ -169,20 +169,20 @@ class Output:
             raise UsageError(f"{target.parent} is on another disk than {self.root}. Keep them on one.") from None
 
     def write(self, files: Mapping[str, bytes | Iterable[bytes]]) -> None:
-        """Stage all the files, then publish them in order, so that a full disk changes none of them."""
+        """Stage all the files, then move them into place in order, so that a full disk changes none of them."""
         self._claim_to_replace(files.keys())
         staged = {name: self.stage(content) for name, content in files.items()}
         self.check_lock()
         if staged:
             (self.root / self._stamp_name).unlink(missing_ok=True)
         for name, private in staged.items():
-            self.publish(private, name)
+            self.move_into_place(private, name)
         sync(self.root)
 
     def replace_all(self, staged: Mapping[str, Location]) -> None:
         """Put staged files in the place of all that this verb wrote here.
 
-        The last file says that the rest are whole, so it is the first to be removed and the last to be published.
+        The last file says that the rest are whole, so it is the first to be removed and the last to be put in place.
         """
         self._claim_to_replace(staged.keys())
         claimed = self.claimed()
@@ -193,7 +193,7 @@ class Output:
             for name in (last, *(claimed - kept)):
                 (self.root / name).unlink(missing_ok=True)
             for name, private in staged.items():
-                self.publish(private, name)
+                self.move_into_place(private, name)
             self._store_claims({*staged, *kept})
         sync(self.root)
 
@@ -232,7 +232,7 @@ class Output:
         """Note a hash of `made_from`, which is anything that JSON can hold, and the sizes of the named files."""
         sizes = {name: (self.root / name).stat().st_size for name in names}
         stamp = {"made_from": _hash(made_from), "sizes": sizes}
-        self.publish(self.stage(json.dumps(stamp).encode()), self._stamp_name)
+        self.move_into_place(self.stage(json.dumps(stamp).encode()), self._stamp_name)
 
     def stamp_matches(self, made_from: object) -> bool:
         """Return whether the verb's files were made from this, and still have their sizes."""

@@ -73,7 +73,7 @@ class Download(io.RawIOBase):
         except OSError:
             status = store.status(self._url)
             if status is None or status.st_size != self._size:
-                raise InputChangedError(f"{self._url} changed while it was read. Run the command again.") from None
+                raise InputChangedError(str(self._url)) from None
             raise
         return content
 

@@ -18,8 +18,6 @@ if TYPE_CHECKING:
     from tokpipe.kernels.count.words import Words
     from tokpipe.tokenizer.segments import Segmenter
 
-__all__ = ["Engine", "SmallerVocabularies"]
-
 
 class Engine(ABC):
     """Runs a tokenizer, and answers questions about it. Threads can share it.

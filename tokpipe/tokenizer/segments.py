@@ -92,7 +92,7 @@ class Segmenter:
 
 
 def _whole_texts(data: Array, offsets: Array, bos_id: int | None, eos_id: int | None) -> SegmentedTexts:
-    """Make each text one segment, followed by the EOS. For a BOS to follow, an empty segment comes first."""
+    """Make each text one segment, followed by the EOS. A BOS is the token after an extra, empty segment."""
     starts, ends = offsets[:-1], offsets[1:]
     tokens = np.full(len(starts), NO_TOKEN if eos_id is None else eos_id)
     text_numbers = np.arange(len(offsets))

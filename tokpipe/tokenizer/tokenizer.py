@@ -40,7 +40,7 @@ class Tokenizer(SentOnce):
         self._engine = _make_engine(stored)
         self._vocabulary = self._engine.vocabulary
         self.name = name
-        self.engine = self._engine.name
+        self.engine = self._engine.name  # only its name: `engine_of` gives the Engine
         self.fingerprint = self._engine.definition.fingerprint
         self.vocab_size = self._vocabulary.size
         self.eos_id = self._vocabulary.eos_id

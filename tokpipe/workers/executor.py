@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from tokpipe.settings import Resources
 from tokpipe.workers import cluster, pool
 from tokpipe.workers.limits import worker_count
-from tokpipe.workers.progress import Advance, stage
+from tokpipe.workers.progress import Advance, showing_progress
 from tokpipe.workers.tasks import Link
 
 T = TypeVar("T")
@@ -32,11 +32,11 @@ def map_tasks(
     tasks: Sequence[T],
     resources: Resources,
     sizes: Sequence[int] = (),
-    unit: str = "parts",
+    noun: str = "parts",
 ) -> Iterator[tuple[int, R]]:
     """Call a function on each task. Yield each task's index and result once, as they come.
 
-    Progress is shown under `title`. It counts the tasks' `sizes`, or else the tasks, and calls them `unit`.
+    Progress is shown under `title`. It counts the tasks' `sizes`, or else the tasks, and calls them `noun`.
     """
     if not tasks:
         return
@@ -44,7 +44,7 @@ def map_tasks(
     numbered = (_Numbered(number, task) for number, task in enumerate(tasks))
     work = functools.partial(_call_numbered, function)
     with (
-        stage(title, sum(sizes_left.values()), unit) as advance,
+        showing_progress(title, sum(sizes_left.values()), noun) as advance,
         contextlib.closing(run_tasks(work, numbered, resources, advance)) as results,
     ):
         for number, result in results:

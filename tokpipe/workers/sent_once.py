@@ -5,5 +5,5 @@ class SentOnce:
     """A value that a cluster gets once, and that each of its workers unpickles once. Local workers ignore this."""
 
     def __sent_as__(self) -> str:
-        """Return a name that only values share which can stand in for each other."""
+        """Return a key that is equal only for interchangeable values."""
         raise NotImplementedError

@@ -11,7 +11,7 @@ from tokpipe.audit.measuring.documents import (
     DocumentIds,
     DocumentSizes,
     Identity,
-    Job,
+    PerBlock,
     Result,
     encode_documents,
     text_round_trips,
@@ -42,9 +42,9 @@ class CorpusInput:
     after_first_pass: Callable[[ScanLog], None] | None = None
 
     def scan(
-        self, title: str, job: Job[Result], only: Collection[Block] | None = None
+        self, title: str, per_block: PerBlock[Result], only: Collection[Block] | None = None
     ) -> Iterator[tuple[Block, Result]]:
-        scan = Scan(functools.partial(_run_on_batches, job), self.corpus, self.block_size, self.scratch)
+        scan = Scan(functools.partial(_run_on_batches, per_block), self.corpus, self.block_size, self.scratch)
         if only is None:
             return self._scan_all(title, scan)
         return self._scan_some(title, scan, only)
@@ -67,9 +67,9 @@ class CorpusInput:
         yield from scan.values(title, units, self.resources, done=unwanted_by_unit)
 
 
-def _run_on_batches(job: Job[Result], block: Block, batches: Iterator[Batch]) -> Result:
+def _run_on_batches(per_block: PerBlock[Result], block: Block, batches: Iterator[Batch]) -> Result:
     documents = (_ReadDocuments(batch.rows(rows)) for batch in batches for rows in slices(batch.text))
-    return job(block, documents)
+    return per_block(block, documents)
 
 
 class _ReadDocuments:

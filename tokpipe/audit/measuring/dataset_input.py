@@ -13,7 +13,7 @@ from tokpipe.audit.measuring.documents import (
     DocumentIds,
     DocumentSizes,
     Identity,
-    Job,
+    PerBlock,
     Result,
     encode_documents,
     text_round_trips,
@@ -45,7 +45,7 @@ class DatasetInput:
     resources: Resources
 
     def scan(
-        self, title: str, job: Job[Result], only: Collection[Block] | None = None
+        self, title: str, per_block: PerBlock[Result], only: Collection[Block] | None = None
     ) -> Iterator[tuple[Block, Result]]:
         shards = list(self.manifest.placed_shards())
         if only is not None:
@@ -58,8 +58,8 @@ class DatasetInput:
             has_eos=self.manifest.recipe["eos_id"] is not None,
         )
         dataset.load_kernels()
-        work = functools.partial(_run_on_shard, job, dataset)
-        for index, result in map_tasks(title, work, shards, self.resources, unit="shards"):
+        work = functools.partial(_run_on_shard, per_block, dataset)
+        for index, result in map_tasks(title, work, shards, self.resources, noun="shards"):
             yield block_of(shards[index].shard), result
 
 
@@ -97,11 +97,11 @@ class _StoredDataset:
         return EntryBytes(padded(entries.data), entries.offsets)
 
 
-def _run_on_shard(job: Job[Result], dataset: _StoredDataset, placed: PlacedShard) -> Result:
+def _run_on_shard(per_block: PerBlock[Result], dataset: _StoredDataset, placed: PlacedShard) -> Result:
     with open_shard(dataset.folder, placed.shard, dataset.layout) as file:
         groups = range(file.num_row_groups)
         documents = (_StoredDocuments(dataset, file, group, placed.lines_before) for group in groups)
-        return job(block_of(placed.shard), documents)
+        return per_block(block_of(placed.shard), documents)
 
 
 class _IdentityColumns(NamedTuple):

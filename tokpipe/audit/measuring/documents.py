@@ -59,16 +59,16 @@ class Documents(Protocol):
 
 
 # What a worker does with the documents of one block.
-Job = Callable[[Block, Iterator[Documents]], Result]
+PerBlock = Callable[[Block, Iterator[Documents]], Result]
 
 
 class AuditInput(Protocol):
     """The text that an audit reads, in blocks."""
 
     def scan(
-        self, title: str, job: Job[Result], only: Collection[Block] | None = None
+        self, title: str, per_block: PerBlock[Result], only: Collection[Block] | None = None
     ) -> Iterator[tuple[Block, Result]]:
-        """Run a job on workers, for all blocks or only for some. Yield each block with its result, in any order."""
+        """Run `per_block` on workers, for all blocks or for some. Yield each block and its result, in any order."""
 
 
 def encode_documents(batch: Batch, tokenizer: Tokenizer) -> DocumentIds:

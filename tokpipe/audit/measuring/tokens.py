@@ -11,8 +11,9 @@ from tokpipe.audit.measuring.dataset_input import DatasetInput, block_of
 from tokpipe.audit.measuring.documents import AuditInput, Documents
 from tokpipe.audit.measuring.subjects import WORDS, Subject
 from tokpipe.corpus.alignment import alignment_keys
+from tokpipe.corpus.language_total import LanguageTotal
 from tokpipe.corpus.scan import Block
-from tokpipe.corpus.totals import LanguageTotal, Totals
+from tokpipe.corpus.totals import Totals
 from tokpipe.corpus.totals import load_kernels as load_totals_kernels
 from tokpipe.dataset.counts import Counts, from_footer
 from tokpipe.dataset.counts import load_kernels as load_counts_kernels
@@ -127,10 +128,7 @@ def _count_block(
 
 
 def _stored_totals(manifest: Manifest) -> dict[Block, TotalsByLanguage]:
-    return {
-        block_of(shard): {lang: LanguageTotal(*numbers) for lang, numbers in shard.languages.items()}
-        for shard in manifest.blocks()
-    }
+    return {block_of(result): result.language_totals() for result in manifest.block_results()}
 
 
 class _FooterTask(NamedTuple):

@@ -62,9 +62,9 @@ def count_words(
     """Draw a sample of each language of a text that has been counted, and count its words."""
     passages = draw_passages(counted, settings)
     few_documents = frozenset(lang for lang, total in counted.totals.items() if total.documents < _FEW_DOCUMENTS)
-    job = _CountBlock(passages, subjects, settings, few_documents)
+    per_block = _CountBlock(passages, subjects, settings, few_documents)
     sums = {lang: _RunningSum() for lang in counted.totals}
-    for block, languages in text.scan("Counting words", job, only=passages):
+    for block, languages in text.scan("Counting words", per_block, only=passages):
         for lang, found in languages.items():
             sums[lang].add(block, found)
     # Each sum is dropped as it is finished, to free its tables.
@@ -109,7 +109,7 @@ class _Sample:
 
 @dataclass(frozen=True)
 class _CountBlock:
-    """The job that counts the words of one block's passages."""
+    """Counts the words of one block's passages."""
 
     passages: dict[Block, dict[str, Ranges]]
     subjects: list[Subject]

@@ -8,7 +8,7 @@ from tokpipe.audit.measuring.moments import SAMPLED_BYTES, WORD_COUNT, total_of
 from tokpipe.audit.measuring.tokens import TokenCounts
 from tokpipe.audit.measuring.words import WordCounts
 from tokpipe.audit.metrics.intervals import Estimate, estimate_ratio, whole_number
-from tokpipe.corpus.totals import LanguageTotal
+from tokpipe.corpus.language_total import LanguageTotal
 from tokpipe.kernels.jit import Array
 
 

@@ -26,9 +26,9 @@ from tokpipe.storage.compression import DamagedError
 from tokpipe.text.decoding import without_mark
 
 _BLANKS = b" \t\r\n"
-_EXAMINED_RECORDS = 20  # by which a file's layout is judged
+_EXAMINED_RECORDS = 20  # by which a file's style is judged
 
-# The byte that ends a record in each layout, so that its count is a bound on theirs.
+# The byte that ends a record in each style, so that its count is a bound on theirs.
 _RECORD_END = {LINES: LF, ARRAY: COMMA, SEQUENCE: CLOSE_OBJECT}
 
 
@@ -38,12 +38,12 @@ def _read_json_lines(opened: OpenSpan) -> Iterator[Chunk]:
 
 def _read_json(opened: OpenSpan) -> Iterator[Chunk]:
     text = open_text(opened, is_json=True)
-    layout = _find_layout(text.head)
-    if layout == LINES:
+    style = _find_style(text.head)
+    if style == LINES:
         return _read_as_lines(opened, text)
-    if layout == ARRAY:
+    if style == ARRAY:
         text.stream.skip(text.head.index(b"[") + 1)
-    return read_from_start(opened, text.stream, JsonFramer(layout, wanted_fields(opened.corpus)))
+    return read_from_start(opened, text.stream, JsonFramer(style, wanted_fields(opened.corpus)))
 
 
 def _read_as_lines(opened: OpenSpan, text: OpenText) -> Iterator[Chunk]:
@@ -64,7 +64,7 @@ JSON_LINES = Reader(_read_json_lines, _load_kernels)
 JSON = Reader(_read_json, _load_kernels)
 
 
-def _find_layout(head: bytes) -> int:
+def _find_style(head: bytes) -> int:
     """Return how a file called .json lays out its records. Many are JSON Lines."""
     first_line, line_feed, rest = head.lstrip(_BLANKS).partition(b"\n")
     if first_line.startswith(b"["):
@@ -97,9 +97,9 @@ def _first_records(head: str) -> Iterator[tuple[str, str]]:
 class JsonFramer:
     """Frames and parses the records of one file. For an array, the data starts past the opening bracket."""
 
-    def __init__(self, layout: int, fields: FieldNames) -> None:
-        self.position_noun = "line" if layout == LINES else "record"
-        self._layout = layout
+    def __init__(self, style: int, fields: FieldNames) -> None:
+        self.position_noun = "line" if style == LINES else "record"
+        self._style = style
         self._fields = fields
         self._records_framed = 0
         self._is_array_closed = False
@@ -109,10 +109,10 @@ class JsonFramer:
             _refuse_more_after_array(data)
             return Framed(make_frames(0), size=len(data), positions=0)
         view = np.frombuffer(data, np.uint8)
-        frames = make_frames(count_byte(view, _RECORD_END[self._layout]) + 1)
-        count, size, positions = frame_json(view, self._layout, final, frames)
+        frames = make_frames(count_byte(view, _RECORD_END[self._style]) + 1)
+        count, size, positions = frame_json(view, self._style, final, frames)
         framed = Framed(first_frames(frames, count), size, positions)
-        if self._layout == ARRAY:
+        if self._style == ARRAY:
             framed = self._look_for_array_end(framed, data, final)
         self._records_framed += len(framed.frames.starts)
         return framed
@@ -133,7 +133,7 @@ class JsonFramer:
         return Framed(make_frames(0) if is_empty_array else frames, len(data), framed.positions)
 
     def find_next_record(self, data: bytearray) -> int | None:
-        if self._layout != LINES:
+        if self._style != LINES:
             raise DamagedError(
                 "has a record past --max-document-size, whose end cannot be found. Raise that", remedy=False
             )
@@ -150,9 +150,9 @@ class JsonFramer:
             value = DECODER.decode(without_mark(record))  # files joined by cat keep their marks
         except json.JSONDecodeError as error:
             reason = f"it is not valid JSON: {error.msg.removesuffix(' at')} at character {error.pos + 1:,}"
-            if self._layout == LINES and record.strip() in ("[", "{"):
+            if self._style == LINES and record.strip() in ("[", "{"):
                 reason += " (for JSON that spans lines, give --input-format json)"
-            raise BadRecordError(reason, fatal=self._layout != LINES) from None
+            raise BadRecordError(reason, fatal=self._style != LINES) from None
         may_have_surrogates = "\\ud" in record or "\\uD" in record
         return document_of(value, self._fields, may_have_surrogates)
 

@@ -44,9 +44,9 @@ def _seek_line_start(file: BinaryIO, start: int, stop: int) -> None:
 
 def count_lines_before(path: str, offset: int) -> int:
     """Return how many lines of a file start before an offset."""
+    if not offset:
+        return 0
     with open_source(path) as file:
-        if not offset:
-            return 0
         return sum(buffer.count(b"\n") for buffer in read_line_range(file, 0, offset))
 
 

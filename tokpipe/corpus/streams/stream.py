@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Iterator
 
-HEAD_SIZE = 1 << 16  # the bytes at a file's start by which its encoding and layout are judged
+HEAD_SIZE = 1 << 16  # the bytes at a file's start by which its encoding and format are judged
 READ_SIZE = 1 << 18
 
 

@@ -12,7 +12,7 @@ from typing import Any
 from tokpipe.corpus.books import Rejection
 from tokpipe.corpus.file_names import SHARD_NAME
 from tokpipe.dataset.folder import MANIFEST, SHARDS
-from tokpipe.dataset.manifest import Manifest, Shard, is_dataset, parse_manifest
+from tokpipe.dataset.manifest import BlockResult, Manifest, is_dataset, parse_manifest
 from tokpipe.storage.files import sync
 from tokpipe.storage.locations import Location, sizes_in
 from tokpipe.storage.output import STATE, Output
@@ -47,7 +47,7 @@ class Journal:
     def begin(self, plan: Manifest) -> None:
         """Store a run's plan."""
         self.output.check_lock()
-        self.output.publish(self.output.stage(plan.to_json()), f"{STATE}/{PLAN}")
+        self.output.move_into_place(self.output.stage(plan.to_json()), f"{STATE}/{PLAN}")
         sync(self.output.state)
         self.output.remove_state(RECEIPTS)  # the plan now holds what they said
 
@@ -61,22 +61,22 @@ class Journal:
         self.output.remove_state(RECEIPTS)
         (self.output.state / PLAN).unlink(missing_ok=True)
 
-    def store_rejections(self, shard: Shard, rejections: list[Rejection]) -> None:
-        self.write(_rejections_name(shard), rejections)
+    def store_rejections(self, result: BlockResult, rejections: list[Rejection]) -> None:
+        self.write(_rejections_name(result), rejections)
 
-    def has_rejections_file(self, shard: Shard) -> bool:
-        return (self.output.state / _rejections_name(shard)).exists()
+    def has_rejections_file(self, result: BlockResult) -> bool:
+        return (self.output.state / _rejections_name(result)).exists()
 
-    def rejections(self, shard: Shard) -> list[Rejection]:
+    def rejections(self, result: BlockResult) -> list[Rejection]:
         """Return the records of a shard's block that were skipped."""
-        if not shard.records["rejected"]:
+        if not result.records["rejected"]:
             return []
-        rows = json.loads((self.output.state / _rejections_name(shard)).read_bytes())
+        rows = json.loads((self.output.state / _rejections_name(result)).read_bytes())
         return [Rejection(*row) for row in rows]
 
-    def mark_damaged(self, shard: Shard) -> None:
+    def mark_damaged(self, result: BlockResult) -> None:
         """Have the next run write a shard again."""
-        self.write(f"{DAMAGED}/{shard.name}", None)
+        self.write(f"{DAMAGED}/{result.name}", None)
 
     def unmark_damaged(self, names: Iterable[str]) -> None:
         self.output.delete(self.output.state / DAMAGED / name for name in names)
@@ -91,7 +91,7 @@ class Journal:
 
     def leftovers(self, keep: list[Manifest]) -> Iterator[Location]:
         """Yield the files that tokpipe wrote and that none of these manifests needs."""
-        needed = {shard.name for manifest in keep for shard in manifest.blocks()}
+        needed = {result.name for manifest in keep for result in manifest.block_results()}
         next_unit = max((manifest.next_unit for manifest in keep), default=0)
         for name in self.shard_files():
             if name not in needed and is_our_shard(name, next_unit):
@@ -103,7 +103,7 @@ class Journal:
 
     def write(self, name: str, value: Any) -> None:
         """Store a value as JSON, under a name in the hidden folder."""
-        self.output.publish(self.output.stage(json.dumps(value).encode()), f"{STATE}/{name}")
+        self.output.move_into_place(self.output.stage(json.dumps(value).encode()), f"{STATE}/{name}")
 
 
 def is_our_shard(name: str, next_unit: int) -> bool:
@@ -115,5 +115,5 @@ def is_our_shard(name: str, next_unit: int) -> bool:
     return unit < next_unit
 
 
-def _rejections_name(shard: Shard) -> str:
-    return f"{REJECTIONS}/{shard.name}.json"
+def _rejections_name(result: BlockResult) -> str:
+    return f"{REJECTIONS}/{result.name}.json"

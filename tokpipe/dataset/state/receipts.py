@@ -1,6 +1,6 @@
-"""Receipts: a run's notes of each shard that it has published, and of each unit that it has read to the end.
+"""Receipts: a run's notes of each block that it has finished, and of each unit that it has read to the end.
 
-A file of receipts holds a JSON list. A shard's receipt is its row of the manifest. A unit's has no key "block".
+A file of receipts holds a JSON list. A block's receipt is its row of the manifest. A unit's has no key "block".
 """
 
 import json
@@ -8,12 +8,13 @@ import time
 from typing import Any
 
 from tokpipe.corpus.books import Rejection
-from tokpipe.dataset.manifest import Manifest, PlannedUnit, Shard
+from tokpipe.dataset.manifest import BlockResult, Manifest, PlannedUnit
 from tokpipe.dataset.state.journal import RECEIPTS, Journal
 from tokpipe.storage.files import for_each
 
-TIME_PER_WRITING_TIME = 10  # writing receipts takes at most a tenth of the parent's time
-MOST_SAVED_SECONDS = 5  # that quiet times save up for a burst of receipts
+# Writes are paced as by a token bucket, so that they take at most a tenth of the parent's time.
+WAIT_PER_SECOND_WRITING = 10
+MOST_CREDIT_SECONDS = 5  # time without a write counts towards later waits, up to so much
 
 
 class Receipts:
@@ -26,16 +27,21 @@ class Receipts:
         self._journal = journal
         self._prefix = prefix
         self._damaged = journal.damaged()
-        self._pending: dict[str, dict[str, Any]] = {}  # by the shard's name or the unit's number
-        self._next_write_at = time.monotonic() - MOST_SAVED_SECONDS
+        self._pending: dict[str, dict[str, Any]] = {}  # by the block's name or the unit's number
+        self._next_write_at = time.monotonic() - MOST_CREDIT_SECONDS
 
-    def note_shard(self, shard: Shard, rejections: list[Rejection]) -> None:
+    def note_block(self, result: BlockResult, rejections: list[Rejection]) -> None:
         if rejections:
-            self._journal.store_rejections(shard, rejections)
-        self._note(shard.name, vars(shard))
+            self._journal.store_rejections(result, rejections)
+        self._note(result.name, vars(result))
 
     def note_unit(self, planned: PlannedUnit) -> None:
-        receipt = {"unit": planned.number, "blocks": planned.blocks, "lines": planned.lines, "digests": planned.digests}
+        receipt = {
+            "unit": planned.number,
+            "blocks": planned.block_count,
+            "lines": planned.lines,
+            "digests": planned.digests,
+        }
         self._note(str(planned.number), receipt)
 
     def close(self) -> None:
@@ -48,7 +54,8 @@ class Receipts:
             return
         self._write_pending()
         spent = time.monotonic() - started
-        self._next_write_at = max(self._next_write_at, started - MOST_SAVED_SECONDS) + TIME_PER_WRITING_TIME * spent
+        wait_from = max(self._next_write_at, started - MOST_CREDIT_SECONDS)
+        self._next_write_at = wait_from + WAIT_PER_SECOND_WRITING * spent
 
     def _write_pending(self) -> None:
         if not self._pending:
@@ -70,9 +77,9 @@ def apply_receipts(journal: Journal, units: list[PlannedUnit], pattern: str = "*
             if planned is None:
                 continue
             if "block" in receipt:
-                planned.shards[receipt["block"]] = Shard(**receipt)
+                planned.results[receipt["block"]] = BlockResult(**receipt)
             else:
-                planned.blocks = receipt["blocks"]
+                planned.block_count = receipt["blocks"]
                 planned.lines = receipt["lines"]
                 planned.digests = receipt["digests"]
 
@@ -87,7 +94,7 @@ def unfinished_plan(journal: Journal) -> Manifest | None:
         # If the run was killed while it tidied up, some receipts may be gone. The manifest has what they said.
         published = {planned.number: planned for planned in finished.units}
         for index, planned in enumerate(plan.units):
-            if planned.blocks is None and planned.number in published:
+            if planned.block_count is None and planned.number in published:
                 plan.units[index] = published[planned.number]
     apply_receipts(journal, plan.units)
     return plan

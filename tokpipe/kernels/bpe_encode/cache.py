@@ -27,13 +27,13 @@ class Cache(NamedTuple):
     step_lines: Array
 
 
-class Batch(NamedTuple):
+class Lookups(NamedTuple):
     """Stretches of a text, its *items*, that are looked up together. A *miss* is an item that was not found."""
 
     # By item:
     starts: Array
     ends: Array
-    roles: Array  # tell texts of the same bytes apart; multiples of 64, which share a key's last byte with the size
+    roles: Array  # see workspace.py. A key's last byte has the role in its top two bits, and the size below them
     places: Array  # where its ids are in `ids`, or would be
 
     ids: Array  # those found, end to end
@@ -57,83 +57,83 @@ def make_cache(dtype: Any, lines: int) -> Cache:
     )
 
 
-def make_batch(size: int, dtype: Any, more_ids: int = 0) -> Batch:
+def make_lookups(size: int, dtype: Any, more_ids: int = 0) -> Lookups:
     """Return a batch with room for `size` items, for all the ids that the cache can have for them, and for more."""
     starts, ends, id_starts, id_ends = staggered(4, size)
     places, missed, chosen = staggered(3, size, np.int32)
     ids = np.zeros(size * KEY_BYTES + more_ids, dtype)
     roles = np.zeros(size, np.uint8)
-    return Batch(starts, ends, roles, places, ids, missed, id_starts, id_ends, chosen)
+    return Lookups(starts, ends, roles, places, ids, missed, id_starts, id_ends, chosen)
 
 
 @inline
-def _line_of(batch: Batch, item: int, text: Array, cache: Cache, keys: Array, key_number: int) -> int:
+def _line_of(lookups: Lookups, item: int, text: Array, cache: Cache, keys: Array, key_number: int) -> int:
     """Return an item's line, and store its key among `keys`."""
-    start = at(batch.starts, item)
-    size = at(batch.ends, item) - start
-    hashed = make_key(keys, key_number * KEY_BYTES, text, start, size, at(batch.roles, item))
+    start = at(lookups.starts, item)
+    size = at(lookups.ends, item) - start
+    hashed = make_key(keys, key_number * KEY_BYTES, text, start, size, at(lookups.roles, item))
     index_bits = lowest_bit(len(cache.lines))
     line_mask = len(cache.lines) - 2 * per_key(cache.lines)
     return (hashed >> (64 - index_bits)) & line_mask
 
 
 @inline
-def look_up(batch: Batch, count: int, text: Array, cache: Cache) -> int:
+def look_up(lookups: Lookups, count: int, text: Array, cache: Cache) -> int:
     """Copy the ids that the cache has for the first `count` items, and list the misses. Return how many those are."""
     written = misses = 0
     half_line = per_key(cache.lines)
     for first in range(0, count, _STEP):
         step_size = min(_STEP, count - first)
         for k in range(step_size):
-            line = _line_of(batch, first + k, text, cache, cache.step_keys, k)
+            line = _line_of(lookups, first + k, text, cache, cache.step_keys, k)
             put(cache.step_lines, k, line)
             prefetch(cache.lines, line)
         for k in range(step_size):
             line = at(cache.step_lines, k)
             is_miss = differences(cache.lines, line, cache.step_keys, k * KEY_BYTES) != 0
-            copy_key(batch.ids, written, cache.lines, line + half_line)
-            put(batch.places, first + k, written)
-            put(batch.missed, misses, first + k)
+            copy_key(lookups.ids, written, cache.lines, line + half_line)
+            put(lookups.places, first + k, written)
+            put(lookups.missed, misses, first + k)
             id_count = at(cache.lines, line + 2 * half_line - 1)
             ones_if_hit = is_miss - 1
             written += id_count & ones_if_hit
             misses += is_miss
-    put(batch.places, count, written)
-    put(batch.missed, misses, count)
+    put(lookups.places, count, written)
+    put(lookups.missed, misses, count)
     return misses
 
 
 @inline
-def first_alike(batch: Batch, miss: int, text: Array, cache: Cache, keys: Array, seen: Array) -> int:
+def first_alike(lookups: Lookups, miss: int, text: Array, cache: Cache, keys: Array, seen: Array) -> int:
     """Return an earlier miss with the same text if one is known, or else the miss itself. Ask for each in turn."""
-    item = at(batch.missed, miss)
-    slot = (_line_of(batch, item, text, cache, keys, miss) // KEY_BYTES) & (SEEN_SLOTS - 1)
+    item = at(lookups.missed, miss)
+    slot = (_line_of(lookups, item, text, cache, keys, miss) // KEY_BYTES) & (SEEN_SLOTS - 1)
     earlier = min(at(seen, slot), miss)  # it may be from another batch
     has_same_key = differences(keys, miss * KEY_BYTES, keys, earlier * KEY_BYTES) == 0
-    fits_key = at(batch.ends, item) - at(batch.starts, item) < KEY_BYTES
+    fits_key = at(lookups.ends, item) - at(lookups.starts, item) < KEY_BYTES
     first = earlier if has_same_key & fits_key else miss
     put(seen, slot, first)
     return first
 
 
 @inline
-def remember(batch: Batch, misses: int, roles: tuple[int, int], text: Array, ids: Array, cache: Cache) -> None:
+def remember(lookups: Lookups, misses: int, roles: tuple[int, int], text: Array, ids: Array, cache: Cache) -> None:
     """Store the misses that have one of two roles, and that fit a line. Their ids are in `ids`."""
     one_role, other_role = roles
     half_line = per_key(cache.lines)
     count = 0
     for miss in range(misses):
-        item = at(batch.missed, miss)
-        id_count = at(batch.id_ends, miss) - at(batch.id_starts, miss)
-        size = at(batch.ends, item) - at(batch.starts, item)
+        item = at(lookups.missed, miss)
+        id_count = at(lookups.id_ends, miss) - at(lookups.id_starts, miss)
+        size = at(lookups.ends, item) - at(lookups.starts, item)
         fits = (size < KEY_BYTES) & (id_count > 0) & (id_count < half_line)
-        put(batch.chosen, count, miss)
-        role = at(batch.roles, item)
+        put(lookups.chosen, count, miss)
+        role = at(lookups.roles, item)
         count += fits & ((role == one_role) | (role == other_role))
     for k in range(count):
-        miss = at(batch.chosen, k)
-        line = _line_of(batch, at(batch.missed, miss), text, cache, cache.step_keys, 0)
+        miss = at(lookups.chosen, k)
+        line = _line_of(lookups, at(lookups.missed, miss), text, cache, cache.step_keys, 0)
         copy_key(cache.lines, line, cache.step_keys, 0)
-        copy_key(cache.lines, line + half_line, ids, at(batch.id_starts, miss))
-        id_count = at(batch.id_ends, miss) - at(batch.id_starts, miss)
+        copy_key(cache.lines, line + half_line, ids, at(lookups.id_starts, miss))
+        id_count = at(lookups.id_ends, miss) - at(lookups.id_starts, miss)
         put(cache.lines, line + 2 * half_line - 1, id_count)

@@ -19,7 +19,7 @@ from tokpipe.kernels.pretokenize.cuts import find_cuts
 from tokpipe.kernels.pretokenize.segments import NO_TOKEN, Segments
 from tokpipe.kernels.simd import at, copy_run, put
 
-_NOT_BEGUN = -1  # in place of how far a segment is scanned
+_NOT_BEGUN = -1  # the value of `scanned` before a segment's first cut
 
 
 class Progress(NamedTuple):
@@ -31,7 +31,7 @@ class Progress(NamedTuple):
     written: int  # ids in the output; if negative, minus the size of scratch that it takes to go on
 
 
-class Output(NamedTuple):
+class Destination(NamedTuple):
     """Where the ids of the segments go."""
 
     ids: Array
@@ -41,7 +41,7 @@ class Output(NamedTuple):
 
 @inline
 def _write_fragments(
-    text: Array, count: int, finished: int, progress: Progress, output: Output, tables: Tables, work: Workspace
+    text: Array, count: int, finished: int, progress: Progress, output: Destination, tables: Tables, work: Workspace
 ) -> Progress:
     """Write a batch of fragments, which completes the snippets that missed up to `finished` and may begin the next.
 
@@ -49,7 +49,7 @@ def _write_fragments(
     miss, and then the miss is written.
     """
     snippets = work.snippets
-    batch = work.fragments.batch
+    lookups = work.fragments.lookups
     out = output.ids
     snippet_miss, copied, segment, written = progress
     fragment = fragment_miss = 0
@@ -60,20 +60,20 @@ def _write_fragments(
         # The snippets that were found before this one.
         written = copy_run(out, written, snippets.ids, copied, at(snippets.places, snippet))
         copied = at(snippets.places, snippet)
-        begins_here = at(batch.starts, fragment) == at(snippets.starts, snippet)  # and not in an earlier batch
+        begins_here = at(lookups.starts, fragment) == at(snippets.starts, snippet)  # and not in an earlier batch
         id_start = written if begins_here else at(snippets.id_starts, snippet_miss)
         put(snippets.id_starts, snippet_miss, id_start)
 
         # Its own fragments.
-        while at(batch.missed, fragment_miss) < past_fragment:
-            found_up_to = at(batch.places, at(batch.missed, fragment_miss))
-            written = copy_run(out, written, batch.ids, at(batch.places, fragment), found_up_to)
+        while at(lookups.missed, fragment_miss) < past_fragment:
+            found_up_to = at(lookups.places, at(lookups.missed, fragment_miss))
+            written = copy_run(out, written, lookups.ids, at(lookups.places, fragment), found_up_to)
             written = write_missed(text, fragment_miss, out, written, tables, work)
-            fragment = at(batch.missed, fragment_miss)
+            fragment = at(lookups.missed, fragment_miss)
             fragment_miss += 1
             if written < 0:
                 return Progress(snippet_miss, copied, segment, written)
-        written = copy_run(out, written, batch.ids, at(batch.places, fragment), at(batch.places, past_fragment))
+        written = copy_run(out, written, lookups.ids, at(lookups.places, fragment), at(lookups.places, past_fragment))
         fragment = past_fragment
 
         if at(snippets.roles, snippet) == GAP:  # which always misses
@@ -88,17 +88,17 @@ def _write_fragments(
 
 @inline
 def _encode_snippets(
-    text: Array, count: int, segment: int, written: int, output: Output, tables: Tables, work: Workspace
+    text: Array, count: int, segment: int, written: int, output: Destination, tables: Tables, work: Workspace
 ) -> tuple[int, int]:
     """Write the ids of a batch of snippets. Return the segment and the place in the output that they reach.
 
     If that place is negative, it is minus the size of scratch that the segment needs.
     """
     snippets = work.snippets
-    fragments = work.fragments.batch
+    fragments = work.fragments.lookups
     misses = look_up(snippets, count, text, work.cache)
-    progress = Progress(0, 0, segment, written)
-    leftover = Leftover(0, 0, False)
+    progress = Progress(misses=0, copied=0, segment=segment, written=written)
+    leftover = Leftover(start=0, end=0, is_in_snippet=False)
     while progress.misses < misses:
         fragment_count, finished, leftover = fill_batch(text, progress.misses, misses, leftover, tables, work)
         fragment_misses = look_up(fragments, fragment_count, text, work.cache)
@@ -126,14 +126,14 @@ def encode_segments(
     """
     cuts = work.snippets.starts
     roles = work.snippets.roles
-    output = Output(out, bounds, segments.tokens)
+    output = Destination(out, bounds, segments.tokens)
     segment = first  # that is being cut
     unwritten_segment = first
     written = at(bounds, first)
     count = 0  # of snippets in the batch
     scanned = _NOT_BEGUN
     while segment < len(segments.starts):
-        if scanned < 0:
+        if scanned == _NOT_BEGUN:
             put(cuts, count, at(segments.starts, segment))
             scanned = at(segments.starts, segment) + 1
         end = at(segments.ends, segment)

@@ -7,7 +7,7 @@ often than snippets do.
 
 from typing import NamedTuple
 
-from tokpipe.kernels.bpe_encode.cache import Batch, first_alike, remember
+from tokpipe.kernels.bpe_encode.cache import Lookups, first_alike, remember
 from tokpipe.kernels.bpe_encode.lanes import CELLS, LONGEST_LANE, Filled, merge_lanes, open_lane, read_lane
 from tokpipe.kernels.bpe_encode.merges import Merges, byte_pair, merge_bytes
 from tokpipe.kernels.bpe_encode.workspace import FRAGMENT, FRAGMENTS_PER_BATCH, GAP, WHOLE_ENTRY, Tables, Workspace
@@ -28,26 +28,26 @@ class Leftover(NamedTuple):
 
 
 @inline
-def _cut_pretoken(text: Array, i: int, end: int, count: int, batch: Batch, merges: Merges) -> tuple[int, int]:
-    """Add fragments from `i` until the pre-token ends or the batch is full. Return the place reached and its size.
+def _cut_pretoken(text: Array, i: int, end: int, count: int, lookups: Lookups, merges: Merges) -> tuple[int, int]:
+    """Add fragments from `i` until the pre-token ends or the batch is full.
 
-    Characters stay whole: they are few enough to be in the cache.
+    Return the place reached, and the batch's new size. Characters stay whole: they are few enough to be in the cache.
     """
-    put(batch.starts, count, i)
+    put(lookups.starts, count, i)
     while i < end - 1 and count < FRAGMENTS_PER_BATCH:
         size = min(end - 1 - i, FRAGMENTS_PER_BATCH - count, VECTOR - 1)
         character_starts = ~between(text, i + 1, FIRST_CONTINUATION, LAST_CONTINUATION) & ~(-1 << size)
         while character_starts:
             cut = i + 1 + lowest_bit(character_starts)
             character_starts = without_lowest_bit(character_starts)
-            put(batch.ends, count, cut)
-            put(batch.starts, count + 1, cut)
+            put(lookups.ends, count, cut)
+            put(lookups.starts, count + 1, cut)
             cannot_join = at(merges.joinable, byte_pair(text, cut - 1)) ^ 1
             count += cannot_join
         i += size
     if count == FRAGMENTS_PER_BATCH:
         return i, count
-    put(batch.ends, count, end)
+    put(lookups.ends, count, end)
     return end, count + 1
 
 
@@ -70,7 +70,7 @@ def fill_batch(
     Return the batch's size, how many of the misses are finished, and the new leftover.
     """
     snippets = work.snippets
-    batch = work.fragments.batch
+    lookups = work.fragments.lookups
     count = 0
     i, past, is_in_snippet = leftover  # `past` is the end of the pre-token that `i` is in
     while miss < misses and count < FRAGMENTS_PER_BATCH:
@@ -88,21 +88,21 @@ def fill_batch(
                 if len(tables.whole_entries.words.counts) > 0:
                     is_entry = count_of(tables.whole_entries, text, i, past) != NOT_FOUND
             if is_entry or is_plain or past - i <= tables.longest_uncut:
-                put(batch.starts, fragment, i)
-                put(batch.ends, fragment, past)
+                put(lookups.starts, fragment, i)
+                put(lookups.ends, fragment, past)
                 i = past
                 count = fragment + 1
             else:
-                i, count = _cut_pretoken(text, i, past, fragment, batch, tables.merges)
+                i, count = _cut_pretoken(text, i, past, fragment, lookups, tables.merges)
 
-            is_whole_snippet = (at(batch.ends, fragment) == stretch.end) & (not is_in_snippet)
+            is_whole_snippet = (at(lookups.ends, fragment) == stretch.end) & (not is_in_snippet)
             if is_entry:
                 role = WHOLE_ENTRY
             elif is_whole_snippet:  # so it needs no second line in the cache
                 role = at(snippets.roles, snippet)
             else:
                 role = FRAGMENT
-            put(batch.roles, fragment, role)
+            put(lookups.roles, fragment, role)
             is_in_snippet = i < stretch.end
         put(work.fragments.snippet_ends, miss, count)
         miss += not is_in_snippet
@@ -116,29 +116,29 @@ def merge_missed(text: Array, misses: int, written: int, tables: Tables, work: W
     A fragment gets no ids here if it repeats an earlier one, or if no lane takes it.
     """
     fragments = work.fragments
-    batch = fragments.batch
+    lookups = fragments.lookups
 
     count = 0
     for miss in range(misses):
-        fragment = at(batch.missed, miss)
-        original = first_alike(batch, miss, text, work.cache, fragments.keys, fragments.seen)
+        fragment = at(lookups.missed, miss)
+        original = first_alike(lookups, miss, text, work.cache, fragments.keys, fragments.seen)
         put(fragments.originals, miss, original)
-        put(batch.id_ends, miss, 0)
-        put(batch.chosen, count, miss)
-        fits_lane = at(batch.ends, fragment) - at(batch.starts, fragment) <= LONGEST_LANE
-        count += (original == miss) & fits_lane & (at(batch.roles, fragment) != WHOLE_ENTRY)
+        put(lookups.id_ends, miss, 0)
+        put(lookups.chosen, count, miss)
+        fits_lane = at(lookups.ends, fragment) - at(lookups.starts, fragment) <= LONGEST_LANE
+        count += (original == miss) & fits_lane & (at(lookups.roles, fragment) != WHOLE_ENTRY)
 
     taken = 0
     while taken < count:
-        filled = Filled(0, 0, 0)
+        filled = Filled(lanes=0, cells=0, lookups=0)
         while taken < count:
-            miss = at(batch.chosen, taken)
-            fragment = at(batch.missed, miss)
-            start = at(batch.starts, fragment)
-            end = at(batch.ends, fragment)
+            miss = at(lookups.chosen, taken)
+            fragment = at(lookups.missed, miss)
+            start = at(lookups.starts, fragment)
+            end = at(lookups.ends, fragment)
             if filled.cells + end - start >= CELLS:
                 break
-            put(batch.id_starts, miss, filled.cells)  # its lane's first cell, until the lane is read
+            put(lookups.id_starts, miss, filled.cells)  # its lane's first cell, until the lane is read
             put(fragments.lane_misses, filled.lanes, miss)
             filled = open_lane(work.lanes, filled, text, start, end, tables.characters, tables.merges)
             taken += 1
@@ -146,25 +146,25 @@ def merge_missed(text: Array, misses: int, written: int, tables: Tables, work: W
         for lane in range(filled.lanes):
             miss = at(fragments.lane_misses, lane)
             id_start = written
-            written = read_lane(work.lanes, at(batch.id_starts, miss), batch.ids, written)
-            put(batch.id_starts, miss, id_start)
-            put(batch.id_ends, miss, written)
+            written = read_lane(work.lanes, at(lookups.id_starts, miss), lookups.ids, written)
+            put(lookups.id_starts, miss, id_start)
+            put(lookups.id_ends, miss, written)
 
-    # A fragment with its snippet's role is stored as the snippet.
-    remember(batch, misses, (FRAGMENT, FRAGMENT), text, batch.ids, work.cache)
+    # Only the role FRAGMENT: a fragment that is a whole snippet is stored later, as that snippet.
+    remember(lookups, misses, (FRAGMENT, FRAGMENT), text, lookups.ids, work.cache)
 
 
 @inline
 def write_missed(text: Array, miss: int, out: Array, written: int, tables: Tables, work: Workspace) -> int:
     """Write the ids of a fragment that missed, and return their end; or minus the size of scratch that it needs."""
-    batch = work.fragments.batch
+    lookups = work.fragments.lookups
     original = at(work.fragments.originals, miss)
-    if at(batch.id_ends, original):  # a lane has merged it
-        return copy_run(out, written, batch.ids, at(batch.id_starts, original), at(batch.id_ends, original))
-    fragment = at(batch.missed, miss)
-    start = at(batch.starts, fragment)
-    end = at(batch.ends, fragment)
-    if at(batch.roles, fragment) != WHOLE_ENTRY:
+    if at(lookups.id_ends, original):  # a lane has merged it
+        return copy_run(out, written, lookups.ids, at(lookups.id_starts, original), at(lookups.id_ends, original))
+    fragment = at(lookups.missed, miss)
+    start = at(lookups.starts, fragment)
+    end = at(lookups.ends, fragment)
+    if at(lookups.roles, fragment) != WHOLE_ENTRY:
         return merge_bytes(text, start, end, out, written, tables.merges, work.scratch)
     put(out, written, count_of(tables.whole_entries, text, start, end))
     return written + 1

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tokpipe.kernels.bpe_encode.cache import SEEN_SLOTS, Batch, Cache, make_batch, make_cache
+from tokpipe.kernels.bpe_encode.cache import SEEN_SLOTS, Cache, Lookups, make_cache, make_lookups
 from tokpipe.kernels.bpe_encode.characters import Characters
 from tokpipe.kernels.bpe_encode.lanes import LONGEST_LANE, Lanes, make_lanes
 from tokpipe.kernels.bpe_encode.merges import Merges, Scratch, make_scratch
@@ -25,7 +25,8 @@ SNIPPET = 0  # a snippet, or a fragment that is all of one
 FRAGMENT = 64
 TAIL = 128  # as SNIPPET, but at the end of its segment, if the pattern splits white space otherwise there
 GAP = 192  # among snippets: what lies between one segment and the next. It has no ids of its own
-WHOLE_ENTRY = GAP  # among fragments: a pre-token in `Tables.whole_entries`. Neither of these two is ever stored
+# Two bits hold only four roles. These two can share a value, as neither is ever stored in the cache.
+WHOLE_ENTRY = GAP  # among fragments: a pre-token in `Tables.whole_entries`
 
 _FIRST_SCRATCH_SIZE = 1 << 12
 _LONGEST_UNCUT = 256  # bytes
@@ -35,7 +36,7 @@ _MOSTLY_JOINABLE = 0.5  # of the seams between characters of three bytes, the sh
 class Fragments(NamedTuple):
     """A batch of fragments, and what ties it to the snippets and to the lanes."""
 
-    batch: Batch
+    lookups: Lookups
     snippet_ends: Array  # by snippet that missed: the fragment after its last
     keys: Array  # by miss
     seen: Array  # by a few bits of its line: a miss
@@ -47,7 +48,7 @@ class Workspace(NamedTuple):
     """The memory that one thread encodes in."""
 
     cache: Cache
-    snippets: Batch  # a GAP follows those of each segment
+    snippets: Lookups  # a GAP follows those of each segment
     fragments: Fragments
     lanes: Lanes
     scratch: Scratch
@@ -76,7 +77,7 @@ def longest_uncut(merges: Merges) -> int:
 def make_workspace(dtype: Any, cache_lines: int = CACHE_LINES) -> Workspace:
     """Return a workspace for ids of some type, with an empty cache."""
     snippet_room = SNIPPETS_PER_BATCH + SPARE_CUTS + 2
-    snippets = make_batch(snippet_room, dtype)
+    snippets = make_lookups(snippet_room, dtype)
     snippets = snippets._replace(ends=snippets.starts[1:])  # each ends where the next starts
     fragments = _make_fragments(dtype, snippet_room)
     cache = make_cache(dtype, cache_lines)
@@ -85,11 +86,11 @@ def make_workspace(dtype: Any, cache_lines: int = CACHE_LINES) -> Workspace:
 
 def _make_fragments(dtype: Any, snippet_room: int) -> Fragments:
     """Return room for a batch of fragments, and for the ids that merging them gives."""
-    batch = make_batch(FRAGMENTS_PER_BATCH + 1, dtype, more_ids=FRAGMENTS_PER_BATCH * LONGEST_LANE)
-    batch.roles[:] = FRAGMENT
+    lookups = make_lookups(FRAGMENTS_PER_BATCH + 1, dtype, more_ids=FRAGMENTS_PER_BATCH * LONGEST_LANE)
+    lookups.roles[:] = FRAGMENT
     originals, lane_misses = staggered(2, FRAGMENTS_PER_BATCH, np.int32)
     return Fragments(
-        batch=batch,
+        lookups=lookups,
         snippet_ends=np.zeros(snippet_room, np.int32),
         keys=aligned(FRAGMENTS_PER_BATCH * KEY_BYTES),
         seen=np.zeros(SEEN_SLOTS, np.uint16),

@@ -1,7 +1,7 @@
 """Finding where records start and end in a buffer, without parsing them.
 
-A frame is the place of one record. A scan frames whole records only, and says how much of the buffer they use up, so
-that the next scan can start at the first record that was cut off. These buffers have no padding: vectors are read
+A frame is the place of one record. A kernel frames whole records only, and says how much of the buffer they use up, so
+that the next call can start at the first record that was cut off. These buffers have no padding: vectors are read
 while they fit, and the rest byte by byte.
 """
 
@@ -13,7 +13,7 @@ from tokpipe.kernels.jit import Array, inline, kernel
 from tokpipe.kernels.simd import VECTOR, at, count_bits, equal_to, lowest_bit, put
 from tokpipe.kernels.text.ascii import CR, LF, QUOTE
 
-# Marks, which say what a scan can tell of a record.
+# Marks, which say what framing can tell of a record.
 PLAIN = 0  # it is surely well formed
 DOUBTFUL = 1  # a full parser has to judge it
 TOO_DEEP = 2
@@ -30,7 +30,7 @@ class Frames(NamedTuple):
 
 
 def make_frames(room: int) -> Frames:
-    """Return arrays for a scan to fill, with room for so many records."""
+    """Return arrays for a kernel to fill, with room for so many records."""
     return Frames(
         starts=np.empty(room, np.int64),
         ends=np.empty(room, np.int64),

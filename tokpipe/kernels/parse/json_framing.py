@@ -33,7 +33,7 @@ from tokpipe.kernels.text.ascii import (
     ZERO,
 )
 
-# Layouts, which say how records follow each other: one per line, between commas, or with white space alone between.
+# Styles, which say how records follow each other: one per line, between commas, or with white space alone between.
 LINES, ARRAY, SEQUENCE = range(3)
 MAX_DEPTH = 200
 _CHECKED_DEPTH = 60  # the open brackets are the bits of one number
@@ -153,7 +153,7 @@ def _scan_scalar(data: Array, start: int) -> tuple[int, bool]:
 
 
 @inline
-def _scan_record(data: Array, i: int, layout: int) -> tuple[int, int, int]:
+def _scan_record(data: Array, i: int, style: int) -> tuple[int, int, int]:
     """Return where the record at `i` starts, after any white space, where it ends, and its mark."""
     start = -1
     byte = depth = deepest = 0
@@ -163,11 +163,11 @@ def _scan_record(data: Array, i: int, layout: int) -> tuple[int, int, int]:
     while i < len(data):
         previous = byte
         byte = at(data, i)
-        if layout == LINES:
+        if style == LINES:
             if byte == LF:
                 break
         elif depth <= 0:
-            is_over = byte in (COMMA, CLOSE_ARRAY) if layout == ARRAY else previous == CLOSE_OBJECT
+            is_over = byte in (COMMA, CLOSE_ARRAY) if style == ARRAY else previous == CLOSE_OBJECT
             if is_over:
                 break
         if byte in (BLANK, TAB, CR, LF):
@@ -222,7 +222,7 @@ def _scan_record(data: Array, i: int, layout: int) -> tuple[int, int, int]:
 
 
 @kernel
-def frame_json(data: Array, layout: int, final: bool, frames: Frames) -> tuple[int, int, int]:
+def frame_json(data: Array, style: int, final: bool, frames: Frames) -> tuple[int, int, int]:
     """Frame JSON records. Return their number, and the bytes and lines that they use up.
 
     Outside LINES, each record counts as a line. `final` means that no more data follows.
@@ -230,16 +230,16 @@ def frame_json(data: Array, layout: int, final: bool, frames: Frames) -> tuple[i
     """
     i = count = line = 0
     while i < len(data):
-        start, end, mark = _scan_record(data, i, layout)
-        if end == len(data) and (layout == ARRAY or not final):
+        start, end, mark = _scan_record(data, i, style)
+        if end == len(data) and (style == ARRAY or not final):
             break
-        if start < end or layout == ARRAY:
-            frame_start = i if layout == LINES else start
+        if start < end or style == ARRAY:
+            frame_start = i if style == LINES else start
             put_frame(frames, count, frame_start, end, line, mark)
             count += 1
         line += 1
-        if layout == ARRAY and at(data, end) == CLOSE_ARRAY:
+        if style == ARRAY and at(data, end) == CLOSE_ARRAY:
             return count, end, line
-        has_separator = layout != SEQUENCE
+        has_separator = style != SEQUENCE
         i = min(end + has_separator, len(data))
     return count, i, line

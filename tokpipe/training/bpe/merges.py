@@ -19,7 +19,7 @@ from tokpipe.tokenizer.models.bpe import BYTE_ORDER
 from tokpipe.training.bpe.numbering import Pair
 from tokpipe.training.memory import MemoryCost
 from tokpipe.workers.limits import give_back_memory
-from tokpipe.workers.progress import stage
+from tokpipe.workers.progress import showing_progress
 
 MEMORY_COST = MemoryCost("Merging", per_byte=16, per_word=64)
 
@@ -128,7 +128,7 @@ class _MergeLoop:
         """Make the given merges, then learn new ones until there are enough or no pair is left."""
         pool = ThreadPoolExecutor(self._threads)
         try:
-            with stage("Learning merges", self._token_count - BYTES, "merges") as advance:
+            with showing_progress("Learning merges", self._token_count - BYTES, "merges") as advance:
                 self._fill_partitions(pool)
                 helpers = self._start_helpers(pool)
                 token_count = self._lead_rounds(advance)

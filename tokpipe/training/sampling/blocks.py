@@ -8,8 +8,9 @@ import numpy as np
 import pyarrow as pa
 
 from tokpipe.corpus.batches import Batch
+from tokpipe.corpus.language_total import LanguageTotal
 from tokpipe.corpus.scan import Block
-from tokpipe.corpus.totals import LanguageTotal, Totals
+from tokpipe.corpus.totals import Totals
 from tokpipe.kernels.count.words import WordCounter, Words
 from tokpipe.kernels.jit import Array
 from tokpipe.settings import Training

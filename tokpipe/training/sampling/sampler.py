@@ -100,13 +100,13 @@ class Sampler:
         return settings.classic and not settings.holdout and self._estimated_size <= settings.sample
 
     def _take_survey(self) -> None:
-        job = functools.partial(survey_block, settings=self._settings, smallest_tracked=self._smallest_tracked)
-        for block, surveyed in self._first_pass("Sampling", job):
+        per_block = functools.partial(survey_block, settings=self._settings, smallest_tracked=self._smallest_tracked)
+        for block, surveyed in self._first_pass("Sampling", per_block):
             self._survey.add(block, surveyed)
 
     def _take_survey_and_count(self, tokenizer: Tokenizer) -> Sample | None:
         """Make the first pass, and count all words on the way. Return None if the text is too much after all."""
-        job = functools.partial(
+        per_block = functools.partial(
             survey_and_count_block,
             settings=self._settings,
             smallest_tracked=self._smallest_tracked,
@@ -114,7 +114,7 @@ class Sampler:
         )
         sample = Sample()
         fits = True
-        for block, (surveyed, counted) in self._first_pass("Counting words", job):
+        for block, (surveyed, counted) in self._first_pass("Counting words", per_block):
             self._survey.add(block, surveyed)
             fits = self._survey.passage_bytes <= self._settings.sample
             if fits:
@@ -122,10 +122,10 @@ class Sampler:
         return sample if fits else None
 
     def _first_pass(
-        self, title: str, job: Callable[[Block, Iterator[Batch]], Result]
+        self, title: str, per_block: Callable[[Block, Iterator[Batch]], Result]
     ) -> Iterator[tuple[Block, Result]]:
-        """Run a job on every block. Only this pass keeps the books, as any later one reads the same records."""
-        scan = Scan(job, self._corpus, BLOCK_SIZE, self._scratch)
+        """Run `per_block` on every block. Only this pass keeps the books, as any later one reads the same records."""
+        scan = Scan(per_block, self._corpus, BLOCK_SIZE, self._scratch)
         return scan.values(title, self._units, self.resources, self._books, self._scan_log)
 
     def _select(self) -> Selection:
@@ -141,8 +141,8 @@ class Sampler:
         return Selection(allocation.ranges, repeats)
 
     def _count_selected(self, selection: Selection, tokenizer: Tokenizer) -> Sample:
-        job = functools.partial(count_block, settings=self._settings, selection=selection, tokenizer=tokenizer)
-        scan = Scan(job, self._corpus, BLOCK_SIZE, self._scratch)
+        per_block = functools.partial(count_block, settings=self._settings, selection=selection, tokenizer=tokenizer)
+        scan = Scan(per_block, self._corpus, BLOCK_SIZE, self._scratch)
         sample = Sample()
         for block, counted in scan.values("Counting words", self._units, self.resources):
             sample.add(block, counted)
