@@ -254,16 +254,16 @@ def merge_loop(texts_file: str, tokenizer: str, size: str, threads: str) -> dict
     from tokpipe.kernels.count.words import WordCounter
     from tokpipe.text.arrays import slices
     from tokpipe.training.bpe.merges import Rules, learn_merges
-    from tokpipe.training.words import count_words
+    from tokpipe.training.words import count_pre_tokens
 
     texts = _read_texts(texts_file)
     counter = WordCounter()
     splitter = tokpipe.Tokenizer.load(tokenizer)
-    count_words(counter, texts[:1], splitter)
+    count_pre_tokens(counter, texts[:1], splitter)
     learn_merges(counter.words(), 10, int(threads), Rules())  # loads the kernels
     other_texts = texts[1:]
     for rows in slices(other_texts):
-        count_words(counter, other_texts[rows], splitter)
+        count_pre_tokens(counter, other_texts[rows], splitter)
     wanted = int(size) - 257  # the bytes and the EOS need no merge
     started = time.perf_counter()
     merges = learn_merges(counter.words(), wanted, int(threads), Rules())

@@ -37,3 +37,15 @@ def test_drift_in_a_scheduled_job(small_folder, tmp_path):
     assert len(errors) == 1 and "tokens_per_word of de went from" in errors[0]
     with refused(2, "Compare to a copy"):
         tokpipe.report(SAMPLE, small_folder, tmp_path / "r", max_drift=0.1, compare_to=tmp_path / "r")
+
+
+def test_gini_does_not_drift_because_a_language_is_gone(bytewise, tmp_path):
+    records = [{"id": 1, "lang": "en", "text": "a"}, {"id": 1, "lang": "de", "text": "bb"}]
+    parallel = {"align": "id", "reference": "en"}
+    tokpipe.report(write(tmp_path / "a.jsonl", records), bytewise, tmp_path / "earlier", **parallel)
+    drift = {"max_drift": {"gini": 0.01}, "compare_to": tmp_path / "earlier"}
+    records[1]["lang"] = "fr"
+    assert len(tokpipe.report(write(tmp_path / "b.jsonl", records), bytewise, **parallel, **drift)) == 2
+    records[1]["text"] = "bbbb"
+    with refused(4, "gini went from"):
+        tokpipe.report(write(tmp_path / "c.jsonl", records), bytewise, **parallel, **drift)

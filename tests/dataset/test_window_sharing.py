@@ -24,7 +24,7 @@ def data(small, tmp_path_factory):
 
 @pytest.mark.parametrize("seed", [None, 7])
 def test_windows_are_shared_out_seeded_and_resumable(seed, data, monkeypatch):
-    monkeypatch.setattr("tokpipe.dataset.windows.BLOCK_TOKENS", 1500)
+    monkeypatch.setattr("tokpipe.dataset.windows.STRETCH_TOKENS", 1500)
     ids = np.concatenate(list(data))
     by_rank = [data.windows(LENGTH, seed=seed, rank=rank, world_size=RANKS) for rank in range(RANKS)]
     offsets = [windows.offset(k) for windows in by_rank for k in range(len(windows))]

@@ -76,3 +76,12 @@ def test_a_job_in_parts(tmp_path):
     last = tokpipe.run(job)
     assert last["encode"]["shards_written"] == 0
     assert last["export"][0]["train"]["documents"] == 2000
+
+
+def test_a_part_counts_the_changed_files_and_not_their_units(small, tmp_path, caplog):
+    corpus = write(tmp_path / "c/a.jsonl", make_records(600))
+    settings = {"shard_size": "20KB"}
+    assert tokpipe.encode(corpus.parent, small, tmp_path / "d", part="0/2", **settings)["shards_written"] > 1
+    write(corpus, make_records(601))
+    tokpipe.encode(corpus.parent, small, tmp_path / "d", part="1/2", **settings)
+    assert "will encode 1 file: a.jsonl" in caplog.text

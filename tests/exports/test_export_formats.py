@@ -5,7 +5,7 @@ import os
 import numpy as np
 import pytest
 from exported import FORMAT_NAMES, RECORDS, ROW_LENGTH, exported_numbers, packed_rows, usual_settings
-from support import refused, write
+from support import SAMPLE, refused, write
 
 import tokpipe
 from tokpipe.exports.formats import packed
@@ -76,3 +76,11 @@ def test_wrong_settings(settings, message, data, tmp_path):
     with refused(2, message):
         tokpipe.export(data, tmp_path, **settings)
     assert os.listdir(tmp_path) in ([], [".tokpipe"])
+
+
+def test_datatroves_count_in_words_is_rounded_before_its_prefix_is_chosen(tmp_path):
+    bytewise = tokpipe.train(SAMPLE, vocab_size=257)
+    tokpipe.encode(write(tmp_path / "a.txt", "a" * 999_599), bytewise, tmp_path / "d", report=False)
+    tokpipe.export(tmp_path / "d", tmp_path / "e", format="datatrove")
+    (metadata,) = (tmp_path / "e").glob("train/*.ds.metadata")
+    assert metadata.read_text().split("\n")[1:] == ["999600", "1 MT"]

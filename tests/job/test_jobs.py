@@ -88,3 +88,16 @@ def test_each_section_keeps_its_own_split_of_one_rank_file(tmp_path):
     assert len(under_qwen) != len(under_its_own)
     assert tokpipe.Dataset(tmp_path / "dataset")[0].tolist()[:-1] == under_qwen
     assert summary["report"]["totals"][0]["tokens"] == len(under_its_own)
+
+
+def test_train_only_comes_before_a_part_that_the_file_names(tmp_path):
+    content = f"""
+        corpus = {{ paths = "{SAMPLE}" }}
+        train = {{ output = "tokenizer", vocab_size = 300 }}
+        encode = {{ output = "data", part = "0/1" }}
+    """
+    job = write(tmp_path / "job.toml", content)
+    with refused(2, "--train-only first"):
+        tokpipe.run(job)
+    assert list(tokpipe.run(job, train_only=True)) == ["train"]
+    assert tokpipe.run(job)["encode"]["part"] == [0, 1]

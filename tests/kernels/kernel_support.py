@@ -6,7 +6,7 @@ from support import from_json, write_learned
 
 from tokpipe.kernels.buffers import padded
 from tokpipe.kernels.count.words import WordCounter, Words
-from tokpipe.training.words import count_words
+from tokpipe.training.words import count_pre_tokens
 
 SPECIAL_TOKENS = ("<|endoftext|>",)
 
@@ -21,5 +21,5 @@ def count_pretokens(texts, split):
     """Return a table of the pre-tokens that a named split pattern finds in some texts."""
     tokenizer = from_json(write_learned([], split, SPECIAL_TOKENS))
     counter = WordCounter()
-    count_words(counter, pa.array(texts, pa.large_string()), tokenizer)
+    count_pre_tokens(counter, pa.array(texts, pa.large_string()), tokenizer)
     return counter.words()

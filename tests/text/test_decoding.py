@@ -8,10 +8,10 @@ import pytest
 from tokpipe.text.decoding import (
     UNDECODABLE,
     decode_text,
+    file_as_utf8,
     marked_encoding,
     starts_with_ascii,
     stream_encoding,
-    to_utf8,
     transcode,
     utf8_mark_size,
     without_mark,
@@ -27,7 +27,7 @@ ENCODINGS = ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"]
 def test_a_mark_names_the_encoding_and_is_dropped(text, encoding):
     content = (MARK + text).encode(encoding)
     assert decode_text(content) == text
-    assert to_utf8(content) == text.encode()
+    assert file_as_utf8(content) == text.encode()
 
 
 @pytest.mark.parametrize("encoding", ENCODINGS)
@@ -45,15 +45,15 @@ def test_text_is_decoded_strictly(content):
 
 @pytest.mark.parametrize("content", [b"", b"\n\x0e\n\x05<unk>\x15\0\0\0\0\xff", b"\n\0\xfe", b"caf\xe9.txt"])
 def test_content_without_a_mark_passes_uncopied(content):
-    assert to_utf8(content) is content
+    assert file_as_utf8(content) is content
 
 
 def test_file_names_behind_a_utf8_mark_keep_their_bytes():
-    assert to_utf8(MARK.encode() + b"caf\xe9.txt") == b"caf\xe9.txt"
+    assert file_as_utf8(MARK.encode() + b"caf\xe9.txt") == b"caf\xe9.txt"
 
 
 def test_bad_utf16_is_replaced():
-    assert to_utf8("ab".encode("utf-16")[:-1]) == "a\ufffd".encode()
+    assert file_as_utf8("ab".encode("utf-16")[:-1]) == "a\ufffd".encode()
 
 
 def test_marks_in_utf8():

@@ -6,7 +6,7 @@ from tokpipe.audit.measuring.documents import AuditInput
 from tokpipe.audit.measuring.passages import word_budget
 from tokpipe.audit.measuring.subjects import Subject
 from tokpipe.audit.measuring.tokens import TokenCounts, count_tokens
-from tokpipe.audit.measuring.words import count_words
+from tokpipe.audit.measuring.words import measure_words
 from tokpipe.audit.metrics.columns import Report
 from tokpipe.audit.metrics.figures import Figures, compute_figures
 from tokpipe.audit.metrics.intervals import CONFIDENCE
@@ -32,7 +32,7 @@ def audit(subjects: list[Subject], settings: Auditing, for_tokens: AuditInput, f
     """Measure a text under each subject. The two inputs hold the same documents in the same blocks."""
     tokens = count_tokens(for_tokens, subjects, settings.aligned_by)
     alignment = _align(tokens, settings)  # before the second pass, as it may refuse the text
-    words = count_words(for_words, tokens, subjects, settings)
+    words = measure_words(for_words, tokens, subjects, settings)
     figures = compute_figures(subjects, settings, tokens, words, alignment)
     report: Report = {
         "format": Owner.REPORT.format_name,

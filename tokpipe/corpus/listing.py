@@ -15,7 +15,7 @@ from tokpipe.settings import Corpus
 from tokpipe.settings.sizes import format_size
 from tokpipe.settings.urls import hide_credentials, is_url
 from tokpipe.storage.locations import full_path, join, listed_place, location
-from tokpipe.text.decoding import to_utf8, without_utf8_mark
+from tokpipe.text.decoding import file_as_utf8, without_utf8_mark
 
 
 class Source(NamedTuple):
@@ -91,7 +91,7 @@ def _read_input_list(list_path: str | None) -> list[str]:
         content = location(list_path).read_bytes()
     except FileNotFoundError:
         raise UsageError(f"The input list {list_path} does not exist. Check the path.") from None
-    content = without_utf8_mark(to_utf8(content))  # a list that was converted to UTF-16 can have two marks
+    content = without_utf8_mark(file_as_utf8(content))  # a list that was converted to UTF-16 can have two marks
     inputs = []
     for raw_line in content.splitlines():
         line = os.fsdecode(raw_line).strip()  # a file's name need not be UTF-8

@@ -80,7 +80,11 @@ class Dataset:
         return self._totals["documents"]
 
     def __getitem__(self, index: int) -> NDArray[Any]:
-        index = range(len(self))[operator.index(index)]  # counts a negative index from the end, or raises IndexError
+        index = operator.index(index)
+        if index < 0:
+            index += len(self)
+        if not 0 <= index < len(self):
+            raise IndexError(f"The dataset has {len(self):,} documents.")
         group = self._last_read
         if not group.holds_document(index):
             group = self._read_row_group(index, _IN_DOCUMENTS)

@@ -6,7 +6,7 @@ import os
 import random
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from tokpipe.corpus.rejected import REJECTED
 from tokpipe.dataset.folder import MANIFEST, SHARDS, TOKENIZER
@@ -113,17 +113,22 @@ def _check_in_worker(folder: Location, manifest: Manifest, shard: Shard, link: L
         yield str(shard.file), problem
 
 
+class _Reencoded(NamedTuple):
+    picked: list[Shard]
+    differing: list[Shard]  # those of them whose source now gives other ids
+
+
 def _reencode_some(
     folder: Location, manifest: Manifest, problems: Problems, settings: Verifying, resources: Resources
-) -> tuple[list[Shard], list[Shard]]:
-    """Pick some shards without problems and encode them again. Return them, and those of them that now differ."""
+) -> _Reencoded:
+    """Pick some shards without problems and encode them again."""
     from tokpipe.dataset.reencode import comparable_shards, differing_shards  # loads Numba
 
     if settings.source:
         manifest = replace(manifest, root=full_path(location(settings.source)))
     candidates = [shard for shard in comparable_shards(manifest) if shard.file not in problems]
     picked = random.Random(settings.seed).sample(candidates, min(settings.reencode, len(candidates)))
-    return picked, differing_shards(folder, manifest, picked, resources)
+    return _Reencoded(picked, differing_shards(folder, manifest, picked, resources))
 
 
 def _log_problems(folder: Location, problems: Problems, damaged_shards: int, is_writable: bool) -> None:

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from tokpipe.dataset.seeds import random_keys
 from tokpipe.errors import UsageError
 
-BLOCK_TOKENS = 1 << 20  # of a stretch
+STRETCH_TOKENS = 1 << 20
 POOL_STRETCHES = 32
 
 
@@ -52,7 +52,7 @@ class Windows:
         self._length = length
         self._seeds = None if seed is None else (seed, epoch)
         self._window_count = tokens // length
-        self._stretch_windows = max(1, BLOCK_TOKENS // length)
+        self._stretch_windows = max(1, STRETCH_TOKENS // length)
         self._turns = self._turns_of(rank, world_size, start)
 
         stretch_count = (self._window_count + self._stretch_windows - 1) // self._stretch_windows
@@ -119,11 +119,11 @@ class Windows:
 
 def _check_whole_number(name: str, value: object, minimum: int = 0) -> None:
     if not isinstance(value, int | np.integer) or value < minimum:
-        raise UsageError(f"{name} cannot be {value!r}. Give a whole number.")
+        raise UsageError(f"{name} cannot be {value!r}. Give a whole number of at least {minimum}.")
 
 
 def _rank_and_world_size(rank: int | None, world_size: int | None) -> tuple[int, int]:
-    """Return those that are given, or else those of torch.distributed, or else those of a lone process."""
+    """Return the rank and the world size: as given, or else torch.distributed's, or else 0 and 1."""
     if rank is not None and world_size is not None:
         return rank, world_size
     if rank is not None or world_size is not None:

@@ -13,7 +13,7 @@ from tokpipe.dataset.manifest import Manifest, PlacedShard
 from tokpipe.errors import UsageError
 from tokpipe.exports.mixing import find_quotas
 from tokpipe.exports.selection import SPLITS, TRAIN, VAL, Candidates, Quota, Selection
-from tokpipe.exports.survey import Survey
+from tokpipe.exports.shard_pass import ShardPass
 from tokpipe.log import some
 from tokpipe.settings import Resources
 from tokpipe.settings.exporting import Exporting
@@ -78,11 +78,11 @@ def take_census(dataset: Location, manifest: Manifest, settings: Exporting, reso
     quotas = dict.fromkeys(wanted, Quota(epochs=1))
     selection = Selection(settings.validation, settings.seed, quotas)
     shards = [placed for placed in manifest.placed_shards() if not quotas.keys().isdisjoint(placed.shard.languages)]
-    survey = Survey(dataset, manifest.layout, shards, selection, resources)
+    shard_pass = ShardPass(dataset, manifest.layout, shards, selection, resources)
     if weights or settings.tokens:
-        mixed = replace(selection, quotas=find_quotas(survey, weights, settings.tokens))
-        survey = replace(survey, selection=mixed)
-    return _count(survey)
+        mixed = replace(selection, quotas=find_quotas(shard_pass, weights, settings.tokens))
+        shard_pass = replace(shard_pass, selection=mixed)
+    return _count(shard_pass)
 
 
 def _find_label(query: str, labels: list[str], dataset: Location) -> str:
@@ -101,16 +101,16 @@ class _ShardCounts(NamedTuple):
     languages: dict[str, dict[str, int]]
 
 
-def _count(survey: Survey) -> Census:
-    selection = survey.selection
-    epoch_tokens: dict[str, list[list[int]]] = {split: [[] for _ in survey.shards] for split in SPLITS}
+def _count(shard_pass: ShardPass) -> Census:
+    selection = shard_pass.selection
+    epoch_tokens: dict[str, list[list[int]]] = {split: [[] for _ in shard_pass.shards] for split in SPLITS}
     counts: dict[str, Counter[str]] = {lang: Counter() for lang in selection.quotas}
-    for place, in_shard in survey.ask("Selecting", functools.partial(_count_shard, selection)):
+    for place, in_shard in shard_pass.ask("Selecting", functools.partial(_count_shard, selection)):
         for split in SPLITS:
             epoch_tokens[split][place] = in_shard.epoch_tokens[split]
         for lang in in_shard.languages.keys() & counts.keys():
             counts[lang].update(in_shard.languages[lang])
-    return Census(survey.dataset, survey.layout, selection, survey.shards, epoch_tokens, counts)
+    return Census(shard_pass.dataset, shard_pass.layout, selection, shard_pass.shards, epoch_tokens, counts)
 
 
 def _count_shard(selection: Selection, candidates: Candidates) -> _ShardCounts:

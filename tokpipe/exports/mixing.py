@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from tokpipe.errors import UsageError
 from tokpipe.exports.selection import Candidates, Quota
-from tokpipe.exports.survey import Survey
+from tokpipe.exports.shard_pass import ShardPass
 
 MOST_EPOCHS = 1000
 KEY_BITS = 63
@@ -37,26 +37,26 @@ class _Members(NamedTuple):
     tokens: NDArray[np.int64]
 
 
-def find_quotas(survey: Survey, weights: dict[str, float], budget: int | None) -> dict[str, Quota]:
-    """Return a quota for each language of the survey's selection, so that their tokens are in the given ratios.
+def find_quotas(shard_pass: ShardPass, weights: dict[str, float], budget: int | None) -> dict[str, Quota]:
+    """Return a quota for each language of the shard_pass's selection, so that their tokens are in the given ratios.
 
     Without weights, the languages keep their shares. Without a budget of tokens, no document is repeated.
     """
-    bucket_tokens = _weigh_languages(survey)
+    bucket_tokens = _weigh_languages(shard_pass)
     available = {lang: int(tokens.sum()) for lang, tokens in bucket_tokens.items()}
     targets = _token_targets(available, weights, budget)
     cutoffs = {lang: _find_cutoff(bucket_tokens[lang], target) for lang, target in targets.items()}
-    members = _fetch_members(survey, {lang: cutoff.bucket for lang, cutoff in cutoffs.items()})
+    members = _fetch_members(shard_pass, {lang: cutoff.bucket for lang, cutoff in cutoffs.items()})
     quotas = dict.fromkeys(available, Quota())
     for lang, cutoff in cutoffs.items():
         quotas[lang] = Quota(cutoff.epochs, key_bound=_first_key_left_out(members[lang], cutoff.tokens))
     return quotas
 
 
-def _weigh_languages(survey: Survey) -> dict[str, NDArray[np.int64]]:
+def _weigh_languages(shard_pass: ShardPass) -> dict[str, NDArray[np.int64]]:
     """Return each language's training tokens in each bucket."""
-    sums = {lang: np.zeros(BUCKETS, np.int64) for lang in survey.selection.quotas}
-    for _, in_shard in survey.ask("Weighing languages", _tokens_by_bucket):
+    sums = {lang: np.zeros(BUCKETS, np.int64) for lang in shard_pass.selection.quotas}
+    for _, in_shard in shard_pass.ask("Weighing languages", _tokens_by_bucket):
         for lang in in_shard.keys() & sums.keys():
             sums[lang] += in_shard[lang]
     return sums
@@ -96,10 +96,10 @@ def _find_cutoff(bucket_tokens: NDArray[np.int64], target: int) -> _Cutoff:
     return _Cutoff(epochs, bucket, tokens=remainder - in_lower_buckets)
 
 
-def _fetch_members(survey: Survey, buckets: dict[str, int]) -> dict[str, list[_Members]]:
+def _fetch_members(shard_pass: ShardPass, buckets: dict[str, int]) -> dict[str, list[_Members]]:
     """Return the training documents in one bucket of each language, shard by shard."""
     members: dict[str, list[_Members]] = {lang: [] for lang in buckets}
-    for _, in_shard in survey.ask("Drawing documents", functools.partial(_members_of, buckets)):
+    for _, in_shard in shard_pass.ask("Drawing documents", functools.partial(_members_of, buckets)):
         for lang, found in in_shard.items():
             members[lang].append(found)
     return members

@@ -82,7 +82,7 @@ class _ScatterTask(NamedTuple):
     inputs: list[Portion]
 
     def __str__(self) -> str:
-        return "a part of the shuffle"
+        return "a task of the shuffle"
 
 
 def shuffled(portions: list[Portion], output: Output, resources: Resources) -> list[Portion]:

@@ -9,8 +9,8 @@ from tokpipe.errors import InputError
 from tokpipe.exports.census import Census
 from tokpipe.exports.formats.base import DataFile, Format
 from tokpipe.exports.index import index_name
+from tokpipe.exports.metadata import DataFileMetadata, IndexFileMetadata, SplitMetadata
 from tokpipe.exports.portions import Portion, in_dataset_order
-from tokpipe.exports.record import DataFileRecord, IndexFileRecord, SplitRecord
 from tokpipe.exports.shuffle import shuffled
 from tokpipe.exports.stretches import Stretch, cut_stretches, dropped_with, file_bounds, last_stretch, portion_bounds
 from tokpipe.exports.writing import CompanionTask, WrittenStretch, write_companion, write_stretch
@@ -32,7 +32,7 @@ class SplitExporter:
     resources: Resources
     staged: dict[str, Location] = field(default_factory=dict)  # the files so far, by the names that they will have
 
-    def export(self, split: str) -> SplitRecord:
+    def export(self, split: str) -> SplitMetadata:
         """Add a split's files to `staged`, and return what export.json says of them."""
         portions = in_dataset_order(self.census, split, self.shuffle_seed or 0)
         if self.shuffle_seed is not None:
@@ -46,7 +46,7 @@ class SplitExporter:
             raise InputError(
                 f"The shards of {self.census.dataset} do not hold the tokens that they list. Run tokpipe verify."
             )
-        return SplitRecord(
+        return SplitMetadata(
             documents=sum(stretch.documents for stretch in written),
             tokens=tokens,
             padded=-tokens % self.format.row_length,
@@ -91,9 +91,9 @@ class SplitExporter:
         results = dict(map_tasks(f"Writing {split}", write, stretches, self.resources, sizes, "tokens"))
         return [results[number] for number in range(len(stretches)) if results[number].tokens]
 
-    def _stage_data_files(self, split: str, written: list[WrittenStretch]) -> list[DataFileRecord]:
+    def _stage_data_files(self, split: str, written: list[WrittenStretch]) -> list[DataFileMetadata]:
         """Name the data files, and write their companions."""
-        records = []
+        listed = []
         files = {}
         for number, (path, group) in enumerate(itertools.groupby(written, lambda stretch: stretch.data_file)):
             stretches = list(group)
@@ -104,9 +104,9 @@ class SplitExporter:
                 tokens=sum(stretch.tokens for stretch in stretches),
                 index_files=[stretch.index_file for stretch in stretches],
             )
-            records.append(DataFileRecord(file=name, offset=stretches[0].offset, tokens=files[name].tokens))
+            listed.append(DataFileMetadata(file=name, offset=stretches[0].offset, tokens=files[name].tokens))
         self._stage_companions(split, files)
-        return records
+        return listed
 
     def _stage_companions(self, split: str, files: dict[str, DataFile]) -> None:
         tasks = []
@@ -119,12 +119,12 @@ class SplitExporter:
         for number, task in enumerate(tasks):
             self.staged[task.name] = paths[number]
 
-    def _stage_index_files(self, split: str, written: list[WrittenStretch]) -> list[IndexFileRecord]:
+    def _stage_index_files(self, split: str, written: list[WrittenStretch]) -> list[IndexFileMetadata]:
         """Name the index files of the stretches in which a document starts."""
-        records: list[IndexFileRecord] = []
+        listed: list[IndexFileMetadata] = []
         for stretch in written:
             if stretch.documents:
-                name = index_name(split, number=len(records))
+                name = index_name(split, number=len(listed))
                 self.staged[name] = stretch.index_file
-                records.append(IndexFileRecord(file=name, offset=stretch.offset))
-        return records
+                listed.append(IndexFileMetadata(file=name, offset=stretch.offset))
+        return listed

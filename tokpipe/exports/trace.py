@@ -14,7 +14,7 @@ from tokpipe.dataset.tracing import Found, check_offset, describe_matches
 from tokpipe.errors import InputError, UsageError
 from tokpipe.exports.formats import FORMATS
 from tokpipe.exports.index import read_index
-from tokpipe.exports.record import IndexFileRecord, first_changed_file, has_record, read_record
+from tokpipe.exports.metadata import IndexFileMetadata, first_changed_file, has_metadata, read_metadata
 from tokpipe.exports.selection import TRAIN
 from tokpipe.settings.exporting import Exporting, Tracing
 from tokpipe.settings.recipe import with_defaults
@@ -40,7 +40,7 @@ def trace(path: Location, settings: Tracing) -> list[dict[str, Any]]:
         offset = extent.offset + settings.offset
         found = export.at_offset(extent.split, offset)
     tokenizer = Tokenizer.load(str(folder / TOKENIZER))
-    root = export.record["source_root"]
+    root = export.metadata["source_root"]
     return describe_matches(found, tokenizer, root=root, document_id=settings.id, offset=offset, path=path)
 
 
@@ -51,7 +51,7 @@ def _export_folder(path: Location) -> Location | None:
         folders = [parent, parent.parent]  # a format may give each split a folder
     else:
         folders = [path]
-    return next((folder for folder in folders if has_record(folder)), None)
+    return next((folder for folder in folders if has_metadata(folder)), None)
 
 
 class _Extent(NamedTuple):
@@ -67,11 +67,11 @@ class _Export:
 
     def __init__(self, folder: Location) -> None:
         self.folder = folder
-        self.record = read_record(folder)
-        changed = first_changed_file(folder, self.record)
+        self.metadata = read_metadata(folder)
+        changed = first_changed_file(folder, self.metadata)
         if changed is not None:
             raise InputError(f"{changed} is missing or has changed. Run the export command again.")
-        self._recipe = with_defaults(self.record["recipe"], Exporting)
+        self._recipe = with_defaults(self.metadata["recipe"], Exporting)
         format_name = self._recipe["format"]
         if format_name not in FORMATS:
             raise UsageError(f"{folder} has the format {format_name!r}. Upgrade tokpipe to read it.")
@@ -79,29 +79,29 @@ class _Export:
 
     def extent_of(self, path: Location) -> _Extent:
         """Return the tokens of a data file, or for the folder, those of all training files."""
-        splits = self.record["splits"]
+        splits = self.metadata["splits"]
         if not path.is_file():
             return _Extent(TRAIN, offset=0, tokens=splits[TRAIN]["tokens"])
         name = str(path.absolute()).removeprefix(f"{self.folder}/")
-        for split, split_record in splits.items():
-            for file in split_record["files"]:
+        for split, split_metadata in splits.items():
+            for file in split_metadata["files"]:
                 if file["file"] == name:
                     return _Extent(split, file["offset"], file["tokens"])
         raise UsageError(f"{name} is not one of the files of ids in {self.folder}. Name one of those, or the folder.")
 
     def with_id(self, document_id: str) -> Iterator[Found]:
-        for split, split_record in self.record["splits"].items():
-            yield from self._search(split, split_record["index"], pc.field("id") == document_id)
+        for split, split_metadata in self.metadata["splits"].items():
+            yield from self._search(split, split_metadata["index"], pc.field("id") == document_id)
 
     def at_offset(self, split: str, offset: int) -> Iterator[Found]:
-        index_files = self.record["splits"][split]["index"]
+        index_files = self.metadata["splits"][split]["index"]
         stop = bisect.bisect_right(index_files, offset, key=lambda file: file["offset"])
         # A document that straddles files is listed where it starts, which may be one index file earlier.
         start = max(0, stop - 2)
         holds_offset = (pc.field("offset") <= offset) & (pc.field("offset") + pc.field("tokens") > offset)
         yield from self._search(split, index_files[start:stop], holds_offset)
 
-    def _search(self, split: str, index_files: list[IndexFileRecord], condition: pc.Expression) -> Iterator[Found]:
+    def _search(self, split: str, index_files: list[IndexFileMetadata], condition: pc.Expression) -> Iterator[Found]:
         for file in index_files:
             for table in read_index(self.folder / file["file"]):
                 for row in table.filter(condition).to_pylist():
@@ -111,9 +111,9 @@ class _Export:
 
     def _read_ids(self, split: str, start: int, stop: int) -> NDArray[Any]:
         """Read a split's ids between two offsets, from as many files as hold some of them."""
-        dtype = np.dtype(self.record["dtype"])
+        dtype = np.dtype(self.metadata["dtype"])
         found = []
-        for file in self.record["splits"][split]["files"]:
+        for file in self.metadata["splits"][split]["files"]:
             start_in_file = max(0, start - file["offset"])
             stop_in_file = min(file["tokens"], stop - file["offset"])
             if start_in_file < stop_in_file:

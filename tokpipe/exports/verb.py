@@ -10,15 +10,14 @@ from tokpipe.errors import UsageError
 from tokpipe.exports.census import take_census
 from tokpipe.exports.formats import FORMATS
 from tokpipe.exports.formats.base import Format, Request
-from tokpipe.exports.record import (
-    RECORD,
-    RECORD_FORMAT,
-    RECORD_VERSION,
-    ExportRecord,
+from tokpipe.exports.metadata import (
+    FORMAT,
+    FORMAT_VERSION,
+    METADATA_FILE,
+    ExportMetadata,
     first_changed_file,
-    has_record,
-    read_record,
-    record_bytes,
+    has_metadata,
+    read_metadata,
 )
 from tokpipe.exports.selection import SPLITS, TRAIN, VAL
 from tokpipe.exports.splits import SplitExporter
@@ -28,7 +27,7 @@ from tokpipe.settings.exporting import Exporting
 from tokpipe.settings.recipe import Recipe, differences, recipe_of
 from tokpipe.storage.locations import Location, full_path
 from tokpipe.storage.output import Output
-from tokpipe.storage.owners import Owner
+from tokpipe.storage.owners import Owner, metadata_bytes
 from tokpipe.tokenizer import Tokenizer, engine_of
 from tokpipe.tokenizer.file_names import TOKENIZER_JSON
 from tokpipe.tokenizer.saving import portable_files
@@ -60,12 +59,12 @@ class ExportRun:
         setup = self._set_up()
         output = Output(self.folder, Owner.EXPORT)
         with output.working():
-            record = self._up_to_date_record(output, setup)
-            is_written = record is None
-            if record is None:
-                record = self._export(output, setup)
-        self._log_outcome(record, setup.format, is_written)
-        return self._summary(record, is_written)
+            metadata = self._up_to_date_metadata(output, setup)
+            is_written = metadata is None
+            if metadata is None:
+                metadata = self._export(output, setup)
+        self._log_outcome(metadata, setup.format, is_written)
+        return self._summary(metadata, is_written)
 
     def _set_up(self) -> _Setup:
         manifest = load_sound_manifest(self.dataset)
@@ -80,12 +79,12 @@ class ExportRun:
         recipe = recipe_of(self.settings) | {"tokenizer": manifest.tokenizer["fingerprint"]}
         return _Setup(manifest, tokenizer, export_format, recipe)
 
-    def _up_to_date_record(self, output: Output, setup: _Setup) -> ExportRecord | None:
-        """Return the record of the export in the folder, if this run would only write the same again."""
-        record = self._earlier_record(output)
-        if record is None:
+    def _up_to_date_metadata(self, output: Output, setup: _Setup) -> ExportMetadata | None:
+        """Return the metadata of the export in the folder, if this run would only write the same again."""
+        metadata = self._earlier_metadata(output)
+        if metadata is None:
             return None
-        changes = differences(record["recipe"], setup.recipe, Exporting)
+        changes = differences(metadata["recipe"], setup.recipe, Exporting)
         if changes and not self.settings.overwrite:
             raise UsageError(
                 f"{self.folder} was exported with other settings: {'; '.join(map(str, changes))}. It is unchanged. "
@@ -93,26 +92,26 @@ class ExportRun:
             )
         is_up_to_date = (
             not changes
-            and record["dataset"] == setup.manifest.content_digest()
-            and record["source_root"] == setup.manifest.root
-            and record["tokenizer_name"] == setup.format.tokenizer_name
-            and first_changed_file(self.folder, record) is None
+            and metadata["dataset"] == setup.manifest.content_digest()
+            and metadata["source_root"] == setup.manifest.root
+            and metadata["tokenizer_name"] == setup.format.tokenizer_name
+            and first_changed_file(self.folder, metadata) is None
         )
-        return record if is_up_to_date else None
+        return metadata if is_up_to_date else None
 
-    def _earlier_record(self, output: Output) -> ExportRecord | None:
-        """Check that the folder may be written to, and return the record of the export that it holds, if any."""
+    def _earlier_metadata(self, output: Output) -> ExportMetadata | None:
+        """Check that the folder may be written to, and return the metadata of the export that it holds, if any."""
         if output.claimed() & _OTHER_RESULTS or is_dataset(self.folder):
             raise UsageError(f"{self.folder} holds another of tokpipe's results. Give the export a folder of its own.")
-        output.adopt(RECORD, RECORD_FORMAT, [RECORD])
-        output.refuse_foreign([RECORD])
-        if not has_record(self.folder):
+        output.adopt(METADATA_FILE, FORMAT, [METADATA_FILE])
+        output.refuse_foreign([METADATA_FILE])
+        if not has_metadata(self.folder):
             return None
-        record = read_record(self.folder)
-        output.adopt(RECORD, RECORD_FORMAT, record["sizes"])
-        return record
+        metadata = read_metadata(self.folder)
+        output.adopt(METADATA_FILE, FORMAT, metadata["sizes"])
+        return metadata
 
-    def _export(self, output: Output, setup: _Setup) -> ExportRecord:
+    def _export(self, output: Output, setup: _Setup) -> ExportMetadata:
         """Write every file out of sight, then put them in the place of any earlier export."""
         census = take_census(self.dataset, setup.manifest, self.settings, self.resources)
         saved = portable_files(engine_of(setup.tokenizer))
@@ -125,9 +124,9 @@ class ExportRun:
         if not splits[TRAIN]["files"]:
             raise UsageError("Nothing is left to train on. Check --only-lang, --tokens, --validation and --length.")
         staged = exporter.staged | {name: output.stage(content) for name, content in tokenizer_files.items()}
-        record = ExportRecord(
-            format=RECORD_FORMAT,
-            format_version=RECORD_VERSION,
+        metadata = ExportMetadata(
+            format=FORMAT,
+            format_version=FORMAT_VERSION,
             tokpipe=__version__,
             recipe=setup.recipe,
             dataset=setup.manifest.content_digest(),
@@ -138,34 +137,34 @@ class ExportRun:
             splits=splits,
             sizes={name: path.stat().st_size for name, path in staged.items()},
         )
-        staged[RECORD] = output.stage(record_bytes(record))  # last, since it vouches for the others
+        staged[METADATA_FILE] = output.stage(metadata_bytes(metadata))  # last, since it vouches for the others
         output.replace_all(staged)
-        return record
+        return metadata
 
-    def _log_outcome(self, record: ExportRecord, export_format: Format, is_written: bool) -> None:
-        for split, totals in record["splits"].items():
+    def _log_outcome(self, metadata: ExportMetadata, export_format: Format, is_written: bool) -> None:
+        for split, totals in metadata["splits"].items():
             if totals["files"] or totals["dropped"]:
                 documents = counted(totals["documents"], "document")
                 tokens = counted(totals["tokens"], "token")
                 files = counted(len(totals["files"]), "file")
                 log.info("%s: %s, %s in %s%s", split, documents, tokens, files, export_format.remark(totals))
         wants_validation = self.settings.validation > 0 or export_format.trainer_needs_validation
-        if wants_validation and not record["splits"][VAL]["files"]:
+        if wants_validation and not metadata["splits"][VAL]["files"]:
             log.warning("There is no validation file. For one, give --validation a larger share.")
         if self.settings.mix and self.settings.shuffle is None:
             log.warning("The languages stand in the dataset's order. --shuffle SEED would interleave them.")
-        hint = export_format.hint.format(folder=full_path(self.folder), dtype=record["dtype"])
+        hint = export_format.hint.format(folder=full_path(self.folder), dtype=metadata["dtype"])
         state = "" if is_written else " (up to date)"
         log.info("Export: %s%s. To train on it: %s", self.folder, state, hint)
 
-    def _summary(self, record: ExportRecord, is_written: bool) -> dict[str, Any]:
+    def _summary(self, metadata: ExportMetadata, is_written: bool) -> dict[str, Any]:
         summary: dict[str, Any] = {
             "output": str(self.folder),
             "format": self.settings.format,
             "written": is_written,
-            "dtype": record["dtype"],
-            "languages": record["languages"],
+            "dtype": metadata["dtype"],
+            "languages": metadata["languages"],
         }
-        for split, totals in record["splits"].items():
+        for split, totals in metadata["splits"].items():
             summary[split] = {name: value for name, value in totals.items() if name != "index"}
         return summary

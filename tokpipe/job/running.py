@@ -57,7 +57,9 @@ class _JobRun:
         self._job = job
         self._overrides = overrides
         self._resources = dataclasses.asdict(resources)
-        self._part = overrides.part or (job.encode["part"] if job.encode else None)
+        self._part = overrides.part
+        if job.encode and not self._part and not overrides.train_only:  # which is the step before a file's part
+            self._part = job.encode["part"]
         self._outcome = Outcome()
         self._loaded: dict[_Named, Tokenizer] = {}
         self._trained: Tokenizer | None = None

@@ -8,7 +8,7 @@ own JSON files.
 import enum
 import json
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from tokpipe.storage.files import has_format
@@ -43,6 +43,11 @@ _NAMES = {
 _WITH_TOKENIZER_FOLDER = (Owner.DATASET, Owner.EXPORT)
 # If several of these list rejections, rejected.jsonl is the first one's.
 _WITH_REJECTIONS = (Owner.DATASET, Owner.TOKENIZER, Owner.REPORT)
+
+
+def metadata_bytes(metadata: Mapping[str, Any]) -> bytes:
+    """Return the content of training.json or export.json."""
+    return json.dumps(metadata, indent=1).encode() + b"\n"
 
 
 def other_owner(name: str, writer: Owner, folder: Location, claimed: Collection[str]) -> Owner | None:

@@ -15,7 +15,7 @@ from tokpipe.errors import UsageError
 SLICE = 1 << 21  # bytes of text per call of a kernel
 _OFFSET_BYTES = 8  # in an array of large strings
 _STRINGS_AT_A_TIME = 512  # taken from a Python iterable
-_RESERVED_IDS_PER_UNIT = 2  # of text: a byte in Arrow, a character in Python
+_RESERVED_IDS_PER_CHARACTER = 2  # of text: a byte in Arrow, a character in Python
 _MOST_RESERVED_IDS = 1 << 28
 _ID_BUFFER_GROWTH = 4  # generous, since pages that are never written take no memory
 _MOST_IDS_IN_A_LIST_ARRAY = (1 << 31) - 1
@@ -146,7 +146,7 @@ def likely_id_count(texts: Any) -> int:
         size = sum(map(operator.length_hint, texts))
     else:
         size = 0
-    return min(_RESERVED_IDS_PER_UNIT * size, _MOST_RESERVED_IDS)
+    return min(_RESERVED_IDS_PER_CHARACTER * size, _MOST_RESERVED_IDS)
 
 
 class IdBuffer:
@@ -180,3 +180,18 @@ def id_lists(ids: NDArray[Any], bounds: NDArray[np.int64]) -> pa.Array:
     if len(ids) > _MOST_IDS_IN_A_LIST_ARRAY:
         return pa.LargeListArray.from_arrays(bounds, ids)
     return pa.ListArray.from_arrays(bounds.astype(np.int32), ids)
+
+
+def take_ranges(data: NDArray[np.uint8], starts: NDArray[Any], ends: NDArray[Any]) -> pa.Array:
+    """Return the strings `data[starts[i]:ends[i]]`, which are in order and do not overlap."""
+    # An Arrow array has no gaps, so this one holds each range and then what lies before the next.
+    ranges_and_gaps = from_buffers(data, np.stack([starts, ends], axis=1).ravel())
+    return ranges_and_gaps.take(np.arange(0, len(ranges_and_gaps), 2))
+
+
+def label_masks(labels: pa.Array) -> Iterator[tuple[str, NDArray[np.bool_]]]:
+    """Yield each distinct label, with a mask of where it stands."""
+    coded = labels.dictionary_encode()
+    codes = coded.indices.to_numpy()
+    for code, label in enumerate(coded.dictionary.to_pylist()):
+        yield label, codes == code

@@ -33,7 +33,7 @@ def decode_text(content: bytes) -> str:
     return content.decode(marked_encoding(content) or UTF8)
 
 
-def to_utf8(content: bytes) -> bytes:
+def file_as_utf8(content: bytes) -> bytes:
     """Return a file's content as UTF-8 without a mark.
 
     Bad UTF-16 or UTF-32 becomes U+FFFD. Other content is not checked, as it may be binary or hold file names, and

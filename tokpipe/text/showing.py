@@ -2,6 +2,8 @@
 
 import unicodedata
 
+FORMULA_START = r"^(\s*[=+\-@]|[\t\r])"  # how a cell starts that a spreadsheet would run
+
 _SIGNS_FOR_BLANKS = {" ": "·", "\n": "↵", "\t": "→", "\r": "␍"}
 _DOTTED_CIRCLE = "◌"
 

@@ -9,7 +9,7 @@ from tokpipe.log import some
 from tokpipe.settings.sizes import GB, format_size
 from tokpipe.storage.compression import DamagedError, inflate
 from tokpipe.storage.locations import Location
-from tokpipe.text.decoding import to_utf8
+from tokpipe.text.decoding import file_as_utf8
 from tokpipe.tokenizer.definition import Definition
 from tokpipe.tokenizer.file_names import CONFIG_FILES, MAIN_FILES, SIDECAR_SUFFIX
 from tokpipe.tokenizer.formats.detection import read_any_format
@@ -90,7 +90,7 @@ def _read_file(file: Location) -> bytes:
                     raise DamagedError(f"is larger than a tokenizer may be ({format_size(LARGEST_FILE)})", remedy=False)
     except DamagedError as error:
         raise InputError(f"{file} {error}") from None
-    return to_utf8(bytes(content))
+    return file_as_utf8(bytes(content))
 
 
 def _read_config(path: Location) -> dict[str, Any]:

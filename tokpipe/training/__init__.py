@@ -1,5 +1,5 @@
 """The train verb: it samples a corpus, and has a model's trainer learn a tokenizer from the sample's words.
 
-`verb.py` runs it and `record.py` describes the result. `sampling/` draws the sample. Each model has a folder with a
+`verb.py` runs it and `metadata.py` describes the result. `sampling/` draws the sample. Each model has a folder with a
 `Trainer` (`trainer.py`), which `models.py` chooses. The other modules hold what any model needs.
 """

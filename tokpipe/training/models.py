@@ -6,5 +6,5 @@ from tokpipe.training.trainer import Trainer
 
 
 def choose_trainer(settings: Training) -> type[Trainer]:
-    """Return the class that trains the model that the settings ask for."""
+    """Return the trainer's class. BPE is the only model, so no setting decides it."""
     return BpeTrainer

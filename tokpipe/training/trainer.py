@@ -33,5 +33,5 @@ class Trainer(Protocol):
         """Learn a tokenizer of that name from the sample. Warn if it has fewer entries than were asked for."""
 
     @staticmethod
-    def summarize(record: Mapping[str, Any]) -> dict[str, Any]:
+    def summarize(metadata: Mapping[str, Any]) -> dict[str, Any]:
         """Return the keys that this model adds to the run's summary, given the content of training.json."""

@@ -1,6 +1,6 @@
 """The train verb: keep the tokenizer that a folder has, or train one and write it there."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from tokpipe.corpus.listing import Listing, list_corpus
@@ -11,25 +11,25 @@ from tokpipe.settings import Corpus, Resources, Training
 from tokpipe.settings.recipe import Recipe, differences
 from tokpipe.storage.locations import Location
 from tokpipe.storage.output import Output
-from tokpipe.storage.owners import Owner
+from tokpipe.storage.owners import Owner, metadata_bytes
 from tokpipe.tokenizer import Tokenizer, engine_of
 from tokpipe.tokenizer.file_names import CONFIG_FILE, TOKENIZER_JSON
 from tokpipe.tokenizer.saving import files_as_given
-from tokpipe.training.models import choose_trainer
-from tokpipe.training.record import (
+from tokpipe.training.metadata import (
     FORMAT,
-    RECORD,
-    Record,
+    METADATA_FILE,
+    Metadata,
     identify_files,
-    make_record,
-    read_record,
-    record_bytes,
+    make_metadata,
+    read_metadata,
     training_recipe,
 )
+from tokpipe.training.models import choose_trainer
 from tokpipe.training.scoring import score_held_out
 from tokpipe.training.trainer import Trainer
+from tokpipe.training.word_list import domain_words
 
-_FILES = (RECORD, CONFIG_FILE, TOKENIZER_JSON)
+_FILES = (METADATA_FILE, CONFIG_FILE, TOKENIZER_JSON)
 _UNNAMED = "tokenizer"
 _REMEDY = "It is unchanged. Choose another output folder, or give --retrain to replace it and all its ids."
 
@@ -53,12 +53,16 @@ class TrainRun:
     corpus_may_change: bool = False  # as under a job, whose tokenizer must outlive the corpus it was trained on
 
     def run(self) -> Trained:
+        if self.settings.word_list:
+            # The list may be a pipe, which can be read only once.
+            with_words = replace(self.settings, word=tuple(domain_words(self.settings)), word_list=None)
+            return replace(self, settings=with_words).run()
         trainer_class = choose_trainer(self.settings)
         trainer = trainer_class(self.settings)  # first, so that impossible settings are refused before any work
         listing = list_corpus(self.corpus)
         if self.folder is None:
-            tokenizer, record = self._train(trainer, listing, ScanLog(), output=None)
-            return self._result(tokenizer, record, trained=True)
+            tokenizer, metadata = self._train(trainer, listing, ScanLog(), output=None)
+            return self._result(tokenizer, metadata, trained=True)
         return self._keep_or_train(trainer, listing, Output(self.folder, Owner.TOKENIZER))
 
     def kept(self, listing: Listing) -> Trained | None:
@@ -70,24 +74,24 @@ class TrainRun:
         if self.folder is None or self.settings.retrain or not (self.folder / TOKENIZER_JSON).exists():
             return None
         try:
-            record = read_record(self.folder)
-            recipe = dict(record["settings"])
-            fingerprint = record["fingerprint"]
-            trained_on = record["corpus"]
+            metadata = read_metadata(self.folder)
+            recipe = dict(metadata["settings"])
+            fingerprint = metadata["fingerprint"]
+            trained_on = metadata["corpus"]
         except (FileNotFoundError, ValueError, KeyError, TypeError):
-            raise UsageError(f"{self.folder} holds a tokenizer with no valid {RECORD}. {_REMEDY}") from None
+            raise UsageError(f"{self.folder} holds a tokenizer with no valid {METADATA_FILE}. {_REMEDY}") from None
         self._refuse_other_settings(recipe)
         tokenizer = Tokenizer.load(str(self.folder))
         if tokenizer.fingerprint != fingerprint:
             raise InputError(
-                f"{self.folder / TOKENIZER_JSON} is not the tokenizer that its {RECORD} describes. {_REMEDY}"
+                f"{self.folder / TOKENIZER_JSON} is not the tokenizer that its {METADATA_FILE} describes. {_REMEDY}"
             )
         corpus_changed = trained_on != identify_files(listing)
         if corpus_changed and not self.corpus_may_change:
             raise UsageError(f"{self.folder} was trained on other input files. {_REMEDY}")
         caveat = ", though the corpus has changed since" if corpus_changed else ""
         log.info("Tokenizer: keeping the one at %s%s. --retrain would replace it.", self.folder, caveat)
-        return self._result(tokenizer, record, trained=False)
+        return self._result(tokenizer, metadata, trained=False)
 
     def _refuse_other_settings(self, stored: Recipe) -> None:
         changed = differences(stored, training_recipe(self.settings, self.corpus), Training, Corpus)
@@ -96,7 +100,7 @@ class TrainRun:
             raise UsageError(f"{self.folder} was trained with other settings: {listed}. {_REMEDY}")
 
     def _keep_or_train(self, trainer: Trainer, listing: Listing, output: Output) -> Trained:
-        output.adopt(RECORD, FORMAT, _FILES)
+        output.adopt(METADATA_FILE, FORMAT, _FILES)
         output.refuse_foreign(_FILES)
         if kept := self.kept(listing):
             return kept
@@ -104,17 +108,17 @@ class TrainRun:
             if kept := self.kept(listing):  # another run may have ended since the first look
                 return kept
             scan_log = ScanLog()
-            tokenizer, record = self._train(trainer, listing, scan_log, output)
+            tokenizer, metadata = self._train(trainer, listing, scan_log, output)
             output.remove([REJECTED])
             # tokenizer.json comes last: it is what makes the folder look finished.
             tokenizer_files = files_as_given(engine_of(tokenizer))
-            output.write({**scan_log.rejected_file(), RECORD: record_bytes(record), **tokenizer_files})
+            output.write({**scan_log.rejected_file(), METADATA_FILE: metadata_bytes(metadata), **tokenizer_files})
         log.info("Tokenizer: %s entries at %s", f"{tokenizer.vocab_size:,}", self.folder)
-        return self._result(tokenizer, record, trained=True)
+        return self._result(tokenizer, metadata, trained=True)
 
     def _train(
         self, trainer: Trainer, listing: Listing, scan_log: ScanLog, output: Output | None
-    ) -> tuple[Tokenizer, Record]:
+    ) -> tuple[Tokenizer, Metadata]:
         # This loads Numba, which a run that keeps its tokenizer does not need.
         from tokpipe.training.sampling.sampler import Sampler
 
@@ -123,6 +127,7 @@ class TrainRun:
             if output and scan_log.rejections:
                 output.refuse_other_results([REJECTED])
 
+        recipe = training_recipe(self.settings, self.corpus)  # now, as the files that it reads may change later
         sampler = Sampler(
             listing,
             self.corpus,
@@ -136,23 +141,22 @@ class TrainRun:
         scores = score_held_out(sampler.held_out, learned.tokenizer)
         if learned.tokenizer.eos_id is None:
             log.warning("None of the special tokens is a known EOS, so encoding will need --eos.")
-        recipe = training_recipe(self.settings, self.corpus)
-        return learned.tokenizer, make_record(learned, recipe, listing, scores)
+        return learned.tokenizer, make_metadata(learned, recipe, listing, scores)
 
     def _tokenizer_name(self) -> str:
         if self.folder is None:
             return _UNNAMED
         return self.folder.absolute().name or _UNNAMED
 
-    def _result(self, tokenizer: Tokenizer, record: Record, *, trained: bool) -> Trained:
+    def _result(self, tokenizer: Tokenizer, metadata: Metadata, *, trained: bool) -> Trained:
         summary = {
             "output": None if self.folder is None else str(self.folder),
             "vocab_size": tokenizer.vocab_size,
-            **choose_trainer(self.settings).summarize(record),
+            **choose_trainer(self.settings).summarize(metadata),
             "trained": trained,
-            "held_out": record["held_out"],
-            "memory": record["memory"],
+            "held_out": metadata["held_out"],
+            "memory": metadata["memory"],
             "fingerprint": tokenizer.fingerprint,
-            "sample": {key: value for key, value in record["sample"].items() if key != "languages"},
+            "sample": {key: value for key, value in metadata["sample"].items() if key != "languages"},
         }
         return Trained(tokenizer, summary)

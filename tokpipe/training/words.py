@@ -12,7 +12,7 @@ from tokpipe.tokenizer import Tokenizer, engine_of
 from tokpipe.tokenizer.stretches import gather_stretches
 
 
-def count_words(counter: WordCounter, texts: pa.Array, tokenizer: Tokenizer) -> None:
+def count_pre_tokens(counter: WordCounter, texts: pa.Array, tokenizer: Tokenizer) -> None:
     """Add the pre-tokens that a tokenizer cuts the texts into to a counter."""
     for words in engine_of(tokenizer).pre_tokens(texts):
         counter.add(words)

@@ -5,7 +5,6 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 
 import pyarrow.compute as pc
-import xxhash
 
 from tokpipe.audit.measuring.documents import (
     DocumentIds,
@@ -13,7 +12,7 @@ from tokpipe.audit.measuring.documents import (
     Identity,
     PerBlock,
     Result,
-    encode_documents,
+    ids_of_batch,
     text_round_trips,
 )
 from tokpipe.corpus.batches import Batch
@@ -24,6 +23,7 @@ from tokpipe.corpus.scan import Block, Scan
 from tokpipe.settings import Corpus, Resources
 from tokpipe.storage.locations import Location
 from tokpipe.text.arrays import slices
+from tokpipe.text.hashes import text_hash
 from tokpipe.tokenizer import Tokenizer, engine_of
 
 
@@ -85,14 +85,14 @@ class _ReadDocuments:
         return DocumentSizes(self._batch.lang, pc.binary_length(self._batch.text).to_numpy())
 
     def ids(self, tokenizer: Tokenizer) -> DocumentIds:
-        return encode_documents(self._batch, tokenizer)
+        return ids_of_batch(self._batch, tokenizer)
 
     def text(self, row: int) -> bytes:
         return bytes(self._batch.text[row].as_buffer())
 
     def identity(self, row: int) -> Identity:
-        text_hash = xxhash.xxh3_64_intdigest(self._batch.text[row].as_buffer())
-        return Identity(self._batch.id[row].as_py(), int(self._batch.position[row]), text_hash)
+        hashed = text_hash(self._batch.text[row].as_buffer())
+        return Identity(self._batch.id[row].as_py(), int(self._batch.position[row]), hashed)
 
     def round_trips(self, row: int, tokenizer: Tokenizer) -> bool:
         return engine_of(tokenizer).is_lossless or text_round_trips(self.text(row), tokenizer)

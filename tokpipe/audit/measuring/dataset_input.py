@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import xxhash
 
 from tokpipe.audit.measuring.documents import (
     DocumentIds,
@@ -15,7 +14,7 @@ from tokpipe.audit.measuring.documents import (
     Identity,
     PerBlock,
     Result,
-    encode_documents,
+    ids_of_batch,
     text_round_trips,
 )
 from tokpipe.corpus.batches import Batch
@@ -29,7 +28,8 @@ from tokpipe.kernels.jit import Array
 from tokpipe.kernels.text.decode import decode_ids
 from tokpipe.settings import Resources
 from tokpipe.storage.locations import Location
-from tokpipe.text.arrays import buffers, from_buffers
+from tokpipe.text.arrays import buffers, take_ranges
+from tokpipe.text.hashes import text_hash
 from tokpipe.tokenizer import Tokenizer, engine_of
 from tokpipe.tokenizer.vocabulary import EntryBytes
 from tokpipe.workers.executor import map_tasks
@@ -139,7 +139,7 @@ class _StoredDocuments:
     def ids(self, tokenizer: Tokenizer) -> DocumentIds:
         if self._made_the_ids(tokenizer):
             return self._stored_ids
-        return encode_documents(self.batch(), tokenizer)
+        return ids_of_batch(self.batch(), tokenizer)
 
     def text(self, row: int) -> bytes:
         ids = self._read_ids(self._starts[row], self._ends[row])
@@ -156,7 +156,7 @@ class _StoredDocuments:
             return True
         if self._made_the_ids(tokenizer):
             # The source's text is not at hand, but its hash is.
-            return xxhash.xxh3_64_intdigest(self.text(row)) == self.identity(row).text_hash
+            return text_hash(self.text(row)) == self.identity(row).text_hash
         return text_round_trips(self.text(row), tokenizer)
 
     def _made_the_ids(self, tokenizer: Tokenizer) -> bool:
@@ -204,6 +204,4 @@ class _StoredDocuments:
             texts = [self.text(row) for row in range(len(stored.starts))]
             return pa.array(texts, pa.large_binary()).view(pa.large_string())
         data, offsets = buffers(self._engine.vocabulary.entries.take(stored.ids))
-        starts_and_ends = np.stack([stored.starts, stored.ends], axis=1).ravel()
-        texts_and_gaps = from_buffers(data, offsets[starts_and_ends])  # a gap holds an EOS and a BOS, if any
-        return texts_and_gaps.take(np.arange(0, len(texts_and_gaps), 2))
+        return take_ranges(data, offsets[stored.starts], offsets[stored.ends])  # without any EOS and BOS

@@ -71,7 +71,7 @@ class AuditInput(Protocol):
         """Run `per_block` on workers, for all blocks or for some. Yield each block and its result, in any order."""
 
 
-def encode_documents(batch: Batch, tokenizer: Tokenizer) -> DocumentIds:
+def ids_of_batch(batch: Batch, tokenizer: Tokenizer) -> DocumentIds:
     """Return the ids of a batch. If the tokenizer refuses a text, the error names the document."""
     with naming_documents(batch):
         encoded = engine_of(tokenizer).encode(batch.text)

@@ -17,6 +17,7 @@ from tokpipe.audit.measuring.tokens import TokenCounts
 from tokpipe.corpus.scan import Block
 from tokpipe.kernels.jit import Array
 from tokpipe.settings.auditing import COUNTED_WHOLE, LEAST_WORD_SAMPLE, SHARED_WORD_SAMPLE, WordCounting
+from tokpipe.text.arrays import label_masks
 
 # Text varies more between documents than within one, so many short passages beat a few long ones.
 _PASSAGE_SIZE = 1000
@@ -108,11 +109,9 @@ class DocumentFinder:
 
     def find(self, documents: DocumentSizes) -> Iterator[SampledDocument]:
         """Yield the sampled ones among the block's next documents."""
-        coded = documents.langs.dictionary_encode()
-        codes = coded.indices.to_numpy()
-        for code, lang in enumerate(coded.dictionary.to_pylist()):
+        for lang, is_lang in label_masks(documents.langs):
             if lang in self._passages:
-                rows = np.flatnonzero(codes == code)
+                rows = np.flatnonzero(is_lang)
                 yield from self._find_in_language(lang, rows, documents.sizes[rows])
 
     def _find_in_language(self, lang: str, rows: Array, sizes: Array) -> Iterator[SampledDocument]:

@@ -56,7 +56,7 @@ class WordCounts(NamedTuple):
     excerpt: Excerpt
 
 
-def count_words(
+def measure_words(
     text: AuditInput, counted: TokenCounts, subjects: list[Subject], settings: Auditing
 ) -> dict[str, WordCounts]:
     """Draw a sample of each language of a text that has been counted, and count its words."""

@@ -58,7 +58,11 @@ class ThresholdCheck:
         if method["words"] != settings.words:
             raise UsageError(f"The earlier report has --words {method['words']}. Give the same.")
         needs_reference = any(limit.metric in _PARALLEL_METRICS for limit in self._thresholds.max_drift)
-        if needs_reference and not matching(settings.reference or "", [method["reference"] or "?"]):
+        if not needs_reference:
+            return
+        if method["reference"] is None:
+            raise UsageError("The earlier report has no --reference. Compare to one that has.")
+        if not settings.reference or not matching(settings.reference, [method["reference"]]):
             raise UsageError(f"The earlier report has --reference {method['reference']}. Give the same.")
 
     def _maximum_breaches(self, tokenizer: str, rows: dict[str, Row]) -> Iterator[Breach]:
@@ -76,7 +80,10 @@ class ThresholdCheck:
         earlier_rows = _rows_by_language(self.earlier, earlier_name)
         for limit, lang in _limits_by_language(self._thresholds.max_drift, earlier_rows):
             old = earlier_rows.get(lang, {}).get(limit.metric)
-            new = rows.get(lang, {}).get(limit.metric)
+            if limit.metric == "gini":  # which is the same in every row, and outlives any one language
+                new = next(iter(rows.values()), {}).get(limit.metric)
+            else:
+                new = rows.get(lang, {}).get(limit.metric)
             if problem := _drift_problem(limit, old, new):
                 yield _breach(tokenizer, lang, limit, new, problem)
 

@@ -65,7 +65,10 @@ def baseline_usage(baseline: Subject, languages: dict[str, Language], vocab_size
 
 
 def _whole_word_usage(languages: dict[str, Language], vocab_size: int) -> Usage:
-    """A held-out word is unknown if it is not among the commonest words of the rest of the text."""
+    """Return the tokens and the unknown rate of the whole-word baseline.
+
+    A held-out word is unknown if it is not among the commonest words of the rest of the text.
+    """
     tables = {lang: _scaled_to_all_text(language) for lang, language in languages.items()}
     unknown = _unknown_words(tables, vocab_size)
     held_out = {lang: _sum_in_fixed_order(table["held_out"].to_numpy()) for lang, table in tables.items()}

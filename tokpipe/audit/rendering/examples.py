@@ -44,7 +44,7 @@ def make_example(language: Language, tokenizers: list[MeasuredTokenizer]) -> Exa
     tokenized = []
     for measured in tokenizers:
         tokenizer = measured.vocabulary.tokenizer
-        words = [_tokens(word, tokenizer) for word in _most_fragmented(language.word_table, measured.subject)]
+        words = [_tokens(word, tokenizer) for word in _costliest_words(language.word_table, measured.subject)]
         split_words = [tokens for tokens in words if len(tokens) > 1]
         tokenized.append(Tokenized(measured.subject.name, _tokens(text, tokenizer), split_words))
     return Example(text, tokenized)
@@ -59,7 +59,7 @@ def _shortened(excerpt: str) -> str:
     return excerpt[:end]
 
 
-def _most_fragmented(word_table: pa.Table, subject: Subject) -> list[str]:
+def _costliest_words(word_table: pa.Table, subject: Subject) -> list[str]:
     """Return the words that fall into the most tokens. Those that recur are preferred."""
     if not len(word_table):
         return []

@@ -4,8 +4,7 @@ import polars as pl
 
 from tokpipe.audit.metrics.columns import CURVE_COLUMN_TYPES, Report, column_types
 from tokpipe.audit.metrics.figures import MeasuredTokenizer
-
-_FORMULA_START = r"^(\s*[=+\-@]|[\t\r])"
+from tokpipe.text.showing import FORMULA_START
 
 
 def as_frame(report: Report) -> pl.DataFrame:
@@ -30,4 +29,4 @@ def vocabulary_frame(tokenizers: list[MeasuredTokenizer]) -> pl.DataFrame:
 
 def as_csv(table: pl.DataFrame) -> str:
     """Return a table as CSV. An apostrophe keeps a spreadsheet from running a label or a token as a formula."""
-    return table.with_columns(pl.col(pl.String).str.replace(_FORMULA_START, "'$1")).write_csv()
+    return table.with_columns(pl.col(pl.String).str.replace(FORMULA_START, "'$1")).write_csv()

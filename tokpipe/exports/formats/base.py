@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from tokpipe.dataset.layout import INPUT_IDS
 from tokpipe.exports.index import read_index
-from tokpipe.exports.record import SplitRecord
+from tokpipe.exports.metadata import SplitMetadata
 from tokpipe.settings.exporting import FILE_TOKENS, Exporting
 from tokpipe.settings.recipe import Recipe
 from tokpipe.storage.locations import Location
@@ -128,7 +128,7 @@ class Format:
         """Return what makes each file that stands beside a data file, by the suffix that replaces the data file's."""
         return {}
 
-    def remark(self, split: SplitRecord) -> str:
+    def remark(self, split: SplitMetadata) -> str:
         """Return what to add to the line of the log that sums up a split."""
         return ""
 

@@ -38,6 +38,7 @@ def _document_ends(file: DataFile) -> Iterator[bytes]:
 
 def _readable_count(tokens: int) -> str:
     """Spell a number of tokens to three digits: 1,234,567 is "1.23 MT"."""
-    digits = len(str(tokens))
+    rounded = int(float(f"{tokens:.3g}"))  # first, as 999,600 is "1 MT"
+    digits = len(str(rounded))
     power = min((digits - 1) // 3, len(_METRIC_PREFIXES) - 1)
-    return f"{tokens / 1000**power:.3g} {_METRIC_PREFIXES[power]}T"
+    return f"{rounded / 1000**power:.3g} {_METRIC_PREFIXES[power]}T"

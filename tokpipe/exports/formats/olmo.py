@@ -7,9 +7,9 @@ import re
 from collections.abc import Iterator, Mapping
 
 from tokpipe.exports.formats.base import DataFile, Format, MakeCompanion
+from tokpipe.text.showing import FORMULA_START
 
 _LINE_BREAK = re.compile("[\n\r\v\f\x1c-\x1e\x85\u2028\u2029]")
-_FORMULA_START = re.compile(r"\s*[=+\-@]")
 
 
 class Olmo(Format):
@@ -40,7 +40,7 @@ def _document_list(file: DataFile) -> Iterator[bytes]:
 def _safe_field(field: str) -> str:
     """Escape line breaks, as OLMo-core reads by lines, and mark a formula as text, so that no spreadsheet runs it."""
     field = _LINE_BREAK.sub(_escape, field)
-    if _FORMULA_START.match(field):
+    if re.match(FORMULA_START, field):
         return "'" + field
     return field
 

@@ -14,7 +14,7 @@ from tokpipe.dataset.parquet.reader import Reader
 from tokpipe.dataset.parquet.writer import Writer
 from tokpipe.errors import UsageError
 from tokpipe.exports.formats.base import Format, Request, WriteBatch
-from tokpipe.exports.record import SplitRecord
+from tokpipe.exports.metadata import SplitMetadata
 from tokpipe.settings.recipe import Recipe
 from tokpipe.text.arrays import id_lists
 
@@ -42,7 +42,7 @@ class Packed(Format):
         yield lambda batch: packer.add(self.ids_of(batch), batch.document_starts)
         packer.finish(self._pad_id)
 
-    def remark(self, split: SplitRecord) -> str:
+    def remark(self, split: SplitMetadata) -> str:
         return f"; {split['padded']:,} padded, {split['dropped']:,} dropped"
 
     @classmethod
@@ -96,12 +96,10 @@ class _Packer:
             self._write_group(self._group_tokens)
 
     def finish(self, pad_id: int | None) -> None:
-        """Write the ids that are left, and the footer. A short last row is padded, or dropped without a `pad_id`."""
+        """Write the ids that are left, and the footer. Without a `pad_id`, they must make whole rows."""
         tokens = len(self._ids)
         padding = 0
-        if pad_id is None:
-            tokens -= tokens % self._row_length
-        else:
+        if pad_id is not None:
             padding = -tokens % self._row_length
             self._ids = np.append(self._ids, np.full(padding, pad_id, self._ids.dtype))
         if tokens:

@@ -34,7 +34,8 @@ class Pairs(NamedTuple):
     table: Array
     heaps: Array  # end to end. A count here is what the pair had when it was placed, so it may be too high
     heap_starts: Array  # by group, and then the end of the last
-    sizes: Array  # by group: the nodes of its heap; and last, the table's used slots
+    heap_sizes: Array  # by group, in nodes
+    used_slots: Array  # of the table: one number, in an array so that kernels can change it
 
 
 def make_pairs(rooms: Array) -> Pairs:
@@ -46,7 +47,8 @@ def make_pairs(rooms: Array) -> Pairs:
         table=np.full(_WIDTH * slots, _EMPTY, np.int64),
         heaps=np.empty(heap_starts[-1], np.int64),
         heap_starts=heap_starts,
-        sizes=np.zeros_like(heap_starts),
+        heap_sizes=np.zeros(len(heap_starts) - 1, heap_starts.dtype),
+        used_slots=np.zeros(1, np.int64),
     )
 
 
@@ -54,7 +56,7 @@ def with_room(pairs: Pairs, more: int, floor: int) -> Pairs:
     """Return a copy without the pairs that have fallen below the floor, and with room for `more` in each group."""
     is_kept = pairs.table[_SLOT_COUNT::_WIDTH] >= floor
     groups = pairs.table[_SLOT_PAIR::_WIDTH][is_kept] & _GROUP_MASK
-    kept_by_group = np.bincount(groups, minlength=len(pairs.sizes) - 1)
+    kept_by_group = np.bincount(groups, minlength=len(pairs.heap_sizes))
     del is_kept, groups  # memory peaks while both tables exist
     larger = make_pairs(2 * (kept_by_group + more))
     _move(pairs, larger, floor)
@@ -76,18 +78,18 @@ def halves(pair: int) -> tuple[int, int]:
 @inline
 def counted_groups(pairs: Pairs) -> int:
     """Return how many groups have their pairs counted."""
-    return len(pairs.sizes) - 1
+    return len(pairs.heap_sizes)
 
 
 @inline
 def has_room(pairs: Pairs, more: int) -> bool:
     """Return whether each group can take `more` new pairs."""
     groups = counted_groups(pairs)
-    used_slots = at(pairs.sizes, groups)
+    used_slots = at(pairs.used_slots, 0)
     fits = 3 * (used_slots + more * groups) <= len(pairs.table)  # two thirds of the slots
     for group in range(groups):
         heap_room = at(pairs.heap_starts, group + 1) - at(pairs.heap_starts, group)
-        fits &= _WIDTH * (at(pairs.sizes, group) + more) <= heap_room
+        fits &= _WIDTH * (at(pairs.heap_sizes, group) + more) <= heap_room
     return fits
 
 
@@ -159,7 +161,7 @@ def insert(pairs: Pairs, pair: int, count: int) -> None:
     slot = _find_slot(pairs.table, pair)
     put(pairs.table, slot + _SLOT_PAIR, pair)
     put(pairs.table, slot + _SLOT_COUNT, count)
-    node = at(pairs.sizes, group)
+    node = at(pairs.heap_sizes, group)
     while node:
         parent = (node - 1) >> 1
         if not _beats(count, pair, heap, parent):
@@ -168,8 +170,8 @@ def insert(pairs: Pairs, pair: int, count: int) -> None:
         _write_node(heap, node, parent_count, parent_pair)
         node = parent
     _write_node(heap, node, count, pair)
-    pairs.sizes[counted_groups(pairs)] += 1  # the used slots
-    pairs.sizes[group] += 1
+    pairs.used_slots[0] += 1
+    pairs.heap_sizes[group] += 1
 
 
 @inline
@@ -195,15 +197,15 @@ def _replace_top(heap: Array, size: int, count: int, pair: int) -> None:
 def take_best(pairs: Pairs, group: int, floor: int) -> tuple[int, int]:
     """Remove a group's best pair from its heap. Return it and its count, or NO_PAIR if none reaches the floor."""
     heap = pairs.heaps[at(pairs.heap_starts, group) :]
-    while at(pairs.sizes, group):
-        size = at(pairs.sizes, group)
+    while at(pairs.heap_sizes, group):
+        size = at(pairs.heap_sizes, group)
         listed_count, pair = _read_node(heap, 0)
         slot = _find_slot(pairs.table, pair)
         count = at(pairs.table, slot + _SLOT_COUNT)
         if floor <= count < listed_count:
             _replace_top(heap, size, count, pair)
             continue
-        put(pairs.sizes, group, size - 1)
+        put(pairs.heap_sizes, group, size - 1)
         last_count, last_pair = _read_node(heap, size - 1)
         _replace_top(heap, size - 1, last_count, last_pair)
         if count >= floor:

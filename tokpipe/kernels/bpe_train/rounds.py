@@ -43,9 +43,6 @@ from tokpipe.kernels.simd import at, put
 # Why `run_rounds` returned.
 REACHED, EXHAUSTED, NEEDS_ROOM = range(3)
 
-# The numbers in `History.reached`: the first token that is not yet learned, and the picks of the other languages.
-LEARNED, OTHERS_TURNS = range(2)
-
 SHARE_UNIT = 1 << 20  # a share of 1, as a whole number
 
 _NO_GROUP = -1
@@ -60,7 +57,9 @@ class History(NamedTuple):
     rights: Array
     counts: Array  # of its pair, when it was picked
     saved: Array  # tokens, in the groups that are counted
-    reached: Array
+    # These two hold one number each, in an array so that kernels can change it.
+    next_token: Array  # the first that is not yet learned
+    others_turns: Array  # the picks that went to languages outside the development set
 
 
 class Picking(NamedTuple):
@@ -83,7 +82,7 @@ class Sums(NamedTuple):
 def make_history(token_count: int) -> History:
     """Return a history with room for so many tokens, in which only the bytes are learned."""
     lefts, rights, counts, saved = np.zeros((4, token_count), np.int64)
-    return History(lefts, rights, counts, saved, reached=np.array([BYTES, 0]))
+    return History(lefts, rights, counts, saved, next_token=np.array([BYTES]), others_turns=np.array([0]))
 
 
 def make_sums(partitions: Partitions) -> Sums:
@@ -191,11 +190,11 @@ def _next_group(pairs: Pairs, picking: Picking, history: History, token: int) ->
     others = len(picking.costs)
     worst = _NO_GROUP
     for group in range(others):
-        if at(pairs.sizes, group) and (worst == _NO_GROUP or at(picking.costs, group) > at(picking.costs, worst)):
+        if at(pairs.heap_sizes, group) and (worst == _NO_GROUP or at(picking.costs, group) > at(picking.costs, worst)):
             worst = group
     picks = token - picking.given
-    others_are_due = at(history.reached, OTHERS_TURNS) * SHARE_UNIT < picks * picking.others_share
-    if at(pairs.sizes, others) and (worst == _NO_GROUP or others_are_due):
+    others_are_due = at(history.others_turns, 0) * SHARE_UNIT < picks * picking.others_share
+    if at(pairs.heap_sizes, others) and (worst == _NO_GROUP or others_are_due):
         return others
     return worst
 
@@ -214,7 +213,7 @@ def _pick(pairs: Pairs, picking: Picking, tokens: Tokens, history: History, toke
             put(history.rights, token, right)
             put(history.counts, token, count)
             is_others_turn = group == len(picking.costs)
-            history.reached[OTHERS_TURNS] += is_others_turn
+            history.others_turns[0] += is_others_turn
             return True
 
 
@@ -260,7 +259,7 @@ def run_rounds(
     board: Array,
 ) -> int:
     """Lead the rounds that learn the tokens up to `stop`. Return REACHED, or the reason for stopping earlier."""
-    for token in range(at(history.reached, LEARNED), stop):
+    for token in range(at(history.next_token, 0), stop):
         most_new_pairs = 2 * token + 1  # with each older token on either side, and with itself
         if not has_room(pairs, most_new_pairs):
             return NEEDS_ROOM
@@ -276,5 +275,5 @@ def run_rounds(
                 return EXHAUSTED
         _reduce(partitions, pairs, sums, left, right, token, picking.floor)
         put(history.saved, token, _collect_saved(partitions, pairs, picking, left, right))
-        put(history.reached, LEARNED, token + 1)
+        put(history.next_token, 0, token + 1)
     return REACHED

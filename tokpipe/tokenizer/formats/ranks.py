@@ -28,7 +28,7 @@ from tokpipe.tokenizer.pretokenize.byte_level import ByteLevel
 from tokpipe.tokenizer.pretokenize.dialects import translate
 from tokpipe.tokenizer.vocabulary import AddedToken, EntryBytes, Vocabulary, list_by_id
 
-Settings = dict[str, Any]  # as in a sidecar
+Sidecar = dict[str, Any]  # what a rank file does not say: its pattern and special tokens
 
 _SIDECAR_TYPES = {"pattern": str, "special_tokens": dict, "eos_token": str, "bos_token": str, "sha256": str}
 
@@ -131,9 +131,11 @@ def define_ranked(
 
 
 def _check_tokens(tokens: list[bytes], rank_of: dict[bytes, int], special: dict[str, int]) -> None:
-    if len(rank_of) < len(tokens) or b"" in rank_of or "" in special:
+    if b"" in rank_of or "" in special:
+        raise BadTokenizerError("has an empty token")
+    if len(rank_of) < len(tokens):
         commonest, _ = Counter(tokens).most_common(1)[0]
-        raise BadTokenizerError(f"has an empty token, or one twice ({commonest!r})")
+        raise BadTokenizerError(f"has the token {commonest!r} twice")
     for byte in range(256):
         if bytes([byte]) not in rank_of:
             raise BadTokenizerError(f"has no token for the byte 0x{byte:02X}, so it may be cut short")
@@ -170,7 +172,7 @@ def _first_bad_line(content: bytes) -> int:
     return 1
 
 
-def _published_settings(digest: str) -> Settings:
+def _published_settings(digest: str) -> Sidecar:
     """Return the settings of a published rank file, and none for any other."""
     if digest not in KNOWN:
         return {}
@@ -180,15 +182,15 @@ def _published_settings(digest: str) -> Settings:
 
 def _settings(
     split: splits.Split | splits.Pattern, special: dict[str, int], eos: str | None, bos: str | None
-) -> Settings:
+) -> Sidecar:
     return {"pattern": translate(split, "tiktoken"), "special_tokens": special, "eos_token": eos, "bos_token": bos}
 
 
-def _write_sidecar(settings: Settings, digest: str) -> bytes:
+def _write_sidecar(settings: Sidecar, digest: str) -> bytes:
     return json.dumps(settings | {"sha256": digest}, indent=2, ensure_ascii=False).encode() + b"\n"
 
 
-def _read_sidecar(sidecar: bytes, digest: str) -> Settings:
+def _read_sidecar(sidecar: bytes, digest: str) -> Sidecar:
     refusal = f"has a sidecar that is not a JSON object with valid values for some of {', '.join(_SIDECAR_TYPES)}"
     try:
         settings = {key: value for key, value in json.loads(sidecar).items() if value is not None}

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 from tokpipe.storage.locations import location
 from tokpipe.tokenizer import Tokenizer
 from tokpipe.tokenizer import merges as tokenizer_merges
-from tokpipe.training.bpe.record_keys import MERGE_COUNTS, MERGE_SAVINGS
-from tokpipe.training.record import read_record
+from tokpipe.training.bpe.metadata_keys import MERGE_COUNTS, MERGE_SAVINGS
+from tokpipe.training.metadata import read_metadata
 
 
 class _Counts(NamedTuple):
@@ -21,7 +21,7 @@ def list_merges(path: str, split: str | None, first: int | None) -> list[dict[st
     tokenizer = Tokenizer.load(path, split=split)
     recorded = _recorded_counts(path, tokenizer)
     listed = tokenizer_merges.list_merges(tokenizer, first)
-    # The record of an extended tokenizer has only the last merges: those that were new.
+    # The metadata of an extended tokenizer has only the last merges: those that were new.
     unrecorded = [_Counts()] * (listed.total - len(recorded))
     return [
         {"id": merge.id, "left": merge.left, "right": merge.right, "count": counts.occurrences, "saved": counts.saved}
@@ -33,10 +33,10 @@ def _recorded_counts(path: str, tokenizer: Tokenizer) -> list[_Counts]:
     """Return the counts in the training.json at a path, or none if it is missing, damaged or another tokenizer's."""
     place = location(path)
     try:
-        record = read_record(place.parent if place.is_file() else place)
-        if record["fingerprint"] != tokenizer.fingerprint:
+        metadata = read_metadata(place.parent if place.is_file() else place)
+        if metadata["fingerprint"] != tokenizer.fingerprint:
             return []
-        both = zip(record[MERGE_COUNTS], record[MERGE_SAVINGS], strict=True)
+        both = zip(metadata[MERGE_COUNTS], metadata[MERGE_SAVINGS], strict=True)
         return [_Counts(occurrences, saved) for occurrences, saved in both]
     except (OSError, ValueError, KeyError, TypeError):
         return []

@@ -8,8 +8,8 @@ from tokpipe.tokenizer import Tokenizer
 from tokpipe.training import defaults
 from tokpipe.training.bpe.development_set import read_development_set
 from tokpipe.training.bpe.merges import MEMORY_COST, Merge, Parity, Rules, learn_merges
+from tokpipe.training.bpe.metadata_keys import MERGE_COUNTS, MERGE_SAVINGS
 from tokpipe.training.bpe.parity import grouped_words
-from tokpipe.training.bpe.record_keys import MERGE_COUNTS, MERGE_SAVINGS
 from tokpipe.training.bpe.vocabulary import TokenizerBuilder
 from tokpipe.training.memory import MemoryUse
 from tokpipe.training.sampling.sample import Sample
@@ -51,10 +51,11 @@ class Learner:
         """Run every stage, and return the last one's tokenizer."""
         for stage in self._stages():
             tokenizer = self._run_stage(stage)
+        latest_first = reversed(self._memory_uses)  # as of equal estimates, the later stage's is reported
         return Learned(
             tokenizer,
             sample=self._described_sample,
-            memory=max(reversed(self._memory_uses), key=lambda memory: memory.estimate),
+            memory=max(latest_first, key=lambda memory: memory.estimate),
             model_fields={
                 MERGE_COUNTS: [merge.occurrences for merge in self._merges],
                 MERGE_SAVINGS: [merge.saved for merge in self._merges],
@@ -73,8 +74,10 @@ class Learner:
     def _run_stage(self, stage: _Stage) -> Tokenizer:
         """Learn a stage's merges, and return the tokenizer with all merges so far."""
         sample = self._sampler.count(stage.splitter)
-        (words, weights, memory), parity = self._words_of(sample, stage)
-        self._memory_uses.append(memory)
+        weighted, parity = self._words_of(sample, stage)
+        words = weighted.words
+        weights = weighted.weights
+        self._memory_uses.append(weighted.memory)
         if not self._described_sample:
             self._described_sample = self._sampler.describe(sample, weights, distinct_words=len(words.counts))
         rules = self._rules._replace(

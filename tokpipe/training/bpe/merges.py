@@ -178,7 +178,7 @@ class _MergeLoop:
             outcome = rounds.run_rounds(
                 self._partitions, pairs, self._sums, self._history, self._tokens, self._picking, stop, self._board
             )
-            tokens_now = int(self._history.reached[rounds.LEARNED])
+            tokens_now = int(self._history.next_token[0])
             if outcome == rounds.NEEDS_ROOM:
                 # A new token can pair with each older one on either side, and with itself.
                 pairs = with_room(pairs, 2 * tokens_now + 1, self._floor)

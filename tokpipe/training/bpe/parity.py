@@ -21,7 +21,7 @@ from tokpipe.training.memory import fit_in_memory
 from tokpipe.training.sampling.balance import Weights
 from tokpipe.training.sampling.sample import Sample
 from tokpipe.training.weighting import WeightedWords
-from tokpipe.training.words import concatenate_tables, count_words, select_words, sum_tables
+from tokpipe.training.words import concatenate_tables, count_pre_tokens, select_words, sum_tables
 
 # Languages take turns, so their counts need no weights to be comparable.
 _UNWEIGHTED = Weights(by_language={}, mean=1.0)
@@ -68,7 +68,7 @@ def _sum_others(tables: Mapping[str, Words], weights: Weights) -> Words:
 
 def _count(texts: pa.Array, splitter: Tokenizer) -> Words:
     counter = WordCounter()
-    count_words(counter, texts, splitter)
+    count_pre_tokens(counter, texts, splitter)
     return counter.words()
 
 

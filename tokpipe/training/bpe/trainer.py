@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from tokpipe.log import counted, log
 from tokpipe.settings import Training
-from tokpipe.training.bpe.record_keys import MERGE_COUNTS
+from tokpipe.training.bpe.metadata_keys import MERGE_COUNTS
 from tokpipe.training.bpe.vocabulary import TokenizerBuilder
 from tokpipe.training.trainer import Learned
 
@@ -35,5 +35,5 @@ class BpeTrainer:
         return learned
 
     @staticmethod
-    def summarize(record: Mapping[str, Any]) -> dict[str, Any]:
-        return {"merges": len(record[MERGE_COUNTS])}
+    def summarize(metadata: Mapping[str, Any]) -> dict[str, Any]:
+        return {"merges": len(metadata[MERGE_COUNTS])}

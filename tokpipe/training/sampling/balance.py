@@ -81,7 +81,7 @@ def word_weights(shares: Mapping[str, float], sizes: Mapping[str, int], settings
 
 
 def _balancing_weights(shares: Mapping[str, float], sizes: Mapping[str, int]) -> dict[str, int]:
-    exact = {lang: shares[lang] / size for lang, size in sizes.items() if size}
+    exact = {lang: shares[lang] / size for lang, size in sizes.items()}
     least = min(exact.values())
     if max(exact.values()) < EQUAL_WEIGHT_RATIO * least:
         return dict.fromkeys(exact, 1)

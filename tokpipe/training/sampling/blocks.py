@@ -14,10 +14,11 @@ from tokpipe.corpus.totals import Totals
 from tokpipe.kernels.count.words import WordCounter, Words
 from tokpipe.kernels.jit import Array
 from tokpipe.settings import Training
+from tokpipe.text.arrays import label_masks
 from tokpipe.tokenizer import Tokenizer
 from tokpipe.training.sampling.buckets import BUCKETS, Bucketed, Bucketer
 from tokpipe.training.sampling.passages import Passages
-from tokpipe.training.words import count_words
+from tokpipe.training.words import count_pre_tokens
 
 ALL_LANGUAGES = ""  # the label of the one table of words under --classic, which does not tell languages apart
 
@@ -57,7 +58,7 @@ class BucketRange(NamedTuple):
 NO_BUCKETS = BucketRange(0, 0)
 
 
-class Selection(NamedTuple):
+class Draw(NamedTuple):
     """The passages that make the sample, as the first pass settles them."""
 
     ranges: Mapping[str, BucketRange]  # by language
@@ -74,14 +75,14 @@ def survey_block(block: Block, batches: Iterator[Batch], *, settings: Training, 
 
 
 def count_block(
-    block: Block, batches: Iterator[Batch], *, settings: Training, selection: Selection, tokenizer: Tokenizer
+    block: Block, batches: Iterator[Batch], *, settings: Training, draw: Draw, tokenizer: Tokenizer
 ) -> Counted:
     """Count the words of the passages that are drawn, and collect the passages that are held out."""
-    bucketer = Bucketer(settings, block, selection.repeats.get(block))
+    bucketer = Bucketer(settings, block, draw.repeats.get(block))
     sample = _BlockSample(settings, tokenizer)
     for batch in batches:
         bucketed = bucketer.assign(batch)
-        starts, stops = _range_by_passage(bucketed.langs, selection.ranges)
+        starts, stops = _range_by_passage(bucketed.langs, draw.ranges)
         is_held_out = bucketed.buckets < starts
         is_drawn = (starts <= bucketed.buckets) & (bucketed.buckets < stops)
         if is_held_out.any():
@@ -94,7 +95,7 @@ def count_block(
 def survey_and_count_block(
     block: Block, batches: Iterator[Batch], *, settings: Training, smallest_tracked: int, tokenizer: Tokenizer
 ) -> tuple[Surveyed, Counted]:
-    """Do as `survey_block`, and count the words of every passage."""
+    """Survey a block, and count the words of all its passages in the same read."""
     bucketer = Bucketer(settings, block)
     survey = _BlockSurvey(smallest_tracked)
     sample = _BlockSample(settings, tokenizer)
@@ -119,7 +120,7 @@ class _BlockSurvey:
     def add(self, batch: Batch, bucketed: Bucketed) -> None:
         self._seen.add_documents(batch.lang, batch.text, guessed=batch.guessed)
         sizes = bucketed.passages.sizes()
-        for lang, is_lang in _language_masks(bucketed.langs):
+        for lang, is_lang in label_masks(bucketed.langs):
             np.add.at(self._bucket_sizes[lang], bucketed.buckets[is_lang], sizes[is_lang])
         if bucketed.hashes is not None:
             columns = {
@@ -161,11 +162,11 @@ class _BlockSample:
         langs = batch.lang.take(passages.rows)
         self._taken.add_documents(langs, passages.text)
         if self._pools_languages:
-            count_words(self._counters[ALL_LANGUAGES], passages.text, self._tokenizer)
+            count_pre_tokens(self._counters[ALL_LANGUAGES], passages.text, self._tokenizer)
             return
-        for lang, is_lang in _language_masks(langs):
+        for lang, is_lang in label_masks(langs):
             texts = passages.text if is_lang.all() else passages.text.filter(is_lang)
-            count_words(self._counters[lang], texts, self._tokenizer)
+            count_pre_tokens(self._counters[lang], texts, self._tokenizer)
 
     def result(self) -> Counted:
         return Counted(
@@ -179,16 +180,8 @@ def _range_by_passage(langs: pa.Array, ranges: Mapping[str, BucketRange]) -> tup
     """Return, for each passage, the start and the stop of its language's range."""
     starts = np.zeros(len(langs), np.int64)
     stops = np.zeros(len(langs), np.int64)
-    for lang, is_lang in _language_masks(langs):
+    for lang, is_lang in label_masks(langs):
         drawn = ranges.get(lang, NO_BUCKETS)
         starts[is_lang] = drawn.start
         stops[is_lang] = drawn.stop
     return starts, stops
-
-
-def _language_masks(langs: pa.Array) -> Iterator[tuple[str, Array]]:
-    """Yield each distinct label, with a mask of where it stands."""
-    encoded = langs.dictionary_encode()
-    codes = encoded.indices.to_numpy()
-    for code, lang in enumerate(encoded.dictionary.to_pylist()):
-        yield lang, codes == code

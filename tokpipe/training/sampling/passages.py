@@ -8,7 +8,7 @@ import zstandard
 
 from tokpipe.kernels.jit import Array
 from tokpipe.settings import Training
-from tokpipe.text.arrays import buffers, from_buffers
+from tokpipe.text.arrays import buffers, from_buffers, take_ranges
 from tokpipe.training import defaults
 
 # The size at which documents are cut follows from the sample's.
@@ -89,10 +89,7 @@ def shorten_junk(passages: Passages) -> Passages:
             ends[k] = _cut_before(data, starts[k] + useful, JUNK_CUT_REACH)
     if np.array_equal(ends, offsets[1:]):
         return passages
-    # An Arrow array has no gaps, so this one holds each passage and then what was cut off it.
-    kept_and_cut = from_buffers(data, np.stack([starts, ends], axis=1).ravel())
-    kept = kept_and_cut.take(np.arange(0, len(kept_and_cut), 2))
-    return Passages(kept, passages.rows)
+    return Passages(take_ranges(data, starts, ends), passages.rows)
 
 
 def _useful_size(text: Array, compressor: zstandard.ZstdCompressor) -> int:

@@ -20,12 +20,12 @@ from tokpipe.storage.locations import Location
 from tokpipe.tokenizer import Tokenizer
 from tokpipe.training import defaults
 from tokpipe.training.sampling import balance, description
-from tokpipe.training.sampling.blocks import Selection, count_block, survey_and_count_block, survey_block
+from tokpipe.training.sampling.blocks import Draw, count_block, survey_and_count_block, survey_block
 from tokpipe.training.sampling.ranges import allocate
 from tokpipe.training.sampling.reads import BLOCK_SIZE, choose_reads
 from tokpipe.training.sampling.sample import Sample
 from tokpipe.training.sampling.survey import Survey
-from tokpipe.training.words import count_words
+from tokpipe.training.words import count_pre_tokens
 
 Result = TypeVar("Result")
 
@@ -65,7 +65,7 @@ class Sampler:
         self._smallest_tracked = self._estimated_size // MOST_TRACKED
         self._books = Books()
         self._survey = Survey()
-        self._selection: Selection | None = None
+        self._selection: Draw | None = None
 
     def count(self, tokenizer: Tokenizer) -> Sample:
         """Count the pre-tokens that a tokenizer cuts the sample into. It is the same sample every time."""
@@ -128,7 +128,7 @@ class Sampler:
         scan = Scan(per_block, self._corpus, BLOCK_SIZE, self._scratch)
         return scan.values(title, self._units, self.resources, self._books, self._scan_log)
 
-    def _select(self) -> Selection:
+    def _select(self) -> Draw:
         """Check the books of the first pass, and settle from its survey which passages make the sample."""
         reads_slots = any(span.slots for unit in self._units for span in unit.spans)
         if reads_slots and not self._books.read:
@@ -138,10 +138,10 @@ class Sampler:
         repeats = self._survey.remove_repeats()
         allocation = allocate(self._survey, self._settings)
         self.shares = allocation.shares
-        return Selection(allocation.ranges, repeats)
+        return Draw(allocation.ranges, repeats)
 
-    def _count_selected(self, selection: Selection, tokenizer: Tokenizer) -> Sample:
-        per_block = functools.partial(count_block, settings=self._settings, selection=selection, tokenizer=tokenizer)
+    def _count_selected(self, draw: Draw, tokenizer: Tokenizer) -> Sample:
+        per_block = functools.partial(count_block, settings=self._settings, draw=draw, tokenizer=tokenizer)
         scan = Scan(per_block, self._corpus, BLOCK_SIZE, self._scratch)
         sample = Sample()
         for block, counted in scan.values("Counting words", self._units, self.resources):
@@ -153,4 +153,4 @@ def _load_kernels(tokenizer: Tokenizer) -> None:
     """Load the kernels that count words before workers are forked, so that they start ready."""
     totals.load_kernels()
     needs_normalizing = pa.array(["e\u0301"], pa.large_string())
-    count_words(WordCounter(), needs_normalizing, tokenizer)
+    count_pre_tokens(WordCounter(), needs_normalizing, tokenizer)

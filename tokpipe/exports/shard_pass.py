@@ -17,7 +17,7 @@ R = TypeVar("R")
 
 
 @dataclass(frozen=True)
-class Survey:
+class ShardPass:
     """Asks one question of each of some shards."""
 
     dataset: Location

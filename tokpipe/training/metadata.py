@@ -15,14 +15,14 @@ from tokpipe.training.trainer import Learned
 from tokpipe.training.word_list import domain_words
 from tokpipe.version import __version__
 
-RECORD = Owner.TOKENIZER.json_file
+METADATA_FILE = Owner.TOKENIZER.json_file
 FORMAT = Owner.TOKENIZER.format_name
 FORMAT_VERSION = 1
 
-Record = dict[str, Any]
+Metadata = dict[str, Any]
 
 
-def make_record(learned: Learned, recipe: Recipe, listing: Listing, held_out_scores: dict[str, Any]) -> Record:
+def make_metadata(learned: Learned, recipe: Recipe, listing: Listing, held_out_scores: dict[str, Any]) -> Metadata:
     """Return the content of training.json for a tokenizer that was just learned."""
     return {
         "format": FORMAT,
@@ -39,14 +39,10 @@ def make_record(learned: Learned, recipe: Recipe, listing: Listing, held_out_sco
     }
 
 
-def record_bytes(record: Record) -> bytes:
-    return json.dumps(record, indent=1).encode() + b"\n"
-
-
-def read_record(folder: Location) -> Record:
+def read_metadata(folder: Location) -> Metadata:
     """Parse the training.json in a folder. Its content is not checked."""
-    record: Record = json.loads((folder / RECORD).read_bytes())
-    return record
+    metadata: Metadata = json.loads((folder / METADATA_FILE).read_bytes())
+    return metadata
 
 
 def training_recipe(settings: Training, corpus: Corpus) -> Recipe:
