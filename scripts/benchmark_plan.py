@@ -20,7 +20,7 @@ from measuring import MB, Measured, argument_parser, measure, print_table
 
 from tokpipe.corpus.books import Books
 from tokpipe.corpus.listing import list_corpus
-from tokpipe.dataset.manifest import Manifest, PlannedUnit, Shard
+from tokpipe.dataset.manifest import VERSION, Manifest, PlannedUnit, Shard
 from tokpipe.dataset.state.journal import Journal
 from tokpipe.dataset.state.receipts import Receipts
 from tokpipe.encoding.plan import make_plan
@@ -58,8 +58,8 @@ def plan(suffix: str, files: int, journal: Journal) -> Manifest:
         mock.patch.object(Url, "stat", side_effect=FileNotFoundError),
     ):
         listing = list_corpus(corpus)
-    wanted = Manifest(stored_recipe={"shard_size": Encoding().shard_size}, tokenizer={})
-    manifest = make_plan(journal, wanted, listing, corpus, Resources(), overwrite=False).manifest
+    wanted = Manifest(stored_recipe={"shard_size": Encoding().shard_size}, tokenizer={}, version=VERSION)
+    manifest = make_plan(journal, wanted, listing, corpus, Resources(), overwrite=False).plan
     journal.begin(manifest)
     return manifest
 

@@ -11,9 +11,9 @@ def clean_corpus(folder):
     return write(folder / "clean.jsonl", make_records(30))
 
 
-def flawed_corpus(folder):
+def flawed_corpus(folder, name="flawed.jsonl"):
     """Write a corpus with one record to reject."""
-    return write(folder / "flawed.jsonl", jsonl(make_records(30)) + b"not JSON\n")
+    return write(folder / name, jsonl(make_records(30)) + b"not JSON\n")
 
 
 def make_result(kind, corpus, tokenizer, folder):

@@ -178,7 +178,7 @@ def report_folder(dataset: str) -> str:
 
 def export(dataset: StrPath, output: StrPath, values: Values) -> Summary:
     """Write a dataset in a trainer's format."""
-    dataset_folder = _folder(dataset)
+    dataset_folder = location(dataset)
     folder = _folder(output)
     exporting = Exporting.pick(values)
     resources = Resources.pick(values)

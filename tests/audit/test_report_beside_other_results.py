@@ -26,7 +26,7 @@ def test_another_results_rejections_are_not_replaced(kind, small, tmp_path):
     folder = tmp_path / "result"
     before = make_result(kind, flawed, small, folder)
     with refused(2, REJECTED, f"belongs to the {kind}"):
-        tokpipe.report(flawed, small, folder, on_error="skip")
+        tokpipe.report(flawed_corpus(tmp_path, "other.jsonl"), small, folder, on_error="skip")
     assert visible_files(folder) == before
 
 
@@ -38,4 +38,14 @@ def test_its_own_rejections_come_and_go_beside_a_result_that_has_none(kind, smal
     tokpipe.report(flawed, small, folder, on_error="skip")
     assert_only_added(folder, before, REPORT_FILES | {REJECTED})
     tokpipe.report(clean, small, folder)
+    assert_only_added(folder, before, REPORT_FILES)
+
+
+def test_the_same_rejections_are_shared(kind, small, tmp_path):
+    flawed = flawed_corpus(tmp_path)
+    folder = tmp_path / "result"
+    before = make_result(kind, flawed, small, folder)
+    tokpipe.report(flawed, small, folder, on_error="skip")
+    assert_only_added(folder, before, REPORT_FILES)
+    tokpipe.report(clean_corpus(tmp_path), small, folder)
     assert_only_added(folder, before, REPORT_FILES)

@@ -126,3 +126,25 @@ def test_a_version_from_the_future_is_refused(new, monkeypatch):
     monkeypatch.undo()
     with refused(2, f"format version {NEXT_VERSION}", "Upgrade tokpipe"):
         tokpipe.Dataset(new)
+
+
+@pytest.mark.parametrize(("asked_for", "version"), [(False, VERSION), (True, NEXT_VERSION)])
+def test_a_column_that_a_setting_asks_for_leaves_other_datasets_as_they_were(
+    asked_for, version, next_version, small, tmp_path, monkeypatch
+):
+    released = layout.COLUMNS[: -len(NEW_COLUMNS)]
+    monkeypatch.setattr(layout, "COLUMNS", (*released, NEW_COLUMNS[0]._replace(only_with="allow_special")))
+    corpus = write(tmp_path / "a.jsonl", make_records(3))
+    dataset = tokpipe.encode(corpus, small, tmp_path / "d", allow_special=asked_for).path
+    assert manifest(dataset)["format_version"] == version
+    assert ("is_odd" in rows(dataset)[0]) == asked_for
+    assert problems(dataset) == {}
+
+
+def test_a_manifest_with_an_unknown_type_of_ids_is_called_damaged(tmp_path):
+    dataset = shutil.copytree(ROOT / "tests/golden/1/dataset", tmp_path / "d")
+    content = manifest(dataset)
+    content["tokenizer"]["dtype"] = "uint1"
+    write(dataset / "manifest.json", json.dumps(content))
+    with refused(3, "manifest.json is damaged"):
+        tokpipe.Dataset(dataset)

@@ -95,7 +95,7 @@ def test_readers_agree(dtype, data, page_values, tmp_path):
     groups = data.draw(st.lists(group, max_size=3))
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(pages, "PAGE_VALUES", page_values)
-        check_round_trip(tmp_path / "a.parquet", layout_of(1, dtype), groups)
+        check_round_trip(tmp_path / "a.parquet", layout_of(1, dtype, recipe={}), groups)
 
 
 @pytest.mark.parametrize("distinct", [1 << 16, 1 << 17])

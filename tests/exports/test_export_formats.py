@@ -8,7 +8,7 @@ from exported import FORMAT_NAMES, RECORDS, ROW_LENGTH, exported_numbers, packed
 from support import SAMPLE, refused, write
 
 import tokpipe
-from tokpipe.exports.formats import packed
+from tokpipe.exports.formats import FORMATS, packed
 
 
 @pytest.mark.parametrize("format_name", FORMAT_NAMES)
@@ -84,3 +84,7 @@ def test_datatroves_count_in_words_is_rounded_before_its_prefix_is_chosen(tmp_pa
     tokpipe.export(tmp_path / "d", tmp_path / "e", format="datatrove")
     (metadata,) = (tmp_path / "e").glob("train/*.ds.metadata")
     assert metadata.read_text().split("\n")[1:] == ["999600", "1 MT"]
+
+
+def test_every_format_starts_its_file_names_with_the_split():
+    assert [name for name, kind in FORMATS.items() if not kind.file_name.startswith("{split}")] == []

@@ -11,10 +11,11 @@ from multiprocessing.reduction import ForkingPickler
 
 import multiprocess.reduction
 import pytest
+import yaml
 from support import refused
 
 import tokpipe
-from tokpipe.settings.access import NO_ACCESS, access_to, redact, shared_accesses, sharing_access
+from tokpipe.settings.access import NO_ACCESS, access_to, plain_text, redact, shared_accesses, sharing_access
 from tokpipe.storage.files import for_each
 from tokpipe.storage.locations import Url, full_path, listed_place, location
 from tokpipe.storage.stores import connect
@@ -147,3 +148,8 @@ def test_a_connection_ends_with_the_last_url_that_has_its_credentials():
     del url
     gc.collect()
     assert connection() is None
+
+
+def test_a_summary_gets_an_ordinary_string():
+    text = plain_text(location(given()))
+    assert yaml.safe_load(yaml.safe_dump(text)) == "s3://bucket/a"

@@ -34,7 +34,7 @@ def test_another_results_rejections_are_not_replaced(kind, small, tmp_path, capl
     caplog.clear()
     caplog.set_level("INFO", "tokpipe")
     with refused(2, REJECTED, f"belongs to the {kind}"):
-        train(flawed, folder)
+        train(flawed_corpus(tmp_path, "other.jsonl"), folder)
     assert visible_files(folder) == before
     assert "Sample:" not in caplog.text  # the refusal comes before the training
 

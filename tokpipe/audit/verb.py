@@ -14,20 +14,22 @@ from tokpipe.audit.metrics.columns import Report
 from tokpipe.audit.metrics.thresholds import ThresholdCheck
 from tokpipe.audit.rendering.files import report_files
 from tokpipe.audit.report import Audit, audit
+from tokpipe.audit.stamp import stamped
 from tokpipe.corpus.listing import Listing, list_corpus
 from tokpipe.corpus.plan import Span, Unit, pack_units, plan_units
-from tokpipe.corpus.rejected import REJECTED, ScanLog
+from tokpipe.corpus.rejected import ScanLog
 from tokpipe.dataset.folder import REPORT, REPORT_FILES, REPORT_JSON, REPORT_PAGE
 from tokpipe.dataset.manifest import Manifest, load_sound_manifest
 from tokpipe.dataset.stored_tokenizer import dataset_tokenizer
 from tokpipe.errors import UsageError
 from tokpipe.log import log
 from tokpipe.settings import Corpus, Resources, WordCounting
+from tokpipe.settings.access import plain_text
 from tokpipe.settings.auditing import BY_LINE, Auditing, Thresholds
 from tokpipe.settings.sizes import MB
 from tokpipe.storage.locations import Location
 from tokpipe.storage.output import Output
-from tokpipe.storage.owners import Owner
+from tokpipe.storage.owners import REJECTED, Owner
 from tokpipe.storage.stores import NO_VERSION
 from tokpipe.tokenizer import Tokenizer, engine_of, log_tokenizer
 from tokpipe.version import __version__
@@ -103,9 +105,9 @@ class ReportRun:
     def _made_from(self, corpus: Corpus, listing: Listing, check: ThresholdCheck) -> list[Any]:
         """Return all that a report on a corpus depends on. A stamp holds its hash, so its shape must not change."""
         sources = [(source.name, source.size, source.mtime, source.lang) for source in listing.sources]
-        settings = [listing.root, __version__, asdict(corpus) | {"paths": None}, asdict(self.settings)]
+        settings = [listing.root, __version__, stamped(corpus) | {"paths": None}, stamped(self.settings)]
         tokenizers = [(tokenizer.name, tokenizer.fingerprint) for tokenizer in self.tokenizers]
-        limits = [asdict(self.thresholds), check.earlier]
+        limits = [stamped(self.thresholds), check.earlier]
         return [sources, settings, tokenizers, limits]
 
     def _plan(self, corpus: Corpus, listing: Listing) -> list[Unit]:
@@ -156,7 +158,7 @@ def make_dataset_report(
 def summarize(report: Report, folder: object) -> dict[str, Any]:
     """Return what --json prints of a report, which was written to `folder` unless that is None."""
     return {
-        "output": None if folder is None else str(folder),
+        "output": None if folder is None else plain_text(folder),
         "languages": len({row["lang"] for row in report["rows"]}),
         "totals": report["totals"],
         "records": report["records"],
@@ -222,8 +224,7 @@ def _locked_for_report(output: Output, prefix: str = "") -> Iterator[None]:
 
 def _check_rejections(output: Output, scan_log: ScanLog) -> None:
     """If rejected.jsonl is needed and belongs to another result, say so before the rest of the work."""
-    if scan_log.rejections:
-        output.refuse_other_results([REJECTED])
+    output.refuse_to_change(scan_log.rejected_file())
 
 
 def _write_report(made: Audit, output: Output, prefix: str = "") -> None:

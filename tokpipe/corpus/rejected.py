@@ -7,8 +7,7 @@ from dataclasses import dataclass, field
 
 from tokpipe.corpus.books import Rejection
 from tokpipe.corpus.plan import Span, SpanFacts
-
-REJECTED = "rejected.jsonl"
+from tokpipe.storage.owners import REJECTED
 
 
 def rejected_lines(rejections: Iterable[Rejection], line_counts: Iterable[tuple[Span, int]]) -> Iterator[bytes]:

@@ -4,6 +4,7 @@ from typing import Any
 
 from tokpipe.dataset.manifest import load_manifest
 from tokpipe.dataset.state.journal import PLAN
+from tokpipe.settings.access import plain_text
 from tokpipe.storage.locations import Location
 from tokpipe.storage.output import STATE
 
@@ -12,7 +13,7 @@ def describe(folder: Location) -> dict[str, Any]:
     """Return the summary that `info --json` prints."""
     manifest = load_manifest(folder)
     return {
-        "path": str(folder),
+        "path": plain_text(folder),
         "format_version": manifest.version,
         **manifest.totals(),
         "dtype": manifest.tokenizer["dtype"],

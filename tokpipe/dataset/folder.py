@@ -1,6 +1,8 @@
 """The names of the files and folders in a dataset's folder."""
 
-MANIFEST = "manifest.json"
+from tokpipe.storage.owners import Owner
+
+MANIFEST = Owner.DATASET.json_file
 SHARDS = "shards"
 TOKENIZER = "tokenizer"
 REPORT = "report"
@@ -10,7 +12,7 @@ REPORT_TABLE = "report.csv"
 REPORT_CURVE = "curve.csv"
 REPORT_VOCABULARY = "vocabulary.csv"
 REPORT_PAGE = "report.html"
-REPORT_JSON = "report.json"
+REPORT_JSON = Owner.REPORT.json_file
 REPORT_FILES = (REPORT_TABLE, REPORT_CURVE, REPORT_VOCABULARY, REPORT_PAGE, REPORT_JSON)
 
 

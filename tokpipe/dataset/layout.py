@@ -1,6 +1,6 @@
 """The columns of a shard, by format version.
 
-A dataset keeps the version that it was first written under, so whatever reads it or adds to it goes by
+A new dataset gets the lowest version that has its columns, and keeps that, so whatever reads it or adds to it goes by
 `manifest.layout`. To add a column, describe it in COLUMNS under the next version, and say in column_values.py how its
 values are made.
 """
@@ -13,16 +13,19 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import DTypeLike
 
+from tokpipe.settings.recipe import Recipe
+
 INPUT_IDS = "input_ids"
 
 
 class Column(NamedTuple):
-    """One column of a shard, which has a row for each document."""
+    """One column of a shard, which has a row for each document. It holds no nulls."""
 
     name: str
     type: pa.DataType | None  # of one value; None stands for the type of the tokenizer's ids
     since: int  # the format version that brought it
     per_token: bool = False  # whether a row holds a list, with an integer of up to 32 bits for each token
+    only_with: str | None = None  # the setting that asks for it, unless every dataset has it
 
 
 COLUMNS = (
@@ -64,7 +67,16 @@ class Layout:
         return pa.field(column.name, pa.list_(value_type) if column.per_token else value_type)
 
 
-def layout_of(version: int, id_dtype: DTypeLike) -> Layout:
-    """Return the layout of a format version, for a tokenizer whose ids have this type."""
-    columns = tuple(column for column in COLUMNS if column.since <= version)
+def layout_of(version: int, id_dtype: DTypeLike, recipe: Recipe) -> Layout:
+    """Return the layout of a format version, for a recipe and a tokenizer whose ids have this type."""
+    columns = tuple(column for column in _columns_for(recipe) if column.since <= version)
     return Layout(columns, pa.from_numpy_dtype(np.dtype(id_dtype)))
+
+
+def version_for(recipe: Recipe) -> int:
+    """Return the format version of a new dataset. Earlier releases can read one that uses nothing new."""
+    return max(column.since for column in _columns_for(recipe))
+
+
+def _columns_for(recipe: Recipe) -> list[Column]:
+    return [column for column in COLUMNS if column.only_with is None or recipe.get(column.only_with)]

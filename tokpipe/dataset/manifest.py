@@ -18,10 +18,12 @@ from tokpipe.settings import Corpus, Encoding
 from tokpipe.settings.recipe import Difference, Recipe, differences, with_defaults
 from tokpipe.storage.files import has_format
 from tokpipe.storage.locations import Location, join
+from tokpipe.storage.owners import Owner
 from tokpipe.version import __version__
 
-FORMAT = "tokpipe-dataset"
-VERSION = max(column.since for column in COLUMNS)  # the format version of a new dataset
+FORMAT = Owner.DATASET.format_name
+VERSION = max(column.since for column in COLUMNS)  # the newest format version that can be read
+_ID_TYPES = ("uint16", "uint32")
 _RECIPE_SETTINGS = (Encoding, Corpus)
 
 
@@ -115,11 +117,11 @@ class Manifest:
 
     stored_recipe: Recipe  # as it is on disk and in hashes: it lacks any setting that is newer than the dataset
     tokenizer: dict[str, Any]  # its name, fingerprint, vocab_size and dtype
+    version: int  # of the format, which decides the columns
     root: str = ""  # the folder that the names of sources start from
     mounts: list[str] = field(default_factory=list)  # folders below the root that were other disks, or links
     units: list[PlannedUnit] = field(default_factory=list)  # in document order
     next_unit: int = 0  # numbers are never used twice, so a new shard never replaces one that a manifest lists
-    version: int = field(default_factory=lambda: VERSION)
     adds_up: bool = True  # as it was stored: no block is missing, and the sums and hashes are those of its lists
 
     @functools.cached_property
@@ -130,7 +132,7 @@ class Manifest:
     @functools.cached_property
     def layout(self) -> Layout:
         """The columns of this dataset's shards."""
-        return layout_of(self.version, self.tokenizer["dtype"])
+        return layout_of(self.version, self.tokenizer["dtype"], self.recipe)
 
     @property
     def is_done(self) -> bool:
@@ -266,6 +268,8 @@ def parse_manifest(path: Location) -> Manifest:
 def _manifest_from_json(stored: dict[str, Any]) -> Manifest:
     if stored["format_version"] < 1:
         raise ValueError("its format version is below 1")
+    if stored["tokenizer"]["dtype"] not in _ID_TYPES:
+        raise ValueError("its ids have an unknown type")
     units = {row["unit"]: _unit_from_json(row, stored["root"]) for row in stored["units"]}
     for row in [*stored["shards"], *stored["blocks_without_documents"]]:
         result = BlockResult(**row)

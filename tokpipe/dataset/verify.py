@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from tokpipe.corpus.rejected import REJECTED
 from tokpipe.dataset.folder import MANIFEST, SHARDS, TOKENIZER
 from tokpipe.dataset.manifest import Manifest, Shard, load_manifest
 from tokpipe.dataset.shard_checks import shard_problem
@@ -20,7 +19,7 @@ from tokpipe.settings import Resources
 from tokpipe.settings.datasets import Verifying
 from tokpipe.storage.locations import Location, Url, full_path, location
 from tokpipe.storage.output import STATE, Output
-from tokpipe.storage.owners import Owner
+from tokpipe.storage.owners import REJECTED, Owner
 from tokpipe.workers.executor import run_tasks
 from tokpipe.workers.progress import showing_progress
 from tokpipe.workers.tasks import Link

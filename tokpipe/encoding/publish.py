@@ -5,18 +5,18 @@ import json
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from tokpipe.corpus.rejected import REJECTED, rejected_lines
+from tokpipe.corpus.rejected import rejected_lines
 from tokpipe.dataset.folder import MANIFEST, REPORT, REPORT_FILES, REPORT_JSON, SHARDS, TOKENIZER
 from tokpipe.dataset.manifest import FORMAT, Manifest
 from tokpipe.dataset.state.journal import Journal
 from tokpipe.encoding.plan import Planning
 from tokpipe.errors import UsageError
-from tokpipe.settings import Corpus, WordCounting
+from tokpipe.settings import WordCounting
 from tokpipe.settings.recipe import differences, recipe_of
 from tokpipe.storage.files import sync
 from tokpipe.storage.locations import Location
 from tokpipe.storage.output import Output
-from tokpipe.storage.owners import Owner
+from tokpipe.storage.owners import REJECTED, Owner
 from tokpipe.tokenizer import Tokenizer, engine_of
 from tokpipe.tokenizer.file_names import SAVED_FILES
 from tokpipe.tokenizer.saving import files_as_given, same_content
@@ -28,7 +28,7 @@ _TOKENIZER_PATHS = [f"{TOKENIZER}/{name}" for name in SAVED_FILES]
 _ALL_PATHS = [MANIFEST, REJECTED, *_TOKENIZER_PATHS, *_REPORT_PATHS]
 
 
-def check_folder(output: Output, tokenizer: Tokenizer, corpus: Corpus) -> None:
+def check_folder(output: Output, tokenizer: Tokenizer) -> None:
     """Refuse a folder in which publishing would replace somebody else's file, before any work is done."""
     if Owner.EXPORT.json_file in output.claimed():
         raise UsageError(f"{output.root} holds an export. Give the dataset a folder of its own.")
@@ -36,8 +36,6 @@ def check_folder(output: Output, tokenizer: Tokenizer, corpus: Corpus) -> None:
     # The tokenizer may have been trained into the dataset's own folder.
     in_place = _already_there(output.root, _tokenizer_files(tokenizer))
     output.refuse_foreign(name for name in _ALL_PATHS if name not in in_place)
-    if corpus.on_error == "skip":
-        output.refuse_other_results([REJECTED])
 
 
 def publish(

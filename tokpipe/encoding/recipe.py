@@ -1,5 +1,6 @@
 """From a run's settings to the recipe of the dataset that it is to make."""
 
+from tokpipe.dataset.layout import version_for
 from tokpipe.dataset.manifest import Manifest
 from tokpipe.errors import UsageError
 from tokpipe.log import log, some
@@ -25,7 +26,7 @@ def wanted_manifest(corpus: Corpus, tokenizer: Tokenizer, settings: Encoding) ->
         "vocab_size": tokenizer.vocab_size,
         "dtype": tokenizer.dtype.name,
     }
-    return Manifest(stored_recipe=recipe, tokenizer=about_tokenizer)
+    return Manifest(stored_recipe=recipe, tokenizer=about_tokenizer, version=version_for(recipe))
 
 
 def _check_eos_and_bos(tokenizer: Tokenizer, settings: Encoding) -> None:

@@ -16,6 +16,7 @@ from tokpipe.encoding.recipe import wanted_manifest
 from tokpipe.errors import InputChangedError
 from tokpipe.log import counted, log, some
 from tokpipe.settings import Corpus, Encoding, Resources, WordCounting
+from tokpipe.settings.access import plain_text
 from tokpipe.storage.locations import Location
 from tokpipe.storage.output import Output
 from tokpipe.storage.owners import Owner
@@ -52,7 +53,7 @@ class EncodeRun:
         wanted = wanted_manifest(self.corpus, self.tokenizer, self.settings)
         listing = list_corpus(self.corpus)
         output = Output(self.folder, Owner.DATASET)
-        check_folder(output, self.tokenizer, self.corpus)
+        check_folder(output, self.tokenizer)
         journal = Journal(output)
         if self.settings.dry_run:
             return self._dry_run(journal, wanted, listing)
@@ -137,7 +138,7 @@ class EncodeRun:
             f"{books.rejected:,} rejected"
         )
         return {
-            "output": str(self.folder),
+            "output": plain_text(self.folder),
             "dtype": self.tokenizer.dtype.name,
             "shards_written": shards_written,
             "engine": self.tokenizer.engine,
@@ -156,7 +157,7 @@ class EncodeRun:
         written = counted(shards_written, "shard")
         log.info("Part %s/%s is done: %s written now. Run without --part to finish.", part.number, part.of, written)
         summary = {
-            "output": str(self.folder),
+            "output": plain_text(self.folder),
             "part": [part.number, part.of],
             "shards_written": shards_written,
             **share.totals(),
@@ -184,7 +185,7 @@ class EncodeRun:
         else:
             log.info("Dry run: would encode %s and keep %s.", counted(files, "file"), counted(shards_kept, "shard"))
         summary = {
-            "output": str(self.folder),
+            "output": plain_text(self.folder),
             "dry_run": True,
             "files_to_encode": files,
             "bytes_to_read": sum(unit.size for unit in waiting),

@@ -23,6 +23,7 @@ from tokpipe.exports.selection import SPLITS, TRAIN, VAL
 from tokpipe.exports.splits import SplitExporter
 from tokpipe.log import counted, log
 from tokpipe.settings import Resources
+from tokpipe.settings.access import plain_text
 from tokpipe.settings.exporting import Exporting
 from tokpipe.settings.recipe import Recipe, differences, recipe_of
 from tokpipe.storage.locations import Location, full_path
@@ -159,7 +160,7 @@ class ExportRun:
 
     def _summary(self, metadata: ExportMetadata, is_written: bool) -> dict[str, Any]:
         summary: dict[str, Any] = {
-            "output": str(self.folder),
+            "output": plain_text(self.folder),
             "format": self.settings.format,
             "written": is_written,
             "dtype": metadata["dtype"],

@@ -11,6 +11,7 @@ from tokpipe.errors import UsageError
 from tokpipe.job.reading import Job, Section
 from tokpipe.log import log
 from tokpipe.settings import Corpus, Resources, Training
+from tokpipe.settings.access import plain_text
 from tokpipe.settings.fields import values_for
 from tokpipe.settings.running import JobOverrides
 
@@ -130,7 +131,7 @@ class _JobRun:
             raise UsageError(f"Parts need the tokenizer in {output}. Run the job with --train-only first.")
         else:
             log.info("Dry run: would train a tokenizer into %s, and do the rest of the job anew.", output)
-            self._outcome.summary["train"] = {"output": output, "dry_run": True}
+            self._outcome.summary["train"] = {"output": plain_text(output), "dry_run": True}
 
     def _encode(self, corpus: Corpus, section: Section) -> None:
         values = self._values(section) | {

@@ -101,6 +101,11 @@ class UrlWithAccess(str):
         return UrlWithAccess, (super().__str__(), self.access)
 
 
+def plain_text(place: object) -> str:
+    """Return a path or a URL as an ordinary string, which carries no credentials and which any library can store."""
+    return str.__str__(str(place))
+
+
 def origin_of(url: str) -> str:
     """Return a URL's scheme with its bucket or host, such as s3://bucket."""
     scheme, _, rest = url.partition("://")

@@ -20,10 +20,13 @@ from tokpipe.signals import held_signals
 from tokpipe.storage.files import for_each, has_format, move, sync
 from tokpipe.storage.locations import Location, Url, is_taken
 from tokpipe.storage.locks import Check, lock
-from tokpipe.storage.owners import Owner, other_owner
+from tokpipe.storage.owners import REJECTED, Owner, other_owner
 
 STATE = ".tokpipe"
 _CLAIMED = f"{STATE}/claimed"
+
+Content = bytes | Iterable[bytes]
+Files = Mapping[str, Content]  # by name
 
 
 class Output:
@@ -113,10 +116,25 @@ class Output:
         owners = self._of_other_results(names)
         if owners:
             name = min(owners)
+            or_move = ", or move that file" if name == REJECTED else ""
             raise UsageError(
                 f"{self.root / name} belongs to the {owners[name]} in that folder, and would be replaced. "
-                "Choose another output folder."
+                f"Choose another output folder{or_move}."
             )
+
+    def refuse_to_change(self, files: Files) -> None:
+        """Raise UsageError if writing these files would change one of another verb's result."""
+        self.refuse_other_results(self._without_shared(files))
+
+    def _without_shared(self, files: Files) -> Files:
+        """Leave out each file that another result has with just this content, such as one corpus's rejections."""
+        remaining = dict(files)
+        for name in self._of_other_results(files):
+            content = b"".join(_as_buffers(files[name]))
+            remaining[name] = content
+            if is_taken(self.root / name) and (self.root / name).read_bytes() == content:
+                del remaining[name]
+        return remaining
 
     def claim(self, names: Iterable[str]) -> None:
         """Add names to the claims, and with them the adopted files."""
@@ -148,11 +166,11 @@ class Output:
         """Return a new name in the scratch folder."""
         return self.scratch / uuid.uuid4().hex
 
-    def stage(self, content: bytes | Iterable[bytes]) -> Location:
+    def stage(self, content: Content) -> Location:
         """Write a file under a private name, and return that."""
         private = self.private_path()
         with private.open("wb") as file:
-            file.writelines([content] if isinstance(content, bytes) else content)
+            file.writelines(_as_buffers(content))
         sync(private)
         return private
 
@@ -168,8 +186,9 @@ class Output:
                 raise
             raise UsageError(f"{target.parent} is on another disk than {self.root}. Keep them on one.") from None
 
-    def write(self, files: Mapping[str, bytes | Iterable[bytes]]) -> None:
+    def write(self, files: Files) -> None:
         """Stage all the files, then move them into place in order, so that a full disk changes none of them."""
+        files = self._without_shared(files)
         self._claim_to_replace(files.keys())
         staged = {name: self.stage(content) for name, content in files.items()}
         self.check_lock()
@@ -254,6 +273,10 @@ def claimed_in(folder: Location) -> set[str]:
         return set((folder / _CLAIMED).read_bytes().decode().splitlines())
     except (FileNotFoundError, NotADirectoryError):
         return set()
+
+
+def _as_buffers(content: Content) -> Iterable[bytes]:
+    return [content] if isinstance(content, bytes) else content
 
 
 def _hash(value: object) -> str:

@@ -12,7 +12,7 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from tokpipe.storage.files import has_format
-from tokpipe.storage.locations import Location
+from tokpipe.storage.locations import Location, is_taken
 
 REJECTED = "rejected.jsonl"
 
@@ -65,6 +65,8 @@ def _owner_by_name(name: str, claimed: Collection[str]) -> Owner | None:
 
 
 def _other_owner_of_rejections(writer: Owner, folder: Location) -> Owner | None:
+    if not is_taken(folder / REJECTED):
+        return None
     # The writer's own file is read last, and only in a dispute, as a manifest can have gigabytes.
     others = [owner for owner in _WITH_REJECTIONS if owner is not writer]
     other = next((owner for owner in others if _lists_rejections(owner, folder)), None)

@@ -4,14 +4,15 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from tokpipe.corpus.listing import Listing, list_corpus
-from tokpipe.corpus.rejected import REJECTED, ScanLog
+from tokpipe.corpus.rejected import ScanLog
 from tokpipe.errors import InputError, UsageError
 from tokpipe.log import log
 from tokpipe.settings import Corpus, Resources, Training
+from tokpipe.settings.access import plain_text
 from tokpipe.settings.recipe import Recipe, differences
 from tokpipe.storage.locations import Location
 from tokpipe.storage.output import Output
-from tokpipe.storage.owners import Owner, metadata_bytes
+from tokpipe.storage.owners import REJECTED, Owner, metadata_bytes
 from tokpipe.tokenizer import Tokenizer, engine_of
 from tokpipe.tokenizer.file_names import CONFIG_FILE, TOKENIZER_JSON
 from tokpipe.tokenizer.saving import files_as_given
@@ -124,8 +125,8 @@ class TrainRun:
 
         def check_rejections() -> None:
             """If rejected.jsonl cannot be written, say so before the training and not after it."""
-            if output and scan_log.rejections:
-                output.refuse_other_results([REJECTED])
+            if output:
+                output.refuse_to_change(scan_log.rejected_file())
 
         recipe = training_recipe(self.settings, self.corpus)  # now, as the files that it reads may change later
         sampler = Sampler(
@@ -150,7 +151,7 @@ class TrainRun:
 
     def _result(self, tokenizer: Tokenizer, metadata: Metadata, *, trained: bool) -> Trained:
         summary = {
-            "output": None if self.folder is None else str(self.folder),
+            "output": None if self.folder is None else plain_text(self.folder),
             "vocab_size": tokenizer.vocab_size,
             **choose_trainer(self.settings).summarize(metadata),
             "trained": trained,

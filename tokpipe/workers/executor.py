@@ -32,7 +32,7 @@ def map_tasks(
     tasks: Sequence[T],
     resources: Resources,
     sizes: Sequence[int] = (),
-    noun: str = "parts",
+    noun: str = "tasks",
 ) -> Iterator[tuple[int, R]]:
     """Call a function on each task. Yield each task's index and result once, as they come.
 

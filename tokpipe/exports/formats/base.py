@@ -82,7 +82,7 @@ class Format:
     UsageError for a request that the format cannot meet.
     """
 
-    # A data file's name, with the fields {split} and {number}.
+    # A data file's name, with the fields {split} and {number}. It starts with the split, by which a listing knows it.
     file_name: str
     # A line for the trainer's configuration, with the fields {folder} and {dtype}.
     hint: str
