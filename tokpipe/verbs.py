@@ -43,7 +43,7 @@ class Reported(NamedTuple):
 
     @property
     def breaches(self) -> list[str]:
-        """A message for each limit that the report's metrics pass."""
+        """A message for each limit that the report's metrics exceed."""
         return [breach["message"] for breach in self.report["breaches"]]
 
     def as_frame(self) -> "pl.DataFrame":

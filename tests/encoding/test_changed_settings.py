@@ -75,3 +75,10 @@ def test_a_repair_under_another_size_limit_loses_and_doubles_nothing(encode, out
     (out / manifest(out)["shards"][2]["file"]).unlink()
     encode(corpus)
     assert_holds_exactly(out, corpus)
+
+
+def test_a_document_that_was_skipped_for_its_size_does_not_make_every_rerun_work(small, tmp_path):
+    corpus = write(tmp_path / "a.jsonl", [*make_records(5), {"text": "long " * 12_000}])
+    settings = {"on_error": "skip", "max_document_size": "50KB", "report": False}
+    assert len(tokpipe.encode(corpus, small, tmp_path / "d", **settings)) == 5
+    assert tokpipe.encode(corpus, small, tmp_path / "d", dry_run=True, **settings)["files_to_encode"] == 0

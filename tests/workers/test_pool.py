@@ -56,7 +56,7 @@ def test_the_task_of_a_killed_worker_is_tried_again(tmp_path, caplog):
 
 
 def test_a_task_is_given_up_after_four_workers():
-    with refused(75, "A worker exited with code 7 on a, as were the 3 before it"):
+    with refused(75, "A worker exited with code 7 on a, as with the 3 before it"):
         results(always_exit, ["a"])
 
 

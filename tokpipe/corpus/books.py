@@ -47,7 +47,7 @@ class Books:
         }
 
     def counts(self) -> dict[str, int]:
-        """Return all the counts, as a manifest stores them for each shard."""
+        """Return all the counts, as a manifest stores them for each block."""
         return {**self.summary(), "with_id": self.with_id, "with_lang": self.with_lang, "longest": self.longest}
 
     def add(self, other: "Books") -> None:

@@ -60,10 +60,10 @@ class Chunk:
     source: Source
     parser: Parser
     data: Any  # UTF-8, unless the parser has a form of its own
-    frames: Frames  # where each record is in the data
+    frames: Frames  # where each record is in the data. For Parquet and Arrow, only their lengths hold
     start: int  # the stored offset that positions count from: 0, or the start of a range of lines
     first_position: int  # of the data's first line or row
-    size: int  # in bytes, decompressed
+    size: int  # in bytes, decompressed. For Parquet and Arrow, of the text alone
     stored: int = 0  # bytes of the file that were read for it
 
     @property

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from tokpipe.corpus.formats.table import format_by_extension, is_named_compressed, stated_format
 from tokpipe.corpus.listing import Source
+from tokpipe.log import counted
 from tokpipe.settings import Corpus
 
 # A guess that only shapes units: one that turns out larger is cut into blocks as it is read.
@@ -83,7 +84,7 @@ class Unit(NamedTuple):
     def __str__(self) -> str:
         name = self.spans[0].source.name
         others = len(self.spans) - 1
-        return f"{name} and {others:,} more files" if others else name
+        return f"{name} and {counted(others, 'more file')}" if others else name
 
 
 def plan_units(sources: Iterable[Source], corpus: Corpus, unit_size: int, first_number: int = 0) -> list[Unit]:

@@ -1,8 +1,8 @@
 """One pass over a corpus, on workers that read their own input.
 
-A unit is read by one worker and cut into blocks as it goes. When other workers have nothing to do, it sets a
-block aside in a file for one of them, so a single compressed file keeps them all busy. Where blocks are cut
-does not depend on who does them.
+A unit is read by one worker and cut into blocks as it goes. When too few tasks are waiting to keep the other
+workers busy, it sets a block aside in a file for one of them, so they all work on even a single compressed file. Where
+blocks are cut does not depend on who does them.
 """
 
 import contextlib
@@ -184,7 +184,7 @@ class Scan(Generic[Value]):
             raise
 
     def _read_unit(self, spool_folder: Path, task: _UnitTask, link: Link) -> Iterator[BlockDone[Value] | UnitRead]:
-        """Read a unit, and do each of its blocks or hand it to an idle worker."""
+        """Read a unit, and do each of its blocks or set it aside for another worker."""
         unit = task.unit
         facts = [SpanFacts() for _ in unit.spans]
         block_count = 0

@@ -46,7 +46,7 @@ class Layout:
     """The columns of one dataset's shards, in their order."""
 
     columns: tuple[Column, ...]
-    id_type: pa.DataType
+    token_type: pa.DataType
 
     @functools.cached_property
     def schema(self) -> pa.Schema:
@@ -63,7 +63,7 @@ class Layout:
         return pa.schema(self._field(column) for column in self.columns if not column.per_token)
 
     def _field(self, column: Column) -> pa.Field:
-        value_type = self.id_type if column.type is None else column.type
+        value_type = self.token_type if column.type is None else column.type
         return pa.field(column.name, pa.list_(value_type) if column.per_token else value_type)
 
 

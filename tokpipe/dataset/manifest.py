@@ -121,7 +121,7 @@ class Manifest:
     root: str = ""  # the folder that the names of sources start from
     mounts: list[str] = field(default_factory=list)  # folders below the root that were other disks, or links
     units: list[PlannedUnit] = field(default_factory=list)  # in document order
-    next_unit: int = 0  # numbers are never used twice, so a new shard never replaces one that a manifest lists
+    next_unit: int = 0  # numbers are never used twice, so a new unit never replaces a listed shard
     adds_up: bool = True  # as it was stored: no block is missing, and the sums and hashes are those of its lists
 
     @functools.cached_property
@@ -310,7 +310,7 @@ def _unit_to_json(planned: PlannedUnit) -> dict[str, Any]:
     sources = [span.source for span in planned.spans]
     return {
         "unit": planned.number,
-        "reader": planned.conditions,
+        "reader": planned.conditions,  # their name in the stored format
         "sources": [source.name for source in sources],
         "sizes": [source.size for source in sources],
         "mtimes": [source.mtime for source in sources],

@@ -159,10 +159,8 @@ class _Planner:
     def _is_within_limits(self, result: BlockResult, planned: PlannedUnit) -> bool:
         """Return whether this run's --max-document-size and --on-error would give a block the same outcome."""
         limit = self._corpus.max_document_size
-        if result.records["longest"] > limit:
-            return False
         if not result.records["rejected"]:
-            return True
+            return result.records["longest"] <= limit
         had_same_limit: bool = planned.conditions["max_document_size"] == limit
         return self._corpus.on_error == "skip" and had_same_limit
 

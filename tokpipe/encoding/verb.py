@@ -93,7 +93,7 @@ class EncodeRun:
         return planning
 
     def _encode(self, journal: Journal, plan: Manifest, receipt_prefix: str = "") -> int:
-        """Write the shards that a plan lacks, and return how many that were."""
+        """Write the shards that a plan lacks, and return their number."""
         from tokpipe.encoding.dispatch import encode_missing  # loads Numba, which a run with nothing to do is spared
 
         return encode_missing(plan, journal, self.corpus, self.tokenizer, self.resources, receipt_prefix)

@@ -25,7 +25,7 @@ class Outcome:
 
     summary: dict[str, Any] = field(default_factory=dict)  # each step's, by its section
     report: dict[str, Any] | None = None  # the content of report.json, from the last step that has one
-    breaches: list[str] = field(default_factory=list)  # a message for each limit of [report] that is passed
+    breaches: list[str] = field(default_factory=list)  # a message for each limit of [report] that is exceeded
 
 
 def run_job(job: Job, values: verbs.Values) -> Outcome:

@@ -79,7 +79,7 @@ class Attempt(NamedTuple):
         failures = self.failures + 1
         if failures >= ATTEMPTS:
             raise TryAgainError(
-                f"A worker {how} on {self.task}, as were the {ATTEMPTS - 1} before it. "
+                f"A worker {how} on {self.task}, as with the {ATTEMPTS - 1} before it. "
                 "If memory ran out, use fewer --workers or allow more, then run the command again."
             )
         log.warning("A worker %s on %s. Trying again.", how, self.task)

@@ -89,7 +89,7 @@ class ThresholdCheck:
 
 
 def _drift_problem(limit: Limit, old: float | None, new: float | None) -> str | None:
-    """Return the words for how a change passes a limit, if it does."""
+    """Return the words for how a change exceeds a limit, if it does."""
     if old is None and new is None and not limit.lang:
         return None
     if new is None:

@@ -28,7 +28,7 @@ from tokpipe.text.decoding import without_mark
 _BLANKS = b" \t\r\n"
 _EXAMINED_RECORDS = 20  # by which a file's style is judged
 
-# The byte that ends a record in each style, so that its count is a bound on theirs.
+# The byte that ends a record in each style, so counting it gives an upper bound on the records.
 _RECORD_END = {LINES: LF, ARRAY: COMMA, SEQUENCE: CLOSE_OBJECT}
 
 

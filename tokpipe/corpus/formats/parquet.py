@@ -42,7 +42,7 @@ def _read(opened: OpenSpan) -> Iterator[Chunk]:
             if 0 < wanted < group.rows and len(groups) < len(span.slots):
                 opened.facts.from_start = True
             if wanted:
-                yield from _read_first_rows(file, group, wanted, paths, opened)
+                yield from _read_row_group(file, group, wanted, paths, opened)
 
 
 PARQUET = Reader(_read)
@@ -72,9 +72,10 @@ def _wanted_rows(group: _RowGroup, span: Span) -> int:
     return math.ceil(group.rows * covered / max(1, group.stop - group.start))
 
 
-def _read_first_rows(
+def _read_row_group(
     file: pq.ParquetFile, group: _RowGroup, wanted: int, paths: FieldPaths, opened: OpenSpan
 ) -> Iterator[Chunk]:
+    """Yield a row group's first `wanted` rows: all of them, unless this is a sample."""
     column_names = sorted({path[0] for path in paths if path})
     rows_per_chunk = opened.chunk_size * group.rows // max(1, group.size)
     rows_per_read = max(1, min(MOST_ROWS_PER_READ, wanted, rows_per_chunk))

@@ -1,6 +1,6 @@
 """What a dataset's folder remembers between runs: the plan in work, receipts, rejections and marks of damage.
 
-A run stores its plan, then a receipt for each shard and each unit that is finished, then the manifest. Only then does
+A run stores its plan, then a receipt for each block and each unit that is finished, then the manifest. Only then does
 it remove what is stale, and the plan last of all.
 """
 
@@ -68,7 +68,7 @@ class Journal:
         return (self.output.state / _rejections_name(result)).exists()
 
     def rejections(self, result: BlockResult) -> list[Rejection]:
-        """Return the records of a shard's block that were skipped."""
+        """Return a block's skipped records."""
         if not result.records["rejected"]:
             return []
         rows = json.loads((self.output.state / _rejections_name(result)).read_bytes())

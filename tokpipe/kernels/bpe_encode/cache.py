@@ -39,7 +39,7 @@ class Lookups(NamedTuple):
     ids: Array  # those found, end to end
 
     # By miss:
-    missed: Array  # its item; and after the last, one past all
+    missed: Array  # its item's index. After the last miss comes the number of items, as a sentinel
     id_starts: Array  # where its ids are, once they are worked out
     id_ends: Array  # 0 until then
 

@@ -50,8 +50,10 @@ _TWO_BYTE_BITS, _TWO_BYTE_FORM = 0xC0E0, 0x80C0
 class Characters(NamedTuple):
     """The characters that can be taken whole, each with four masks that have a bit for each of BINS.
 
-    Three say what may take it apart: the byte before it; or the byte after it, and then only with the third byte after.
-    The fourth has its partners: the ids that some merge joins to its right. That spares most lookups.
+    A merge may take a character apart if the byte before it is in the mask _BEFORE, or if the next byte is in _AFTER
+    and the third after it is in _THIRD.
+
+    The fourth mask has its partners: the ids that some merge joins to its right. That spares most lookups.
     """
 
     ids: Array  # by row: the index of its first mask, above its id; or 0

@@ -95,18 +95,18 @@ def _encode_snippets(
     If that place is negative, it is minus the size of scratch that the segment needs.
     """
     snippets = work.snippets
-    fragments = work.fragments.lookups
+    fragment_lookups = work.fragments.lookups
     misses = look_up(snippets, count, text, work.cache)
     progress = Progress(misses=0, copied=0, segment=segment, written=written)
     leftover = Leftover(start=0, end=0, is_in_snippet=False)
     while progress.misses < misses:
         fragment_count, finished, leftover = fill_batch(text, progress.misses, misses, leftover, tables, work)
-        fragment_misses = look_up(fragments, fragment_count, text, work.cache)
-        found_ids = at(fragments.places, fragment_count)
+        fragment_misses = look_up(fragment_lookups, fragment_count, text, work.cache)
+        found_ids = at(fragment_lookups.places, fragment_count)
         merge_missed(text, fragment_misses, found_ids, tables, work)
         progress = _write_fragments(text, fragment_count, finished, progress, output, tables, work)
         for fragment in range(fragment_count):
-            put(fragments.roles, fragment, FRAGMENT)
+            put(fragment_lookups.roles, fragment, FRAGMENT)
         if progress.written < 0:
             return progress.segment, progress.written
     remember(snippets, misses, (SNIPPET, TAIL), text, output.ids, work.cache)

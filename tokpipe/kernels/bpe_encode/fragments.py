@@ -11,7 +11,7 @@ from tokpipe.kernels.bpe_encode.cache import Lookups, first_alike, remember
 from tokpipe.kernels.bpe_encode.lanes import CELLS, LONGEST_LANE, Filled, merge_lanes, open_lane, read_lane
 from tokpipe.kernels.bpe_encode.merges import Merges, byte_pair, merge_bytes
 from tokpipe.kernels.bpe_encode.workspace import FRAGMENT, FRAGMENTS_PER_BATCH, GAP, WHOLE_ENTRY, Tables, Workspace
-from tokpipe.kernels.count.words import NOT_FOUND, count_of
+from tokpipe.kernels.count.words import NOT_FOUND, value_of
 from tokpipe.kernels.jit import Array, inline
 from tokpipe.kernels.pretokenize.split import Stretch, pretoken_end
 from tokpipe.kernels.simd import VECTOR, at, between, copy_run, lowest_bit, put, without_lowest_bit
@@ -86,7 +86,7 @@ def fill_batch(
                 is_plain = _is_plain_word(text, i, stretch.end)
                 past = stretch.end if is_plain else pretoken_end(text, i, stretch, tables.splitter)
                 if len(tables.whole_entries.words.counts) > 0:
-                    is_entry = count_of(tables.whole_entries, text, i, past) != NOT_FOUND
+                    is_entry = value_of(tables.whole_entries, text, i, past) != NOT_FOUND
             if is_entry or is_plain or past - i <= tables.longest_uncut:
                 put(lookups.starts, fragment, i)
                 put(lookups.ends, fragment, past)
@@ -130,7 +130,7 @@ def merge_missed(text: Array, misses: int, written: int, tables: Tables, work: W
 
     taken = 0
     while taken < count:
-        filled = Filled(lanes=0, cells=0, lookups=0)
+        filled = Filled(lanes=0, cells=0, lookup_count=0)
         while taken < count:
             miss = at(lookups.chosen, taken)
             fragment = at(lookups.missed, miss)
@@ -166,5 +166,5 @@ def write_missed(text: Array, miss: int, out: Array, written: int, tables: Table
     end = at(lookups.ends, fragment)
     if at(lookups.roles, fragment) != WHOLE_ENTRY:
         return merge_bytes(text, start, end, out, written, tables.merges, work.scratch)
-    put(out, written, count_of(tables.whole_entries, text, start, end))
+    put(out, written, value_of(tables.whole_entries, text, start, end))
     return written + 1

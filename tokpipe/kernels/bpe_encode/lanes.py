@@ -7,7 +7,8 @@ Each run has a lane: an edge, a cell for each token that it starts from, and fil
 cells. A cell's rank has zeros below it, to which `least` adds the cell's place. So the least number in a lane is its
 next merge: the lowest rank, and of equal ranks the leftmost.
 
-Numbers that are used together are packed into one, which keeps each loop within the registers.
+Numbers that are used together are packed into one, which keeps each loop within the registers. In the comments,
+"A above B" means that A is in the higher bits.
 """
 
 from typing import NamedTuple
@@ -61,7 +62,7 @@ class Filled(NamedTuple):
 
     lanes: int
     cells: int
-    lookups: int
+    lookup_count: int
 
 
 def make_lanes() -> Lanes:
@@ -72,11 +73,11 @@ def make_lanes() -> Lanes:
 
 
 @inline
-def _add_lookup(lanes: Lanes, lookups: int, cell: int, left: int, right: int, is_needed: bool) -> int:
+def _add_lookup(lanes: Lanes, lookup_count: int, cell: int, left: int, right: int, is_needed: bool) -> int:
     """Ask for the rank of two ids to be written to a cell, if that is needed. Return the number of lookups."""
     pair = (left << ID_BITS) | right
-    put(lanes.lookups, lookups, (pair << _CELL_BITS) | cell)
-    return lookups + is_needed
+    put(lanes.lookups, lookup_count, (pair << _CELL_BITS) | cell)
+    return lookup_count + is_needed
 
 
 @inline
@@ -94,7 +95,7 @@ def open_lane(
     It needs a cell more than it has bytes.
     """
     cell = filled.cells
-    lookups = filled.lookups
+    lookup_count = filled.lookup_count
     put(lanes.ranks, cell, _NO_MERGE)
     put(lanes.tokens, cell, _EDGE_CELL)
 
@@ -109,7 +110,7 @@ def open_lane(
         token, past, next_partners = whole_character(text, i, end, characters)
         if token != NO_CHARACTER:
             put(lanes.ranks, cell, _NO_MERGE)
-            lookups = _add_lookup(lanes, lookups, cell, last_token, token, _may_be_partner(partners, token))
+            lookup_count = _add_lookup(lanes, lookup_count, cell, last_token, token, _may_be_partner(partners, token))
             last_token = token
             partners = next_partners
             last_is_character = True
@@ -122,7 +123,7 @@ def open_lane(
         # Take single bytes up to the next lead byte. Two bytes need no lookup: their rank is in a table of its own.
         token = at(merges.byte_ids, at(text, i))
         is_needed = _may_be_partner(partners, token) & last_is_character
-        lookups = _add_lookup(lanes, lookups, cell, last_token, token, is_needed)
+        lookup_count = _add_lookup(lanes, lookup_count, cell, last_token, token, is_needed)
         partners = _ANY_PARTNER
         last_is_character = False
         while True:
@@ -143,15 +144,15 @@ def open_lane(
     past_lane = (cell + LEAST_STEP) & -LEAST_STEP  # the next multiple of it
     cell_count = past_lane - filled.cells
     put(lanes.busy, filled.lanes, (cell_count << _CELL_BITS) | filled.cells)
-    return Filled(filled.lanes + 1, past_lane, lookups)
+    return Filled(filled.lanes + 1, past_lane, lookup_count)
 
 
 @inline
-def _look_up_ranks(lanes: Lanes, lookups: int, pairs: Array) -> None:
+def _look_up_ranks(lanes: Lanes, lookup_count: int, pairs: Array) -> None:
     """Write the rank that each lookup asks for to its cell."""
-    for k in range(min(lookups, _PREFETCH_AHEAD)):
+    for k in range(min(lookup_count, _PREFETCH_AHEAD)):
         prefetch(pairs, bucket_of(pairs, at(lanes.lookups, k) >> _CELL_BITS))
-    for k in range(lookups):
+    for k in range(lookup_count):
         later_pair = at(lanes.lookups, k + _PREFETCH_AHEAD) >> _CELL_BITS
         prefetch(pairs, bucket_of(pairs, later_pair))
         pair = at(lanes.lookups, k) >> _CELL_BITS
@@ -177,7 +178,7 @@ def _pick_merges(lanes: Lanes, count: int) -> int:
 def _apply_merges(lanes: Lanes, count: int, merges: Merges) -> int:
     """Make the next merge of each busy lane, and ask for the ranks of the new pairs. Return the number of lookups."""
     tokens = lanes.tokens
-    lookups = 0
+    lookup_count = 0
     for k in range(count):
         first_cell = at(lanes.busy, k) & _CELL_MASK
         pick = at(lanes.busy, k) >> _EXTENT_BITS
@@ -195,20 +196,20 @@ def _apply_merges(lanes: Lanes, count: int, merges: Merges) -> int:
         put(tokens, cell_after - 1, merged)
         put(lanes.ranks, cell, _NO_MERGE)
         put(lanes.ranks, seam, _NO_MERGE)
-        lookups = _add_lookup(lanes, lookups, cell_before, token_before, token, token_before != _EDGE)
-        lookups = _add_lookup(lanes, lookups, cell, token, token_after, token_after != _EDGE)
-    return lookups
+        lookup_count = _add_lookup(lanes, lookup_count, cell_before, token_before, token, token_before != _EDGE)
+        lookup_count = _add_lookup(lanes, lookup_count, cell, token, token_after, token_after != _EDGE)
+    return lookup_count
 
 
 @inline
 def merge_lanes(lanes: Lanes, filled: Filled, merges: Merges) -> None:
     """Merge in all open lanes until none has a merge left."""
     busy = filled.lanes
-    lookups = filled.lookups
+    lookup_count = filled.lookup_count
     while busy:
-        _look_up_ranks(lanes, lookups, merges.pairs)
+        _look_up_ranks(lanes, lookup_count, merges.pairs)
         busy = _pick_merges(lanes, busy)
-        lookups = _apply_merges(lanes, busy, merges)
+        lookup_count = _apply_merges(lanes, busy, merges)
 
 
 @inline

@@ -38,8 +38,8 @@ class Fragments(NamedTuple):
 
     lookups: Lookups
     snippet_ends: Array  # by snippet that missed: the fragment after its last
-    keys: Array  # by miss
-    seen: Array  # by a few bits of its line: a miss
+    keys: Array  # by miss: its cache key, for `first_alike`
+    seen: Array  # a small hash table of earlier misses, to find repeats
     originals: Array  # by miss: the first miss of the same text, which is merged for all
     lane_misses: Array  # by lane: the miss in it
 

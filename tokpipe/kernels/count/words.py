@@ -60,7 +60,7 @@ class WordCounter:
         return Words(text[: bounds[self._size] + PADDING], bounds[: self._size + 1], counts[: self._size])
 
     def index(self) -> WordIndex:
-        """Return the table in the form that `count_of` takes."""
+        """Return the table in the form that `value_of` takes."""
         return WordIndex(self.words(), self._slots)
 
     def _make_room(self, more_words: int, more_bytes: int) -> None:
@@ -140,7 +140,7 @@ def _find_slot(table: Words, slots: Array, hashed: int, text: Array, start: int,
 
 
 @inline
-def count_of(index: WordIndex, text: Array, start: int, end: int) -> int:
+def value_of(index: WordIndex, text: Array, start: int, end: int) -> int:
     """Return the number that is stored with the word `text[start:end]`, or NOT_FOUND."""
     slot = _find_slot(index.words, index.slots, _hash(text, start, end), text, start, end - start)
     content = at(index.slots, slot)

@@ -35,7 +35,7 @@ def _alphanumeric(text: Array, i: int) -> int:
 
 @inline
 def _not_white(text: Array, i: int) -> int:
-    """Return a mask of the bytes that cannot start white space, which is at most a blank or begins C2, E1, E2 or E3."""
+    """Return a mask of the bytes that cannot start white space: all above 0x20 but 0xC2, 0xE1, 0xE2 and 0xE3."""
     return ~(between(text, i, 0, BLANK) | equal_to(text, i, 0xC2) | between(text, i, 0xE1, 0xE3))
 
 
