@@ -49,24 +49,18 @@ def kill_tree(process):
     process.wait()
 
 
-def freeze_during_a_task(node, folder, seconds=60):
-    """Suspend the worker of a Ray node at a moment when it has a file in `folder` open."""
-    deadline = time.monotonic() + seconds
-    while time.monotonic() < deadline:
-        for process in node.children(recursive=True):
-            with contextlib.suppress(psutil.NoSuchProcess):
-                if process.name().startswith("ray::enter") and _freeze_if_working_in(process, folder):
-                    return
-    pytest.fail("the node ran no task")
-
-
-def _freeze_if_working_in(worker, folder):
-    worker.suspend()
-    while worker.status() != psutil.STATUS_STOPPED:
-        time.sleep(0.001)
-    if any(Path(file.path).is_relative_to(folder) for file in worker.open_files()):
-        return True
-    worker.resume()
+def freeze_if_working_in(node, folder):
+    """Suspend a Ray node's worker if it has a file in `folder` open. Return whether it had."""
+    with contextlib.suppress(psutil.NoSuchProcess):
+        workers = [process for process in node.children(recursive=True) if process.name().startswith("ray::enter")]
+        if not workers:
+            return False
+        worker = workers[0]  # a node has one CPU
+        worker.suspend()
+        until(lambda: worker.status() == psutil.STATUS_STOPPED)
+        if any(Path(file.path).is_relative_to(folder) for file in worker.open_files()):
+            return True
+        worker.resume()
     return False
 
 

@@ -4,7 +4,7 @@ import json
 import os
 import subprocess
 
-from servers import RAY_ENVIRONMENT, comparable, free_ports, freeze_during_a_task, kill_tree, until
+from servers import RAY_ENVIRONMENT, comparable, free_ports, freeze_if_working_in, kill_tree, until
 from support import COMMAND, SAMPLE, cli, contents, make_records, write, write_job
 
 import tokpipe
@@ -60,7 +60,8 @@ def test_a_lost_node_costs_only_its_unfinished_units(cluster, small_folder, tmp_
     on_cluster = [*COMMAND, *command, "-o", tmp_path / "ray", *cluster.flags]
     run = subprocess.Popen(on_cluster, stderr=subprocess.PIPE, text=True)
     until(lambda: len(os.listdir(tmp_path / "ray/shards")) > shards // 4)
-    freeze_during_a_task(cluster.nodes[1], tmp_path)  # a node that dies between two tasks loses none
+    until(lambda: freeze_if_working_in(cluster.nodes[1], tmp_path))  # a node that dies between two tasks loses none
+    until(lambda: len(os.listdir(tmp_path / "ray/shards")) > shards // 2)
     early_inodes = {path: path.stat().st_ino for path in sorted(tmp_path.glob("ray/shards/*"))}
     kill_tree(cluster.nodes[1])
     _, log = run.communicate(timeout=300)
