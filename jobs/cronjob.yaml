@@ -26,8 +26,6 @@ spec:
               image: tokpipe
               imagePullPolicy: IfNotPresent
               args: [run, /srv/tokpipe/nightly.toml, --json, --log-format, json]
-              env:
-                - { name: TOKPIPE_CACHE_DIR, value: /srv/tokpipe/.cache }
               # The number of workers follows these limits.
               resources:
                 limits: { cpu: "8", memory: 16Gi }

@@ -27,7 +27,6 @@ spec:
             - name: JOB_COMPLETION_INDEX
               valueFrom:
                 fieldRef: { fieldPath: "metadata.annotations['batch.kubernetes.io/job-completion-index']" }
-            - { name: TOKPIPE_CACHE_DIR, value: /srv/tokpipe/.cache }
           resources:
             limits: { cpu: "8", memory: 8Gi }
           volumeMounts:

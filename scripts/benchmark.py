@@ -13,10 +13,11 @@ import tempfile
 from importlib import metadata
 from pathlib import Path
 
-import llvmlite.binding
 from comparisons import FLOOR, ONE_THREAD, ONE_WORKER, SECTIONS, Row
 from measuring import MB, argument_parser, print_row, print_table
 from workbench import Workbench
+
+from tokpipe.kernels.machine_code.variants import chosen_variant
 
 LIBRARIES = ("tokpipe", "numba", "pyarrow", "gigatoken", "fastokens", "gigabpe", "rustbpe", "datatrove", "tokenizers")
 FASTER_COLOUR = "#2f6fb2"
@@ -42,9 +43,9 @@ def parse_options() -> argparse.Namespace:
 def print_conditions(bench: Workbench) -> None:
     """Print the sizes of the texts, the machine, and the libraries' versions."""
     sizes = ", ".join(f"{subset} {size / MB:,.0f} MB" for subset, size in bench.subset_bytes.items())
-    cpu = os.environ.get("NUMBA_CPU_NAME") or llvmlite.binding.get_host_cpu_name()
+    kernels = chosen_variant().name
     versions = ", ".join(f"{name} {metadata.version(name)}" for name in LIBRARIES)
-    print(f"{sizes}; {os.cpu_count()} cores, compiled for {cpu}; Python {platform.python_version()}; {versions}\n")
+    print(f"{sizes}; {os.cpu_count()} cores, {kernels} kernels; Python {platform.python_version()}; {versions}\n")
 
 
 def draw_chart(rows: list[Row], path: Path) -> None:

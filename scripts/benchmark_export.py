@@ -42,7 +42,7 @@ def main() -> None:
         work = Path(folder)
         corpus = ten_times(options.corpus, work / "corpus")
         one_file = next((corpus / "0").iterdir())
-        measure([*encode, one_file, "-o", work / "warm"])  # compiles the kernels
+        measure([*encode, one_file, "-o", work / "warm"])  # warms the file cache
         encoding = measure([*encode, corpus, "-o", work / "data"])
         rows = [export_row(case, work, common_flags, encoding) for case in CASES]
     print(f"{encoding.result['tokens']:,} tokens, encoded in {encoding.seconds:.1f} s\n")

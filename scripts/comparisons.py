@@ -1,7 +1,6 @@
 """The sections of benchmark.py. Each runs its contenders, checks that they agree, and yields rows of the table."""
 
 import json
-import shutil
 import statistics
 import sys
 from collections.abc import Iterator
@@ -163,7 +162,7 @@ def compare_training(bench: Workbench) -> Iterator[Row]:
             return run_contender("train_gigabpe", as_text, size - unused_bytes, workers)
         return run_contender("train_rustbpe", as_text, size, workers, splits.spell(splits.NAMED[split]))
 
-    train_ours("gpt2", 300)  # compiles the kernels
+    train_ours("gpt2", 300)  # warms the file cache
     for peer, split in TRAINING_SPLITS.items():
         for size in bench.options.vocab_size or VOCAB_SIZES:
             contenders = {peer: partial(train_peer, peer, split, size), "tokpipe": partial(train_ours, split, size)}
@@ -220,7 +219,7 @@ def compare_workers(bench: Workbench) -> Iterator[Row]:
 
 
 def time_short_runs(bench: Workbench) -> Iterator[Row]:
-    """Time `show`, a report on parallel text, and the compiling in a first run."""
+    """Time `show`, and a report on parallel text."""
     options = bench.options
     for kind, tokenizer in (("rank file", options.o200k), ("tokenizer.json", bench.o200k)):
         show = partial(measure, [*TOKPIPE, "show", "-t", tokenizer, "--json", "The river rose."])
@@ -234,18 +233,6 @@ def time_short_runs(bench: Workbench) -> Iterator[Row]:
         reports = bench.repeat(partial(measure, [*command, "--json"]))
         work = f"`report`, {reports[0].result['languages']} languages, {len(options.audit)} tokenizers"
         yield Row(work, f"{seconds(reports):.0f} s")
-
-    with_empty_cache = partial(_quickstart, bench, bench.output / "cache")
-    with_kept_cache = partial(_quickstart, bench, bench.folder / "cache")
-    with_kept_cache()
-    runs = bench.in_turn({"first": with_empty_cache, "later": with_kept_cache})
-    yield Row("Compiling in a first `run`", f"{seconds(runs['first']) - seconds(runs['later']):.0f} s")
-
-
-def _quickstart(bench: Workbench, cache: Path) -> Measured:
-    shutil.copytree(Path(__file__).parent.parent / "jobs", bench.output / "jobs")
-    job = bench.output / "jobs/quickstart.toml"
-    return measure(["env", f"TOKPIPE_CACHE_DIR={cache}", *TOKPIPE, "run", job, "--json"])
 
 
 SECTIONS = {

@@ -46,7 +46,7 @@ class Workbench:
         self.o200k = self._save_tokenizer(options.o200k, "o200k")
         # fastokens refuses the gaps before o200k's special tokens, so nobody gets those.
         _remove_special_tokens(self.o200k)
-        self.encode(options.corpus)  # compiles the kernels
+        self.encode(options.corpus)  # warms the file cache
 
     def subset_file(self, subset: str) -> Path:
         """Return the Arrow file that holds a subset's texts."""

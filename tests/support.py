@@ -90,16 +90,20 @@ def inflate(path):
         return file.read()
 
 
-def read_records(path):
+def read_lines(path):
     with io.BufferedReader(zstandard.open(path)) if path.suffix == ".zst" else open(path, "rb") as file:
-        yield from map(json.loads, file)
+        yield from file
+
+
+def read_records(path):
+    return map(json.loads, read_lines(path))
 
 
 @functools.cache
 def corpus_slice(step):
     """Every n-th document of the real corpus."""
-    records = (record for path in sorted(shared("corpus").iterdir()) for record in read_records(path))
-    return [record for k, record in enumerate(records) if k % step == 0]
+    lines = (line for path in sorted(shared("corpus").iterdir()) for line in read_lines(path))
+    return [json.loads(line) for line in itertools.islice(lines, 0, None, step)]
 
 
 @functools.cache
@@ -194,6 +198,18 @@ def cli(*arguments, code=0, env=None, **options):
     assert done.returncode == code, done.stderr
     assert "Traceback" not in done.stderr
     return done
+
+
+def run_kernel_tests(variables):
+    """Run the tests of what the kernels compute again, in a process with more environment variables."""
+    tests = ROOT / "tests"
+    folders = [tests / "kernels" / name for name in ("bpe_encode", "bpe_train", "count", "pretokenize", "text")]
+    files = [
+        tests / "kernels/test_calling_kernels.py",
+        tests / "corpus/test_reader_fuzz.py",
+        tests / "tokenizer/test_tokenizer_features.py",
+    ]
+    call(sys.executable, "-m", "pytest", "-q", "-x", *folders, *files, env=os.environ | variables)
 
 
 def refused(code, *fragments):

@@ -19,7 +19,7 @@ print(len(data), len(tokpipe.report(sys.argv[2], [tokenizer], workers=2)))
 """
 
 
-@pytest.mark.parametrize("method", ["fork", "spawn"])
+@pytest.mark.parametrize("method", ["fork", pytest.param("spawn", marks=pytest.mark.slow)])
 def test_a_script_needs_no_main_guard(method, tmp_path):
     script = write(tmp_path / "script.py", UNGUARDED)
     printed = subprocess.check_output([sys.executable, script, method, SAMPLE], cwd=tmp_path, text=True, timeout=300)

@@ -50,6 +50,7 @@ def after_the_readme(tmp_path_factory):
 @pytest.mark.parametrize(
     "page", [page for page in PAGES[1:] if any(text for _, text in examples(page))], ids=lambda page: page.name
 )
+@pytest.mark.slow
 def test_examples(page, after_the_readme, tmp_path):
     follow(page, shutil.copytree(after_the_readme, tmp_path / "work"))
 

@@ -42,6 +42,7 @@ def wide(tmp_path_factory):
     return run_job(folder, write(folder / "corpus.jsonl", corpus_slice(16)), 65537)
 
 
+@pytest.mark.slow
 def test_whole_corpus_decodes_exactly_and_is_reported(narrow):
     data, expected = tokpipe.Dataset(narrow), Counter()
     tokenizer = data.tokenizer
@@ -64,7 +65,7 @@ def test_one_more_entry_makes_the_shards_uint32(wide):
     assert tokpipe.Dataset(wide)[0][-1] == 65536
 
 
-@pytest.mark.parametrize(("which", "bits"), [("narrow", 16), ("wide", 32)])
+@pytest.mark.parametrize(("which", "bits"), [pytest.param("narrow", 16, marks=pytest.mark.slow), ("wide", 32)])
 def test_other_libraries_read_the_shards(which, bits, request, tmp_path):
     import datasets
 
@@ -89,6 +90,7 @@ def test_other_libraries_read_the_shards(which, bits, request, tmp_path):
     assert loaded.features["input_ids"].feature.dtype == f"uint{bits}"
 
 
+@pytest.mark.slow
 def test_output_is_the_same_bytes_for_any_workers(tmp_path):
     records, corpus = corpus_slice(16), tmp_path / "corpus"
     write(corpus / "a.jsonl", records[0::3])

@@ -4,22 +4,25 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from tokpipe.errors import TokpipeError
-from tokpipe.settings import Corpus
 from tokpipe.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from tokpipe.api import encode, export, report, run, train
     from tokpipe.dataset.reader import Dataset
+    from tokpipe.settings import Corpus
     from tokpipe.tokenizer import Tokenizer
 
 __all__ = ["Corpus", "Dataset", "Tokenizer", "TokpipeError", "encode", "export", "report", "run", "train"]
 
+# The others are in api.py.
+_HOMES = {"Corpus": "tokpipe.settings", "Dataset": "tokpipe.dataset.reader", "Tokenizer": "tokpipe.tokenizer"}
+
 
 def __getattr__(name: str) -> Any:
-    """Load the heavy libraries on first use, so that `tokpipe --help` needs none of them."""
+    """Import each name on first use, so that a command or a script loads only what it needs."""
     if name not in __all__:
         raise AttributeError(f"module 'tokpipe' has no attribute {name!r}")
-    return getattr(importlib.import_module("tokpipe.api"), name)
+    return getattr(importlib.import_module(_HOMES.get(name, "tokpipe.api")), name)
 
 
 def __dir__() -> list[str]:

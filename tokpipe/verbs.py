@@ -15,13 +15,13 @@ from tokpipe.settings.datasets import Collecting, Verifying
 from tokpipe.settings.exporting import Exporting, Tracing
 from tokpipe.settings.running import Destination
 from tokpipe.settings.tokenizers import Converting, MergeListing, RankSplit, Showing
-from tokpipe.storage.locations import Location, Url, location
 
 if TYPE_CHECKING:
     import polars as pl
 
     from tokpipe.audit.verb import ReportRun
     from tokpipe.encoding.verb import Encoded
+    from tokpipe.storage.locations import Location, Url
     from tokpipe.tokenizer import Tokenizer
     from tokpipe.training.verb import Trained, TrainRun
 
@@ -52,16 +52,24 @@ class Reported(NamedTuple):
         return as_frame(self.report)
 
 
-def _checked_path(given: StrPath | Url) -> str:
+def _location(path: "StrPath | Url") -> "Location":
+    from tokpipe.storage.locations import location
+
+    return location(path)
+
+
+def _checked_path(given: "StrPath | Url") -> str:
     """Check a folder's path as the setting `output` is checked, and return it without credentials."""
+    from tokpipe.storage.locations import Url
+
     return Destination.pick({"output": str(given) if isinstance(given, Url) else given}).output
 
 
-def _folder(given: StrPath | Url) -> Location:
-    return location(_checked_path(given))
+def _folder(given: "StrPath | Url") -> "Location":
+    return _location(_checked_path(given))
 
 
-def _optional_folder(given: StrPath | None) -> Location | None:
+def _optional_folder(given: StrPath | None) -> "Location | None":
     return None if given is None else _folder(given)
 
 
@@ -134,12 +142,12 @@ def report(
     from tokpipe.dataset.manifest import is_dataset
 
     with machine_errors():
-        if len(given.paths) > 1 or not any(is_dataset(location(path)) for path in given.paths):
+        if len(given.paths) > 1 or not any(is_dataset(_location(path)) for path in given.paths):
             return report_on_corpus(given, tokenizers, output, values)
         run = _report_run(tokenizers, output, values)
         if given != Corpus(given.paths):
             raise UsageError(f"{given.paths[0]} is a dataset, so it takes no corpus settings.")
-        return _reported(run.on_dataset(location(given.paths[0])), output)
+        return _reported(run.on_dataset(_location(given.paths[0])), output)
 
 
 def report_on_corpus(
@@ -173,12 +181,12 @@ def report_folder(dataset: str) -> str:
     """Return the folder in which a dataset keeps its own report."""
     from tokpipe.dataset.folder import REPORT
 
-    return str(location(dataset) / REPORT)
+    return str(_location(dataset) / REPORT)
 
 
 def export(dataset: StrPath, output: StrPath, values: Values) -> Summary:
     """Write a dataset in a trainer's format."""
-    dataset_folder = location(dataset)
+    dataset_folder = _location(dataset)
     folder = _folder(output)
     exporting = Exporting.pick(values)
     resources = Resources.pick(values)
@@ -194,7 +202,7 @@ def trace(path: str, values: Values) -> Summary:
     from tokpipe.exports.trace import trace
 
     with machine_errors():
-        return {"matches": trace(location(path), tracing)}
+        return {"matches": trace(_location(path), tracing)}
 
 
 def show(tokenizer: str, text: str, values: Values) -> Summary:
@@ -231,7 +239,7 @@ def convert(tokenizer: str, values: Values) -> Summary:
 
     with machine_errors():
         (loaded,) = load_tokenizers([tokenizer], values)
-        return convert(loaded, location(converting.output), converting.format)
+        return convert(loaded, _location(converting.output), converting.format)
 
 
 def info(dataset: str) -> Summary:
@@ -239,7 +247,7 @@ def info(dataset: str) -> Summary:
     from tokpipe.dataset.describe import describe
 
     with machine_errors():
-        return describe(location(dataset))
+        return describe(_location(dataset))
 
 
 def verify(dataset: str, values: Values) -> Summary:
@@ -249,7 +257,7 @@ def verify(dataset: str, values: Values) -> Summary:
     from tokpipe.dataset.verify import verify
 
     with machine_errors():
-        return verify(location(dataset), verifying, resources)
+        return verify(_location(dataset), verifying, resources)
 
 
 def gc(dataset: str, values: Values) -> Summary:
@@ -258,4 +266,4 @@ def gc(dataset: str, values: Values) -> Summary:
     from tokpipe.dataset.gc import collect
 
     with machine_errors():
-        return collect(location(dataset), collecting)
+        return collect(_location(dataset), collecting)

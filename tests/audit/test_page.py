@@ -34,6 +34,11 @@ def opened(folder, width=1200):
     assert events == [address]
 
 
+def numbers(elements, expression):
+    """Evaluate JavaScript for `one` of the elements after another, in a single call of the browser."""
+    return elements.evaluate_all(f"all => all.map(one => Number({expression}))")
+
+
 @pytest.fixture(scope="module")
 def flores(tmp_path_factory):
     folder = tmp_path_factory.mktemp("flores")
@@ -42,6 +47,7 @@ def flores(tmp_path_factory):
     return folder
 
 
+@pytest.mark.slow
 def test_findings_come_first_and_name_causes(flores):
     with opened(flores) as page:
         assert page.locator("h2").first.inner_text() == "Findings"
@@ -49,6 +55,7 @@ def test_findings_come_first_and_name_causes(flores):
         assert all(words in text for words in ("Shan (shn_Mymr) pays", "partial characters", "marks", "Myanmar script"))
 
 
+@pytest.mark.slow
 def test_tables_sort_and_the_tokenizer_can_be_chosen(flores):
     with opened(flores) as page:
         assert page.locator(".heat tbody td").count() == 204 * 6 and page.locator("svg:visible").count() == 1
@@ -58,21 +65,23 @@ def test_tables_sort_and_the_tokenizer_can_be_chosen(flores):
             assert values == sorted(values, reverse=descending)
         page.select_option("#picker", label="llama3")
         assert page.locator(".chart:visible h2").inner_text() == "Premium under llama3"
-        widths = [bar.bounding_box()["width"] for bar in page.locator(".fill:visible").all()]
+        widths = numbers(page.locator(".fill:visible"), "one.getBoundingClientRect().width")
         assert len(widths) == 25 and widths == sorted(widths, reverse=True) and widths[0] > widths[-1] > 20
 
 
+@pytest.mark.slow
 def test_the_curve_can_be_read_off_its_axis(flores):
     with opened(flores) as page:
         chart, table = page.locator("svg:visible"), page.locator("table.curve:visible tbody td")
-        ticks = [(float(one.text_content()), float(one.get_attribute("y"))) for one in chart.locator(".end").all()]
-        values, heights = np.array(ticks).T
-        dots = [float(dot.get_attribute("cy")) for dot in chart.locator("circle").all()]
+        values = numbers(chart.locator(".end"), "one.textContent")
+        heights = numbers(chart.locator(".end"), "one.getAttribute('y')")
+        dots = numbers(chart.locator("circle"), "one.getAttribute('cy')")
         read = np.exp(np.polyval(np.polyfit(heights, np.log(values), 1), dots))
         assert read == pytest.approx(list(map(float, table.all_text_contents())), rel=0.01)
-        assert len(ticks) > 3 and len(dots) > 40 and chart.locator("polyline").count() == 204 + 7
+        assert len(values) > 3 and len(dots) > 40 and chart.locator("polyline").count() == 204 + 7
 
 
+@pytest.mark.slow
 def test_a_narrow_screen_and_right_to_left_text(flores):
     with opened(flores, width=360) as page:
         page.evaluate("document.querySelectorAll('details:not(.example)').forEach(one => one.open = true)")

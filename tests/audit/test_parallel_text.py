@@ -17,6 +17,7 @@ def parallel(tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_petrovs_premiums_and_gini(gpt2, tmp_path):
     corpus = write(
         tmp_path / "a.jsonl", [{"id": 1, "lang": lang, "text": text} for lang, text in petrov_texts().items()]

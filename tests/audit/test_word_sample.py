@@ -34,6 +34,7 @@ def test_the_default_sample_is_shared_out_and_spares_small_languages(small, tmp_
     assert whole == 1_000_000 and sampled == pytest.approx(250_000, rel=0.01)
 
 
+@pytest.mark.slow
 def test_intervals_cover_the_truth(gpt2, tmp_path):
     corpus = write(tmp_path / "a.jsonl", [r for r in corpus_slice(16) if r["lang"] in ("de", "ru", "ko", "ar", "code")])
     data = tokpipe.encode(corpus, gpt2, tmp_path / "d", report=False)

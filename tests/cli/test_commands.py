@@ -6,14 +6,14 @@ import os
 import pty
 import re
 import subprocess
-import sys
 
 import pytest
-from support import COMMAND, SAMPLE, cli, jsonl, make_records, write
+from support import COMMAND, SAMPLE, cli, jsonl, make_records, shared, write
 
 from tokpipe.cli import main
 
-HEAVY = {"numba", "numpy", "pyarrow", "polars", "rich", "multiprocess", "icu4py", "jinja2", "zstandard"}
+NOT_FOR_SHOW = {"numba", "numpy.ma", "pyarrow", "polars", "rich.console", "multiprocess", "icu4py", "jinja2", "tomllib"}
+NOT_FOR_HELP = NOT_FOR_SHOW | {"llvmlite", "numpy", "rich", "zstandard", "tokpipe.storage"}
 
 
 def on_a_terminal(*arguments, columns=100):
@@ -31,13 +31,23 @@ def on_a_terminal(*arguments, columns=100):
     return screen.decode()
 
 
+def output_and_imports(*arguments):
+    done = cli(*arguments, env={"PYTHONPROFILEIMPORTTIME": "1"})
+    return done.stdout, {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+
+
 @pytest.mark.parametrize("command", [[], *([name] for name in main.commands)], ids=str)
 def test_help_loads_nothing_heavy(command):
-    done = subprocess.run(
-        [sys.executable, "-X", "importtime", *COMMAND[1:], *command, "--help"], capture_output=True, text=True
-    )
-    loaded = {line.rpartition("|")[2].strip().partition(".")[0] for line in done.stderr.splitlines()}
-    assert done.returncode == 0 and "Usage:" in done.stdout and "click" in loaded and not loaded & HEAVY
+    output, loaded = output_and_imports(*command, "--help")
+    assert "Usage:" in output and "click" in loaded
+    assert not loaded & NOT_FOR_HELP
+
+
+def test_show_loads_only_what_it_needs():
+    output, loaded = output_and_imports("show", "-t", shared("tokenizers/gpt2.tokenizer.json.zst"), "The river rose.")
+    assert output.splitlines()[1].split() == ["464", "7850", "8278", "13"]
+    assert "llvmlite" in loaded
+    assert not loaded & NOT_FOR_SHOW
 
 
 def test_the_commands_in_turn(tmp_path):

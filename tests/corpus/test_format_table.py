@@ -76,7 +76,7 @@ def test_plain_text_may_start_like_parquet(encode, tmp_path):
     assert texts(encode(write(tmp_path / "a.txt", "PAR1 is a word"))) == ["PAR1 is a word"]
 
 
-def test_listing_and_planning_do_not_import_numba(tmp_path):
+def test_listing_and_planning_import_no_kernel(tmp_path):
     for row in FORMATS:
         write(tmp_path / f"a.{row.extensions[0]}", CLEAN)
     code = """
@@ -85,6 +85,6 @@ from tokpipe.corpus.listing import list_corpus
 from tokpipe.corpus.plan import plan_units
 corpus = tokpipe.Corpus(sys.argv[1])
 assert plan_units(list_corpus(corpus).sources, corpus, 1000)
-assert "numba" not in sys.modules
+assert "tokpipe.kernels" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", code, tmp_path], check=True)

@@ -71,6 +71,7 @@ def crash_after(steps, patch):
     patch.setattr(os, "unlink", crashing(os.unlink))
 
 
+@pytest.mark.slow
 def test_killed_at_random_and_rerun_it_gives_the_same_bytes(arguments, tmp_path):
     fault_test = runpy.run_path(ROOT / "scripts/fault_test.py")["fault_test"]
     rounds = 6

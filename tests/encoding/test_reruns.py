@@ -14,7 +14,7 @@ from tokpipe.dataset.state.receipts import Receipts
 from tokpipe.encoding.block import EncodeBlock
 
 
-def test_an_unchanged_run_writes_nothing_and_loads_no_kernel(small_folder, corpus, out):
+def test_an_unchanged_run_writes_nothing_and_loads_no_encoder(small_folder, corpus, out):
     command = ["encode", corpus, "-t", small_folder, "-o", out, "--json"]
     cli(*command)
     before = stamps(out)
@@ -24,6 +24,7 @@ def test_an_unchanged_run_writes_nothing_and_loads_no_kernel(small_folder, corpu
     imports = again.stderr
     assert "pyarrow" in imports
     assert "numba" not in imports
+    assert "bpe_encode.encode" not in imports
     assert "polars" not in imports
 
 

@@ -11,6 +11,7 @@ import tokpipe
 
 
 @pytest.mark.parametrize("name", ["cl100k_base.tiktoken", "llama3.tiktoken", TEKKEN])
+@pytest.mark.slow
 def test_converted_to_hugging_face_and_back(name, tmp_path):
     original = published(name)
     texts = real_texts()[::4] + AWKWARD

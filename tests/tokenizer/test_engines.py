@@ -108,7 +108,7 @@ def test_merges_are_listed_and_replayed():
         replay_merges(tiny(normalizer={"type": "NFD"}), "abc")
 
 
-def test_only_encoding_imports_numba(tmp_path):
+def test_only_encoding_imports_the_encoder(tmp_path):
     file = tmp_path / "t.json"
     file.write_text(json.dumps(document(normalizer={"type": "NFC"})))
     script = """
@@ -116,6 +116,6 @@ import pickle, sys, tokpipe
 tokenizer = pickle.loads(pickle.dumps(tokpipe.Tokenizer.load(sys.argv[1])))
 tokenizer.decode([tokenizer.token_id("a")])
 tokenizer.save(sys.argv[2])
-assert "numba" not in sys.modules
+assert not {"numba", "tokpipe.kernels.bpe_encode.encode"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script, file, tmp_path / "saved"], check=True)

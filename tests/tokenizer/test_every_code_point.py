@@ -8,6 +8,8 @@ from references import PATTERNS, openai_settings, with_tiktoken
 
 from tokpipe.tokenizer.pretokenize import splits
 
+pytestmark = pytest.mark.slow
+
 CHARACTERS = [chr(point) for point in range(0x110000) if not 0xD800 <= point < 0xE000]
 CONTEXTS = "a{0}A  {0}1{0}!'{0}\n"
 CHARACTERS_PER_TEXT = 500

@@ -26,6 +26,7 @@ print(json.dumps({
 
 
 @pytest.mark.parametrize("name", [*ON_A_LIBRARY, "FacebookAI/roberta-base"])
+@pytest.mark.slow
 def test_models_by_name(name):
     tokenizer = from_hub(name)
     content = json_text(tokenizer)
@@ -41,6 +42,7 @@ def test_models_by_name(name):
 
 
 @pytest.mark.parametrize("name", [*ON_A_LIBRARY, CONVERTED_SENTENCEPIECE])
+@pytest.mark.slow
 def test_with_tokenizers_1_installed(name, tmp_path):
     tokenizer = from_hub(name) if name in ON_A_LIBRARY else published(name)
     tokenizer.save(tmp_path / "t")

@@ -28,7 +28,9 @@ class Classic(NamedTuple):
     tokenizer: tokpipe.Tokenizer
 
 
-@pytest.fixture(scope="module", params=SPLITS)
+@pytest.fixture(
+    scope="module", params=[SPLITS[0], *(pytest.param(split, marks=pytest.mark.slow) for split in SPLITS[1:])]
+)
 def classic(request, tmp_path_factory):
     split = request.param
     folder = tmp_path_factory.mktemp(split)
@@ -37,6 +39,7 @@ def classic(request, tmp_path_factory):
     return Classic(split, folder / "t", tokenizer)
 
 
+@pytest.mark.slow
 def test_classic_merges_are_hugging_faces(classic):
     records = corpus_slice(16)
     texts = [record["text"] for record in records]

@@ -66,6 +66,7 @@ def test_known_ids():
     assert len(published("llama3.tiktoken").encode(" Việt")) == 1
 
 
+@pytest.mark.slow
 def test_petrovs_totals():
     totals = list(csv.DictReader(shared("published/petrov-2023-token-totals.csv").read_text().splitlines()))
     texts = [petrov_texts()[row["lang"]] for row in totals]
@@ -81,6 +82,7 @@ def test_one_endless_pre_token_has_the_librarys_ids(name):
 
 
 @pytest.mark.parametrize("name", ["llama3.tiktoken", TEKKEN, SENTENCEPIECE])
+@pytest.mark.slow
 def test_each_kind_goes_through_the_whole_pipeline(name, small, tmp_path):
     records = make_records(60)
     corpus = write(tmp_path / "a.jsonl", records)

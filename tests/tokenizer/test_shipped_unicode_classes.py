@@ -3,6 +3,7 @@
 import runpy
 
 import numpy as np
+import pytest
 import tiktoken
 from support import ROOT
 
@@ -11,6 +12,7 @@ from tokpipe.kernels.pretokenize import unicode
 SCRIPT = ROOT / "scripts" / "make_unicode_classes.py"
 
 
+@pytest.mark.slow
 def test_shipped_unicode_classes_are_what_the_script_makes():
     script = runpy.run_path(SCRIPT)
     assert script["render"]() == script["TARGET"].read_text()

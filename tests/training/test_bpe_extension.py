@@ -18,7 +18,13 @@ from tokpipe.tokenizer import engine_of
 
 
 @pytest.mark.parametrize(
-    "name", ["gpt2.tokenizer.json", "gpt-neox-olmo.tokenizer.json", "smollm2.tokenizer.json", "llama3.tiktoken"]
+    "name",
+    [
+        "gpt2.tokenizer.json",
+        "gpt-neox-olmo.tokenizer.json",
+        "smollm2.tokenizer.json",
+        pytest.param("llama3.tiktoken", marks=pytest.mark.slow),
+    ],
 )
 def test_extending_keeps_old_ids_and_reaches_new_ones(name, tmp_path):
     old = published(name)

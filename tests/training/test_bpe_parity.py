@@ -2,6 +2,7 @@
 
 import itertools
 
+import pytest
 from support import refused, write
 from training_support import assert_hugging_face_agrees, count_tokens, flores, real_records, texts_of
 
@@ -13,6 +14,7 @@ def all_records(by_language):
     return list(itertools.chain.from_iterable(by_language.values()))
 
 
+@pytest.mark.slow
 def test_parity_evens_languages_out(tmp_path):
     langs = ("eng_Latn", "rus_Cyrl", "tha_Thai", "zho_Hans")
     corpus = write(tmp_path / "a.jsonl", real_records("en", "ru", "th", "zh", "code", step=2))

@@ -63,9 +63,10 @@ def test_another_value_for_a_setting_that_the_record_lacks_is_refused(name, valu
         tokpipe.train(corpus, output, vocab_size=400, **{name: value})
 
 
-def test_keeping_a_tokenizer_does_not_load_numba(corpus, tmp_path):
+def test_keeping_a_tokenizer_does_not_load_the_trainer(corpus, tmp_path):
     output = tmp_path / "t"
     tokpipe.train(corpus, output, vocab_size=400)
-    script = "import sys, tokpipe; tokpipe.train(*sys.argv[1:], vocab_size=400); print('numba' in sys.modules)"
+    script = "import sys, tokpipe; tokpipe.train(*sys.argv[1:], vocab_size=400); print(*sys.modules)"
     done = subprocess.run([sys.executable, "-c", script, corpus, output], capture_output=True, text=True, check=True)
-    assert done.stdout == "False\n"
+    assert "tokpipe.training.verb" in done.stdout.split()
+    assert not {"numba", "tokpipe.kernels.bpe_train"} & set(done.stdout.split())

@@ -1,5 +1,6 @@
 """The commands. Each takes the values of its arguments and flags, calls its verb, and says how to print the result."""
 
+import functools
 import os
 import sys
 from types import ModuleType
@@ -11,7 +12,6 @@ from tokpipe import verbs
 from tokpipe.cli.options import HeadedCommand, flags
 from tokpipe.cli.runner import Result, as_process, print_failure
 from tokpipe.errors import CheckError, UsageError
-from tokpipe.job import load_job, run_job
 from tokpipe.log import log
 from tokpipe.settings import Corpus, Encoding, Resources, Training
 from tokpipe.settings.access import redact
@@ -89,6 +89,8 @@ def _log_breaches(breaches: list[str]) -> int:
 @as_process
 def run(values: dict[str, Any]) -> Result:
     """Train, encode, report and export, as a job file says."""
+    from tokpipe.job import load_job, run_job  # which no other command needs
+
     outcome = run_job(load_job(values["job"]), values)
 
     def print_tables() -> None:
@@ -174,14 +176,20 @@ def trace(values: dict[str, Any]) -> Result:
 @main.command()
 @click.argument("text")
 @flags(TokenizerChoice, Showing, required=["tokenizer"])
-@as_process
+@functools.partial(as_process, uses_arrow=False)
 def show(values: dict[str, Any]) -> Result:
     """Print a text's tokens and ids, in colour.
 
     With - for TEXT, it is read from stdin.
     """
     summary = verbs.show(values["tokenizer"], _text_to_show(values["text"]), values)
-    return Result(summary, lambda: _views().print_tokens(summary["tokens"], summary["ids"], summary.get("steps", [])))
+    return Result(summary, lambda: _print_tokens(summary))
+
+
+def _print_tokens(summary: dict[str, Any]) -> None:
+    from tokpipe.cli.tokens import print_tokens  # apart from the other views, whose tables are slow to import
+
+    print_tokens(summary["tokens"], summary["ids"], summary.get("steps", []))
 
 
 def _text_to_show(argument: str) -> str:

@@ -1,7 +1,6 @@
 """The life of a command's process: a lean start, the signals that stop it, and a quick exit."""
 
 import contextlib
-import gc
 import os
 import signal
 import sys
@@ -19,10 +18,12 @@ GRACE = 3  # seconds from a stop signal to the exit
 def start_lean() -> None:
     """Switch off what would cost a command a second. Only a process that is ours alone may do so."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its threads would spin, with nothing to do
-    gc.set_threshold(1_000_000)  # imports and tokenizer files make many objects, and little garbage
+
+
+def keep_pandas_out() -> None:
+    """Keep Arrow from importing pandas, which it tries the first time that it converts a list, and never again."""
     import pyarrow as pa
 
-    # The first time that Arrow converts a list, it tries to import pandas. If that fails, it never tries again.
     hider = _PandasHider()
     sys.meta_path.insert(0, hider)
     try:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, NoReturn
 import click
 
 from tokpipe.cli.options import given
-from tokpipe.cli.process import catch_stop_signals, exit_at_once, start_lean
+from tokpipe.cli.process import catch_stop_signals, exit_at_once, keep_pandas_out, start_lean
 from tokpipe.cli.terminal import set_up_logging
 from tokpipe.errors import TokpipeError, TryAgainError, machine_errors
 from tokpipe.log import log
@@ -25,7 +25,7 @@ class Result(NamedTuple):
     exit_code: int = 0
 
 
-def as_process(command: Callable[[dict[str, Any]], Result]) -> Callable[..., None]:
+def as_process(command: Callable[[dict[str, Any]], Result], uses_arrow: bool = True) -> Callable[..., None]:
     """Make a command the whole of its process, from setting up the logs to the exit, with the flags that all have."""
 
     @click.option("--json", "as_json", is_flag=True, help="Print one summary line of JSON, in place of any table.")
@@ -36,6 +36,8 @@ def as_process(command: Callable[[dict[str, Any]], Result]) -> Callable[..., Non
         try:
             catch_stop_signals()
             start_lean()
+            if uses_arrow:
+                keep_pandas_out()
             set_up_logging(as_json=log_format == "json", quiet=quiet)
             with machine_errors(), sharing_access(refuse_conflicts=True):
                 result = command(given(values))

@@ -1,34 +1,22 @@
 """What commands print for a person. Users' text goes out as text, never as markup or control codes."""
 
-import errno
-import itertools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from rich import box
-from rich.cells import cell_len
-from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
 from tokpipe.audit.rendering.display import COLUMNS, MORE_COLUMNS, PREMIUM, Column, full_name, marks, ranked
+from tokpipe.cli.console import PlainConsole
 from tokpipe.log import counted, some
 from tokpipe.settings.sizes import format_size
 from tokpipe.text.showing import visible
 
-_TOKEN_COLOURS = ("light_sky_blue1", "pale_green1", "light_goldenrod1", "light_pink1", "plum2", "pale_turquoise1")
 _UNLIMITED_WIDTH = 10_000
 _NOTE_WIDTH = 120
 _COUNT_COLUMNS = 5  # a report's first columns, which get a table of their own on a narrow terminal
 _WITHOUT_LOSS = {"unknown_rate": 0, "round_trip": 1}  # columns that are shown only if they have another value
-
-
-class _Console(Console):
-    def __init__(self) -> None:
-        super().__init__(markup=False, highlight=False, emoji=False)
-
-    def on_broken_pipe(self) -> None:
-        raise BrokenPipeError(errno.EPIPE, "closed")  # rich would exit with 1, the code for a bug
 
 
 class _Line(NamedTuple):
@@ -52,7 +40,7 @@ def _table(lines: Sequence[_Line], columns: Sequence[Column]) -> Table:
 
 def print_report(report: dict[str, Any]) -> None:
     """Print a table of languages for each tokenizer, and then the report's notes."""
-    console = _Console()
+    console = PlainConsole()
     room = console.width if console.is_terminal else _UNLIMITED_WIDTH
     console.width = _UNLIMITED_WIDTH  # or rich would cut digits off to make a table fit
     for total in report["totals"]:
@@ -83,13 +71,13 @@ def _report_columns(report: dict[str, Any], total: dict[str, Any]) -> list[Colum
 def print_held_out(languages: dict[str, dict[str, Any]]) -> None:
     """Print how a new tokenizer does on the text that training held out."""
     formats = {"documents": ",", "words": ",", "tokens": ",", "tokens_per_word": ".2f"}
-    _Console().print("On held-out text:", _table_by_language(languages, formats, sorted_by="tokens_per_word"))
+    PlainConsole().print("On held-out text:", _table_by_language(languages, formats, sorted_by="tokens_per_word"))
 
 
 def print_mix(languages: dict[str, dict[str, Any]]) -> None:
     """Print how much of each language an export holds."""
     formats = {"documents": ",", "tokens": ",", "share": ".1%", "epochs": ".2f", "val_tokens": ","}
-    _Console().print(_table_by_language(languages, formats, sorted_by="tokens"))
+    PlainConsole().print(_table_by_language(languages, formats, sorted_by="tokens"))
 
 
 def _table_by_language(languages: dict[str, dict[str, Any]], formats: dict[str, str], sorted_by: str) -> Table:
@@ -170,30 +158,3 @@ def print_traced(matches: list[dict[str, Any]]) -> None:
         for line in match["text"].expandtabs().split("\n"):
             print(visible(line))
         print()
-
-
-def print_tokens(tokens: list[str], ids: list[int], steps: list[dict[str, Any]]) -> None:
-    """Print the steps that led to some tokens, if there are any, and then the tokens, each above its id."""
-    console = _Console()
-    for step in steps:
-        _print_step(console, step)
-    token_line = Text()
-    id_line = Text(style="dim")
-    for token, token_id, colour in zip(tokens, map(str, ids), itertools.cycle(_TOKEN_COLOURS)):
-        width = max(cell_len(token), len(token_id)) + 1
-        if id_line and len(id_line) + width > console.width:
-            console.print(token_line, id_line, "", sep="\n", soft_wrap=True)
-            token_line = Text()
-            id_line = Text(style="dim")
-        token_line.append(token, f"black on {colour}")
-        token_line.append(" " * (width - cell_len(token)))
-        id_line.append(token_id.ljust(width))
-    console.print(token_line, id_line, counted(len(ids), "token"), sep="\n", soft_wrap=True)
-
-
-def _print_step(console: Console, step: dict[str, Any]) -> None:
-    line = Text(f"{step['step']}\n  ", style="bold")
-    for token, colour in zip(step["tokens"], itertools.cycle(_TOKEN_COLOURS)):
-        line.append(token, f"not bold black on {colour}")
-        line.append(" ")
-    console.print(line, "", sep="\n", soft_wrap=True)

@@ -14,5 +14,5 @@ A document goes from its file to its shard through these modules, in this order:
 The scan then calls a function with the block's batches. That of `encode`, in the package encoding, writes them as
 one shard.
 
-Listing and planning look only at names and sizes, and do not import Numba.
+Listing and planning look only at names and sizes, and import no kernel.
 """

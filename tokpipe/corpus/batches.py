@@ -13,7 +13,7 @@ from tokpipe.corpus.chunks import BadRecordError, Chunk, Columns, Document
 from tokpipe.corpus.detection import UNKNOWN_LANGUAGE, guess_languages
 from tokpipe.corpus.streams.lines import count_lines_before
 from tokpipe.errors import InputError, TextRefusedError
-from tokpipe.kernels.jit import Array
+from tokpipe.kernels.arrays import Array
 from tokpipe.settings import Corpus
 
 _STRING = pa.large_string()

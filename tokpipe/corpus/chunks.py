@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol
 import pyarrow as pa
 
 from tokpipe.corpus.listing import Source
-from tokpipe.kernels.jit import Array
+from tokpipe.kernels.arrays import Array
 from tokpipe.kernels.parse.framing import PLAIN, TOO_DEEP, TOO_LONG, Frames
 from tokpipe.kernels.parse.json_framing import MAX_DEPTH
 from tokpipe.settings import Corpus

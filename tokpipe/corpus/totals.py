@@ -7,9 +7,9 @@ import pyarrow as pa
 
 from tokpipe.corpus.language_total import LanguageTotal
 from tokpipe.errors import InputError
+from tokpipe.kernels.arrays import Array
 from tokpipe.kernels.count.characters import count_characters
-from tokpipe.kernels.jit import Array
-from tokpipe.text.arrays import buffers, read_only
+from tokpipe.text.arrays import buffers
 
 MOST_LANGUAGES = 5000
 
@@ -30,7 +30,7 @@ class Totals:
         """Add a batch's documents. Each argument has a value for each document."""
         data, offsets = buffers(texts)
         characters = np.empty(len(texts), np.int64)
-        count_characters(read_only(data), offsets, characters)
+        count_characters(data, offsets, characters)
         coded = langs.dictionary_encode()
         codes = coded.indices.to_numpy()
         labels = coded.dictionary.to_pylist()

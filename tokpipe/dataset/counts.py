@@ -16,8 +16,8 @@ import pyarrow as pa
 import zstandard
 from numpy.typing import DTypeLike
 
+from tokpipe.kernels.arrays import Array
 from tokpipe.kernels.count.ids import count_ids
-from tokpipe.kernels.jit import Array
 
 FOOTER_KEY = b"tokpipe.counts"
 # A length is binned by its leading bits, like a float, so it is exact up to 4,096 and within 0.05% past that.

@@ -16,17 +16,17 @@ from tokpipe.dataset.layout import INPUT_IDS
 from tokpipe.dataset.lists import bounds_of, flat_values
 from tokpipe.dataset.manifest import PlacedShard, load_sound_manifest
 from tokpipe.dataset.shard_reader import ShardReader, open_shard
-from tokpipe.dataset.stored_tokenizer import dataset_tokenizer
 from tokpipe.dataset.tracing import Found, check_offset, describe_matches
 from tokpipe.dataset.windows import Windows
 from tokpipe.settings import StrPath
 from tokpipe.settings.exporting import Tracing
 from tokpipe.storage.locations import Url, location
 from tokpipe.storage.retries import request
-from tokpipe.tokenizer import Tokenizer
 
 if TYPE_CHECKING:
     import polars as pl
+
+    from tokpipe.tokenizer import Tokenizer
 
 
 class _RowGroup(NamedTuple):
@@ -72,8 +72,10 @@ class Dataset:
         return self._totals["tokens"]
 
     @functools.cached_property
-    def tokenizer(self) -> Tokenizer:
+    def tokenizer(self) -> "Tokenizer":
         """The tokenizer that made the ids."""
+        from tokpipe.dataset.stored_tokenizer import dataset_tokenizer  # loads kernels, which reading ids does not need
+
         return dataset_tokenizer(self.path, self._manifest)
 
     def __len__(self) -> int:

@@ -10,7 +10,8 @@ from tokpipe.dataset.layout import INPUT_IDS, Layout
 from tokpipe.dataset.lists import bounds_of, flat_values, value_dtype
 from tokpipe.dataset.parquet.writer import Writer
 from tokpipe.dataset.token_digest import TokenDigest
-from tokpipe.text.arrays import SLICE, IdBuffer, id_lists
+from tokpipe.text.arrays import IdBuffer, id_lists
+from tokpipe.text.strings import SLICE
 
 ROW_GROUP_TOKENS = 1 << 20  # what random access must decode for one document
 

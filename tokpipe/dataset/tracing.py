@@ -2,14 +2,16 @@
 
 import itertools
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from numpy.typing import NDArray
 
 from tokpipe.errors import UsageError
 from tokpipe.log import log
 from tokpipe.storage.locations import Location, join
-from tokpipe.tokenizer import Tokenizer
+
+if TYPE_CHECKING:
+    from tokpipe.tokenizer import Tokenizer
 
 MOST_MATCHES = 100
 CONTEXT_TOKENS = 30  # on each side
@@ -30,7 +32,7 @@ def check_offset(offset: int, tokens: int, path: Location) -> None:
 
 def describe_matches(
     found: Iterable[Found],
-    tokenizer: Tokenizer,
+    tokenizer: "Tokenizer",
     *,
     root: str,
     document_id: str | None,
@@ -54,7 +56,7 @@ def describe_matches(
     return matches
 
 
-def _describe_token(ids: NDArray[Any], index: int, tokenizer: Tokenizer) -> dict[str, Any]:
+def _describe_token(ids: NDArray[Any], index: int, tokenizer: "Tokenizer") -> dict[str, Any]:
     before = ids[max(0, index - CONTEXT_TOKENS) : index]
     token = ids[index : index + 1]
     after = ids[index + 1 : index + 1 + CONTEXT_TOKENS]

@@ -121,7 +121,7 @@ def _reencode_some(
     folder: Location, manifest: Manifest, problems: Problems, settings: Verifying, resources: Resources
 ) -> _Reencoded:
     """Pick some shards without problems and encode them again."""
-    from tokpipe.dataset.reencode import comparable_shards, differing_shards  # loads Numba
+    from tokpipe.dataset.reencode import comparable_shards, differing_shards  # loads kernels
 
     if settings.source:
         manifest = replace(manifest, root=full_path(location(settings.source)))

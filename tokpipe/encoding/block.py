@@ -16,6 +16,7 @@ from tokpipe.dataset.layout import Layout
 from tokpipe.dataset.manifest import BlockResult
 from tokpipe.dataset.parquet.pages import load_kernels as load_parquet_kernels
 from tokpipe.dataset.shard_writer import ShardWriter
+from tokpipe.kernels.machine_code.loading import preloading
 from tokpipe.settings.recipe import Recipe
 from tokpipe.storage.files import sync
 from tokpipe.storage.output import Output
@@ -72,6 +73,7 @@ class EncodeBlock:
         counts.add_documents(documents.lang, encoded.ids, starts, ends)
         writer.add(encoded.token_columns(self.layout), encoded.document_columns(self.layout))
 
+    @preloading()
     def load_kernels(self) -> None:
         """Load the kernels that encoding calls. Call this before workers are forked, so that they start ready."""
         engine_of(self.tokenizer).load_kernels(allow_special=self.recipe["allow_special"])

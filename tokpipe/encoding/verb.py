@@ -94,7 +94,7 @@ class EncodeRun:
 
     def _encode(self, journal: Journal, plan: Manifest, receipt_prefix: str = "") -> int:
         """Write the shards that a plan lacks, and return their number."""
-        from tokpipe.encoding.dispatch import encode_missing  # loads Numba, which a run with nothing to do is spared
+        from tokpipe.encoding.dispatch import encode_missing  # which a run with nothing to do is spared
 
         return encode_missing(plan, journal, self.corpus, self.tokenizer, self.resources, receipt_prefix)
 

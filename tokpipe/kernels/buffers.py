@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from tokpipe.kernels.jit import Array
+from tokpipe.kernels.arrays import Array
 from tokpipe.kernels.simd import KEY_BYTES, VECTOR
 
 PADDING = 2 * VECTOR  # spare bytes that a text buffer needs after its text

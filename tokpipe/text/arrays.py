@@ -3,29 +3,21 @@
 import itertools
 import operator
 from collections.abc import Iterable, Iterator, Mapping, Set
-from types import SimpleNamespace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
 from tokpipe.errors import UsageError
+from tokpipe.text.strings import SLICE, StringBuffers, is_string, not_a_string
 
-SLICE = 1 << 21  # bytes of text per call of a kernel
 _OFFSET_BYTES = 8  # in an array of large strings
 _STRINGS_AT_A_TIME = 512  # taken from a Python iterable
 _RESERVED_IDS_PER_CHARACTER = 2  # of text: a byte in Arrow, a character in Python
 _MOST_RESERVED_IDS = 1 << 28
 _ID_BUFFER_GROWTH = 4  # generous, since pages that are never written take no memory
 _MOST_IDS_IN_A_LIST_ARRAY = (1 << 31) - 1
-
-
-class StringBuffers(NamedTuple):
-    """Strings, end to end. String `i` is `data[offsets[i]:offsets[i + 1]]`."""
-
-    data: NDArray[np.uint8]
-    offsets: NDArray[np.int64]
 
 
 def buffers(texts: pa.Array) -> StringBuffers:
@@ -43,24 +35,14 @@ def from_buffers(data: NDArray[np.uint8], offsets: NDArray[np.int64]) -> pa.Arra
     return pa.LargeStringArray.from_buffers(len(offsets) - 1, pa.py_buffer(offsets), pa.py_buffer(data))
 
 
-def padded_in_place(texts: pa.Array, padding: int) -> NDArray[np.uint8] | None:
-    """Return, for reading only, the bytes of some large strings and `padding` more, if their buffer is so long."""
-    data = buffers(texts).data
+def with_padding(texts: pa.Array, padding: int) -> StringBuffers:
+    """Return what `buffers` does, with up to `padding` more bytes if the strings' buffer has them. Only read it."""
+    data, offsets = buffers(texts)
+    if not len(data):
+        return StringBuffers(data, offsets)
     _, _, data_buffer = texts.buffers()
-    size = len(data) + padding
-    if not len(data) or data.ctypes.data + size > data_buffer.address + data_buffer.size:
-        return None
-    # Typed as writable, like the copy that stands in for it, or Numba would compile each kernel twice.
-    is_read_only = False
-    layout = data.__array_interface__ | {"data": (data.ctypes.data, is_read_only), "shape": (size,)}
-    return np.asarray(SimpleNamespace(__array_interface__=layout, kept_alive=data_buffer))
-
-
-def read_only(data: NDArray[Any]) -> NDArray[Any]:
-    """Return a read-only view. Arrow's buffers may be writable or not, and Numba would compile a kernel for each."""
-    view = data.view()
-    view.flags.writeable = False
-    return view
+    start = data.ctypes.data - data_buffer.address
+    return StringBuffers(np.frombuffer(data_buffer, np.uint8)[start : start + len(data) + padding], offsets)
 
 
 def slices(texts: pa.Array) -> Iterator[slice]:
@@ -107,7 +89,7 @@ def _from_arrow(texts: pa.Array | pa.ChunkedArray) -> Iterator[pa.Array]:
 
 
 def _from_python(texts: Iterable[Any]) -> Iterator[pa.Array]:
-    from tokpipe.kernels.text.strings import to_utf8  # loads Numba, which reading a dataset does not need
+    from tokpipe.kernels.text.strings import to_utf8  # which reading a dataset does not need
 
     remaining = iter(texts)
     data = np.empty(0, np.uint8)
@@ -116,26 +98,10 @@ def _from_python(texts: Iterable[Any]) -> Iterator[pa.Array]:
             # Unlike len, this refuses whatever is not a string, and a subclass cannot override it.
             character_offsets = np.cumsum([0, *map(str.__len__, strings)])
         except TypeError:
-            raise _not_a_string(next(text for text in strings if not _is_string(text))) from None
+            raise not_a_string(next(text for text in strings if not is_string(text))) from None
         for rows in _slices_by_offset(character_offsets):
             data, offsets = to_utf8(strings[rows], data)
             yield from_buffers(data, offsets)
-
-
-def one_text(text: Any) -> pa.Array:
-    """Return a user's string as `as_arrays` would give it, but without loading a kernel."""
-    if not _is_string(text):
-        raise _not_a_string(text)
-    data = str.encode(text, "utf-8", "surrogatepass")
-    return pa.array([data], pa.large_binary()).view(pa.large_string())
-
-
-def _is_string(value: Any) -> bool:
-    return issubclass(type(value), str)  # isinstance would also accept a proxy that only claims the class
-
-
-def _not_a_string(value: Any) -> UsageError:
-    return UsageError(f"A text must be a string, not {type(value).__name__}.")
 
 
 def likely_id_count(texts: Any) -> int:

@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 from icu4py import icu_version
 from icu4py.breakers import WordBreaker
 
-from tokpipe.kernels.jit import Array
+from tokpipe.kernels.arrays import Array
 
 _SLICES_IN_MEMORY = 1 << 19
 _END_OF_TEXT = ""  # follows the slices of each text, none of which is empty

@@ -4,8 +4,8 @@
 implements them: one each from `normalize`, `pretokenize`, `models` and `decode`. An `Engine` runs a definition, on the
 kernels or on another library. Users hold a `Tokenizer`, and the rest of tokpipe works with `engine_of(tokenizer)`.
 
-Loading and decoding do not need Numba, which is slow to import. So a module that imports a kernel is itself imported
-only inside the function that first needs it.
+Loading a tokenizer and encoding one text do not need Arrow, which is slow to import. So it, and each module that
+imports it, is imported only inside the functions that need it.
 """
 
 from tokpipe.tokenizer.encoded import EncodedTexts

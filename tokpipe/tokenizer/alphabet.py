@@ -38,5 +38,6 @@ def decode_names(names: Sequence[str]) -> DecodedNames:
     offsets = np.cumsum(np.fromiter(map(len, ["", *names]), np.int64, len(names) + 1))
     code_points = np.frombuffer("".join(names).encode("utf-32-le", "surrogatepass"), np.uint32)
     data = _BYTE_OF.take(code_points, mode="clip")
-    foreign = np.unique(np.searchsorted(offsets[1:], np.flatnonzero(data == _NO_BYTE), "right"))
-    return DecodedNames(EntryBytes(data.astype(np.uint8), offsets), foreign)
+    is_foreign = np.zeros(len(names), bool)
+    is_foreign[np.searchsorted(offsets[1:], np.flatnonzero(data == _NO_BYTE), "right")] = True
+    return DecodedNames(EntryBytes(data.astype(np.uint8), offsets), np.flatnonzero(is_foreign))

@@ -5,18 +5,20 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pyarrow as pa
 from numpy.typing import NDArray
 
 from tokpipe.errors import UsageError
+from tokpipe.kernels.buffers import PADDING
+from tokpipe.kernels.count.words import Words
+from tokpipe.text.strings import StringBuffers, one_text
 from tokpipe.tokenizer.definition import Definition, Stages
 from tokpipe.tokenizer.encoded import EncodedTexts
 from tokpipe.tokenizer.errors import UnsupportedError
 from tokpipe.tokenizer.models.base import SmallerVocabularies
+from tokpipe.tokenizer.segments import Segmenter
 
 if TYPE_CHECKING:
-    from tokpipe.kernels.count.words import Words
-    from tokpipe.tokenizer.segments import Segmenter
+    import pyarrow as pa
 
 
 class Engine(ABC):
@@ -36,7 +38,7 @@ class Engine(ABC):
 
     def encode(
         self,
-        texts: pa.Array,
+        texts: "pa.Array",
         *,
         allow_special: bool = False,
         bos_id: int | None = None,
@@ -47,15 +49,27 @@ class Engine(ABC):
 
         An engine that can write the ids straight into `out` does so if they are sure to fit, which saves a copy.
         """
-        if not isinstance(allow_special, bool):
-            raise UsageError(f"allow_special must be True or False, not {allow_special!r}.")
-        return self._encode(texts, allow_special, bos_id, eos_id, out)
+        from tokpipe.text.arrays import with_padding
+
+        _check_allow_special(allow_special)
+        return self._encode(with_padding(texts, PADDING), allow_special, bos_id, eos_id, out)
+
+    def encode_text(self, text: str, *, allow_special: bool = False) -> NDArray[Any]:
+        """Return the ids of a user's string."""
+        texts = one_text(text)
+        _check_allow_special(allow_special)
+        return self._encode(texts, allow_special, bos_id=None, eos_id=None, out=None).ids
 
     @abstractmethod
     def _encode(
-        self, texts: pa.Array, allow_special: bool, bos_id: int | None, eos_id: int | None, out: NDArray[Any] | None
+        self,
+        texts: StringBuffers,
+        allow_special: bool,
+        bos_id: int | None,
+        eos_id: int | None,
+        out: NDArray[Any] | None,
     ) -> EncodedTexts:
-        """Do the work of `encode`, whose arguments have been checked."""
+        """Do the work of `encode`, whose arguments have been checked. More bytes may follow the last text."""
 
     @abstractmethod
     def decode(self, ids: NDArray[np.int64]) -> str:
@@ -86,7 +100,7 @@ class Engine(ABC):
             return None
         entries = self.vocabulary.entries
         ids = np.flatnonzero([_is_text(entry) for entry in entries.to_pylist()])
-        encoded = self.encode(entries.take(ids).view(pa.large_string()), allow_special=True)
+        encoded = self.encode(entries.take(ids).view("large_string"), allow_special=True)
         unreachable = np.zeros(len(entries), bool)
         unreachable[ids] = encoded.differs_from(ids)
         return unreachable
@@ -95,22 +109,27 @@ class Engine(ABC):
         """Return what each id would cost if the vocabulary were cut down."""
         return None if self.stages is None else self.stages.model.smaller_vocabularies()
 
-    def pre_tokens(self, texts: pa.Array) -> Iterator["Words"]:
+    def pre_tokens(self, texts: "pa.Array") -> Iterator[Words]:
         """Yield the pre-tokens of some large strings in order, each with a count of 1, without the added tokens.
 
         Each yield may overwrite the one before. A tokenizer without stages raises UnsupportedError.
         """
+        from tokpipe.text.arrays import buffers
+
         if self.stages is None:
             raise UnsupportedError(self.unsupported)
-        data, offsets = self._segmenter(self.stages, allow_special=False).without_added_tokens(texts)
+        data, offsets = self._segmenter(self.stages, allow_special=False).without_added_tokens(buffers(texts))
         return self.stages.pre_tokenizer.pre_tokens(data, offsets)
 
-    def _segmenter(self, stages: Stages, allow_special: bool) -> "Segmenter":
+    def _segmenter(self, stages: Stages, allow_special: bool) -> Segmenter:
         if allow_special not in self._segmenters:
-            from tokpipe.tokenizer.segments import Segmenter  # loads Numba
-
             self._segmenters[allow_special] = Segmenter(stages, allow_special)
         return self._segmenters[allow_special]
+
+
+def _check_allow_special(allow_special: Any) -> None:
+    if not isinstance(allow_special, bool):
+        raise UsageError(f"allow_special must be True or False, not {allow_special!r}.")
 
 
 def _is_text(entry: bytes) -> bool:

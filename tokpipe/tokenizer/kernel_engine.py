@@ -5,10 +5,9 @@ import threading
 from typing import Any, NamedTuple
 
 import numpy as np
-import pyarrow as pa
 from numpy.typing import NDArray
 
-from tokpipe.text.arrays import SLICE, one_text
+from tokpipe.text.strings import SLICE, StringBuffers
 from tokpipe.tokenizer.definition import Definition, Stages
 from tokpipe.tokenizer.encoded import EncodedTexts
 from tokpipe.tokenizer.engine import Engine
@@ -36,7 +35,12 @@ class KernelEngine(Engine):
         self._per_thread = threading.local()  # kernels release the GIL, so threads do encode at the same time
 
     def _encode(
-        self, texts: pa.Array, allow_special: bool, bos_id: int | None, eos_id: int | None, out: NDArray[Any] | None
+        self,
+        texts: StringBuffers,
+        allow_special: bool,
+        bos_id: int | None,
+        eos_id: int | None,
+        out: NDArray[Any] | None,
     ) -> EncodedTexts:
         encoder = self._encoder
         buffers = self._buffers()
@@ -51,7 +55,7 @@ class KernelEngine(Engine):
         return self.stages.decoder.decode(ids, self.vocabulary)
 
     def load_kernels(self, *, allow_special: bool = False) -> None:
-        self.encode(one_text(_DECOMPOSED_LETTER), allow_special=allow_special)
+        self.encode_text(_DECOMPOSED_LETTER, allow_special=allow_special)
 
     @functools.cached_property
     def _encoder(self) -> SegmentEncoder:

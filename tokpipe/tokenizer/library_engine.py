@@ -3,10 +3,9 @@
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 from numpy.typing import NDArray
 
-from tokpipe.text.arrays import one_text
+from tokpipe.text.strings import StringBuffers
 from tokpipe.tokenizer.definition import Definition
 from tokpipe.tokenizer.encoded import EncodedTexts
 from tokpipe.tokenizer.engine import Engine
@@ -21,7 +20,12 @@ class LibraryEngine(Engine):
         self._library = library
 
     def _encode(
-        self, texts: pa.Array, allow_special: bool, bos_id: int | None, eos_id: int | None, out: NDArray[Any] | None
+        self,
+        texts: StringBuffers,
+        allow_special: bool,
+        bos_id: int | None,
+        eos_id: int | None,
+        out: NDArray[Any] | None,
     ) -> EncodedTexts:
         dtype = self.vocabulary.dtype
         return self._library.encode_all(texts, dtype, allow_special=allow_special, bos_id=bos_id, eos_id=eos_id)
@@ -32,4 +36,4 @@ class LibraryEngine(Engine):
         return self.stages.decoder.decode(ids, self.vocabulary)
 
     def load_kernels(self, *, allow_special: bool = False) -> None:
-        self.encode(one_text(""), allow_special=allow_special)
+        self.encode_text("", allow_special=allow_special)

@@ -3,13 +3,12 @@
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
+from tokpipe.kernels.arrays import Array
 from tokpipe.kernels.buffers import PADDING, padded
-from tokpipe.kernels.jit import Array
 from tokpipe.kernels.pretokenize.added import STAYS_TEXT, Trie, cut_at_tokens, make_trie
 from tokpipe.kernels.pretokenize.segments import NO_TOKEN, Segments
-from tokpipe.text.arrays import StringBuffers, buffers, padded_in_place
+from tokpipe.text.strings import StringBuffers
 from tokpipe.tokenizer.definition import Stages
 from tokpipe.tokenizer.stretches import Stretches, gather_stretches
 
@@ -42,20 +41,18 @@ class Segmenter:
         self._normalized_tokens = _make_token_trie(stages, normalized=True, allow_special=allow_special)
         self._stripping = {token.id: token for token in stages.added if token.strips}
 
-    def segment(self, texts: pa.Array, bos_id: int | None, eos_id: int | None, spare: Array) -> SegmentedTexts:
-        """Segment some large strings. They are copied, into `spare` if they fit, only if they lack padding."""
-        data, offsets = buffers(texts)
-        padded_data = padded_in_place(texts, PADDING)
-        if padded_data is None:
-            padded_data = padded(data, spare)
-        return self._run_stages(_whole_texts(padded_data, offsets, bos_id, eos_id))
+    def segment(self, texts: StringBuffers, bos_id: int | None, eos_id: int | None, spare: Array) -> SegmentedTexts:
+        """Segment some texts. They are copied, into `spare` if they fit, only if they lack padding."""
+        data, offsets = texts
+        if len(data) < offsets[-1] + PADDING:
+            data = padded(data[: offsets[-1]], spare)
+        return self._run_stages(_whole_texts(data, offsets, bos_id, eos_id))
 
-    def without_added_tokens(self, texts: pa.Array) -> StringBuffers:
-        """Return the segments of some large strings, end to end in a padded buffer."""
-        data, offsets = buffers(texts)
-        whole = _whole_texts(padded(data), offsets, bos_id=None, eos_id=None)
+    def without_added_tokens(self, texts: StringBuffers) -> StringBuffers:
+        """Return the segments of some texts, end to end in a padded buffer."""
+        whole = _whole_texts(padded(texts.data), texts.offsets, bos_id=None, eos_id=None)
         data, starts, ends = self._run_stages(whole).stretches
-        if len(starts) > len(texts):  # added tokens have left gaps
+        if len(starts) > len(whole.segments.starts):  # added tokens have left gaps
             data = gather_stretches(data, starts, ends)
         return StringBuffers(data, np.append(0, np.cumsum(ends - starts)))
 

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tokpipe.kernels.arrays import Array
 from tokpipe.kernels.buffers import PADDING, padded
-from tokpipe.kernels.jit import Array
 from tokpipe.kernels.pretokenize.rewrite import gather
 
 

@@ -3,10 +3,9 @@
 import operator
 import os
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pyarrow as pa
 from numpy.typing import NDArray
 
 from tokpipe.errors import InputError, UsageError, machine_errors
@@ -15,15 +14,16 @@ from tokpipe.settings import StrPath
 from tokpipe.settings.running import Destination
 from tokpipe.settings.tokenizers import TokenizerChoice
 from tokpipe.storage.locations import Location, full_path, location
-from tokpipe.text.arrays import IdBuffer, as_arrays, id_lists, likely_id_count, one_text, slices
 from tokpipe.tokenizer.engine import Engine
 from tokpipe.tokenizer.errors import BadTokenizerError, RefusedByTiktokenError, UnknownPatternError
 from tokpipe.tokenizer.kernel_engine import KernelEngine
 from tokpipe.tokenizer.library_engine import LibraryEngine
 from tokpipe.tokenizer.loading import Stored, define, only_in_configuration, read_stored
 from tokpipe.tokenizer.locating import locate
-from tokpipe.tokenizer.saving import save_to_folder
 from tokpipe.workers.sent_once import SentOnce
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 _SMALL_RESULT = 1 << 22  # ids
 
@@ -66,16 +66,20 @@ class Tokenizer(SentOnce):
 
     def save(self, output: StrPath) -> None:
         """Write tokenizer.json and tokenizer_config.json; for SentencePiece, the model in place of the first."""
+        from tokpipe.tokenizer.saving import save_to_folder  # with locks and leases, which only writing needs
+
         destination = Destination.pick({"output": output})
         save_to_folder(self._engine, location(destination.output))
 
     def encode(self, text: str, *, allow_special: bool = False) -> list[int]:
         """Return the ids of a text, with no BOS or EOS. A special token in the text is plain text unless allowed."""
-        ids: list[int] = self._engine.encode(one_text(text), allow_special=allow_special).ids.tolist()
+        ids: list[int] = self._engine.encode_text(text, allow_special=allow_special).tolist()
         return ids
 
-    def encode_batch(self, texts: Iterable[str] | pa.Array, *, allow_special: bool = False) -> pa.Array:
+    def encode_batch(self, texts: "Iterable[str] | pa.Array", *, allow_special: bool = False) -> "pa.Array":
         """Return an Arrow list of ids for each of some Python or Arrow strings. It runs on the calling thread."""
+        from tokpipe.text.arrays import IdBuffer, as_arrays, id_lists, likely_id_count, slices
+
         buffer = IdBuffer(likely_id_count(texts), self.dtype)
         bounds = [np.zeros(1, np.int64)]
         for array in as_arrays(texts):
@@ -93,7 +97,8 @@ class Tokenizer(SentOnce):
 
     def token_bytes(self, id: int) -> bytes:
         """Return the bytes that an id stands for, which need not be whole characters."""
-        return self._vocabulary.bytes_of(self._known_ids([id]))
+        (known_id,) = self._known_ids([id])
+        return self._vocabulary.entry_bytes.entry(known_id)
 
     def token_id(self, token: str) -> int | None:
         """Return the id of a special token, or of a text that is one entry of the vocabulary."""
@@ -189,15 +194,23 @@ def _check_configuration(stored: Stored, engine: Engine, file: Location, given: 
 
 def _as_id_array(given: Any) -> NDArray[np.int64]:
     refusal = "Ids must be a flat sequence of whole numbers within the vocabulary."
-    if isinstance(given, pa.ListScalar):
-        given = given.values
     try:
-        if isinstance(given, np.ndarray | pa.Array):
-            ids = np.asarray(given)
-        else:
+        ids = _from_array(given)
+        if ids is None:
             ids = np.array(list(map(operator.index, given)), np.int64)
     except (TypeError, OverflowError):
         raise UsageError(refusal) from None
     if ids.ndim != 1 or (len(ids) and ids.dtype.kind not in "iu"):
         raise UsageError(refusal)
     return ids.astype(np.int64)
+
+
+def _from_array(given: Any) -> NDArray[Any] | None:
+    """Return the ids in a NumPy or an Arrow array, or None if they are given in anything else."""
+    if isinstance(given, list):  # known without importing Arrow
+        return None
+    import pyarrow as pa
+
+    if isinstance(given, pa.ListScalar):
+        given = given.values
+    return np.asarray(given) if isinstance(given, np.ndarray | pa.Array) else None

@@ -4,16 +4,16 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import ArrayLike, NDArray
 
 from tokpipe.settings.tokenizers import LARGEST_VOCABULARY
-from tokpipe.text.arrays import buffers
 from tokpipe.tokenizer.errors import BadTokenizerError
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 Token = TypeVar("Token", str, bytes)
 
@@ -50,8 +50,7 @@ class EntryBytes(NamedTuple):
         sizes = np.fromiter(map(len, entries), np.int64, len(entries))
         offsets = np.zeros(len(entries) + 1, np.int64)
         np.cumsum(sizes, out=offsets[1:])
-        # From a bytearray the array is writable. For a read-only one, Numba would compile each kernel again.
-        return cls(np.frombuffer(bytearray().join(entries), np.uint8), offsets)
+        return cls(np.frombuffer(b"".join(entries), np.uint8), offsets)
 
     @property
     def vocab_size(self) -> int:
@@ -61,8 +60,23 @@ class EntryBytes(NamedTuple):
         """Return the number of bytes of each id."""
         return np.diff(self.offsets)
 
-    def as_arrow(self) -> pa.Array:
+    def entry(self, token_id: int) -> bytes:
+        """Return the bytes of one id."""
+        return self.data[self.offsets[token_id] : self.offsets[token_id + 1]].tobytes()
+
+    def find(self, entry: bytes) -> NDArray[np.intp]:
+        """Return the ids that stand for exactly these bytes, in order."""
+        ids = np.flatnonzero(self.sizes() == len(entry))
+        for place, byte in enumerate(entry):
+            if not len(ids):
+                break
+            ids = ids[self.data[self.offsets[ids] + place] == byte]
+        return ids
+
+    def as_arrow(self) -> "pa.Array":
         """Return a binary array, by id, that shares this memory."""
+        import pyarrow as pa
+
         validity = None
         memory = [validity, pa.py_buffer(self.offsets), pa.py_buffer(self.data)]
         return pa.Array.from_buffers(pa.large_binary(), self.vocab_size, memory)
@@ -88,7 +102,7 @@ class Vocabulary:
         return np.dtype(np.uint16 if self.size <= _MOST_16_BIT_IDS else np.uint32)
 
     @cached_property
-    def entries(self) -> pa.Array:
+    def entries(self) -> "pa.Array":
         """The bytes of each id, as an Arrow array."""
         return self.entry_bytes.as_arrow()
 
@@ -102,12 +116,14 @@ class Vocabulary:
             return self.special[token]
         if not token:
             return None
-        matches = np.flatnonzero(pc.equal(self.entries, token.encode(errors="surrogatepass")))
+        matches = self.entry_bytes.find(token.encode(errors="surrogatepass"))
         # The last match, as SentencePiece lists its fallback for a byte before the piece that spells the same.
         return int(matches[-1]) if len(matches) else None
 
     def bytes_of(self, ids: ArrayLike) -> bytes:
         """Return the bytes of some ids, end to end."""
+        from tokpipe.text.arrays import buffers
+
         data, _ = buffers(self.entries.take(np.asarray(ids, np.int64)))
         return data.tobytes()
 

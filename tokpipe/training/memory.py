@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from tokpipe.errors import UsageError
+from tokpipe.kernels.arrays import Array
 from tokpipe.kernels.count.words import Words, hash_words
-from tokpipe.kernels.jit import Array
 from tokpipe.log import log
 from tokpipe.settings.sizes import ALL, format_size
 from tokpipe.workers.limits import memory_limit

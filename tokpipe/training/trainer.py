@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 from tokpipe.settings import Training
 from tokpipe.tokenizer import Tokenizer
 
-if TYPE_CHECKING:  # these load Numba
+if TYPE_CHECKING:  # these load kernels
     from tokpipe.training.memory import MemoryUse
     from tokpipe.training.sampling.sampler import Sampler
 

@@ -120,7 +120,7 @@ class TrainRun:
     def _train(
         self, trainer: Trainer, listing: Listing, scan_log: ScanLog, output: Output | None
     ) -> tuple[Tokenizer, Metadata]:
-        # This loads Numba, which a run that keeps its tokenizer does not need.
+        # This loads kernels, which a run that keeps its tokenizer does not need.
         from tokpipe.training.sampling.sampler import Sampler
 
         def check_rejections() -> None:

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pyarrow as pa
 
+from tokpipe.kernels.arrays import Array
 from tokpipe.kernels.buffers import PADDING
 from tokpipe.kernels.count.words import WordCounter, Words
-from tokpipe.kernels.jit import Array
 from tokpipe.tokenizer import Tokenizer, engine_of
 from tokpipe.tokenizer.stretches import gather_stretches
 
@@ -25,6 +25,10 @@ def sum_tables(tables: Mapping[str, Words], weights: Mapping[str, int]) -> Words
         (only,) = tables.values()
         return only
     counter = WordCounter()
+    counter.make_room(
+        more_words=sum(len(words.counts) for words in tables.values()),
+        more_bytes=sum(len(words.text) for words in tables.values()),
+    )
     for lang, words in tables.items():
         weight = weights.get(lang, 1)
         counter.add(words._replace(counts=words.counts * weight))

@@ -23,7 +23,7 @@ from tokpipe.workers.ray_worker import Assignment, make_entry_point
 from tokpipe.workers.tasks import Attempt, Kind, Message, Work
 
 # The libraries that decide a shard's bytes or a report's figures. An extra counts only if the run has imported it.
-LIBRARIES = ("tokpipe", "numba", "numpy", "pyarrow", "zstandard", "xxhash", "icu4py")
+LIBRARIES = ("tokpipe", "numpy", "pyarrow", "zstandard", "xxhash", "icu4py")
 EXTRAS = ("tokenizers", "sentencepiece", "tiktoken", "py3langid")
 
 _FORWARDED_VARIABLES = (*PLACE_VARIABLES, "AWS_EC2_METADATA_DISABLED", PATIENCE_VARIABLE)

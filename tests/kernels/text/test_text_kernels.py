@@ -3,10 +3,13 @@
 import itertools
 
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import awkward_text
 
+from tokpipe.kernels.buffers import PADDING
+from tokpipe.kernels.text.string_layout import find_string_layout
 from tokpipe.kernels.text.strings import to_utf8
 from tokpipe.kernels.text.utf8 import is_utf8
 
@@ -30,9 +33,31 @@ def test_every_string_decodes_to_itself(small, text):
 @given(texts=st.lists(mixed_text, max_size=4))
 def test_strings_become_the_bytes_that_python_makes(texts):
     strings = [*texts, *map(np.str_, texts)]  # a subclass of str keeps its characters elsewhere
+    assert as_utf8(strings) == [string.encode(errors="surrogatepass") for string in strings]
+
+
+def as_utf8(strings):
     data, offsets = to_utf8(strings, np.empty(0, np.uint8))
-    written = [data[start:end].tobytes() for start, end in itertools.pairwise(offsets)]
-    assert written == [string.encode(errors="surrogatepass") for string in strings]
+    assert len(data) >= offsets[-1] + PADDING
+    return [data[start:end].tobytes() for start, end in itertools.pairwise(offsets)]
+
+
+def test_the_kernel_can_read_this_pythons_strings():
+    assert find_string_layout() is not None
+
+
+def test_strings_of_an_unknown_layout_are_left_to_python(monkeypatch):
+    monkeypatch.setattr("tokpipe.kernels.text.string_layout.COMPACT", 1 << 5)
+    monkeypatch.setattr("tokpipe.kernels.text.strings.find_string_layout", find_string_layout.__wrapped__)
+    assert find_string_layout.__wrapped__() is None
+    assert as_utf8(["", "aé", "\ud800"]) == [b"", b"a\xc3\xa9", b"\xed\xa0\x80"]
+    assert as_utf8([]) == []
+
+
+@pytest.mark.parametrize("other", [b"a", None, ["a"]])
+def test_only_strings_are_read_in_place(other):
+    with pytest.raises(TypeError):
+        as_utf8(["a", other])
 
 
 @settings(max_examples=1000)

@@ -23,8 +23,8 @@ from tokpipe.dataset.layout import Layout
 from tokpipe.dataset.manifest import Manifest, PlacedShard, Shard
 from tokpipe.dataset.shard_reader import ShardReader, TokenReader, open_shard
 from tokpipe.errors import InputError
+from tokpipe.kernels.arrays import Array
 from tokpipe.kernels.buffers import OVERRUN, padded
-from tokpipe.kernels.jit import Array
 from tokpipe.kernels.text.decode import decode_ids
 from tokpipe.settings import Resources
 from tokpipe.storage.locations import Location
@@ -194,8 +194,7 @@ class _StoredDocuments:
         ids = self._token_reader.between(start, stop)
         if len(ids) and ids.max() >= self._dataset.tokenizer.vocab_size:
             raise InputError(f"{self._dataset.folder} holds ids past its vocabulary. Run tokpipe verify.")
-        # For a read-only array, Numba would compile each kernel again.
-        return ids if ids.flags.writeable else ids.copy()
+        return ids
 
     @functools.cached_property
     def _texts(self) -> pa.Array:

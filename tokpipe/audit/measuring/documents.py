@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from tokpipe.corpus.batches import Batch, naming_documents
 from tokpipe.corpus.scan import Block
-from tokpipe.kernels.jit import Array
+from tokpipe.kernels.arrays import Array
 from tokpipe.tokenizer import Tokenizer, engine_of
 
 Result = TypeVar("Result")

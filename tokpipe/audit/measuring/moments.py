@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tokpipe.kernels.jit import Array
+from tokpipe.kernels.arrays import Array
 
 ONE = 0  # always 1, so that its product with a measure sums to that measure's total
 SAMPLED_BYTES = 1

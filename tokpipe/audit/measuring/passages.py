@@ -15,7 +15,7 @@ import xxhash
 from tokpipe.audit.measuring.documents import DocumentSizes
 from tokpipe.audit.measuring.tokens import TokenCounts
 from tokpipe.corpus.scan import Block
-from tokpipe.kernels.jit import Array
+from tokpipe.kernels.arrays import Array
 from tokpipe.settings.auditing import COUNTED_WHOLE, LEAST_WORD_SAMPLE, SHARED_WORD_SAMPLE, WordCounting
 from tokpipe.text.arrays import label_masks
 

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tokpipe.kernels.jit import Array
+from tokpipe.kernels.arrays import Array
 from tokpipe.text.arrays import slices
 from tokpipe.tokenizer import Engine, Tokenizer, engine_of
 

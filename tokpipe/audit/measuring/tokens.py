@@ -20,6 +20,7 @@ from tokpipe.dataset.counts import load_kernels as load_counts_kernels
 from tokpipe.dataset.layout import Layout
 from tokpipe.dataset.manifest import Manifest, Shard
 from tokpipe.dataset.shard_reader import open_shard
+from tokpipe.kernels.machine_code.loading import preloading
 from tokpipe.storage.locations import Location
 from tokpipe.tokenizer import engine_of
 from tokpipe.workers.executor import map_tasks
@@ -61,6 +62,7 @@ def count_tokens(text: AuditInput, subjects: list[Subject], aligned_by: str | No
     return TokenCounts(blocks, [_count_from_footers(text)], aligned=[])
 
 
+@preloading()
 def _load_kernels(subjects: list[Subject]) -> None:
     """Load all the kernels of this pass, so that forked workers need not."""
     load_totals_kernels()

@@ -24,7 +24,7 @@ from tokpipe.audit.measuring.subjects import Subject
 from tokpipe.audit.measuring.tokens import TokenCounts
 from tokpipe.audit.measuring.word_tables import merge_words
 from tokpipe.corpus.scan import Block
-from tokpipe.kernels.jit import Array
+from tokpipe.kernels.arrays import Array
 from tokpipe.settings.auditing import BY_LINE, Auditing
 from tokpipe.text.words import FoundWords, find_words
 

@@ -14,7 +14,7 @@ from tokpipe.audit.metrics.parallel import Alignment
 from tokpipe.audit.metrics.rows import add_parallel_columns, language_row, total_row
 from tokpipe.audit.metrics.usage import Usage, baseline_usage, tokenizer_usage
 from tokpipe.audit.metrics.vocabulary import VocabularyFacts
-from tokpipe.kernels.jit import Array
+from tokpipe.kernels.arrays import Array
 from tokpipe.settings.auditing import Auditing
 
 _NOT_IN_TOTALS = ("lang", "language")

@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from tokpipe.audit.measuring.moments import ONE, total_of
-from tokpipe.kernels.jit import Array
+from tokpipe.kernels.arrays import Array
 
 CONFIDENCE = 0.95
 _Z = 1.959964  # the normal distribution's quantile for that confidence

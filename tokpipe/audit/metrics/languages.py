@@ -9,7 +9,7 @@ from tokpipe.audit.measuring.tokens import TokenCounts
 from tokpipe.audit.measuring.words import WordCounts
 from tokpipe.audit.metrics.intervals import Estimate, estimate_ratio, whole_number
 from tokpipe.corpus.language_total import LanguageTotal
-from tokpipe.kernels.jit import Array
+from tokpipe.kernels.arrays import Array
 
 
 @dataclass(frozen=True)

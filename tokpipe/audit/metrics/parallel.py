@@ -11,7 +11,7 @@ from tokpipe.audit.measuring.subjects import Subject
 from tokpipe.audit.metrics.columns import Row
 from tokpipe.audit.metrics.intervals import estimate_ratio
 from tokpipe.errors import InputError, UsageError
-from tokpipe.kernels.jit import Array
+from tokpipe.kernels.arrays import Array
 from tokpipe.log import some
 from tokpipe.text.languages import closest_matching
 

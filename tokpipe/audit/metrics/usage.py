@@ -13,7 +13,7 @@ from tokpipe.audit.metrics.intervals import divide
 from tokpipe.audit.metrics.languages import Language
 from tokpipe.audit.metrics.vocabulary import VocabularyFacts
 from tokpipe.dataset.counts import Counts, LanguageCounts
-from tokpipe.kernels.jit import Array
+from tokpipe.kernels.arrays import Array
 
 
 @dataclass(frozen=True)

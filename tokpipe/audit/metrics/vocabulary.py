@@ -10,7 +10,7 @@ import numpy as np
 
 from tokpipe.audit.metrics.columns import Row
 from tokpipe.dataset.counts import LanguageCounts, percentile
-from tokpipe.kernels.jit import Array
+from tokpipe.kernels.arrays import Array
 from tokpipe.log import log
 from tokpipe.tokenizer import Tokenizer, engine_of
 

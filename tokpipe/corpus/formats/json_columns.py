@@ -10,8 +10,8 @@ import pyarrow as pa
 
 from tokpipe.corpus.chunks import Chunk, Columns
 from tokpipe.corpus.formats.fields import FieldNames
+from tokpipe.kernels.arrays import Array
 from tokpipe.kernels.buffers import PADDING
-from tokpipe.kernels.jit import Array
 from tokpipe.kernels.parse.json_fields import ABSENT, find_members, write_values
 from tokpipe.kernels.text.ascii import OPEN_ARRAY, OPEN_OBJECT, QUOTE
 

@@ -1,7 +1,7 @@
 """The table of input formats: all that listing and planning know of one, and where its reader is.
 
 To add a format, write a module with a `Reader`, add a row here, and add its name to INPUT_FORMATS in
-settings/corpus.py. Readers are imported only when a file is read, as they bring in Numba, which a rerun that finds
+settings/corpus.py. Readers are imported only when a file is read, as they bring in kernels, which a rerun that finds
 nothing changed does without.
 """
 

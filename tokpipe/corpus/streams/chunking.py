@@ -33,7 +33,7 @@ class Framer(Parser, Protocol):
 
 def first_frames(frames: Frames, count: int) -> Frames:
     """Return the frames that a kernel has filled in, without the spare room."""
-    return Frames(*(column[:count] for column in frames))
+    return Frames._make(column[:count] for column in frames)
 
 
 def find_next_line(data: bytearray) -> int | None:

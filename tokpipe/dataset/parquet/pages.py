@@ -15,7 +15,6 @@ from numpy.typing import NDArray
 from tokpipe.dataset.lists import flat_values
 from tokpipe.dataset.parquet.spec import BIT_PACKED_GROUP, LENGTH_BYTES, Encoding, PageType
 from tokpipe.dataset.parquet.thrift import varint
-from tokpipe.text.arrays import read_only
 
 PAGE_VALUES = 1 << 18  # at most, in a page of lists
 INDEX_BITS = 16  # of an index into the dictionary
@@ -99,7 +98,7 @@ def _list_pages(lists: pa.Array) -> Iterator[Page]:
 
 def _dictionary_of(values: NDArray[Any]) -> _Dictionary | None:
     """Number the distinct values. Return None if there are none, if there are too many, or if they are signed."""
-    from tokpipe.kernels.parquet.pages import number_as_met  # loads Numba, which reading does not need
+    from tokpipe.kernels.parquet.pages import number_as_met  # which reading does not need
 
     if values.dtype.kind != "u":
         return None
@@ -107,7 +106,7 @@ def _dictionary_of(values: NDArray[Any]) -> _Dictionary | None:
     index_by_value = np.full(possible_values, -1, np.int32)
     distinct = np.empty(1 << INDEX_BITS, np.uint32)
     indices = np.empty(len(values), np.uint16)
-    count = number_as_met(read_only(values), index_by_value, distinct, indices)
+    count = number_as_met(values, index_by_value, distinct, indices)
     return _Dictionary(distinct[:count], indices) if count else None
 
 

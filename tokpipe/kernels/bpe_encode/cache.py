@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tokpipe.kernels.arrays import Array, Bytes, Ids, Int32s, Int64s
 from tokpipe.kernels.buffers import aligned, staggered
-from tokpipe.kernels.jit import Array, inline
+from tokpipe.kernels.decorators import inline
 from tokpipe.kernels.simd import KEY_BYTES, at, copy_key, differences, lowest_bit, make_key, per_key, prefetch, put
 
 SEEN_SLOTS = 1 << 10  # of the table that `first_alike` is given
@@ -22,28 +23,28 @@ _STEP = 256  # lines on their way at once
 class Cache(NamedTuple):
     """The lines, and scratch for one step of a lookup."""
 
-    lines: Array  # of the same type as the ids. A line goes by the index of its first element
-    step_keys: Array
-    step_lines: Array
+    lines: Ids  # of the same type as the ids. A line goes by the index of its first element
+    step_keys: Bytes
+    step_lines: Int64s
 
 
 class Lookups(NamedTuple):
     """Stretches of a text, its *items*, that are looked up together. A *miss* is an item that was not found."""
 
     # By item:
-    starts: Array
-    ends: Array
-    roles: Array  # see workspace.py. A key's last byte has the role in its top two bits, and the size below them
-    places: Array  # where its ids are in `ids`, or would be
+    starts: Int64s
+    ends: Int64s
+    roles: Bytes  # see workspace.py. A key's last byte has the role in its top two bits, and the size below them
+    places: Int32s  # where its ids are in `ids`, or would be
 
-    ids: Array  # those found, end to end
+    ids: Ids  # those found, end to end
 
     # By miss:
-    missed: Array  # its item's index. After the last miss comes the number of items, as a sentinel
-    id_starts: Array  # where its ids are, once they are worked out
-    id_ends: Array  # 0 until then
+    missed: Int32s  # its item's index. After the last miss comes the number of items, as a sentinel
+    id_starts: Int64s  # where its ids are, once they are worked out
+    id_ends: Int64s  # 0 until then
 
-    chosen: Array  # scratch: a list of misses
+    chosen: Int32s  # scratch: a list of misses
 
 
 def make_cache(dtype: Any, lines: int) -> Cache:

@@ -13,9 +13,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tokpipe.kernels.arrays import Array, Int64s
 from tokpipe.kernels.bpe_encode.merges import ID_BITS, ID_MASK, LEFT, MISSING, NO_RANK, RESULT, RIGHT, Merges
 from tokpipe.kernels.buffers import aligned
-from tokpipe.kernels.jit import Array, inline
+from tokpipe.kernels.decorators import inline
 from tokpipe.kernels.simd import at, four_bytes_at
 from tokpipe.kernels.text.utf8 import (
     FIRST_CONTINUATION,
@@ -56,8 +57,8 @@ class Characters(NamedTuple):
     The fourth mask has its partners: the ids that some merge joins to its right. That spares most lookups.
     """
 
-    ids: Array  # by row: the index of its first mask, above its id; or 0
-    masks: Array
+    ids: Int64s  # by row: the index of its first mask, above its id; or 0
+    masks: Int64s
 
 
 class _Candidates(NamedTuple):
@@ -175,7 +176,7 @@ def _bin_masks(halves: Array, bins: Array, tokens: Array, latest_ranks: Array) -
     `halves` and `bins` are by rank: a merge's half on one side, and the bin of what it joins that to.
     """
     distinct, token_rows = np.unique(tokens, return_inverse=True)
-    ranks = np.flatnonzero(np.isin(halves, distinct))
+    ranks = np.flatnonzero(np.isin(halves, distinct, kind="table"))
     lowest_ranks = np.full((len(distinct), _EVERY_BIN + 1), NO_RANK)
     np.minimum.at(lowest_ranks, (np.searchsorted(distinct, halves[ranks]), bins[ranks]), ranks)
     lowest_by_bin = np.minimum(lowest_ranks[:, :BINS], lowest_ranks[:, [_EVERY_BIN]])

@@ -11,10 +11,11 @@ that merging each pre-token would give.
 
 from typing import NamedTuple
 
+from tokpipe.kernels.arrays import Array, Bytes, Ids, Int64s
 from tokpipe.kernels.bpe_encode.cache import look_up, remember
 from tokpipe.kernels.bpe_encode.fragments import Leftover, fill_batch, merge_missed, write_missed
 from tokpipe.kernels.bpe_encode.workspace import FRAGMENT, GAP, SNIPPET, SNIPPETS_PER_BATCH, TAIL, Tables, Workspace
-from tokpipe.kernels.jit import Array, inline, kernel
+from tokpipe.kernels.decorators import inline, kernel
 from tokpipe.kernels.pretokenize.cuts import find_cuts
 from tokpipe.kernels.pretokenize.segments import NO_TOKEN, Segments
 from tokpipe.kernels.simd import at, copy_run, put
@@ -117,7 +118,7 @@ def _encode_snippets(
 
 @kernel
 def encode_segments(
-    text: Array, segments: Segments, first: int, out: Array, bounds: Array, tables: Tables, work: Workspace
+    text: Bytes, segments: Segments, first: int, out: Ids, bounds: Int64s, tables: Tables, work: Workspace
 ) -> tuple[int, int]:
     """Encode from segment `first` on, so that segment `s` is `out[bounds[s]:bounds[s + 1]]`.
 

@@ -7,12 +7,13 @@ often than snippets do.
 
 from typing import NamedTuple
 
+from tokpipe.kernels.arrays import Array
 from tokpipe.kernels.bpe_encode.cache import Lookups, first_alike, remember
 from tokpipe.kernels.bpe_encode.lanes import CELLS, LONGEST_LANE, Filled, merge_lanes, open_lane, read_lane
 from tokpipe.kernels.bpe_encode.merges import Merges, byte_pair, merge_bytes
 from tokpipe.kernels.bpe_encode.workspace import FRAGMENT, FRAGMENTS_PER_BATCH, GAP, WHOLE_ENTRY, Tables, Workspace
 from tokpipe.kernels.count.words import NOT_FOUND, value_of
-from tokpipe.kernels.jit import Array, inline
+from tokpipe.kernels.decorators import inline
 from tokpipe.kernels.pretokenize.split import Stretch, pretoken_end
 from tokpipe.kernels.simd import VECTOR, at, between, copy_run, lowest_bit, put, without_lowest_bit
 from tokpipe.kernels.text.ascii import BLANK, LOWER_A, LOWER_Z, UPPER_A, UPPER_Z

@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tokpipe.kernels.arrays import Array, Int64s, UInt32s
 from tokpipe.kernels.bpe_encode.characters import BINS, NO_CHARACTER, Characters, whole_character
 from tokpipe.kernels.bpe_encode.merges import (
     ID_BITS,
@@ -27,7 +28,7 @@ from tokpipe.kernels.bpe_encode.merges import (
     result_of,
 )
 from tokpipe.kernels.buffers import staggered
-from tokpipe.kernels.jit import Array, inline
+from tokpipe.kernels.decorators import inline
 from tokpipe.kernels.simd import LEAST_STEP, at, least, prefetch, put
 from tokpipe.kernels.text.utf8 import LEAD_OF_TWO
 
@@ -51,10 +52,10 @@ _PREFETCH_AHEAD = 24  # lookups
 class Lanes(NamedTuple):
     """The runs of bytes that are being merged."""
 
-    ranks: Array  # by cell: that of joining the token that starts here to the next, above _PLACE_BITS zeros
-    tokens: Array  # by cell, at a token's first and last: its id, above its number of cells
-    busy: Array  # by lane that may have a merge left: its next merge, above its extent
-    lookups: Array  # by lookup under way: the pair, above the cell where its rank belongs
+    ranks: UInt32s  # by cell: that of joining the token that starts here to the next, above _PLACE_BITS zeros
+    tokens: UInt32s  # by cell, at a token's first and last: its id, above its number of cells
+    busy: Int64s  # by lane that may have a merge left: its next merge, above its extent
+    lookups: Int64s  # by lookup under way: the pair, above the cell where its rank belongs
 
 
 class Filled(NamedTuple):

@@ -11,8 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tokpipe.kernels.arrays import Array, Bytes, Int32s, Int64s
 from tokpipe.kernels.buffers import aligned, padded
-from tokpipe.kernels.jit import Array, inline, kernel
+from tokpipe.kernels.decorators import inline, kernel
 from tokpipe.kernels.simd import BUCKET, at, hash_number, lowest_bit, matches, put
 
 ID_BITS = 21  # two ids and a rank share one 64-bit number
@@ -33,21 +34,21 @@ _ROOT = 1  # of a tournament tree, in which node n has the children 2n and 2n + 
 class Merges(NamedTuple):
     """A list of merges, in the forms that the kernels look it up in."""
 
-    byte_ids: Array  # by byte; MISSING for one that has no token
+    byte_ids: Int32s  # by byte; MISSING for one that has no token
     lacks_bytes: bool
-    byte_ranks: Array  # by two bytes: the rank of their merge
-    joinable: Array  # by two bytes: whether any merge has its seam between them
-    pairs: Array  # the hash table
-    results: Array  # by rank: the merged id
+    byte_ranks: Int32s  # by two bytes: the rank of their merge
+    joinable: Bytes  # by two bytes: whether any merge has its seam between them
+    pairs: Int64s  # the hash table
+    results: Int32s  # by rank: the merged id
     first_result: int  # if the others count on from it, as in most tokenizers; else MISSING
-    lengths: Array  # by id: bytes
+    lengths: Int32s  # by id: bytes
 
 
 class Scratch(NamedTuple):
     """Memory for merging one run of bytes."""
 
-    tree: Array
-    text: Array  # as long as `tree`
+    tree: Int32s
+    text: Bytes  # as long as `tree`
 
 
 def make_scratch(size: int) -> Scratch:
@@ -137,7 +138,7 @@ def _add_pair(pairs: Array, left: int, right: int, rank: int) -> None:
 
 
 @kernel
-def _fill_pairs(pairs: Array, lefts: Array, rights: Array) -> None:
+def _fill_pairs(pairs: Int64s, lefts: Int32s, rights: Int32s) -> None:
     """Enter a list of merges in the hash table."""
     for rank in range(len(lefts)):
         _add_pair(pairs, at(lefts, rank), at(rights, rank), rank)
@@ -267,7 +268,13 @@ def merge_bytes(text: Array, start: int, end: int, out: Array, written: int, mer
 
 @kernel
 def _find_halves(
-    text: Array, offsets: Array, tokens: Array, merges: Merges, scratch: Scratch, out: Array, halves: Array
+    text: Bytes,
+    offsets: Int64s,
+    tokens: Int64s,
+    merges: Merges,
+    scratch: Scratch,
+    out: Int32s,
+    halves: Int32s,
 ) -> None:
     """Merge the bytes of each token in turn. If two ids are left, write them to `halves` and enter their merge."""
     for k in range(len(tokens)):

@@ -4,13 +4,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tokpipe.kernels.arrays import Bytes, Int32s, UInt16s
 from tokpipe.kernels.bpe_encode.cache import SEEN_SLOTS, Cache, Lookups, make_cache, make_lookups
 from tokpipe.kernels.bpe_encode.characters import Characters
 from tokpipe.kernels.bpe_encode.lanes import LONGEST_LANE, Lanes, make_lanes
 from tokpipe.kernels.bpe_encode.merges import Merges, Scratch, make_scratch
 from tokpipe.kernels.buffers import aligned, staggered
 from tokpipe.kernels.count.words import WordIndex
-from tokpipe.kernels.jit import Array
 from tokpipe.kernels.pretokenize.cuts import SPARE_CUTS
 from tokpipe.kernels.pretokenize.split import Splitter
 from tokpipe.kernels.simd import KEY_BYTES
@@ -37,11 +37,11 @@ class Fragments(NamedTuple):
     """A batch of fragments, and what ties it to the snippets and to the lanes."""
 
     lookups: Lookups
-    snippet_ends: Array  # by snippet that missed: the fragment after its last
-    keys: Array  # by miss: its cache key, for `first_alike`
-    seen: Array  # a small hash table of earlier misses, to find repeats
-    originals: Array  # by miss: the first miss of the same text, which is merged for all
-    lane_misses: Array  # by lane: the miss in it
+    snippet_ends: Int32s  # by snippet that missed: the fragment after its last
+    keys: Bytes  # by miss: its cache key, for `first_alike`
+    seen: UInt16s  # a small hash table of earlier misses, to find repeats
+    originals: Int32s  # by miss: the first miss of the same text, which is merged for all
+    lane_misses: Int32s  # by lane: the miss in it
 
 
 class Workspace(NamedTuple):

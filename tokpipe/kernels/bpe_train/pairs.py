@@ -11,8 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tokpipe.kernels.arrays import Array, Int64s
 from tokpipe.kernels.bpe_encode.merges import ID_BITS, ID_MASK
-from tokpipe.kernels.jit import Array, inline, kernel
+from tokpipe.kernels.decorators import inline, kernel
 from tokpipe.kernels.simd import at, hash_number, prefetch, put
 
 NO_PAIR = -1
@@ -31,11 +32,11 @@ _NODE_COUNT, _NODE_PAIR = 0, 1
 class Pairs(NamedTuple):
     """The counts of the pairs of all groups."""
 
-    table: Array
-    heaps: Array  # end to end. A count here is what the pair had when it was placed, so it may be too high
-    heap_starts: Array  # by group, and then the end of the last
-    heap_sizes: Array  # by group, in nodes
-    used_slots: Array  # of the table: one number, in an array so that kernels can change it
+    table: Int64s
+    heaps: Int64s  # end to end. A count here is what the pair had when it was placed, so it may be too high
+    heap_starts: Int64s  # by group, and then the end of the last
+    heap_sizes: Int64s  # by group, in nodes
+    used_slots: Int64s  # of the table: one number, in an array so that kernels can change it
 
 
 def make_pairs(rooms: Array) -> Pairs:

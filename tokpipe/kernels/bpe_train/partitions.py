@@ -15,8 +15,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tokpipe.kernels.arrays import Array, Int16s, Int32Rows, Int64Rows, Int64s, UInt32Rows
 from tokpipe.kernels.count.words import Words
-from tokpipe.kernels.jit import Array, inline, kernel
+from tokpipe.kernels.decorators import inline, kernel
 from tokpipe.kernels.simd import at, prefetch, put
 
 BYTES = 256
@@ -34,27 +35,27 @@ _ROW_GAP = 16  # elements that keep one partition's counters off another's cache
 class Partitions(NamedTuple):
     """The words and their lists of places. Every array has a row per partition."""
 
-    cells: Array
+    cells: Int32Rows
 
     # Words lie in runs of equal group and count. By run:
-    run_ends: Array  # the cell at which it ends
-    run_counts: Array
-    run_groups: Array
+    run_ends: Int64Rows  # the cell at which it ends
+    run_counts: Int64Rows
+    run_groups: Int64Rows
 
-    places: Array  # the lists of places, end to end
-    list_starts: Array  # by list. The byte pairs' lists come first, then those that each merge wrote
-    list_keys: Array  # by list: the neighbour that it is for
-    token_lists: Array  # by token: its first list
+    places: Int32Rows  # the lists of places, end to end
+    list_starts: UInt32Rows  # by list. The byte pairs' lists come first, then those that each merge wrote
+    list_keys: Int32Rows  # by list: the neighbour that it is for
+    token_lists: Int64Rows  # by token: its first list
 
     # What the last merge stood beside, in order of group. At first, these two list the byte pairs.
-    change_keys: Array  # a group above a key; and after the last, END_OF_CHANGES
-    change_amounts: Array  # with what weight
-    saved: Array  # by group: the weight of the last merge's occurrences
+    change_keys: Int64Rows  # a group above a key; and after the last, END_OF_CHANGES
+    change_amounts: Int64Rows  # with what weight
+    saved: Int64Rows  # by group: the weight of the last merge's occurrences
 
     # Scratch. The first two are all zeros between merges.
-    weights: Array  # by key: the sum of the counts of the words, for each occurrence in this group
-    tallies: Array  # by key: its occurrences
-    neighbours: Array  # the two keys beside each occurrence
+    weights: Int64Rows  # by key: the sum of the counts of the words, for each occurrence in this group
+    tallies: UInt32Rows  # by key: its occurrences
+    neighbours: Int32Rows  # the two keys beside each occurrence
 
 
 def make_partitions(
@@ -141,7 +142,7 @@ def _list_byte_pairs(cells: Array, size: int, list_starts: Array, places: Array,
 
 @kernel
 def fill_partition(
-    partitions: Partitions, partition: int, words: Words, groups: Array, order: Array, byte_ids: Array
+    partitions: Partitions, partition: int, words: Words, groups: Int16s, order: Int64s, byte_ids: Int64s
 ) -> None:
     """Give a partition every n-th word of `order`, which is by group and count, and list and count its byte pairs."""
     cells = partitions.cells[partition]

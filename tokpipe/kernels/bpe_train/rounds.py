@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tokpipe.kernels.arrays import Array, Int64s
 from tokpipe.kernels.bpe_train.pairs import (
     NO_PAIR,
     Pairs,
@@ -37,7 +38,7 @@ from tokpipe.kernels.bpe_train.partitions import (
 )
 from tokpipe.kernels.bpe_train.threads import NO_ROUND, claim, finish, next_round, open_round, wait_for
 from tokpipe.kernels.bpe_train.tokens import Tokens, define_token, may_join
-from tokpipe.kernels.jit import Array, inline, kernel
+from tokpipe.kernels.decorators import inline, kernel
 from tokpipe.kernels.simd import at, put
 
 # Why `run_rounds` returned.
@@ -53,13 +54,13 @@ _NO_MERGE = 0  # in place of a merge's tokens, for the byte pairs, which come fr
 class History(NamedTuple):
     """The merges so far. The first four arrays are by the token that a merge makes."""
 
-    lefts: Array
-    rights: Array
-    counts: Array  # of its pair, when it was picked
-    saved: Array  # tokens, in the groups that are counted
+    lefts: Int64s
+    rights: Int64s
+    counts: Int64s  # of its pair, when it was picked
+    saved: Int64s  # tokens, in the groups that are counted
     # These two hold one number each, in an array so that kernels can change it.
-    next_token: Array  # the first that is not yet learned
-    others_turns: Array  # the picks that went to languages outside the development set
+    next_token: Int64s  # the first that is not yet learned
+    others_turns: Int64s  # the picks that went to languages outside the development set
 
 
 class Picking(NamedTuple):
@@ -67,16 +68,16 @@ class Picking(NamedTuple):
 
     given: int  # tokens below this have their halves in the history already
     floor: int  # the least count of a pair
-    costs: Array  # tokens of the development set, by language
+    costs: Int64s  # tokens of the development set, by language
     others_share: int  # of the picks, out of SHARE_UNIT
 
 
 class Sums(NamedTuple):
     """Scratch for summing the partitions' changes, a group at a time."""
 
-    amounts: Array  # by key
-    keys: Array  # those that have an amount
-    cursors: Array  # by partition: its first change that is not yet summed
+    amounts: Int64s  # by key
+    keys: Int64s  # those that have an amount
+    cursors: Int64s  # by partition: its first change that is not yet summed
 
 
 def make_history(token_count: int) -> History:
@@ -238,7 +239,7 @@ def _claim_and_merge(
 
 @kernel
 def help_rounds(
-    partitions: Partitions, thread: int, threads: int, history: History, tokens: Tokens, board: Array
+    partitions: Partitions, thread: int, threads: int, history: History, tokens: Tokens, board: Int64s
 ) -> None:
     """Apply each round's merge to this thread's partitions, until the board is closed."""
     token = next_round(board, BYTES - 1)
@@ -256,7 +257,7 @@ def run_rounds(
     tokens: Tokens,
     picking: Picking,
     stop: int,
-    board: Array,
+    board: Int64s,
 ) -> int:
     """Lead the rounds that learn the tokens up to `stop`. Return REACHED, or the reason for stopping earlier."""
     for token in range(at(history.next_token, 0), stop):

@@ -5,15 +5,18 @@ makes. A partition goes to whoever claims it first. The thread that leads claims
 partitions that another has begun.
 """
 
-from collections.abc import Callable
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
-from numba.core import cgutils
 
-from tokpipe.kernels.jit import Array, inline, intrinsic
+from tokpipe.kernels.arrays import Array
+from tokpipe.kernels.decorators import inline, intrinsic
+
+if TYPE_CHECKING:
+    from tokpipe.kernels.compiler.intrinsic_call import Argument, Call
 
 NO_ROUND = -1
 
@@ -22,6 +25,7 @@ ROW = 16
 OPEN_ROUND, IS_CLOSED = 0, 1  # in the first row
 CLAIMED, FINISHED = 0, 1  # in a partition's row: the last round in which it was claimed, and the last that it finished
 
+_NUMBER = ir.IntType(64)
 _ALIGNMENT = 8  # bytes
 
 
@@ -37,56 +41,32 @@ def close_board(board: Array) -> None:
     board[IS_CLOSED] = True
 
 
-def _atomic(operation: Callable[[Any, Any, Any], Any]) -> Callable[..., int]:
-    """Return an intrinsic of a board, an index and a value, from a function of LLVM's builder, address and value."""
-
-    def define(_: Any, board: Any, i: Any, value: Any) -> Any:
-        def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-            board_value, index, number = values
-            array = context.make_array(board)(context, builder, board_value)
-            return operation(builder, builder.gep(array.data, [index]), number)
-
-        return types.int64(board, types.int64, types.int64), emit
-
-    return intrinsic(define)
-
-
-@_atomic
-def _load(builder: Any, address: Any, _: Any) -> Any:
+@intrinsic(int)
+def _read(call: Call, board: Argument, i: Argument) -> Any:
     """Return a number of the board. All that its writer did before is then visible."""
-    return builder.load_atomic(address, "acquire", _ALIGNMENT)
+    return call.builder.load_atomic(call.pointer(board, i, _NUMBER), "acquire", _ALIGNMENT)
 
 
-@_atomic
-def _write(builder: Any, address: Any, value: Any) -> Any:
+@intrinsic(None)
+def _write(call: Call, board: Argument, i: Argument, value: Argument) -> None:
     """Set a number of the board, after all earlier writes of this thread."""
-    builder.store_atomic(value, address, "release", _ALIGNMENT)
-    return value
+    call.builder.store_atomic(call.integer(value), call.pointer(board, i, _NUMBER), "release", _ALIGNMENT)
 
 
-@_atomic
-def _count_up_from(builder: Any, address: Any, expected: Any) -> Any:
+@intrinsic(int)
+def _count_up_from(call: Call, board: Argument, i: Argument, expected: Argument) -> Any:
     """Add 1 to a number of the board if it is the expected one. Return what it was."""
-    following = builder.add(expected, expected.type(1))
-    old_and_success = builder.cmpxchg(address, expected, following, "acq_rel", "acquire")
+    builder = call.builder
+    address = call.pointer(board, i, _NUMBER)
+    following = builder.add(call.integer(expected), _NUMBER(1))
+    old_and_success = builder.cmpxchg(address, call.integer(expected), following, "acq_rel", "acquire")
     return builder.extract_value(old_and_success, 0)
 
 
-@intrinsic
-def _give_way(_: Any) -> Any:
+@intrinsic(None)
+def _give_way(call: Call) -> None:
     """Let another thread have this core, if one is waiting for it."""
-
-    def emit(_: Any, builder: Any, *__: Any) -> Any:
-        kind = ir.FunctionType(ir.IntType(32), [])
-        return builder.call(cgutils.get_or_insert_function(builder.module, kind, "sched_yield"), [])
-
-    return types.int32(), emit
-
-
-@inline
-def _read(board: Array, i: int) -> int:
-    """Return a number of the board."""
-    return _load(board, i, 0)
+    call.function("sched_yield", ir.IntType(32))
 
 
 @inline

@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tokpipe.kernels.arrays import Array, Int32s, Int64s
 from tokpipe.kernels.bpe_train.partitions import BYTES
-from tokpipe.kernels.jit import Array, inline
+from tokpipe.kernels.decorators import inline
 from tokpipe.kernels.simd import at, put
 from tokpipe.kernels.text.utf8 import FIRST_CONTINUATION, LAST_CONTINUATION, LEAD_OF_FOUR, LEAD_OF_THREE, LEAD_OF_TWO
 
@@ -22,13 +23,13 @@ _ANY_LENGTH = 1 << 40
 class Tokens(NamedTuple):
     """Arrays by token, and then the rules for new tokens."""
 
-    lengths: Array  # in bytes
-    continuing: Array  # bytes at its start that continue a character
-    missing: Array  # bytes that its last character still needs
-    hashes: Array  # a polynomial of its bytes, so that a pair's follows from its halves'
-    powers: Array  # the hash's base to the power of its length
-    is_barred: Array  # it takes part in no merge
-    taken: Array  # the sorted hashes of what no new token may spell
+    lengths: Int32s  # in bytes
+    continuing: Int64s  # bytes at its start that continue a character
+    missing: Int64s  # bytes that its last character still needs
+    hashes: Int64s  # a polynomial of its bytes, so that a pair's follows from its halves'
+    powers: Int64s  # the hash's base to the power of its length
+    is_barred: Int64s  # it takes part in no merge
+    taken: Int64s  # the sorted hashes of what no new token may spell
     longest: int
     whole_characters: bool
 

@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tokpipe.kernels.arrays import Array, Bytes, Int64s
 from tokpipe.kernels.buffers import PADDING
-from tokpipe.kernels.jit import Array, inline, kernel
+from tokpipe.kernels.decorators import inline, kernel
 from tokpipe.kernels.simd import KEY_BYTES, at, copy_key, differences, hash_bytes, lowest_bit, prefetch, put
 
 WORDS_PER_CALL = 1 << 14  # of the kernel
@@ -25,16 +26,16 @@ _PREFETCH_AHEAD = 16  # words
 class Words(NamedTuple):
     """Words with a count each. Word `w` is `text[bounds[w]:bounds[w + 1]]`, and the text is padded."""
 
-    text: Array
-    bounds: Array
-    counts: Array
+    text: Bytes
+    bounds: Int64s
+    counts: Int64s
 
 
 class WordIndex(NamedTuple):
     """Distinct words with their hash table, in which a kernel can look one up."""
 
     words: Words
-    slots: Array
+    slots: Int64s
 
 
 class WordCounter:
@@ -50,7 +51,7 @@ class WordCounter:
         for first in range(0, len(words.counts), WORDS_PER_CALL):
             past = first + WORDS_PER_CALL
             some = Words(words.text, words.bounds[first : past + 1], words.counts[first:past])
-            self._make_room(len(some.counts), int(some.bounds[-1] - some.bounds[0]))
+            self.make_room(len(some.counts), int(some.bounds[-1] - some.bounds[0]))
             indices = np.empty_like(some.counts) if numbers is None else numbers[first:past]
             self._size = _add(self._words, self._size, self._slots, some, indices)
 
@@ -63,8 +64,8 @@ class WordCounter:
         """Return the table in the form that `value_of` takes."""
         return WordIndex(self.words(), self._slots)
 
-    def _make_room(self, more_words: int, more_bytes: int) -> None:
-        """Grow the arrays so that they hold the next words even if all are new."""
+    def make_room(self, more_words: int, more_bytes: int) -> None:
+        """Grow the arrays so that they hold the next words even if all are new. Once is faster than in steps."""
         text, bounds, counts = self._words
         size = self._size + more_words
         text_size = int(bounds[self._size]) + more_bytes + PADDING
@@ -85,7 +86,7 @@ def _grown(array: Array, size: int) -> Array:
 
 
 @kernel
-def _rehash(old_slots: Array, slots: Array) -> None:
+def _rehash(old_slots: Int64s, slots: Int64s) -> None:
     """Fill an empty hash table from a smaller one."""
     mask = len(slots) - 1
     for old_slot in range(len(old_slots)):
@@ -106,11 +107,17 @@ def _hash(text: Array, start: int, end: int) -> int:
     return state >> _INDEX_BITS
 
 
-@kernel
-def hash_words(words: Words, hashes: Array) -> None:
+@inline
+def _hash_each(words: Words, hashes: Array) -> None:
     """Write the 32-bit hash of each word to `hashes`."""
     for word in range(len(words.counts)):
         put(hashes, word, _hash(words.text, at(words.bounds, word), at(words.bounds, word + 1)))
+
+
+@kernel
+def hash_words(words: Words, hashes: Int64s) -> None:
+    """Write the hash that the table has for each word to `hashes`."""
+    _hash_each(words, hashes)
 
 
 @inline
@@ -148,12 +155,12 @@ def value_of(index: WordIndex, text: Array, start: int, end: int) -> int:
 
 
 @kernel
-def _add(table: Words, size: int, slots: Array, words: Words, indices: Array) -> int:
+def _add(table: Words, size: int, slots: Int64s, words: Words, indices: Int64s) -> int:
     """Add words to a table that has `size` of them, and write the index of each to `indices`. Return its new size."""
     mask = len(slots) - 1
     count = len(words.counts)
     hashes = indices  # each hash is read before its index is written
-    hash_words(words, hashes)
+    _hash_each(words, hashes)
     for word in range(count):
         later_word = min(word + _PREFETCH_AHEAD, count - 1)
         prefetch(slots, at(hashes, later_word) & mask)

@@ -4,7 +4,8 @@ A page has two levels for each id, and for each empty list. The repetition level
 the definition level says whether it is an id at all. Both seldom change, so they are written as runs.
 """
 
-from tokpipe.kernels.jit import Array, inline, kernel
+from tokpipe.kernels.arrays import Array, Bytes, Int32s, Int64s, UInt16s, UInt32s, Unsigned
+from tokpipe.kernels.decorators import inline, kernel
 from tokpipe.kernels.simd import at, put
 
 MAX_RUN_BYTES = 6
@@ -16,7 +17,7 @@ _MORE_FOLLOWS = 0x80
 
 
 @kernel
-def number_as_met(ids: Array, numbers: Array, distinct: Array, out: Array) -> int:
+def number_as_met(ids: Unsigned, numbers: Int32s, distinct: UInt32s, out: UInt16s) -> int:
     """Number the distinct ids in the order in which they first occur, and write the number of each id to `out`.
 
     `numbers` is by id, and starts as all -1. Return how many ids `distinct` then has, or 0 if it cannot hold them.
@@ -52,7 +53,7 @@ def _write_run(out: Array, written: int, length: int, level: int) -> int:
 
 
 @kernel
-def write_levels(bounds: Array, start: int, stop: int, repetition: Array, definition: Array) -> tuple[int, int, int]:
+def write_levels(bounds: Int64s, start: int, stop: int, repetition: Bytes, definition: Bytes) -> tuple[int, int, int]:
     """Write the levels of the ids from `start` to `stop`, in lists with these bounds.
 
     Return the bytes of the repetition levels, those of the definition levels, and how many levels each has.

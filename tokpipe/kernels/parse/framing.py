@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tokpipe.kernels.jit import Array, inline, kernel
+from tokpipe.kernels.arrays import Array, Bytes, Int64s
+from tokpipe.kernels.decorators import inline, kernel
 from tokpipe.kernels.simd import VECTOR, at, count_bits, equal_to, lowest_bit, put
 from tokpipe.kernels.text.ascii import CR, LF, QUOTE
 
@@ -23,10 +24,10 @@ TOO_LONG = 3
 class Frames(NamedTuple):
     """The places of some records. Each array is by record."""
 
-    starts: Array
-    ends: Array
-    lines: Array  # the line on which it starts, from 0
-    marks: Array
+    starts: Int64s
+    ends: Int64s
+    lines: Int64s  # the line on which it starts, from 0
+    marks: Bytes
 
 
 def make_frames(room: int) -> Frames:
@@ -62,7 +63,7 @@ def find_any(data: Array, i: int, end: int, first: int, second: int, third: int)
 
 
 @kernel
-def count_byte(data: Array, byte: int) -> int:
+def count_byte(data: Bytes, byte: int) -> int:
     """Return how often a byte occurs."""
     in_whole_vectors = len(data) - len(data) % VECTOR
     count = 0
@@ -74,7 +75,7 @@ def count_byte(data: Array, byte: int) -> int:
 
 
 @kernel
-def frame_lines(data: Array, final: bool, frames: Frames) -> tuple[int, int, int]:
+def frame_lines(data: Bytes, final: bool, frames: Frames) -> tuple[int, int, int]:
     """Frame each line, without its LF or CRLF. Return the number of frames, and the bytes and lines that they use up.
 
     `final` means that no more data follows, so that the last line needs no line break.
@@ -115,7 +116,7 @@ def _closing_quote(data: Array, i: int, line: int) -> tuple[int, int]:
 
 
 @kernel
-def frame_csv(data: Array, delimiter: int, quotes: bool, final: bool, frames: Frames) -> tuple[int, int, int]:
+def frame_csv(data: Bytes, delimiter: int, quotes: bool, final: bool, frames: Frames) -> tuple[int, int, int]:
     """Frame rows as Python's csv module finds them. Return their number, and the bytes and lines that they use up.
 
     A row that the module refuses when strict is DOUBTFUL. `final` means that no more data follows.

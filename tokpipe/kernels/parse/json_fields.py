@@ -5,7 +5,8 @@ Such a record is one valid object. So nothing here checks the grammar, and every
 
 import numpy as np
 
-from tokpipe.kernels.jit import Array, inline, kernel
+from tokpipe.kernels.arrays import Array, Bytes, Int64s
+from tokpipe.kernels.decorators import inline, kernel
 from tokpipe.kernels.parse.framing import find_any
 from tokpipe.kernels.parse.json_framing import HIGH_SURROGATE, SURROGATE_BITS, read_four_hex_digits
 from tokpipe.kernels.simd import KEY_BYTES, VECTOR, at, copy_key, equal_to, lowest_bit, put, put_four_bytes
@@ -104,7 +105,7 @@ def _unescape(data: Array, i: int, out: Array, written: int) -> tuple[int, int]:
 
 
 @kernel
-def find_members(data: Array, values: Array, names: Array, bounds: Array, scratch: Array, found: Array) -> None:
+def find_members(data: Bytes, values: Int64s, names: Bytes, bounds: Int64s, scratch: Bytes, found: Int64s) -> None:
     """Write to `found` where the members with some names have their values, in those of `values` that are objects.
 
     Name `n` is `names[bounds[n]:bounds[n + 1]]`. `found` has a row for each name and a column for each of `values`,
@@ -131,7 +132,7 @@ def find_members(data: Array, values: Array, names: Array, bounds: Array, scratc
 
 
 @kernel
-def write_values(data: Array, values: Array, out: Array, offsets: Array) -> None:
+def write_values(data: Bytes, values: Int64s, out: Bytes, offsets: Int64s) -> None:
     """Write the values that start at some places end to end, and the end of each to `offsets`.
 
     A string is written as its text, and any other value as it is spelled. An ABSENT one is empty.

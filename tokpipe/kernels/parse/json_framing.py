@@ -5,7 +5,8 @@ for each thing that may come next. A fault does not stop the scan, which still h
 a record that is surely one valid object is marked PLAIN.
 """
 
-from tokpipe.kernels.jit import Array, inline, kernel
+from tokpipe.kernels.arrays import Array, Bytes
+from tokpipe.kernels.decorators import inline, kernel
 from tokpipe.kernels.parse.framing import DOUBTFUL, PLAIN, TOO_DEEP, Frames, put_frame
 from tokpipe.kernels.simd import VECTOR, at, between, equal_to, lowest_bit
 from tokpipe.kernels.text.ascii import (
@@ -222,7 +223,7 @@ def _scan_record(data: Array, i: int, style: int) -> tuple[int, int, int]:
 
 
 @kernel
-def frame_json(data: Array, style: int, final: bool, frames: Frames) -> tuple[int, int, int]:
+def frame_json(data: Bytes, style: int, final: bool, frames: Frames) -> tuple[int, int, int]:
     """Frame JSON records. Return their number, and the bytes and lines that they use up.
 
     Outside LINES, each record counts as a line. `final` means that no more data follows.

@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tokpipe.kernels.jit import Array, inline, kernel
+from tokpipe.kernels.arrays import Array, Bytes, Int32Rows, Int32s, Int64Rows, Int64s
+from tokpipe.kernels.decorators import inline, kernel
 from tokpipe.kernels.pretokenize.segments import NO_TOKEN, Segments
 from tokpipe.kernels.simd import VECTOR, at, between, equal_to, lowest_bit, put
 
@@ -23,10 +24,10 @@ _OPENING_COLUMNS = 3
 class Trie(NamedTuple):
     """The bytes of the added tokens, with a node for each prefix of one."""
 
-    columns: Array  # by byte; 0 for a byte that no token has
-    children: Array  # by node and column
-    tokens: Array  # by node: the token that it spells, or NO_TOKEN
-    openings: Array  # a row for each byte that starts a token, with the range of the bytes that may follow it
+    columns: Int32s  # by byte; 0 for a byte that no token has
+    children: Int32Rows  # by node and column
+    tokens: Int64s  # by node: the token that it spells, or NO_TOKEN
+    openings: Int64Rows  # a row for each byte that starts a token, with the range of the bytes that may follow it
 
 
 def make_trie(tokens: Mapping[bytes, int]) -> Trie:
@@ -88,7 +89,7 @@ def _next_opening(text: Array, i: int, end: int, openings: Array) -> int:
 
 
 @kernel
-def _cut(text: Array, segments: Segments, trie: Trie, out: Segments, bounds: Array) -> int:
+def _cut(text: Bytes, segments: Segments, trie: Trie, out: Segments, bounds: Int64s) -> int:
     """Write the segments cut at each match, as far as `out` has room. Return how many they are in all."""
     count = 0
     _, row_size = trie.children.shape

@@ -5,7 +5,8 @@ patterns look past a pre-token only from white space, and within a number. Each 
 rule that can end a snippet in white space says why that is the same as ending the text there.
 """
 
-from tokpipe.kernels.jit import Array, inline
+from tokpipe.kernels.arrays import Array
+from tokpipe.kernels.decorators import inline
 from tokpipe.kernels.pretokenize.split import GPT2, PHRASES, UNSPLIT, Splitter
 from tokpipe.kernels.simd import VECTOR, between, count_bits, equal_to, lowest_bit, prefetch, put, without_lowest_bit
 from tokpipe.kernels.text.ascii import (

@@ -4,7 +4,8 @@ A normalizer changes only a run of COMBINING and UNSTABLE characters, with the B
 an UNSTABLE one or several. All other text can be copied as it is.
 """
 
-from tokpipe.kernels.jit import Array, kernel
+from tokpipe.kernels.arrays import Bytes, Int64s, UInt16s
+from tokpipe.kernels.decorators import kernel
 from tokpipe.kernels.pretokenize.unicode import END_OF_TEXT, read_character
 from tokpipe.kernels.simd import at, between, lowest_bit, put
 from tokpipe.kernels.text.utf8 import FIRST_CONTINUATION, LAST_BYTE
@@ -17,7 +18,7 @@ UNSTABLE = 8
 
 
 @kernel
-def find_unstable(text: Array, starts: Array, ends: Array, classes: Array, plain_ascii: bool, out: Array) -> int:
+def find_unstable(text: Bytes, starts: Int64s, ends: Int64s, classes: UInt16s, plain_ascii: bool, out: Int64s) -> int:
     """Write the start and end of each stretch that may change, as far as `out` has room. Return the room needed.
 
     Only the text from each of `starts` to its end is searched. `plain_ascii` means that all ASCII is INERT or BASE.
@@ -53,7 +54,7 @@ def find_unstable(text: Array, starts: Array, ends: Array, classes: Array, plain
 
 
 @kernel
-def gather(text: Array, starts: Array, ends: Array, out: Array) -> None:
+def gather(text: Bytes, starts: Int64s, ends: Int64s, out: Bytes) -> None:
     """Write some stretches of a text end to end."""
     written = 0
     for stretch in range(len(starts)):

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from tokpipe.kernels.jit import Array
+from tokpipe.kernels.arrays import Int64s
 
 NO_TOKEN = -1
 
@@ -10,6 +10,6 @@ NO_TOKEN = -1
 class Segments(NamedTuple):
     """Stretches of text that are encoded apart, each followed by a token or by NO_TOKEN."""
 
-    starts: Array
-    ends: Array
-    tokens: Array
+    starts: Int64s
+    ends: Int64s
+    tokens: Int64s

@@ -10,7 +10,8 @@ The patterns themselves are in tokenizer/pretokenize/splits.py.
 import functools
 from typing import NamedTuple
 
-from tokpipe.kernels.jit import Array, inline, kernel
+from tokpipe.kernels.arrays import Array, Bytes, Int64s, UInt16s
+from tokpipe.kernels.decorators import inline, kernel
 from tokpipe.kernels.pretokenize.unicode import (
     CASELESS,
     CLASSES,
@@ -71,7 +72,7 @@ class Splitter(NamedTuple):
     contractions: bool
     whole_tail: bool  # white space that ends the text is one pre-token
     isolated: int  # classes that an earlier step has cut out, so that the pattern sees the text end at them
-    classes: Array  # by code point
+    classes: UInt16s  # by code point
 
 
 @functools.cache
@@ -341,7 +342,7 @@ def pretoken_end(text: Array, i: int, stretch: Stretch, splitter: Splitter) -> i
 
 
 @kernel
-def split_pretokens(text: Array, offsets: Array, document: int, bounds: Array, splitter: Splitter) -> tuple[int, int]:
+def split_pretokens(text: Bytes, offsets: Int64s, document: int, bounds: Int64s, splitter: Splitter) -> tuple[int, int]:
     """Go on splitting at `bounds[0]`, which is in `document`, and write each pre-token's end until `bounds` is full.
 
     Return how many pre-tokens were found, and the document that was reached.

@@ -10,7 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
-from tokpipe.kernels.jit import Array, inline
+from tokpipe.kernels.arrays import Array
+from tokpipe.kernels.decorators import inline
 from tokpipe.kernels.simd import at
 from tokpipe.kernels.text.utf8 import FIRST_CONTINUATION, LEAD_OF_FOUR, LEAD_OF_THREE, SIX_BITS
 

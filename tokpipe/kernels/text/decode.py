@@ -1,12 +1,13 @@
 """Turning ids back into text."""
 
+from tokpipe.kernels.arrays import Bytes, Ids, Int64s
 from tokpipe.kernels.buffers import OVERRUN
-from tokpipe.kernels.jit import Array, kernel
+from tokpipe.kernels.decorators import kernel
 from tokpipe.kernels.simd import at, copy_run
 
 
 @kernel
-def decode_ids(ids: Array, entry_bytes: Array, offsets: Array, out: Array) -> int:
+def decode_ids(ids: Ids, entry_bytes: Bytes, offsets: Int64s, out: Bytes) -> int:
     """Write the text of some ids, as far as it leaves OVERRUN bytes of `out` spare. Return its whole size.
 
     Id `t` stands for `entry_bytes[offsets[t]:offsets[t + 1]]`, and those bytes are padded.

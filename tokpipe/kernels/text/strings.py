@@ -7,16 +7,19 @@ A lone surrogate becomes three bytes, as with `surrogatepass`, so that every str
 """
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numba import types
-from numba.np.arrayobj import populate_array
 
+from tokpipe.kernels.arrays import Array, Bytes, Int64s, UInt16s, UInt32s
 from tokpipe.kernels.buffers import PADDING
-from tokpipe.kernels.jit import Array, inline, intrinsic, kernel
+from tokpipe.kernels.decorators import inline, intrinsic, kernel
 from tokpipe.kernels.simd import KEY_BYTES, at, narrow_if_ascii, prefetch, put, put_four_bytes
+from tokpipe.kernels.text.string_layout import ASCII, COMPACT, WIDTH_MASK, StringLayout, find_string_layout
 from tokpipe.kernels.text.utf8 import encode_point
+
+if TYPE_CHECKING:
+    from tokpipe.kernels.compiler.intrinsic_call import Argument, Call
 
 _STEP = KEY_BYTES  # characters
 _PREFETCH_AHEAD = 32 * _STEP
@@ -29,44 +32,60 @@ def to_utf8(texts: Sequence[str], reuse: Array) -> tuple[Array, Array]:
 
     The buffer is `reuse` if that is surely large enough. Anything but a string raises TypeError.
     """
-    held = tuple(texts)  # no other thread can free what the kernel reads
-    room = _MOST_BYTES * sum(map(str.__len__, held)) + PADDING  # pages that are never written take no memory
+    layout = find_string_layout()
+    if layout is None:
+        return _encode_in_python(texts)
+    held = np.fromiter(texts, object, len(texts))  # no other thread can free what the kernel reads
+    if not all(issubclass(kind, str) for kind in set(map(type, held))):
+        raise TypeError("Only strings can be turned into UTF-8.")
+    addresses = np.frombuffer(held.tobytes(), np.int64)
+    room = _MOST_BYTES * _total_length(addresses, layout) + PADDING  # pages that are never written take no memory
     data = reuse if room <= len(reuse) else np.empty(2 * room, np.uint8)
     offsets = np.zeros(len(held) + 1, np.int64)
-    addresses = np.fromiter(map(id, held), np.int64, len(held))
-    _transcode(addresses, data, offsets, np.empty(2 * _STEP, np.uint32))
+    _transcode(addresses, layout, data, offsets, np.empty(2 * _STEP, np.uint32))
     return data, offsets
 
 
-@intrinsic
-def _contents(_: Any, address: Any) -> Any:
-    """Return where a string has its characters, how many they are, and how wide, as Numba reads them of an argument."""
-    result = types.Tuple([types.voidptr, types.intp, types.int32])
-
-    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        api = context.get_python_api(builder)
-        (address_value,) = values
-        string = builder.inttoptr(address_value, api.pyobj)
-        _, start, count, width, *_ = api.string_as_string_size_and_kind(string)
-        return context.make_tuple(builder, result, [start, count, width])
-
-    return result(address), emit
+def _encode_in_python(texts: Sequence[str]) -> tuple[Array, Array]:
+    """Return what `to_utf8` does, in a Python whose strings the kernel cannot read."""
+    encoded = [str.encode(text, "utf-8", "surrogatepass") for text in texts]
+    data = bytearray().join([*encoded, bytes(PADDING)])
+    return np.frombuffer(data, np.uint8), np.cumsum([0, *map(len, encoded)])
 
 
-@intrinsic
-def _as_array(_: Any, start: Any, count: Any, dtype: Any) -> Any:
-    """Return some memory as an array. Numba's own `carray` needs reference counts."""
-    result = types.Array(dtype.dtype, 1, "C")
+def _memory(call: "Call", address: "Argument", count: "Argument") -> Any:
+    """Return so many elements from an address, as an array."""
+    return call.array_at(address, count)
 
-    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        start_value, count_value, _ = values
-        array = context.make_array(result)(context, builder)
-        item_size = context.get_constant(types.intp, dtype.dtype.bitwidth // 8)
-        data = builder.bitcast(start_value, array.data.type)
-        populate_array(array, data, shape=[count_value], strides=[item_size], itemsize=item_size, meminfo=None)
-        return array._getvalue()
 
-    return result(start, count, dtype), emit
+_bytes_at = intrinsic(Bytes)(_memory)
+_uint16s_at = intrinsic(UInt16s)(_memory)
+_uint32s_at = intrinsic(UInt32s)(_memory)
+_int64s_at = intrinsic(Int64s)(_memory)
+
+
+@inline
+def _contents(string: int, layout: StringLayout) -> tuple[int, int, int]:
+    """Return where the string at an address has its characters, how many they are, and how many bytes each has."""
+    count = at(_int64s_at(string + layout.length, 1), 0)
+    state = at(_uint32s_at(string + layout.state, 1), 0) >> layout.state_shift
+    if not state & COMPACT:
+        start = at(_int64s_at(string + layout.characters, 1), 0)
+    elif state & ASCII:
+        start = string + layout.ascii_characters
+    else:
+        start = string + layout.characters
+    return start, count, state & WIDTH_MASK
+
+
+@kernel
+def _total_length(addresses: Int64s, layout: StringLayout) -> int:
+    """Return how many characters the strings at some addresses have together."""
+    total = 0
+    for string in range(len(addresses)):
+        _, count, _ = _contents(at(addresses, string), layout)
+        total += count
+    return total
 
 
 @inline
@@ -96,16 +115,15 @@ def _write_string(points: Any, out: Array, written: int, scratch: Array) -> int:
 
 
 @kernel
-def _transcode(addresses: Array, out: Array, offsets: Array, scratch: Array) -> None:
+def _transcode(addresses: Int64s, layout: StringLayout, out: Bytes, offsets: Int64s, scratch: UInt32s) -> None:
     """Write the strings at some addresses end to end, and the end of each to `offsets`."""
     written = 0
     for string in range(len(addresses)):
-        contents: Any = _contents(at(addresses, string))
-        start, count, width = contents
+        start, count, width = _contents(at(addresses, string), layout)
         if width == 1:
-            written = _write_string(_as_array(start, count, np.uint8), out, written, scratch)
+            written = _write_string(_bytes_at(start, count), out, written, scratch)
         elif width == 2:
-            written = _write_string(_as_array(start, count, np.uint16), out, written, scratch)
+            written = _write_string(_uint16s_at(start, count), out, written, scratch)
         else:
-            written = _write_string(_as_array(start, count, np.uint32), out, written, scratch)
+            written = _write_string(_uint32s_at(start, count), out, written, scratch)
         put(offsets, string + 1, written)

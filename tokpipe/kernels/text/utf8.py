@@ -6,7 +6,8 @@ byte may stand where it does depends only on the three bytes before it, and all 
 
 import numpy as np
 
-from tokpipe.kernels.jit import Array, inline, kernel
+from tokpipe.kernels.arrays import Array, Bytes
+from tokpipe.kernels.decorators import inline, kernel
 from tokpipe.kernels.simd import VECTOR, between, equal_to
 
 FIRST_CONTINUATION, LAST_CONTINUATION = 0x80, 0xBF
@@ -34,8 +35,7 @@ def is_utf8(data: bytes | bytearray) -> bool:
         return _is_faultless(np.frombuffer(zeros_before + data + zeros_after, np.uint8))
     head = zeros_before + data[:VECTOR]
     tail = bytes(data[-_LOOK_BEHIND:]) + zeros_after
-    views = (memoryview(stretch).toreadonly() for stretch in (head, data, tail))
-    return all(_is_faultless(np.frombuffer(view, np.uint8)) for view in views)
+    return all(_is_faultless(np.frombuffer(stretch, np.uint8)) for stretch in (head, data, tail))
 
 
 @inline
@@ -59,7 +59,7 @@ def _faults(text: Array, i: int) -> int:
 
 
 @kernel
-def _is_faultless(text: Array) -> bool:
+def _is_faultless(text: Bytes) -> bool:
     """Return whether each byte after the first three may stand where it does. There must be a vector of those."""
     faults = 0
     for i in range(_LOOK_BEHIND, len(text), VECTOR):

@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from tokpipe.errors import TextRefusedError, TokpipeError
+from tokpipe.text.strings import StringBuffers
 from tokpipe.tokenizer.encoded import EncodedTexts
 from tokpipe.tokenizer.errors import RefusedByLibraryError
 
@@ -31,19 +31,20 @@ class Library(ABC):
 
     def encode_all(
         self,
-        texts: pa.Array,
+        texts: StringBuffers,
         dtype: np.dtype[Any],
         *,
         allow_special: bool = False,
         bos_id: int | None = None,
         eos_id: int | None = None,
     ) -> EncodedTexts:
-        """Encode an array of large strings. A text that the library fails on raises TextRefusedError."""
+        """Encode some texts. A text that the library fails on raises TextRefusedError."""
         before = [] if bos_id is None else [bos_id]
         after = [] if eos_id is None else [eos_id]
         encoded = []
+        contents = texts.as_list()
         try:
-            for text in texts.view(pa.large_binary()).to_pylist():
+            for text in contents:
                 ids = self.encode(_as_valid_text(text), allow_special)
                 encoded.append(np.array([*before, *ids, *after], dtype))
         except BaseException as error:

@@ -1,10 +1,8 @@
 """The interface of a normalizer."""
 
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from tokpipe.tokenizer.stretches import Stretches
+from tokpipe.tokenizer.stretches import Stretches
 
 
 class Normalizer(ABC):
@@ -16,10 +14,8 @@ class Normalizer(ABC):
         return False
 
     @abstractmethod
-    def normalize(self, text: "Stretches") -> "Stretches":
+    def normalize(self, text: Stretches) -> Stretches:
         """Return a normalized stretch for each given one. The given buffer must not be written to."""
 
     def normalize_string(self, text: str) -> str:
-        from tokpipe.tokenizer.stretches import Stretches  # loads Numba
-
         return self.normalize(Stretches.from_string(text)).as_string()

@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from tokpipe.kernels.jit import Array
+from tokpipe.kernels.arrays import Array
 from tokpipe.kernels.pretokenize.rewrite import BASE, COMBINING, INERT, UNSTABLE
 from tokpipe.kernels.pretokenize.unicode import make_table
 from tokpipe.tokenizer.normalize.rewriting import Rule

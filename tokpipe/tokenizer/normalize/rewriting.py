@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tokpipe.kernels.arrays import Array
 from tokpipe.kernels.buffers import PADDING
-from tokpipe.kernels.jit import Array
 from tokpipe.kernels.pretokenize.rewrite import COMBINING, find_unstable
 from tokpipe.tokenizer.stretches import Stretches, gather_stretches, splice
 

@@ -2,14 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from tokpipe.tokenizer.errors import UnsupportedError
 from tokpipe.tokenizer.formats.tokenizer_json import Json, TokenizerJson, as_one_step
 from tokpipe.tokenizer.normalize.base import Normalizer
-
-if TYPE_CHECKING:
-    from tokpipe.tokenizer.stretches import Stretches
+from tokpipe.tokenizer.stretches import Stretches
 
 _JSON_STEPS: dict[str, Json] = {
     "nfc": {"type": "NFC"},
@@ -36,9 +33,9 @@ class StandardNormalizer(Normalizer):
     def is_lossless(self) -> bool:
         return not self.names
 
-    def normalize(self, text: "Stretches") -> "Stretches":
+    def normalize(self, text: Stretches) -> Stretches:
         for name in self.names:
-            from tokpipe.tokenizer.normalize.rules import rule_named  # loads Numba
+            from tokpipe.tokenizer.normalize.rules import rule_named  # which few tokenizers need
 
             text = rule_named(name).apply(text)
         return text

@@ -2,21 +2,19 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
+from tokpipe.kernels.count.words import Words
 from tokpipe.tokenizer.errors import UnsupportedError
 from tokpipe.tokenizer.formats.tokenizer_json import Json, TokenizerJson, as_one_step, byte_level_step, split_step
 from tokpipe.tokenizer.pretokenize import splits
 from tokpipe.tokenizer.pretokenize.base import PreTokenizer
 from tokpipe.tokenizer.pretokenize.dialects import translate
 from tokpipe.tokenizer.pretokenize.splits import Pattern, Split
-
-if TYPE_CHECKING:
-    from tokpipe.kernels.count.words import Words
-    from tokpipe.tokenizer.stretches import Stretches
+from tokpipe.tokenizer.pretokenize.splitting import add_prefix_space, split_on_kernels, split_with_library
+from tokpipe.tokenizer.stretches import Stretches
 
 _SINGLE_DIGITS_STEP = {"type": "Digits", "individual_digits": True}
 # A Split step's `behavior` and `invert`, by what becomes of the text between its matches.
@@ -71,16 +69,12 @@ class ByteLevel(PreTokenizer):
     def unsupported(self) -> str:
         return "a split pattern of its own" if isinstance(self.split, Pattern) else ""
 
-    def prepare(self, segments: "Stretches") -> "Stretches":
+    def prepare(self, segments: Stretches) -> Stretches:
         if not self.prefix_space:
             return segments
-        from tokpipe.tokenizer.pretokenize.splitting import add_prefix_space  # loads Numba
-
         return add_prefix_space(segments)
 
-    def pre_tokens(self, data: NDArray[np.uint8], offsets: NDArray[np.int64]) -> Iterator["Words"]:
-        from tokpipe.tokenizer.pretokenize.splitting import split_on_kernels, split_with_library  # loads Numba
-
+    def pre_tokens(self, data: NDArray[np.uint8], offsets: NDArray[np.int64]) -> Iterator[Words]:
         if isinstance(self.split, Pattern):
             yield split_with_library(self.split, data, offsets)
         else:

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from tokpipe.kernels.arrays import Array
 from tokpipe.kernels.buffers import padded
 from tokpipe.kernels.count.words import WORDS_PER_CALL, Words
-from tokpipe.kernels.jit import Array
 from tokpipe.kernels.pretokenize.split import make_splitter, split_pretokens
-from tokpipe.text.arrays import from_buffers
+from tokpipe.text.strings import StringBuffers
 from tokpipe.tokenizer.alphabet import CHARACTERS
 from tokpipe.tokenizer.formats.tokenizer_json import as_one_step, byte_level_step, split_step
 from tokpipe.tokenizer.libraries.hugging_face import HuggingFace
@@ -47,7 +47,7 @@ def split_on_kernels(split: Split, data: Array, offsets: Array) -> Iterator[Word
 
 def split_with_library(pattern: Pattern, data: Array, offsets: Array) -> Words:
     """Return the pre-tokens of some segments."""
-    marked = _marking_tokenizer(pattern).encode_all(from_buffers(data, offsets), np.dtype(np.uint16)).ids
+    marked = _marking_tokenizer(pattern).encode_all(StringBuffers(data, offsets), np.dtype(np.uint16)).ids
     starts = np.flatnonzero(marked < _CONTINUES)
     text = padded(marked.astype(np.uint8))  # the cast drops the marks
     return Words(text, np.append(starts, len(marked)), np.ones(len(starts), np.int64))

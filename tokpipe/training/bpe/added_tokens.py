@@ -6,6 +6,7 @@ from tokpipe.errors import UsageError
 from tokpipe.log import log
 from tokpipe.settings import Training
 from tokpipe.tokenizer.models.bpe import CHARACTERS
+from tokpipe.tokenizer.normalize import normalize_string
 from tokpipe.tokenizer.vocabulary import AddedToken
 from tokpipe.training.word_list import domain_words
 
@@ -32,8 +33,6 @@ def _as_matched(given: str, normalizers: Sequence[str]) -> str:
 
 
 def _normalized(given: str, normalizers: Sequence[str]) -> str:
-    from tokpipe.tokenizer.normalize import normalize_string  # loads Numba
-
     # Without its punctuation a word would be another word, as C# would be C. So such a word is refused.
     respelling = [name for name in normalizers if name != "strip-punctuation"]
     word = normalize_string(given, respelling) if respelling else given

@@ -53,10 +53,7 @@ class Extension:
 
     @functools.cached_property
     def base_merges(self) -> list[Pair]:
-        """The base's merges in the merge loop's numbers. One that ranks before its own halves comes right after them.
-
-        Finding them loads Numba.
-        """
+        """The base's merges in the merge loop's numbers. One that ranks before its own halves comes just after."""
         byte_ids = self._bpe.model.byte_ids
         numbers = {int(byte_ids[byte]): number for number, byte in enumerate(BYTE_ORDER)}  # by the base's id
         merges: list[Pair] = []

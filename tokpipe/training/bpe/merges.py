@@ -8,13 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from tokpipe.errors import InputError
+from tokpipe.kernels.arrays import Array
 from tokpipe.kernels.bpe_train import rounds
 from tokpipe.kernels.bpe_train.pairs import make_pairs, with_room
 from tokpipe.kernels.bpe_train.partitions import BYTE_PAIRS, BYTES, MAX_CELLS, fill_partition, make_partitions
 from tokpipe.kernels.bpe_train.threads import close_board, make_board
 from tokpipe.kernels.bpe_train.tokens import make_tokens
 from tokpipe.kernels.count.words import Words
-from tokpipe.kernels.jit import Array
 from tokpipe.tokenizer.models.bpe import BYTE_ORDER
 from tokpipe.training.bpe.numbering import Pair
 from tokpipe.training.memory import MemoryCost

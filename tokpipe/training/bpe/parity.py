@@ -12,8 +12,8 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pyarrow as pa
 
+from tokpipe.kernels.arrays import Array
 from tokpipe.kernels.count.words import WordCounter, Words
-from tokpipe.kernels.jit import Array
 from tokpipe.tokenizer import Tokenizer
 from tokpipe.training.bpe.development_set import match_languages
 from tokpipe.training.bpe.merges import MEMORY_COST, Parity

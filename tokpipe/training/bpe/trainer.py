@@ -21,7 +21,7 @@ class BpeTrainer:
         self._builder = TokenizerBuilder(settings)
 
     def train(self, sampler: "Sampler", name: str) -> Learned:
-        from tokpipe.training.bpe.learning import Learner  # loads Numba
+        from tokpipe.training.bpe.learning import Learner  # loads kernels
 
         learned = Learner(self._settings, self._builder, sampler, name).learn()
         if learned.tokenizer.vocab_size < self._settings.vocab_size:

@@ -11,8 +11,8 @@ from tokpipe.corpus.batches import Batch
 from tokpipe.corpus.language_total import LanguageTotal
 from tokpipe.corpus.scan import Block
 from tokpipe.corpus.totals import Totals
+from tokpipe.kernels.arrays import Array
 from tokpipe.kernels.count.words import WordCounter, Words
-from tokpipe.kernels.jit import Array
 from tokpipe.settings import Training
 from tokpipe.text.arrays import label_masks
 from tokpipe.tokenizer import Tokenizer

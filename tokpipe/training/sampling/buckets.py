@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from tokpipe.corpus.batches import Batch
 from tokpipe.corpus.scan import Block
-from tokpipe.kernels.jit import Array
+from tokpipe.kernels.arrays import Array
 from tokpipe.settings import Training
 from tokpipe.text.hashes import text_hashes
 from tokpipe.training import defaults

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import zstandard
 
-from tokpipe.kernels.jit import Array
+from tokpipe.kernels.arrays import Array
 from tokpipe.settings import Training
 from tokpipe.text.arrays import buffers, from_buffers, take_ranges
 from tokpipe.training import defaults

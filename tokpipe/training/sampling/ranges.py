@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tokpipe.kernels.jit import Array
+from tokpipe.kernels.arrays import Array
 from tokpipe.settings import Training
 from tokpipe.settings.sizes import KB
 from tokpipe.training import defaults

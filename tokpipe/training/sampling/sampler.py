@@ -14,6 +14,7 @@ from tokpipe.corpus.rejected import ScanLog
 from tokpipe.corpus.scan import Block, Scan
 from tokpipe.errors import UsageError
 from tokpipe.kernels.count.words import WordCounter
+from tokpipe.kernels.machine_code.loading import preloading
 from tokpipe.settings import Corpus, Resources, Training
 from tokpipe.settings.sizes import format_size
 from tokpipe.storage.locations import Location
@@ -149,6 +150,7 @@ class Sampler:
         return sample
 
 
+@preloading()
 def _load_kernels(tokenizer: Tokenizer) -> None:
     """Load the kernels that count words before workers are forked, so that they start ready."""
     totals.load_kernels()

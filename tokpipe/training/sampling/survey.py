@@ -5,7 +5,7 @@ import pyarrow as pa
 
 from tokpipe.corpus.scan import Block
 from tokpipe.corpus.totals import Totals
-from tokpipe.kernels.jit import Array
+from tokpipe.kernels.arrays import Array
 from tokpipe.training.sampling.blocks import Surveyed
 from tokpipe.training.sampling.buckets import BUCKETS
 

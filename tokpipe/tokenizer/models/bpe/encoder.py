@@ -6,19 +6,19 @@ from typing import Any
 
 import numpy as np
 
+from tokpipe.kernels.arrays import Array
 from tokpipe.kernels.bpe_encode.characters import make_characters
 from tokpipe.kernels.bpe_encode.encode import encode_segments
 from tokpipe.kernels.bpe_encode.merges import make_merges, make_scratch
 from tokpipe.kernels.bpe_encode.workspace import CACHE_LINES, Tables, Workspace, longest_uncut, make_workspace
 from tokpipe.kernels.buffers import OVERRUN, padded
 from tokpipe.kernels.count.words import WordCounter, WordIndex, Words
-from tokpipe.kernels.jit import Array
 from tokpipe.kernels.pretokenize.segments import NO_TOKEN, Segments
 from tokpipe.kernels.pretokenize.split import make_splitter
-from tokpipe.text.arrays import buffers
 from tokpipe.tokenizer.encoded import EncodedTexts
 from tokpipe.tokenizer.models.bpe.model import RESULT, Bpe
 from tokpipe.tokenizer.pretokenize.splits import UNSPLIT, Split
+from tokpipe.tokenizer.stretches import gather_stretches
 
 # A thread has a small cache until it has seen enough text to pay for touching the memory of the large one.
 SMALL_CACHE_LINES = 1 << 12
@@ -84,9 +84,10 @@ def _missed_by_merges(model: Bpe, merge_list: Array, only_merging: Tables, dtype
 def _index_entries(model: Bpe, ids: Array) -> WordIndex:
     """Return a table from the bytes of these entries to their ids. It is a table of words with the ids as counts."""
     ids = np.asarray(ids, np.int64)
-    data, offsets = buffers(model.entry_bytes.as_arrow().take(ids))
+    data, offsets = model.entry_bytes
+    starts, ends = offsets[ids], offsets[ids + 1]
     counter = WordCounter()
-    counter.add(Words(padded(data), offsets, ids))
+    counter.add(Words(gather_stretches(data, starts, ends), np.append(0, np.cumsum(ends - starts)), ids))
     return counter.index()
 
 

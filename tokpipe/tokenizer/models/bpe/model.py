@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tokpipe.kernels.bpe_encode.merges import merges_of_ranks
+from tokpipe.kernels.bpe_encode.undo import undo_merges
 from tokpipe.tokenizer.decode.byte_level import ByteLevelDecoder
 from tokpipe.tokenizer.definition import Stages
 from tokpipe.tokenizer.engine import Engine
@@ -37,7 +39,7 @@ class Bpe(Model):
     ignore_merges: bool = False  # a pre-token that spells an entry becomes it, whatever the merges say
 
     def make_encoder(self, pre_tokenizer: PreTokenizer, dtype: np.dtype[Any]) -> SegmentEncoder:
-        from tokpipe.tokenizer.models.bpe.encoder import Encoder  # loads Numba
+        from tokpipe.tokenizer.models.bpe.encoder import Encoder  # it imports this module
 
         assert isinstance(pre_tokenizer, ByteLevel) and isinstance(pre_tokenizer.split, Split)
         return Encoder(self, pre_tokenizer.split, dtype)
@@ -77,8 +79,6 @@ class Bpe(Model):
 
     def smaller_vocabularies(self) -> SmallerVocabularies:
         """Cut the vocabulary down by dropping its last merges, which leaves a BPE model too."""
-        from tokpipe.kernels.bpe_encode.undo import undo_merges  # loads Numba
-
         merges = np.ascontiguousarray(self.one_merge_per_entry(), np.int64)
         full_size = self.entry_bytes.vocab_size
         smallest_size = full_size - len(merges)
@@ -100,8 +100,6 @@ class Bpe(Model):
 
     def _merges_by_id(self) -> NDArray[Any]:
         """Return the merges that the entries imply if their ids are taken for ranks."""
-        from tokpipe.kernels.bpe_encode.merges import merges_of_ranks  # loads Numba
-
         return merges_of_ranks(self.byte_ids, self.entry_ids, self.entry_bytes.data, self.entry_bytes.offsets)
 
 

@@ -3,15 +3,13 @@
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from tokpipe.settings.tokenizers import LARGEST_VOCABULARY
 from tokpipe.tokenizer.alphabet import CHARACTERS, decode_names, to_characters
 from tokpipe.tokenizer.decode.byte_level import ByteLevelDecoder
-from tokpipe.tokenizer.errors import BadTokenizerError, UnsupportedError
+from tokpipe.tokenizer.errors import UnsupportedError
 from tokpipe.tokenizer.formats.tokenizer_json import TokenizerJson
+from tokpipe.tokenizer.models.bpe.merge_list import read_merges
 from tokpipe.tokenizer.models.bpe.model import HALVES, NO_ID, RESULT, Bpe, ByteLevelBpe
 from tokpipe.tokenizer.normalize.standard import StandardNormalizer
 from tokpipe.tokenizer.pretokenize.byte_level import ByteLevel
@@ -38,7 +36,7 @@ def read_bpe(file: TokenizerJson) -> ByteLevelBpe:
 def _read_model(file: TokenizerJson) -> Bpe:
     byte_ids = np.array([file.vocab.get(CHARACTERS[byte], NO_ID) for byte in range(256)])
     vocab_ids = np.fromiter(file.vocab.values(), np.int64, len(file.vocab))
-    merges = _read_merges(file.model["merges"], file.vocab, vocab_ids)
+    merges = read_merges(file.model["merges"], file.vocab, vocab_ids)
 
     # Added tokens, and names outside the alphabet, stand for their own text and take no part in merging.
     entry_bytes, foreign_ids = decode_names(file.names)
@@ -61,40 +59,8 @@ def _literal_ids(file: TokenizerJson, foreign_ids: NDArray[Any], made_ids: NDArr
     added_ids = np.array([token.id for token in file.added], int)
     only_added = added_ids[~np.isin(added_ids, made_ids, kind="table")]
     literal_ids = []
-    for entry_id in np.union1d(foreign_ids, only_added).tolist():
+    for entry_id in sorted({*foreign_ids.tolist(), *only_added.tolist()}):
         name = file.names[entry_id]
         if to_characters(name.encode()) != name:
             literal_ids.append(entry_id)
     return literal_ids
-
-
-def _read_merges(listed: list[Any], vocab: dict[str, int], vocab_ids: NDArray[np.int64]) -> NDArray[np.int32]:
-    """Return the merges as rows of ids. Arrow looks the names up faster than the dict would."""
-    pairs = _as_pairs(listed)
-    halves_then_results = pa.concat_arrays([pairs.flatten(), pc.binary_join(pairs, "")])
-    places = pc.index_in(halves_then_results, pa.array(list(vocab), pa.string()))
-    if places.null_count:
-        needed = halves_then_results.filter(places.is_null())[0].as_py()
-        raise BadTokenizerError(f"has a merge that needs {needed!r}, which is not in its vocabulary")
-    ids = vocab_ids[places.to_numpy()].astype(np.int32)
-    halves, results = np.split(ids, [2 * len(pairs)])
-    merges = np.column_stack([halves.reshape(-1, 2), results])
-    if "" in vocab and (merges == vocab[""]).any():
-        raise BadTokenizerError("has a merge of an empty token")
-    return merges
-
-
-def _as_pairs(listed: list[Any]) -> pa.Array:
-    """Return an Arrow list of two names for each merge, which a file writes as `["a", "b"]` or as `"a b"`."""
-    if len(listed) >= LARGEST_VOCABULARY:
-        raise BadTokenizerError(f"has more merges than the limit of {LARGEST_VOCABULARY:,}")
-    types = set(map(type, listed))
-    if types == {str}:
-        pairs = pc.split_pattern(pa.array(listed, pa.string()), " ")
-    elif types <= {list}:  # Arrow would take a string among them for a list of characters
-        pairs = pa.array(listed, pa.list_(pa.string()))
-    else:
-        raise BadTokenizerError("has merges that are neither all pairs nor all strings")
-    if (np.diff(pairs.offsets) != 2).any():
-        raise BadTokenizerError("has a merge that is not a pair of tokens")
-    return pairs

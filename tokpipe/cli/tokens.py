@@ -1,0 +1,67 @@
+"""What `show` prints: tokens in colour, each above its id."""
+
+import itertools
+import os
+import shutil
+import sys
+from collections.abc import Iterator
+from typing import Any, TypeAlias
+
+from rich.cells import cell_len
+
+from tokpipe.log import counted
+
+Line: TypeAlias = list[tuple[str, str]]  # stretches of text, each with one of rich's styles
+
+_TOKEN_COLOURS = ("light_sky_blue1", "pale_green1", "light_goldenrod1", "light_pink1", "plum2", "pale_turquoise1")
+_USUAL_COLUMNS = 80
+_COLOUR_VARIABLES = ("FORCE_COLOR", "TTY_COMPATIBLE")  # with these, rich may colour what is no terminal
+
+
+def print_tokens(tokens: list[str], ids: list[int], steps: list[dict[str, Any]]) -> None:
+    """Print the steps that led to some tokens, if there are any, and then the tokens, each above its id."""
+    lines = [line for step in steps for line in _step_lines(step)]
+    lines += _token_lines(tokens, ids, _terminal_columns())
+    lines.append([(counted(len(ids), "token"), "")])
+    if sys.stdout.isatty() or any(name in os.environ for name in _COLOUR_VARIABLES):
+        _print_in_colour(lines)
+    else:
+        for line in lines:
+            print("".join(text for text, _ in line))
+
+
+def _terminal_columns() -> int:
+    """Return the terminal's width, also when stdout goes to a pager on it."""
+    of_stderr = os.get_terminal_size(sys.stderr.fileno()).columns if sys.stderr.isatty() else 0
+    return shutil.get_terminal_size(fallback=(of_stderr or _USUAL_COLUMNS, 0)).columns
+
+
+def _step_lines(step: dict[str, Any]) -> list[Line]:
+    token_line = [("  ", "")]
+    for token, colour in zip(step["tokens"], itertools.cycle(_TOKEN_COLOURS)):
+        token_line += [(token, f"black on {colour}"), (" ", "")]
+    return [[(step["step"], "bold")], token_line, []]
+
+
+def _token_lines(tokens: list[str], ids: list[int], columns: int) -> Iterator[Line]:
+    """Yield a line of tokens and a line of their ids, again and again, with an empty line between."""
+    token_line: Line = []
+    id_line = ""
+    for token, token_id, colour in zip(tokens, map(str, ids), itertools.cycle(_TOKEN_COLOURS)):
+        width = max(cell_len(token), len(token_id)) + 1
+        if id_line and len(id_line) + width > columns:
+            yield from (token_line, [(id_line, "dim")], [])
+            token_line = []
+            id_line = ""
+        token_line += [(token, f"black on {colour}"), (" " * (width - cell_len(token)), "")]
+        id_line += token_id.ljust(width)
+    yield from (token_line, [(id_line, "dim")])
+
+
+def _print_in_colour(lines: list[Line]) -> None:
+    # These take a tenth of the command's time to import.
+    from rich.text import Text
+
+    from tokpipe.cli.console import PlainConsole
+
+    PlainConsole().print(*(Text.assemble(*line) for line in lines), sep="\n", soft_wrap=True)
