@@ -7,6 +7,7 @@ import numpy as np
 from tokpipe.kernels.arrays import Array
 from tokpipe.kernels.buffers import PADDING, padded
 from tokpipe.kernels.pretokenize.rewrite import gather
+from tokpipe.text.strings import StringBuffers
 
 
 class Stretches(NamedTuple):
@@ -31,6 +32,13 @@ def gather_stretches(data: Array, starts: Array, ends: Array) -> Array:
     out = np.zeros(int((ends - starts).sum()) + PADDING, np.uint8)
     gather(data, np.ascontiguousarray(starts), np.ascontiguousarray(ends), out)
     return out
+
+
+def take_strings(data: Array, offsets: Array, rows: Array) -> StringBuffers:
+    """Return the strings that some indices or a mask pick, end to end in a padded buffer."""
+    starts = offsets[:-1][rows]
+    ends = offsets[1:][rows]
+    return StringBuffers(gather_stretches(data, starts, ends), np.append(0, np.cumsum(ends - starts)))
 
 
 def splice(text: Stretches, starts: Array, ends: Array, replacements: Stretches) -> Stretches:

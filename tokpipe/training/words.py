@@ -9,7 +9,7 @@ from tokpipe.kernels.arrays import Array
 from tokpipe.kernels.buffers import PADDING
 from tokpipe.kernels.count.words import WordCounter, Words
 from tokpipe.tokenizer import Tokenizer, engine_of
-from tokpipe.tokenizer.stretches import gather_stretches
+from tokpipe.tokenizer.stretches import take_strings
 
 
 def count_pre_tokens(counter: WordCounter, texts: pa.Array, tokenizer: Tokenizer) -> None:
@@ -49,10 +49,5 @@ def select_words(words: Words, is_kept: Array | None) -> Words:
     """Return the words that a mask marks, or all of them if there is no mask."""
     if is_kept is None:
         return words
-    starts = words.bounds[:-1][is_kept]
-    ends = words.bounds[1:][is_kept]
-    return Words(
-        text=gather_stretches(words.text, starts, ends),
-        bounds=np.append(0, np.cumsum(ends - starts)),
-        counts=words.counts[is_kept],
-    )
+    text, bounds = take_strings(words.text, words.bounds, is_kept)
+    return Words(text, bounds, words.counts[is_kept])

@@ -18,7 +18,7 @@ from tokpipe.kernels.pretokenize.split import make_splitter
 from tokpipe.tokenizer.encoded import EncodedTexts
 from tokpipe.tokenizer.models.bpe.model import RESULT, Bpe
 from tokpipe.tokenizer.pretokenize.splits import UNSPLIT, Split
-from tokpipe.tokenizer.stretches import gather_stretches
+from tokpipe.tokenizer.stretches import take_strings
 
 # A thread has a small cache until it has seen enough text to pay for touching the memory of the large one.
 SMALL_CACHE_LINES = 1 << 12
@@ -84,10 +84,9 @@ def _missed_by_merges(model: Bpe, merge_list: Array, only_merging: Tables, dtype
 def _index_entries(model: Bpe, ids: Array) -> WordIndex:
     """Return a table from the bytes of these entries to their ids. It is a table of words with the ids as counts."""
     ids = np.asarray(ids, np.int64)
-    data, offsets = model.entry_bytes
-    starts, ends = offsets[ids], offsets[ids + 1]
+    data, offsets = take_strings(model.entry_bytes.data, model.entry_bytes.offsets, ids)
     counter = WordCounter()
-    counter.add(Words(gather_stretches(data, starts, ends), np.append(0, np.cumsum(ends - starts)), ids))
+    counter.add(Words(data, offsets, ids))
     return counter.index()
 
 
