@@ -4,6 +4,7 @@ import itertools
 import json
 import subprocess
 import sys
+import typing
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +12,7 @@ import pytest
 from handmade import GPT2_BYTE_LEVEL, added_token, by_patterns, document, sequence
 from support import from_json, refused
 
-from tokpipe.tokenizer import engine_of
+from tokpipe.tokenizer import Tokenizer, engine_of
 from tokpipe.tokenizer.merges import list_merges, replay_merges
 
 A, B, C = 64, 65, 66  # the ids of the bytes a, b and c
@@ -119,3 +120,7 @@ tokenizer.save(sys.argv[2])
 assert not {"numba", "tokpipe.kernels.bpe_encode.encode"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script, file, tmp_path / "saved"], check=True)
+
+
+def test_the_annotations_of_encode_batch_can_be_resolved():
+    assert typing.get_type_hints(Tokenizer.encode_batch)["return"] is pa.Array

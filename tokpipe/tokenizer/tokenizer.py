@@ -24,6 +24,8 @@ from tokpipe.workers.sent_once import SentOnce
 
 if TYPE_CHECKING:
     import pyarrow as pa
+else:
+    from tokpipe.text import lazy_arrow as pa  # so that a user's program can resolve the annotations too
 
 _SMALL_RESULT = 1 << 22  # ids
 
@@ -209,8 +211,6 @@ def _from_array(given: Any) -> NDArray[Any] | None:
     """Return the ids in a NumPy or an Arrow array, or None if they are given in anything else."""
     if isinstance(given, list):  # known without importing Arrow
         return None
-    import pyarrow as pa
-
     if isinstance(given, pa.ListScalar):
         given = given.values
     return np.asarray(given) if isinstance(given, np.ndarray | pa.Array) else None
