@@ -20,7 +20,6 @@ from tokpipe.settings import Training
 from tokpipe.tokenizer import engine_of
 from tokpipe.tokenizer.file_names import TOKENIZER_JSON
 from tokpipe.tokenizer.loading import Stored
-from tokpipe.tokenizer.saving import files_as_given
 from tokpipe.training.bpe.vocabulary import TokenizerBuilder
 
 ROOT = Path(__file__).parent.parent
@@ -58,7 +57,7 @@ def write_learned(merges, split, special):
     """The tokenizer.json that training would write for some merges."""
     settings = Training(vocab_size=2_000_000, split=split, special=special)
     tokenizer = TokenizerBuilder(settings).build(merges, "test")
-    return files_as_given(engine_of(tokenizer))[TOKENIZER_JSON]
+    return engine_of(tokenizer).definition.files[TOKENIZER_JSON]
 
 
 def shared(name):

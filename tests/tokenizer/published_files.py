@@ -14,7 +14,6 @@ from support import awkward_texts, corpus_slice, inflate, sample_records, shared
 import tokpipe
 from tokpipe.errors import TryAgainError
 from tokpipe.tokenizer import engine_of
-from tokpipe.tokenizer.saving import files_as_given
 
 TEKKEN = "mistral-tekken-240718.json"
 SENTENCEPIECE = "mistral-v1.sentencepiece.model"
@@ -50,7 +49,7 @@ def from_hub(name):
 
 def json_text(tokenizer):
     """Return the tokenizer.json that a tokenizer was made from."""
-    return files_as_given(engine_of(tokenizer))["tokenizer.json"].decode()
+    return engine_of(tokenizer).definition.files["tokenizer.json"].decode()
 
 
 def write_unknown_ranks(path):

@@ -7,7 +7,6 @@ from support import awkward_texts, corpus_slice, read_records, sample_records, s
 
 from tokpipe.tokenizer import engine_of
 from tokpipe.tokenizer.file_names import TOKENIZER_JSON
-from tokpipe.tokenizer.saving import files_as_given
 
 TEXTS = [record["text"] for record in sample_records()] + awkward_texts(500) + ["1234567 and 12345, Hello-World!"]
 
@@ -55,7 +54,7 @@ def flores(split, *langs):
 def assert_hugging_face_agrees(tokenizer, texts=TEXTS):
     """Check that the tokenizer runs on the kernels, and that Hugging Face gives the same ids from its file."""
     assert tokenizer.engine == "tokpipe kernels"
-    tokenizer_json = files_as_given(engine_of(tokenizer))[TOKENIZER_JSON]
+    tokenizer_json = engine_of(tokenizer).definition.files[TOKENIZER_JSON]
     encode = with_tokenizers(tokenizer_json.decode(), allow_special=True)
     assert tokenizer.encode_batch(texts, allow_special=True).to_pylist() == encode(texts)
 

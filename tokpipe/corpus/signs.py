@@ -21,6 +21,9 @@ MEMBERS_PASSED_OVER = "members_passed_over"  # their names
 HELD_OUT_MEMBERS = "held_out_members"  # the warning
 TWIN_MEMBERS = "twin_members"  # their names
 LANGUAGES_IN_MEMBERS = "languages_in_members"  # the advice
+# Encoding finds these two, where a text's own BOS or EOS becomes an id. That id ends the kind's name.
+STARTS_WITH = "starts_with_"  # the id
+ENDS_WITH = "ends_with_"  # the id
 # These two call for no warning, but a later check needs them.
 RENAMED = "renamed"  # labels, by --lang-map
 ARCHIVE = "archive"  # whose documents therefore depend on --exclude

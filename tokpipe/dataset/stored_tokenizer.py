@@ -1,10 +1,13 @@
 """The tokenizer that a dataset keeps beside its shards."""
 
+from tokpipe.corpus.books import Books
+from tokpipe.corpus.signs import ENDS_WITH, STARTS_WITH
 from tokpipe.dataset.folder import TOKENIZER
 from tokpipe.dataset.manifest import Manifest
 from tokpipe.errors import InputError
 from tokpipe.storage.locations import Location
 from tokpipe.tokenizer import Tokenizer
+from tokpipe.tokenizer.describing import Marks
 
 
 def dataset_tokenizer(folder: Location, manifest: Manifest) -> Tokenizer:
@@ -14,3 +17,21 @@ def dataset_tokenizer(folder: Location, manifest: Manifest) -> Tokenizer:
         raise InputError(f"{folder / TOKENIZER} is not the tokenizer that made the ids. Run the encode command again.")
     tokenizer.name = manifest.tokenizer["name"]
     return tokenizer
+
+
+def marks_of(manifest: Manifest) -> Marks:
+    """Return the BOS and the EOS that a dataset's documents have: from its settings, or else from their own text."""
+    books = manifest.books()
+    bos_id = manifest.recipe["bos_id"]
+    eos_id = manifest.recipe["eos_id"]
+    return Marks(
+        bos_id=_in_most_texts(books, STARTS_WITH) if bos_id is None else bos_id,
+        eos_id=_in_most_texts(books, ENDS_WITH) if eos_id is None else eos_id,
+    )
+
+
+def _in_most_texts(books: Books, kind: str) -> int | None:
+    for sign in books.signs.values():
+        if sign.kind.startswith(kind) and 2 * sign.times > books.written:
+            return int(sign.detail)
+    return None

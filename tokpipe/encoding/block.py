@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from tokpipe.corpus.batches import Batch
 from tokpipe.corpus.scan import Block
+from tokpipe.corpus.signs import Sign, add_signs
 from tokpipe.corpus.totals import Totals
 from tokpipe.corpus.totals import load_kernels as load_totals_kernels
 from tokpipe.dataset.column_values import encode_documents
@@ -16,6 +17,7 @@ from tokpipe.dataset.layout import Layout
 from tokpipe.dataset.manifest import BlockResult
 from tokpipe.dataset.parquet.pages import load_kernels as load_parquet_kernels
 from tokpipe.dataset.shard_writer import ShardWriter
+from tokpipe.encoding.spelled_marks import spelled_marks
 from tokpipe.kernels.machine_code.loading import preloading
 from tokpipe.settings.recipe import Recipe
 from tokpipe.storage.files import sync
@@ -40,12 +42,13 @@ class EncodeBlock:
 
         totals = Totals()
         counts = Counts(self.tokenizer.vocab_size)
+        signs: dict[str, Sign] = {}
         private_path = self.output.private_path()
         with private_path.open("wb") as file:
             writer = ShardWriter(file, self.layout)
             for batch in itertools.chain([first_batch], batches):
                 for rows in slices(batch.text):  # a few megabytes at a time
-                    self._add_documents(batch.rows(rows), writer, totals, counts)
+                    self._add_documents(batch.rows(rows), writer, totals, counts, signs)
             writer.finish(as_footer(counts.as_table()))
 
         name = f"{SHARDS}/{shard_name(block.unit, block.number)}"
@@ -62,15 +65,20 @@ class EncodeBlock:
             tokens=writer.tokens,
             records={},  # the scan counts these, and the parent fills them in
             languages=totals.as_lists(),
+            signs=list(signs.values()),
         )
 
-    def _add_documents(self, documents: Batch, writer: ShardWriter, totals: Totals, counts: Counts) -> None:
+    def _add_documents(
+        self, documents: Batch, writer: ShardWriter, totals: Totals, counts: Counts, signs: dict[str, Sign]
+    ) -> None:
         """Encode some documents, count them for the manifest and the report, and give their columns to the writer."""
         encoded = encode_documents(documents, self.tokenizer, self.recipe, out=writer.room_for_ids)
         starts = encoded.text_starts
         ends = encoded.text_ends
         totals.add_documents(documents.lang, documents.text, guessed=documents.guessed, tokens=ends - starts)
         counts.add_documents(documents.lang, encoded.ids, starts, ends)
+        if self.recipe["allow_special"]:
+            add_signs(signs, spelled_marks(encoded, engine_of(self.tokenizer).vocabulary))
         writer.add(encoded.token_columns(self.layout), encoded.document_columns(self.layout))
 
     @preloading()

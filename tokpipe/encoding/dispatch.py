@@ -4,6 +4,7 @@ import contextlib
 from dataclasses import replace
 
 from tokpipe.corpus.scan import BlockDone, Scan, UnitRead
+from tokpipe.corpus.signs import Sign
 from tokpipe.dataset.manifest import BlockResult, Manifest, PlannedUnit
 from tokpipe.dataset.state.journal import Journal
 from tokpipe.dataset.state.receipts import Receipts
@@ -46,7 +47,8 @@ def encode_missing(
 
 
 def _enter_block(done: BlockDone[BlockResult], planned: PlannedUnit, receipts: Receipts) -> None:
-    result = replace(done.value, records=done.books.counts(), signs=sorted(done.books.signs.values()))
+    signs = [*done.books.signs.values(), *map(Sign._make, done.value.signs)]
+    result = replace(done.value, records=done.books.counts(), signs=sorted(signs))
     receipts.note_block(result, done.books.rejections)
     planned.results[result.block] = result
 

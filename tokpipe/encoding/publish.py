@@ -1,25 +1,29 @@
-"""The files beside a dataset's shards: the tokenizer, rejected.jsonl, the report and the manifest."""
+"""The files beside a dataset's shards: the tokenizer, rejected.jsonl, the report, the manifest and the card."""
 
+import contextlib
 import itertools
 import json
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from tokpipe.corpus.rejected import rejected_lines
+from tokpipe.dataset.card import publish_card
 from tokpipe.dataset.folder import MANIFEST, REPORT, REPORT_FILES, REPORT_JSON, SHARDS, TOKENIZER
 from tokpipe.dataset.manifest import FORMAT, Manifest
 from tokpipe.dataset.state.journal import Journal
+from tokpipe.dataset.stored_tokenizer import marks_of
+from tokpipe.encoding.card import dataset_card
 from tokpipe.encoding.plan import Planning
-from tokpipe.errors import UsageError
+from tokpipe.errors import InputError, UsageError
 from tokpipe.settings import WordCounting
 from tokpipe.settings.recipe import differences, recipe_of
 from tokpipe.storage.files import sync
 from tokpipe.storage.locations import Location
-from tokpipe.storage.output import Output
+from tokpipe.storage.output import Output, claimed_in
 from tokpipe.storage.owners import REJECTED, Owner
 from tokpipe.tokenizer import Tokenizer, engine_of
 from tokpipe.tokenizer.file_names import SAVED_FILES
-from tokpipe.tokenizer.saving import files_as_given, same_content
+from tokpipe.tokenizer.saving import dataset_files, same_content
 
 Report = dict[str, Any]  # the content of report.json
 
@@ -28,14 +32,25 @@ _TOKENIZER_PATHS = [f"{TOKENIZER}/{name}" for name in SAVED_FILES]
 _ALL_PATHS = [MANIFEST, REJECTED, *_TOKENIZER_PATHS, *_REPORT_PATHS]
 
 
-def check_folder(output: Output, tokenizer: Tokenizer) -> None:
+def check_folder(output: Output, tokenizer: Tokenizer, wanted: Manifest) -> None:
     """Refuse a folder in which publishing would replace somebody else's file, before any work is done."""
     if Owner.EXPORT.json_file in output.claimed():
         raise UsageError(f"{output.root} holds an export. Give the dataset a folder of its own.")
     output.adopt(MANIFEST, FORMAT, _ALL_PATHS)
-    # The tokenizer may have been trained into the dataset's own folder.
-    in_place = _already_there(output.root, _tokenizer_files(tokenizer))
-    output.refuse_foreign(name for name in _ALL_PATHS if name not in in_place)
+    _take_over_tokenizer(output, tokenizer)
+    foreign = output.foreign(_ALL_PATHS)
+    if foreign:  # a copy of what this run would write does no harm
+        output.refuse_foreign(foreign - _already_there(output.root, _tokenizer_files(tokenizer, wanted)))
+
+
+def _take_over_tokenizer(output: Output, tokenizer: Tokenizer) -> None:
+    """Let the dataset describe its documents in the files of this tokenizer, if it was trained or saved in place."""
+    folder = output.root / TOKENIZER
+    saved_there = {f"{TOKENIZER}/{name}" for name in claimed_in(folder)}.intersection(_TOKENIZER_PATHS)
+    if saved_there and output.foreign(saved_there):
+        with contextlib.suppress(InputError, UsageError):  # then it is refused as any other file would be
+            if Tokenizer.load(str(folder)).fingerprint == tokenizer.fingerprint:
+                output.take_over(saved_there)
 
 
 def publish(
@@ -48,7 +63,7 @@ def publish(
     """
     output = journal.output
     manifest = planning.plan
-    tokenizer_files = _tokenizer_files(tokenizer)
+    tokenizer_files = _tokenizer_files(tokenizer, manifest)
     in_place = _already_there(output.root, tokenizer_files)
     has_rejections = manifest.books().rejected > 0
 
@@ -63,6 +78,7 @@ def publish(
         files[MANIFEST] = manifest.to_json()
     if files:
         output.write(files)
+    publish_card(output, dataset_card(manifest, engine_of(tokenizer).vocabulary))
 
     stale = [name for name in _TOKENIZER_PATHS if name not in tokenizer_files]
     if not has_report:
@@ -93,8 +109,9 @@ def counts_words_as(report: Report, counting: WordCounting) -> bool:
     return not any(difference.name in wanted for difference in found)
 
 
-def _tokenizer_files(tokenizer: Tokenizer) -> dict[str, bytes]:
-    return {f"{TOKENIZER}/{name}": content for name, content in files_as_given(engine_of(tokenizer)).items()}
+def _tokenizer_files(tokenizer: Tokenizer, manifest: Manifest) -> dict[str, bytes]:
+    files = dataset_files(engine_of(tokenizer), marks_of(manifest))
+    return {f"{TOKENIZER}/{name}": content for name, content in files.items()}
 
 
 def _already_there(folder: Location, files: Mapping[str, bytes]) -> set[str]:

@@ -1,5 +1,7 @@
 """From a run's settings to the recipe of the dataset that it is to make."""
 
+import shlex
+
 from tokpipe.dataset.layout import version_for
 from tokpipe.dataset.manifest import Manifest
 from tokpipe.errors import UsageError
@@ -8,6 +10,7 @@ from tokpipe.settings import Corpus, Encoding
 from tokpipe.settings.recipe import recipe_of
 from tokpipe.tokenizer import Tokenizer, engine_of
 from tokpipe.tokenizer.document_marks import bos_id_of, eos_id_of
+from tokpipe.tokenizer.vocabulary import Vocabulary, known_eos
 
 
 def wanted_manifest(corpus: Corpus, tokenizer: Tokenizer, settings: Encoding) -> Manifest:
@@ -19,6 +22,8 @@ def wanted_manifest(corpus: Corpus, tokenizer: Tokenizer, settings: Encoding) ->
         "bos_id": bos_id_of(tokenizer, settings.bos),
         **recipe_of(settings, corpus),
     }
+    vocabulary = engine_of(tokenizer).vocabulary
+    log.info("EOS: %s. BOS: %s", _shown(vocabulary, recipe["eos_id"]), _shown(vocabulary, recipe["bos_id"]))
     about_tokenizer = {
         "name": tokenizer.name,
         "fingerprint": tokenizer.fingerprint,
@@ -34,13 +39,27 @@ def wanted_manifest(corpus: Corpus, tokenizer: Tokenizer, settings: Encoding) ->
     )
 
 
+def _shown(vocabulary: Vocabulary, token_id: int | None) -> str:
+    return "none" if token_id is None else f"{vocabulary.text_of(token_id)} (id {token_id})"
+
+
 def _check_eos_and_bos(tokenizer: Tokenizer, settings: Encoding) -> None:
-    """Refuse to guess an EOS, and warn of a BOS that the tokenizer expects and the settings do not mention."""
+    """Where the settings name no EOS or BOS, refuse to guess, and warn if the default is unlikely to be meant."""
     vocabulary = engine_of(tokenizer).vocabulary
     if settings.eos is None and tokenizer.eos_id is None:
         lacking = f" (it lacks {vocabulary.eos!r}, which its configuration names)" if vocabulary.eos else ""
         raise UsageError(
             f"No EOS token can be identified in {tokenizer.name}{lacking}. Give --eos TOKEN, or --eos none."
+        )
+    end_of_text = known_eos(vocabulary.special)
+    if settings.eos is None and end_of_text and not known_eos([str(vocabulary.eos)]):
+        log.warning(
+            "Each document will end in %s, the EOS of %s, which in a chat model ends a turn. For pretraining text, "
+            "give --eos %s; to keep it, give --eos %s",
+            vocabulary.eos,
+            tokenizer.name,
+            shlex.quote(end_of_text),
+            shlex.quote(str(vocabulary.eos)),
         )
     if settings.bos is None and vocabulary.bos:
         log.warning(

@@ -15,6 +15,7 @@ from tokpipe.encoding.parts import Part, share_of
 from tokpipe.encoding.plan import Planning, make_plan
 from tokpipe.encoding.publish import Report, check_folder, counts_words_as, current_report, publish
 from tokpipe.encoding.recipe import wanted_manifest
+from tokpipe.encoding.spelled_marks import warn_of_doubled_marks
 from tokpipe.errors import InputChangedError
 from tokpipe.log import counted, log, some
 from tokpipe.settings import Corpus, Encoding, Resources, WordCounting
@@ -22,7 +23,7 @@ from tokpipe.settings.access import plain_text
 from tokpipe.storage.locations import Location
 from tokpipe.storage.output import Output
 from tokpipe.storage.owners import Owner
-from tokpipe.tokenizer import Tokenizer, log_tokenizer
+from tokpipe.tokenizer import Tokenizer, engine_of, log_tokenizer
 
 ATTEMPTS = 3  # to plan and encode, when the input changes while it is read
 
@@ -61,7 +62,7 @@ class EncodeRun:
         """Do the run, once the corpus has the input rules that it is to be read under."""
         listing = list_and_log(self.corpus)
         output = journal.output
-        check_folder(output, self.tokenizer)
+        check_folder(output, self.tokenizer, wanted)
         if self.settings.dry_run:
             return self._dry_run(journal, wanted, listing)
         if self.settings.part:
@@ -113,6 +114,7 @@ class EncodeRun:
             if books.rejections:  # the messages need one, as an example
                 break
         books.close(self.corpus, manifest.sources())
+        warn_of_doubled_marks(books, manifest.recipe, engine_of(self.tokenizer).vocabulary)
         return books
 
     def _publish(self, journal: Journal, planning: Planning) -> Report | None:

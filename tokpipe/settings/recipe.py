@@ -50,6 +50,26 @@ def with_defaults(stored: Mapping[str, Any], *classes: type[Settings]) -> Recipe
     return as_stored(defaults) | dict(stored)
 
 
+def as_flags(recipe: Recipe, *classes: type[Settings]) -> list[str]:
+    """Return the words of a command line that give those of a recipe's settings that are not at their defaults."""
+    defaults = with_defaults({}, *classes)
+    words = []
+    for definition in definitions(*classes):
+        name = definition.name
+        if name not in recipe or recipe[name] == defaults.get(name):
+            continue
+        value = recipe[name]
+        if isinstance(value, bool):
+            words.append(flag_name(name if value else f"no_{name}"))
+        elif definition.kind.many:
+            words += [word for item in value for word in (flag_name(name), str(item))]
+        elif isinstance(value, list):
+            words += [flag_name(name), ",".join(f"{key}={item}" for key, item in value)]
+        else:
+            words += [flag_name(name), str(value)]
+    return words
+
+
 def differences(stored: Mapping[str, Any], wanted: Mapping[str, Any], *classes: type[Settings]) -> list[Difference]:
     """List the settings in which two recipes differ. `classes` have the defaults of those that either one lacks."""
     names = dict.fromkeys([*wanted, *stored])

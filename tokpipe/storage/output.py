@@ -100,16 +100,23 @@ class Output:
         if not has_format(self.root / json_file, format_name):
             return
         if self.owner.json_file not in self.claimed():
-            self._adopted.update(names)
+            self.take_over(names)
+
+    def take_over(self, names: Iterable[str]) -> None:
+        """Treat `names` as claimed, since the caller knows that tokpipe wrote them."""
+        self._adopted.update(names)
+
+    def foreign(self, names: Iterable[str]) -> set[str]:
+        """Return those of the names that are taken by files that tokpipe did not write."""
+        return {name for name in set(names) - self.claimed() - self._adopted if is_taken(self.root / name)}
 
     def refuse_foreign(self, names: Iterable[str]) -> None:
         """Raise UsageError if one of the names is taken by a file that tokpipe did not write."""
-        for name in sorted(set(names) - self.claimed() - self._adopted):
-            if is_taken(self.root / name):
-                raise UsageError(
-                    f"{self.root / name} was not written by tokpipe, and would be replaced. "
-                    "Move it, or choose another output folder."
-                )
+        if foreign := self.foreign(names):
+            raise UsageError(
+                f"{self.root / min(foreign)} was not written by tokpipe, and would be replaced. "
+                "Move it, or choose another output folder."
+            )
 
     def refuse_other_results(self, names: Iterable[str]) -> None:
         """Raise UsageError if one of the names belongs to another verb's result."""

@@ -11,13 +11,14 @@ from tokpipe.log import log
 from tokpipe.storage.compression import SUFFIXES
 from tokpipe.storage.files import write_new
 from tokpipe.storage.locations import Location
+from tokpipe.tokenizer.describing import described
 from tokpipe.tokenizer.errors import BadTokenizerError
 from tokpipe.tokenizer.file_names import CONFIG_FILE, RANK_FILE, SIDECAR_SUFFIX, TOKENIZER_JSON
 from tokpipe.tokenizer.formats import ranks
 from tokpipe.tokenizer.loading import Stored
 from tokpipe.tokenizer.models.bpe.model import NO_ID, RESULT, ByteLevelBpe, bpe_of
 from tokpipe.tokenizer.pretokenize import splits
-from tokpipe.tokenizer.saving import hugging_face_files
+from tokpipe.tokenizer.saving import as_tokenizer_json
 from tokpipe.tokenizer.tokenizer import Tokenizer, engine_of
 from tokpipe.tokenizer.vocabulary import Vocabulary
 
@@ -67,7 +68,8 @@ def _require_bpe(tokenizer: Tokenizer) -> ByteLevelBpe:
 
 
 def _to_tokenizer_json(source: Tokenizer) -> _Converted:
-    files = hugging_face_files(engine_of(source))
+    engine = engine_of(source)
+    files = described(engine.definition, as_tokenizer_json(engine), marks=None)
     return _Converted(files, Tokenizer(Stored(files[TOKENIZER_JSON]), source.name))
 
 

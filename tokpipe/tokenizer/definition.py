@@ -1,7 +1,8 @@
 """What a tokenizer's file defines, whichever format it has."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 from tokpipe.tokenizer.decode.base import Decoder
 from tokpipe.tokenizer.libraries.base import Library
@@ -43,3 +44,4 @@ class Definition:
     unsupported: str = ""  # the feature that the kernels lack, if it needs a library
     notes: tuple[str, ...] = ()  # what its user should be warned of
     given_split: str | None = None  # the pattern that its user gave, for a rank file
+    configuration: dict[str, Any] = field(default_factory=dict)  # which transformers had beside it

@@ -1,10 +1,15 @@
 """The tokens that a run puts before and after each document, as --bos and --eos name them."""
 
+import re
+import shlex
+
 from tokpipe.errors import UsageError
-from tokpipe.log import some
+from tokpipe.log import log, some
 from tokpipe.tokenizer.tokenizer import Tokenizer, engine_of
+from tokpipe.tokenizer.vocabulary import Vocabulary
 
 NO_TOKEN = "none"  # as the value of --eos or --bos
+_AN_ID = re.compile("[0-9]{1,9}")
 
 
 def eos_id_of(tokenizer: Tokenizer, eos: str | None) -> int | None:
@@ -25,8 +30,26 @@ def _token_id(tokenizer: Tokenizer, flag: str, token: str) -> int | None:
     if token == NO_TOKEN:
         return None
     token_id = tokenizer.token_id(token)
+    vocabulary = engine_of(tokenizer).vocabulary
     if token_id is None:
-        special = [repr(name) for name in engine_of(tokenizer).vocabulary.special]
-        listed = some(special) if special else "none"
-        raise UsageError(f"{flag} {token!r} is not a token of {tokenizer.name}. Its special tokens: {listed}.")
+        raise UsageError(f"{flag} {token!r} is not a token of {tokenizer.name}. {_advice(vocabulary, flag, token)}")
+    has_a_role = token in vocabulary.special or token in (vocabulary.eos, vocabulary.bos)
+    if not has_a_role:
+        log.warning(
+            "%s %r is an ordinary token of %s, with the id %s, which any text can hold. %s",
+            flag,
+            token,
+            tokenizer.name,
+            token_id,
+            _advice(vocabulary, flag, token),
+        )
     return token_id
+
+
+def _advice(vocabulary: Vocabulary, flag: str, token: str) -> str:
+    """Say what a user may have meant by a token that is not a special one."""
+    if _AN_ID.fullmatch(token) and int(token) < vocabulary.size:
+        meant = vocabulary.text_of(int(token))
+        return f"{flag} takes a token's text, not its id. For the id {int(token)}, give {flag} {shlex.quote(meant)}"
+    special = [repr(name) for name in vocabulary.special]
+    return f"Its special tokens: {some(special) if special else 'none'}."

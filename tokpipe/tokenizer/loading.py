@@ -1,22 +1,33 @@
-"""Reading a tokenizer's files, and the configuration that transformers keeps beside them."""
+"""Reading a tokenizer's files, and checking them against the configuration beside them."""
 
-import json
+import hashlib
+import re
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 from tokpipe.errors import InputError
 from tokpipe.log import some
-from tokpipe.settings.sizes import GB, format_size
-from tokpipe.storage.compression import DamagedError, inflate
 from tokpipe.storage.locations import Location
-from tokpipe.text.decoding import file_as_utf8
+from tokpipe.tokenizer.configuration import OWN_KEY, Configuration, read_added_tokens, read_configuration, token_text
 from tokpipe.tokenizer.definition import Definition
-from tokpipe.tokenizer.file_names import CONFIG_FILES, MAIN_FILES, SIDECAR_SUFFIX
+from tokpipe.tokenizer.file_names import (
+    CONFIG_FILE,
+    FAIRSEQ_FILE,
+    MAIN_FILES,
+    SENTENCEPIECE_FILE,
+    SIDECAR_SUFFIX,
+    TOKENIZER_JSON,
+)
 from tokpipe.tokenizer.formats.detection import read_any_format
+from tokpipe.tokenizer.formats.post_processor import Edit
 from tokpipe.tokenizer.locating import without_compression_suffix
-from tokpipe.tokenizer.vocabulary import known_eos
+from tokpipe.tokenizer.reading import read_file
+from tokpipe.tokenizer.vocabulary import Vocabulary, known_eos
 
-LARGEST_FILE = GB
+# The classes of transformers that give a SentencePiece model's pieces other ids than the model has for them.
+_RENUMBERING_CLASS = re.compile(
+    "XLMRoberta|MBart|Nllb|M2M100|Camembert|Barthez|Bartpho|PLBart|XGLM|Pegasus|SeamlessM4T"
+)
 
 
 class Stored(NamedTuple):
@@ -33,95 +44,106 @@ class Stored(NamedTuple):
     bos: str | None = None
     added: tuple[str, ...] = ()  # tokens that transformers would add
     prefix_space: bool = False
+    configuration: Configuration | None = None  # all of it, to be saved with the tokenizer
+    adds_no_bos: bool = False  # whatever the file says
+
+
+class _Given(NamedTuple):
+    """A tokenizer's file as it was given to tokpipe, which may have saved it in another form."""
+
+    file: Location
+    content: bytes
+    is_as_saved: bool
 
 
 def read_stored(file: Location, split: str | None) -> Stored:
     """Read a tokenizer's file, and the files beside it that belong to it."""
-    uncompressed = without_compression_suffix(file)
-    if uncompressed.name in MAIN_FILES:
-        configs = [_read_config(file.with_name(name)) for name in CONFIG_FILES]
-    else:  # the folder's configuration is another tokenizer's
-        configs = [{} for _ in CONFIG_FILES]
-    main_config, _, added_tokens = configs
-    adds_bos = any(config.get("add_bos_token") for config in configs)
-    sidecar = uncompressed.with_name(uncompressed.name + SIDECAR_SUFFIX)
+    name = without_compression_suffix(file).name
+    if name not in MAIN_FILES:  # the folder's configuration is another tokenizer's
+        return Stored(read_file(file), _read_sidecar(file), split)
+
+    configuration = read_configuration(file.parent)
+    note = configuration.pop(OWN_KEY, {})
+    try:
+        given = _as_given(file, note)
+        eos = _configured_token(configuration, "eos_token", note)
+        bos = _configured_token(configuration, "bos_token", note)
+    except (TypeError, KeyError, AttributeError):
+        raise InputError(f"The key {OWN_KEY!r} of {file.with_name(CONFIG_FILE)} is damaged. Remove it.") from None
+    adds_bos = configuration.get("add_bos_token")
+    # To transformers, the post-processor of a tokenizer.json counts for more than the configuration.
+    file_decides = name == TOKENIZER_JSON and given.is_as_saved
     return Stored(
-        content=_read_file(file),
-        sidecar=_read_file(sidecar) if sidecar.is_file() else None,
+        content=given.content,
+        sidecar=_read_sidecar(given.file),
         split=split,
-        eos=_configured_token(configs, "eos_token"),
-        bos=_configured_token(configs, "bos_token") if adds_bos else None,
-        added=(*_listed_tokens(main_config), *added_tokens),
-        prefix_space=main_config.get("add_prefix_space") is True,
+        eos=eos,
+        bos=bos if adds_bos else None,
+        added=tuple(read_added_tokens(file.parent, configuration)),
+        prefix_space=configuration.get("add_prefix_space") is True,
+        configuration=configuration,
+        adds_no_bos=adds_bos is False and not file_decides,
     )
+
+
+def _as_given(file: Location, note: dict[str, Any]) -> _Given:
+    """Undo what saving did to a tokenizer.json, unless that has been changed since. So its fingerprint stays."""
+    content = read_file(file)
+    if "sha256" not in note or note["sha256"] != hashlib.sha256(content).hexdigest():
+        return _Given(file, content, is_as_saved=True)
+    if "undo" in note:
+        return _Given(file, Edit(**note["undo"]).applied_to(content), is_as_saved=False)
+    if note["converted_from"] in MAIN_FILES and (source := file.with_name(note["converted_from"])).is_file():
+        return _Given(source, read_file(source), is_as_saved=False)
+    return _Given(file, content, is_as_saved=True)
+
+
+def _read_sidecar(file: Location) -> bytes | None:
+    sidecar = file.with_name(without_compression_suffix(file).name + SIDECAR_SUFFIX)
+    return read_file(sidecar) if sidecar.is_file() else None
+
+
+def _configured_token(configuration: Configuration, key: str, note: dict[str, Any]) -> str | None:
+    """Return the text of the token that has a role. The configuration has its name, which may be spelled otherwise."""
+    name = token_text(configuration.get(key))
+    return token_text(note.get("texts", {}).get(name, name))
 
 
 def define(stored: Stored) -> Definition:
     """Parse a tokenizer's file. An EOS or BOS in the configuration takes the place of the file's own."""
     definition = read_any_format(stored.content, stored.sidecar, stored.split)
     own = definition.vocabulary
-    vocabulary = replace(own, eos=stored.eos or own.eos or known_eos(own.special), bos=stored.bos or own.bos)
-    return replace(definition, vocabulary=vocabulary, given_split=stored.split)
+    vocabulary = replace(
+        own,
+        eos=stored.eos or own.eos or known_eos(own.special),
+        bos=None if stored.adds_no_bos else stored.bos or own.bos,
+    )
+    configuration = stored.configuration or {}
+    return replace(definition, vocabulary=vocabulary, given_split=stored.split, configuration=configuration)
 
 
 def only_in_configuration(stored: Stored, definition: Definition) -> str:
     """Describe what the configuration has, transformers would apply, and the file lacks. Empty if there is nothing."""
-    vocabulary = definition.vocabulary
-    missing = [
-        repr(token)
-        for token in stored.added
-        if vocabulary.id_of(token.replace("▁", " ")) is None and vocabulary.id_of(token) is None
-    ]
+    missing = [repr(token) for token in stored.added if not has_token(definition.vocabulary, token)]
     if missing:
         return f"added tokens ({some(missing, 3)})"
-    if stored.prefix_space and definition.stages and not definition.stages.pre_tokenizer.prefix_space:
+    if stored.prefix_space and lacks_prefix_space(definition):
         return "add_prefix_space"
     return ""
 
 
-def _read_file(file: Location) -> bytes:
-    """Return a file's content, decompressed, and as UTF-8 if it is text."""
-    content = bytearray()
-    try:
-        with file.open("rb") as stream:
-            for data in inflate(stream.read, file.name):
-                content += data
-                if len(content) > LARGEST_FILE:
-                    raise DamagedError(f"is larger than a tokenizer may be ({format_size(LARGEST_FILE)})", remedy=False)
-    except DamagedError as error:
-        raise InputError(f"{file} {error}") from None
-    return file_as_utf8(bytes(content))
+def has_token(vocabulary: Vocabulary, name: str) -> bool:
+    return vocabulary.id_of(name.replace("▁", " ")) is not None or vocabulary.id_of(name) is not None
 
 
-def _read_config(path: Location) -> dict[str, Any]:
-    refusal = f"{path} is not a JSON object. Mend or remove it."
-    try:
-        config = json.loads(_read_file(path)) if path.is_file() else {}
-    except ValueError:
-        raise InputError(refusal) from None
-    if not isinstance(config, dict):
-        raise InputError(refusal)
-    return config
+def lacks_prefix_space(definition: Definition) -> bool:
+    return definition.stages is not None and not definition.stages.pre_tokenizer.prefix_space
 
 
-def _configured_token(configs: list[dict[str, Any]], key: str) -> str | None:
-    """Return the token that the first configuration to have one gives under `key`."""
-    for config in configs:
-        if token := _token_text(config.get(key)):
-            return token
-    return None
-
-
-def _listed_tokens(config: dict[str, Any]) -> list[str]:
-    """Return the added tokens that a tokenizer_config.json lists."""
-    by_id = config.get("added_tokens_decoder")
-    if not isinstance(by_id, dict):
-        return []
-    texts = map(_token_text, by_id.values())
-    return [text for text in texts if text]
-
-
-def _token_text(token: Any) -> str | None:
-    """Return the text of a token, which transformers writes as a string or as an object."""
-    text = token.get("content") if isinstance(token, dict) else token
-    return text if isinstance(text, str) else None
+def is_renumbered(file: Location, definition: Definition) -> bool:
+    """Return whether a file is a SentencePiece model whose language model has other ids for its pieces."""
+    if SENTENCEPIECE_FILE not in definition.files:
+        return False
+    if without_compression_suffix(file).name == FAIRSEQ_FILE:
+        return True
+    return _RENUMBERING_CLASS.match(str(definition.configuration.get("tokenizer_class"))) is not None

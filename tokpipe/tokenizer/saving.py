@@ -4,58 +4,44 @@ Each set of files is in the order to write them: the tokenizer itself, which mak
 its configuration.
 """
 
-import json
-from typing import Any
-
 from tokpipe.errors import machine_errors
 from tokpipe.storage.locations import Location
 from tokpipe.storage.output import Output
 from tokpipe.storage.owners import Owner
+from tokpipe.tokenizer.describing import Files, Marks, described
 from tokpipe.tokenizer.engine import Engine
 from tokpipe.tokenizer.errors import BadTokenizerError
-from tokpipe.tokenizer.file_names import CONFIG_FILE, SAVED_FILES, TOKENIZER_JSON
+from tokpipe.tokenizer.file_names import SAVED_FILES, TOKENIZER_JSON
 from tokpipe.tokenizer.models.bpe import bpe_of
 from tokpipe.tokenizer.models.bpe.writing import to_tokenizer_json
-from tokpipe.tokenizer.vocabulary import Vocabulary
-
-__all__ = [
-    "CONFIG_FILE",
-    "SAVED_FILES",
-    "TOKENIZER_JSON",
-    "files_as_given",
-    "hugging_face_files",
-    "portable_files",
-    "same_content",
-    "save_to_folder",
-]
-
-_TRAINING_RECORD = "training.json"
 
 
-def files_as_given(engine: Engine) -> dict[str, bytes]:
-    """Return the tokenizer in the format that it was loaded from, with a configuration."""
-    files = engine.definition.files
-    config = _config(engine.vocabulary, for_transformers=TOKENIZER_JSON in files)
-    return {CONFIG_FILE: config, **files}
-
-
-def hugging_face_files(engine: Engine) -> dict[str, bytes]:
-    """Return the tokenizer as a tokenizer.json, or as given if tokpipe has no conversion for its kind.
+def as_tokenizer_json(engine: Engine) -> Files:
+    """Return the tokenizer alone as a tokenizer.json, or as given if tokpipe has no conversion for its kind.
 
     A conversion that fails raises BadTokenizerError.
     """
     bpe = bpe_of(engine)
     if bpe is None or TOKENIZER_JSON in engine.definition.files:
-        return files_as_given(engine)
-    return {CONFIG_FILE: _config(engine.vocabulary, for_transformers=True), TOKENIZER_JSON: to_tokenizer_json(bpe)}
+        return engine.definition.files
+    return {TOKENIZER_JSON: to_tokenizer_json(bpe)}
 
 
-def portable_files(engine: Engine) -> dict[str, bytes]:
+def portable_files(engine: Engine, marks: Marks | None = None) -> Files:
     """Return the files that most other programs can load: a tokenizer.json if there can be one, else those given."""
+    return described(engine.definition, _most_portable(engine), marks)
+
+
+def dataset_files(engine: Engine, marks: Marks) -> Files:
+    """Return the portable files together with those that were given, from which the fingerprint is taken."""
+    return described(engine.definition, engine.definition.files | _most_portable(engine), marks)
+
+
+def _most_portable(engine: Engine) -> Files:
     try:
-        return hugging_face_files(engine)
+        return as_tokenizer_json(engine)
     except BadTokenizerError:
-        return files_as_given(engine)
+        return engine.definition.files
 
 
 def save_to_folder(engine: Engine, folder: Location) -> None:
@@ -68,25 +54,10 @@ def save_to_folder(engine: Engine, folder: Location) -> None:
             is_unchanged = all(same_content(output.root / name, content) for name, content in files.items())
             if not is_unchanged:
                 # The training record describes the tokenizer that was there.
-                output.remove({_TRAINING_RECORD, *SAVED_FILES} - files.keys())
+                output.remove({Owner.TOKENIZER.json_file, *SAVED_FILES} - files.keys())
             output.write(files)
 
 
 def same_content(path: Location, content: bytes) -> bool:
     """Return whether a file exists and holds exactly this content."""
     return path.is_file() and path.stat().st_size == len(content) and path.read_bytes() == content
-
-
-def _config(vocabulary: Vocabulary, for_transformers: bool) -> bytes:
-    """Return the content of tokenizer_config.json."""
-    config: dict[str, Any] = {}
-    if for_transformers:
-        # Under any other class name, transformers puts that class's split rule in place of the file's.
-        config["tokenizer_class"] = "PreTrainedTokenizerFast"
-        config["clean_up_tokenization_spaces"] = False
-    if vocabulary.eos_id is not None:
-        config["eos_token"] = vocabulary.eos
-    if vocabulary.bos:
-        config["bos_token"] = vocabulary.bos
-        config["add_bos_token"] = True
-    return json.dumps(config, indent=2).encode() + b"\n"

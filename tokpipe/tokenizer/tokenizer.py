@@ -18,7 +18,7 @@ from tokpipe.tokenizer.engine import Engine
 from tokpipe.tokenizer.errors import BadTokenizerError, RefusedByTiktokenError, UnknownPatternError
 from tokpipe.tokenizer.kernel_engine import KernelEngine
 from tokpipe.tokenizer.library_engine import LibraryEngine
-from tokpipe.tokenizer.loading import Stored, define, only_in_configuration, read_stored
+from tokpipe.tokenizer.loading import Stored, define, is_renumbered, only_in_configuration, read_stored
 from tokpipe.tokenizer.locating import locate
 from tokpipe.workers.sent_once import SentOnce
 
@@ -124,7 +124,7 @@ class Tokenizer(SentOnce):
         return Tokenizer, (self._stored, self.name)
 
     def __sent_as__(self) -> str:
-        return f"{self.fingerprint} {self.name}"
+        return f"{self.fingerprint} {self._vocabulary.bos_id} {self.name}"
 
     def __tokpipe_engine__(self) -> Engine:
         """Serve `engine_of`, as `__fspath__` serves `os.fspath`."""
@@ -194,12 +194,20 @@ def _with_remedy(error: BadTokenizerError, file: Location, split: str | None) ->
 
 def _check_configuration(stored: Stored, engine: Engine, file: Location, given: str) -> None:
     """Refuse a tokenizer that transformers would run differently. Only warn if its file was named, not its folder."""
-    extra = only_in_configuration(stored, engine.definition)
-    if not extra:
+    if is_renumbered(file, engine.definition):
+        problem = (
+            f"{file} has other ids than the language model that it came with, as transformers renumbers its pieces"
+        )
+        remedy = (
+            "Use the model's tokenizer.json, or save one from transformers. For the file's own ids, name it itself."
+        )
+    elif extra := only_in_configuration(stored, engine.definition):
+        problem = f"The configuration beside {file} has {extra}, which transformers would apply and the file lacks"
+        remedy = "Save the tokenizer again from transformers, or name that file itself."
+    else:
         return
-    problem = f"The configuration beside {file} has {extra}, which transformers would apply and the file lacks"
     if str(file) != full_path(location(given)):
-        raise UsageError(f"{problem}. Save the tokenizer again from transformers, or name that file itself.")
+        raise UsageError(f"{problem}. {remedy}")
     log.warning("%s. Using the file alone.", problem)
 
 

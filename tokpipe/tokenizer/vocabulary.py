@@ -110,6 +110,24 @@ class Vocabulary:
     def eos_id(self) -> int | None:
         return None if self.eos is None else self.id_of(self.eos)
 
+    @cached_property
+    def bos_id(self) -> int | None:
+        return None if self.bos is None else self.id_of(self.bos)
+
+    @cached_property
+    def end_of_text_id(self) -> int | None:
+        """The id of the token that is named as the end of a text. A chat model's EOS is another."""
+        name = known_eos(self.special)
+        return None if name is None else self.special[name]
+
+    def special_name(self, token_id: int) -> str | None:
+        """Return the special token that has an id, or None for an ordinary one."""
+        return next((name for name, special_id in self.special.items() if special_id == token_id), None)
+
+    def text_of(self, token_id: int) -> str:
+        """Return a token as --eos would name it."""
+        return self.special_name(token_id) or self.entry_bytes.entry(token_id).decode(errors="replace")
+
     def id_of(self, token: str) -> int | None:
         """Return the id of a special token, or of a text that is one entry."""
         if token in self.special:

@@ -17,7 +17,7 @@ from tokpipe.storage.output import Output
 from tokpipe.storage.owners import REJECTED, Owner, metadata_bytes
 from tokpipe.tokenizer import Tokenizer, engine_of
 from tokpipe.tokenizer.file_names import CONFIG_FILE, TOKENIZER_JSON
-from tokpipe.tokenizer.saving import files_as_given
+from tokpipe.tokenizer.saving import portable_files
 from tokpipe.training.metadata import (
     FORMAT,
     METADATA_FILE,
@@ -125,7 +125,7 @@ class TrainRun:
             tokenizer, metadata = self._train(trainer, listing, scan_log, output)
             output.remove([REJECTED])
             # tokenizer.json comes last: it is what makes the folder look finished.
-            tokenizer_files = files_as_given(engine_of(tokenizer))
+            tokenizer_files = portable_files(engine_of(tokenizer))
             output.write({**scan_log.rejected_file(), METADATA_FILE: metadata_bytes(metadata), **tokenizer_files})
         log.info("Tokenizer: %s entries at %s", f"{tokenizer.vocab_size:,}", self.folder)
         return self._result(tokenizer, metadata, trained=True)

@@ -7,6 +7,7 @@ import re
 from tokpipe.tokenizer.definition import Definition, Stages
 from tokpipe.tokenizer.errors import BadTokenizerError, UnsupportedError
 from tokpipe.tokenizer.file_names import TOKENIZER_JSON
+from tokpipe.tokenizer.formats.post_processor import frame_of
 from tokpipe.tokenizer.formats.tokenizer_json import Json, TokenizerJson
 from tokpipe.tokenizer.libraries.hugging_face import HuggingFace
 from tokpipe.tokenizer.models.table import MODEL_READERS
@@ -55,13 +56,8 @@ def _read_stages(file: TokenizerJson) -> Stages:
 
 def _template_bos(file: TokenizerJson) -> str | None:
     """Return the token that the file's post-processor puts before a text."""
-    for step in file.steps("post_processor"):
-        if "cls" in step:  # BERT's and RoBERTa's
-            return str(step["cls"][0])
-        template = step.get("single")
-        if template and "SpecialToken" in template[0]:
-            return str(template[0]["SpecialToken"]["id"])
-    return None
+    start = frame_of(file.steps("post_processor")).start
+    return start.name if start else None
 
 
 def _never_in_text(vocabulary: Vocabulary, model: Json) -> set[int]:

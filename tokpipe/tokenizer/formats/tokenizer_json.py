@@ -63,7 +63,7 @@ class TokenizerJson:
 
     def steps(self, section: str) -> list[Json]:
         """Return the steps of a section such as `normalizer`, with every Sequence flattened."""
-        return _flatten(self.document.get(section), _SEQUENCE_KEYS[section])
+        return flat_steps(section, self.document.get(section))
 
     def added_for_kernels(self) -> tuple[AddedToken, ...]:
         """Return the added tokens, or raise UnsupportedError if the kernels cannot match them."""
@@ -96,6 +96,15 @@ class TokenizerJson:
         return decode_names(names).entry_bytes
 
 
+def flat_steps(section: str, value: Json | None) -> list[Json]:
+    """Return the steps in the value of a section."""
+    if value is None:
+        return []
+    if value["type"] != "Sequence":
+        return [value]
+    return [step for member in value[_SEQUENCE_KEYS[section]] for step in flat_steps(section, member)]
+
+
 def as_one_step(section: str, steps: list[Json]) -> Json | None:
     """Return the value of a section that has these steps."""
     if len(steps) > 1:
@@ -124,14 +133,6 @@ def added_token_json(token: AddedToken) -> Json:
         "normalized": token.normalized,
         "special": token.special,
     }
-
-
-def _flatten(step: Json | None, sequence_key: str) -> list[Json]:
-    if step is None:
-        return []
-    if step["type"] != "Sequence":
-        return [step]
-    return [inner for member in step[sequence_key] for inner in _flatten(member, sequence_key)]
 
 
 def _read_added_tokens(listed_tokens: list[Json], vocab: dict[str, int], first_free_id: int) -> tuple[AddedToken, ...]:

@@ -14,7 +14,7 @@ from tokpipe.tokenizer.errors import BadTokenizerError
 from tokpipe.tokenizer.file_names import TOKENIZER_JSON
 from tokpipe.tokenizer.loading import Stored
 from tokpipe.tokenizer.models.bpe import BYTE_ORDER, added_token_json, bpe_of, to_characters
-from tokpipe.tokenizer.saving import hugging_face_files
+from tokpipe.tokenizer.saving import as_tokenizer_json
 from tokpipe.tokenizer.vocabulary import AddedToken
 from tokpipe.training.bpe.numbering import Pair, token_bytes
 
@@ -84,7 +84,7 @@ class Extension:
 
     def extend(self, merges: Sequence[Pair]) -> Stored:
         """Return the base's own tokenizer.json, with the new merges and then the added tokens."""
-        tokenizer_json = json.loads(hugging_face_files(self._engine)[TOKENIZER_JSON])
+        tokenizer_json = json.loads(as_tokenizer_json(self._engine)[TOKENIZER_JSON])
         model = tokenizer_json["model"]
         # Hugging Face would renumber added tokens that the vocabulary does not list.
         model["vocab"] |= {token.text: token.id for token in self._bpe.added}
@@ -94,7 +94,14 @@ class Extension:
             self._append_merges(model, merges)
         self._append_added(tokenizer_json, first_id=self._base.vocab_size + len(merges))
         content = json.dumps(tokenizer_json, ensure_ascii=False, separators=(",", ":")).encode()
-        return Stored(content, eos=self._engine.vocabulary.eos, bos=self._engine.vocabulary.bos)
+        vocabulary = self._engine.vocabulary
+        return Stored(
+            content,
+            eos=vocabulary.eos,
+            bos=vocabulary.bos,
+            configuration=self._engine.definition.configuration,
+            adds_no_bos=vocabulary.bos is None,
+        )
 
     def _append_merges(self, model: dict[str, Any], merges: Sequence[Pair]) -> None:
         tokens = token_bytes([*self.base_merges, *merges])

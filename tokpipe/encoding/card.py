@@ -1,0 +1,51 @@
+"""What a dataset's card says. It follows from the manifest alone, so a rerun from elsewhere leaves it as it is."""
+
+import os
+
+from tokpipe.dataset.card import Card, Totals
+from tokpipe.dataset.manifest import Manifest
+from tokpipe.dataset.stored_tokenizer import marks_of
+from tokpipe.settings import Corpus, Encoding
+from tokpipe.settings.recipe import as_flags
+from tokpipe.tokenizer.document_marks import NO_TOKEN
+from tokpipe.tokenizer.vocabulary import Vocabulary
+
+_ABOUT = (
+    "A row is a document: its `input_ids`, `id` and `lang`, and where it came from. `manifest.json` lists the input "
+    "files."
+)
+
+
+def dataset_card(manifest: Manifest, vocabulary: Vocabulary) -> Card:
+    totals = manifest.totals()
+    added_per_document = sum(manifest.recipe[name] is not None for name in ("bos_id", "eos_id"))
+    languages = {
+        lang: Totals(total["documents"], total["tokens"] + added_per_document * total["documents"])
+        for lang, total in manifest.languages().items()
+    }
+    return Card(
+        about=_ABOUT,
+        files={"train": [str(shard.file) for shard in manifest.shards()]},
+        digest=manifest.content_digest(),
+        splits={"train": Totals(totals["documents"], totals["tokens"])},
+        languages=languages,
+        tokenizer_name=manifest.tokenizer["name"],
+        vocabulary=vocabulary,
+        marks=marks_of(manifest),
+        command=_command(manifest, vocabulary),
+    )
+
+
+def _command(manifest: Manifest, vocabulary: Vocabulary) -> list[str]:
+    """Return the command, with the input's name but not its place, as a card is made public."""
+    sources = manifest.source_names()
+    corpus = min(sources) if len(sources) == 1 else manifest.root
+    words = ["tokpipe", "encode", os.path.basename(corpus), "-t", manifest.tokenizer["name"], "-o", "DATASET"]
+    for name in ("bos", "eos"):
+        token_id = manifest.recipe[f"{name}_id"]
+        words += [f"--{name}", NO_TOKEN if token_id is None else vocabulary.text_of(token_id)]
+    for pattern in manifest.exclude:
+        words += ["--exclude", pattern]
+    if manifest.books().rejected:
+        words += ["--on-error", "skip"]
+    return words + as_flags(manifest.recipe, Encoding, Corpus)

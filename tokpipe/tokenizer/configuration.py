@@ -1,0 +1,82 @@
+"""The configuration that transformers keeps beside a tokenizer. It may be spread over several files."""
+
+import json
+from typing import Any
+
+from tokpipe.errors import InputError
+from tokpipe.storage.locations import Location
+from tokpipe.tokenizer.file_names import (
+    ADDED_TOKENS_FILE,
+    CHAT_TEMPLATE_FILE,
+    CHAT_TEMPLATES_FOLDER,
+    CONFIG_FILE,
+    SPECIAL_TOKENS_FILE,
+)
+from tokpipe.tokenizer.reading import read_file
+
+Configuration = dict[str, Any]  # as one tokenizer_config.json would hold it
+
+LISTED_TOKENS = "added_tokens_decoder"  # the key of the added tokens, by id
+OWN_KEY = "tokpipe"  # under which tokpipe notes how to get back to the tokenizer that it was given
+
+
+def read_configuration(folder: Location) -> Configuration:
+    """Return a folder's tokenizer_config.json, with the special tokens and chat templates of the files beside it."""
+    configuration = _read_object(folder / CONFIG_FILE)
+    for key, value in _read_object(folder / SPECIAL_TOKENS_FILE).items():
+        if not configuration.get(key):
+            configuration[key] = value
+    if templates := _read_chat_templates(folder):
+        configuration["chat_template"] = templates
+    return configuration
+
+
+def read_added_tokens(folder: Location, configuration: Configuration) -> dict[str, Any]:
+    """Return the id that a folder's configuration gives each token that transformers would add."""
+    ids = _read_object(folder / ADDED_TOKENS_FILE)
+    for token_id, token in listed_tokens(configuration).items():
+        if text := token_text(token):
+            ids[text] = token_id
+    return ids
+
+
+def listed_tokens(configuration: Configuration) -> dict[str, Any]:
+    """Return the added tokens that a configuration lists, by their ids as text."""
+    by_id = configuration.get(LISTED_TOKENS)
+    return by_id if isinstance(by_id, dict) else {}
+
+
+def token_text(token: Any) -> str | None:
+    """Return the text of a token, which transformers writes as a string or as an object."""
+    text = token.get("content") if isinstance(token, dict) else token
+    return text if isinstance(text, str) and text else None
+
+
+def _read_chat_templates(folder: Location) -> str | list[dict[str, str]]:
+    """Return the templates that have files of their own, in the form that tokenizer_config.json has for them."""
+    others: list[Location] = list((folder / CHAT_TEMPLATES_FOLDER).glob("*.jinja"))
+    paths = {path.stem: path for path in sorted(others, key=str)}
+    if (folder / CHAT_TEMPLATE_FILE).is_file():
+        paths = {"default": folder / CHAT_TEMPLATE_FILE} | paths
+    templates = {name: _read_text(path) for name, path in paths.items()}
+    if list(templates) == ["default"]:
+        return templates["default"]
+    return [{"name": name, "template": template} for name, template in templates.items()]
+
+
+def _read_text(path: Location) -> str:
+    try:
+        return read_file(path).decode().replace("\r\n", "\n")  # as transformers reads it
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8. Save it so, or remove it.") from None
+
+
+def _read_object(path: Location) -> dict[str, Any]:
+    refusal = f"{path} is not a JSON object. Mend or remove it."
+    try:
+        content = json.loads(read_file(path)) if path.is_file() else {}
+    except ValueError:
+        raise InputError(refusal) from None
+    if not isinstance(content, dict):
+        raise InputError(refusal)
+    return content
