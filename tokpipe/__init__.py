@@ -8,14 +8,14 @@ from tokpipe.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from tokpipe.api import count, encode, export, report, run, train
-    from tokpipe.dataset.reader import Dataset
+    from tokpipe.reading import Dataset
     from tokpipe.settings import Corpus
     from tokpipe.tokenizer import Tokenizer
 
 __all__ = ["Corpus", "Dataset", "Tokenizer", "TokpipeError", "count", "encode", "export", "report", "run", "train"]
 
 # The others are in api.py.
-_HOMES = {"Corpus": "tokpipe.settings", "Dataset": "tokpipe.dataset.reader", "Tokenizer": "tokpipe.tokenizer"}
+_HOMES = {"Corpus": "tokpipe.settings", "Dataset": "tokpipe.reading", "Tokenizer": "tokpipe.tokenizer"}
 
 
 def __getattr__(name: str) -> Any:

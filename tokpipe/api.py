@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias, TypeVar, ca
 
 from tokpipe import verbs
 from tokpipe.corpus.python_inputs import paths_or_records
-from tokpipe.dataset.reader import Dataset
 from tokpipe.errors import CheckError, MissingInputError, UsageError
 from tokpipe.job import load_job, run_job
 from tokpipe.log import collecting_warnings, with_warnings
+from tokpipe.reading import Dataset
 from tokpipe.settings import Corpus, Resources, StrPath
 from tokpipe.settings.access import sharing_access
 from tokpipe.settings.fields import Settings, definitions, refuse_unknown, values_for

@@ -292,20 +292,30 @@ def convert(tokenizer: str, values: Values) -> Summary:
 
 
 def info(dataset: str) -> Summary:
-    """Say what a dataset holds and how it was made."""
-    from tokpipe.dataset.describe import describe
-
+    """Say what a dataset or an export holds and how it was made."""
     with machine_errors():
+        if _is_export(dataset):
+            from tokpipe.exports.describe import describe
+        else:
+            from tokpipe.dataset.describe import describe
         return describe(_location(dataset))
 
 
+def _is_export(folder: str) -> bool:
+    from tokpipe.exports.metadata import has_metadata
+
+    return has_metadata(_location(folder))
+
+
 def verify(dataset: str, values: Values) -> Summary:
-    """Check a dataset against its manifest."""
+    """Check a dataset against its manifest, or an export against its export.json."""
     verifying = Verifying.pick(values)
     resources = Resources.pick(values)
-    from tokpipe.dataset.verify import verify
-
     with machine_errors():
+        if _is_export(dataset):
+            from tokpipe.exports.verify import verify
+        else:
+            from tokpipe.dataset.verify import verify
         return verify(_location(dataset), verifying, resources)
 
 

@@ -250,7 +250,7 @@ def convert(values: dict[str, Any]) -> Result:
 @click.argument("dataset")
 @as_process
 def info(values: dict[str, Any]) -> Result:
-    """Say what a dataset holds and how it was made."""
+    """Say what a dataset or an export holds and how it was made."""
     summary = verbs.info(values["dataset"])
     return Result(summary, lambda: _views().print_info(summary))
 
@@ -260,9 +260,9 @@ def info(values: dict[str, Any]) -> Result:
 @flags(Verifying, Resources)
 @as_process
 def verify(values: dict[str, Any]) -> Result:
-    """Check a dataset's hashes, totals, ids, BOS and EOS.
+    """Check the hashes, totals, ids, BOS and EOS of a dataset or an export.
 
-    It exits 4 if anything is wrong, and marks each bad shard so that the next encode run repairs it.
+    It exits 4 if anything is wrong, and marks each bad shard of a dataset so that the next encode run repairs it.
     """
     summary = verbs.verify(values["dataset"], values)
     return Result(summary, exit_code=0 if summary["ok"] else CheckError.exit_code)

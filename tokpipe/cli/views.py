@@ -1,5 +1,6 @@
 """What commands print for a person. Users' text goes out as text, never as markup or control codes."""
 
+import shlex
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -10,6 +11,8 @@ from rich.text import Text
 from tokpipe.audit.rendering.display import COLUMNS, MORE_COLUMNS, PREMIUM, Column, full_name, marks, ranked
 from tokpipe.cli.console import PlainConsole
 from tokpipe.log import counted, some
+from tokpipe.settings.exporting import Exporting
+from tokpipe.settings.recipe import as_flags
 from tokpipe.settings.sizes import format_size
 from tokpipe.text.showing import visible
 
@@ -95,23 +98,47 @@ def _print_facts(facts: dict[str, str]) -> None:
 
 
 def print_info(summary: dict[str, Any]) -> None:
-    """Print what a dataset holds and how it was made."""
+    """Print what a dataset or an export holds and how it was made."""
     tokenizer = summary["tokenizer"]
-    bos, eos = (_id_or_none(summary["recipe"][key]) for key in ("bos_id", "eos_id"))
+    facts = _export_facts(summary) if "format" in summary else _dataset_facts(summary)
+    facts["Tokenizer"] = f"{tokenizer['name']}, {tokenizer['vocab_size']:,} entries, {tokenizer['fingerprint']:.12}"
+    facts["Languages"] = f"{len(summary['languages']):,}; by tokens: {some(_token_shares(summary['languages']), 6)}"
+    if summary.get("update_unfinished"):
+        facts["Note"] = "A later run has not finished, so shards/ may hold more than the manifest lists."
+    _print_facts(facts)
+
+
+def _dataset_facts(summary: dict[str, Any]) -> dict[str, str]:
     records = "{read:,} read = {written:,} written + {empty:,} empty + {rejected:,} rejected"
-    facts = {
+    return {
         "Dataset": summary["path"],
         "Documents": f"{summary['documents']:,} ({format_size(summary['bytes'])} of text)",
-        "Tokens": f"{summary['tokens']:,} as {summary['dtype']}, with BOS {bos} and EOS {eos}",
+        "Tokens": _about_tokens(summary),
         "Shards": f"{summary['shards']:,} ({format_size(summary['stored_bytes'])})",
         "Records": records.format(**summary["records"]),
         "Input": f"{counted(summary['sources'], 'file')} in {summary['root']}",
-        "Tokenizer": f"{tokenizer['name']}, {tokenizer['vocab_size']:,} entries, {tokenizer['fingerprint']:.12}",
-        "Languages": f"{len(summary['languages']):,}; by tokens: {some(_token_shares(summary['languages']), 6)}",
     }
-    if summary["update_unfinished"]:
-        facts["Note"] = "A later run has not finished, so shards/ may hold more than the manifest lists."
-    _print_facts(facts)
+
+
+def _export_facts(summary: dict[str, Any]) -> dict[str, str]:
+    facts = {
+        "Export": f"{summary['path']} ({format_size(summary['stored_bytes'])})",
+        "Settings": shlex.join(as_flags(summary["recipe"], Exporting)),
+        "Tokens": _about_tokens(summary),
+    }
+    for split, title in (("train", "Training"), ("val", "Validation")):
+        totals = summary[split]
+        sizes = f"{counted(totals['documents'], 'document')}, {counted(totals['tokens'], 'token')}"
+        facts[title] = f"{sizes} in {counted(len(totals['files']), 'file')}" if totals["files"] else "none"
+    return facts
+
+
+def _about_tokens(summary: dict[str, Any]) -> str:
+    about = f"{summary['tokens']:,} as {summary['dtype']}"
+    recipe = summary["recipe"]
+    if "eos_id" not in recipe:  # of an export that an earlier release wrote
+        return about
+    return f"{about}, with BOS {_id_or_none(recipe['bos_id'])} and EOS {_id_or_none(recipe['eos_id'])}"
 
 
 def _id_or_none(token_id: int | None) -> str:

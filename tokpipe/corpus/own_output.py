@@ -10,7 +10,8 @@ from tokpipe.storage.owners import Owner
 _WHAT_IT_IS = {
     Owner.DATASET: "a dataset, which holds token ids and no text. `tokpipe info` gives its counts, and `report` and "
     "`export` take it",
-    Owner.EXPORT: "an export, which holds token ids and no text. A trainer reads it, and `tokpipe trace` takes it",
+    Owner.EXPORT: "an export, which holds token ids and no text. A trainer reads it, and `tokpipe info`, "
+    "`verify` and `trace` take it",
     Owner.TOKENIZER: "a tokenizer. Give it with -t",
     Owner.REPORT: "a report. `report --compare-to` takes it",
 }

@@ -261,6 +261,8 @@ def is_dataset(folder: Location) -> bool:
 def load_manifest(folder: Location) -> Manifest:
     """Read the manifest of a finished dataset."""
     if not (folder / MANIFEST).is_file():
+        if (folder / Owner.EXPORT.json_file).is_file():
+            raise UsageError(f"{folder} is an export, and this needs a dataset. Name the one that it was made from.")
         raise UsageError(
             f"{folder} is not a finished dataset: it has no {MANIFEST}. "
             "Check the path, or run the encode command again to finish it."

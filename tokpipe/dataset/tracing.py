@@ -23,6 +23,7 @@ class Found(NamedTuple):
 
     about: dict[str, Any]  # with at least id, lang, source, record, offset and tokens
     ids: NDArray[Any]
+    token: int | None  # the place in it of the token that was asked for
 
 
 def check_offset(offset: int, tokens: int, path: Location) -> None:
@@ -37,7 +38,6 @@ def describe_matches(
     *,
     root: str,
     document_id: str | None,
-    offset: int | None,
     path: Location,
 ) -> list[dict[str, Any]]:
     """Describe the documents that a search of `path` found, by an id or by a token's offset.
@@ -45,11 +45,11 @@ def describe_matches(
     `root` is the folder that the names of their sources start from.
     """
     matches = []
-    for about, ids in itertools.islice(found, MOST_MATCHES):
+    for about, ids, token in itertools.islice(found, MOST_MATCHES):
         source_path = about["source"] if root == STDIN else join(root, about["source"])
         match = about | {"path": source_path, "text": tokenizer.decode(ids)}
-        if offset is not None:
-            match |= _describe_token(ids, offset - about["offset"], tokenizer)
+        if token is not None:
+            match |= _describe_token(ids, token, tokenizer)
         matches.append(match)
     if not matches:
         raise UsageError(f"{path} has no document with the id {document_id!r}. Check the id.")

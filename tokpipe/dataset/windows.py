@@ -32,6 +32,7 @@ class Windows:
     def __init__(
         self,
         read_tokens: Callable[[int, int], NDArray[Any]],
+        trace_offset: Callable[[int], int],
         tokens: int,
         length: int,
         *,
@@ -49,6 +50,7 @@ class Windows:
         _check_whole_number("world_size", world_size, minimum=1)
         _check_whole_number("start", start)
         self._read_tokens = read_tokens
+        self._trace_offset = trace_offset
         self._length = length
         self._seeds = None if seed is None else (seed, epoch)
         self._window_count = tokens // length
@@ -74,7 +76,7 @@ class Windows:
     def offset(self, index: int) -> int:
         """Return the offset of a window's first token in the dataset, as `trace` takes it."""
         window, _ = self._find(index)
-        return window * self._length
+        return self._trace_offset(window * self._length)
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_pool": None}

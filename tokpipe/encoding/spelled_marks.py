@@ -49,12 +49,13 @@ def warn_of_doubled_marks(books: Books, recipe: Recipe, vocabulary: Vocabulary) 
     for kind, name, where in ((STARTS_WITH, "bos", "start"), (ENDS_WITH, "eos", "end")):
         token_id = recipe[f"{name}_id"]
         if sign := books.signs.get(f"{kind}{token_id}"):
+            remedy = f"Give --{name} none" if sign.times == books.written else "Take it out of the text"
             log.warning(
-                "The %s %s stands twice at the %s of %s, as in %s: the text has it already. Give --%s none.",
+                "The %s %s stands twice at the %s of %s, as in %s: the text has it already. %s.",
                 name.upper(),
                 vocabulary.text_of(token_id),
                 where,
                 counted(sign.times, "document"),
                 sign.source,
-                name,
+                remedy,
             )

@@ -3,13 +3,15 @@
 from collections.abc import Iterator
 from typing import BinaryIO
 
+import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from tokpipe.storage.locations import Location
 
 INDEX_SCHEMA = pa.schema(
     {
-        "offset": pa.int64(),  # the tokens before the document, in its split
+        "offset": pa.int64(),  # the places before the document in its split, but for the padding of earlier files
         "tokens": pa.int32(),
         "id": pa.string(),
         "lang": pa.string(),
@@ -17,20 +19,32 @@ INDEX_SCHEMA = pa.schema(
         "record": pa.int64(),
     }
 )
+# Best-fit packing stores a document's last sequence apart from the whole rows before it.
+REST_OFFSET = "rest_offset"
+BEST_FIT_INDEX_SCHEMA = INDEX_SCHEMA.append(pa.field(REST_OFFSET, pa.int64()))
+
+
+def head_lengths(lengths: NDArray[np.int64], row_length: int) -> NDArray[np.int64]:
+    """Return how many tokens of each document come before its rest."""
+    return (lengths - 1) // row_length * row_length
 
 
 def index_name(split: str, number: int) -> str:
     return f"index/{split}_{number:05}.arrow"
 
 
-def index_writer(file: BinaryIO) -> pa.ipc.RecordBatchFileWriter:
+def index_writer(file: BinaryIO, schema: pa.Schema) -> pa.ipc.RecordBatchFileWriter:
     options = pa.ipc.IpcWriteOptions(compression="zstd", use_threads=False)
-    return pa.ipc.new_file(file, INDEX_SCHEMA, options=options)
+    return pa.ipc.new_file(file, schema, options=options)
 
 
-def read_index(path: Location) -> Iterator[pa.Table]:
-    """Yield the rows of an index file, a batch at a time."""
+def read_index(path: Location, padded_before: int = 0, first_batch: int = 0) -> Iterator[pa.Table]:
+    """Yield the rows of an index file, a batch at a time. The padding of earlier files is added to their offsets."""
     with path.open("rb") as file:
         reader = pa.ipc.open_file(file, options=pa.ipc.IpcReadOptions(use_threads=False))
-        for k in range(reader.num_record_batches):
-            yield pa.table(reader.get_batch(k))
+        for number in range(first_batch, reader.num_record_batches):
+            batch = reader.get_batch(number)
+            columns = dict(zip(batch.column_names, batch.columns, strict=True))
+            for name in columns.keys() & {"offset", REST_OFFSET}:
+                columns[name] = columns[name].to_numpy() + padded_before
+            yield pa.table(columns)

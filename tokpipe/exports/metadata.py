@@ -1,7 +1,8 @@
 """export.json: what an export holds, and how it was made. It is written last."""
 
 import json
-from typing import Any, TypedDict
+from collections.abc import Iterator
+from typing import Any, NotRequired, TypedDict
 
 from tokpipe.errors import InputError, UsageError
 from tokpipe.settings.recipe import Recipe
@@ -10,7 +11,8 @@ from tokpipe.storage.owners import Owner
 
 METADATA_FILE = Owner.EXPORT.json_file
 FORMAT = Owner.EXPORT.format_name
-FORMAT_VERSION = 1
+FIRST_VERSION = 1
+BEST_FIT_VERSION = 2  # only such an export has it, so that earlier releases can read the others
 
 
 class DataFileMetadata(TypedDict):
@@ -19,6 +21,7 @@ class DataFileMetadata(TypedDict):
     file: str
     offset: int
     tokens: int
+    padded: NotRequired[int]  # places between its tokens, which count towards later offsets
 
 
 class IndexFileMetadata(TypedDict):
@@ -26,6 +29,14 @@ class IndexFileMetadata(TypedDict):
 
     file: str
     offset: int
+    padded_before: NotRequired[int]  # in earlier data files. Its writer could not know it, so its own offsets lack it
+
+
+class Checksum(TypedDict):
+    """The checksum of a range of a file's bytes, which follows the range before."""
+
+    size: int
+    xxh3: str
 
 
 class SplitMetadata(TypedDict):
@@ -33,7 +44,7 @@ class SplitMetadata(TypedDict):
 
     documents: int
     tokens: int  # without those that were padded or dropped
-    padded: int  # tokens that fill the last row
+    padded: int  # tokens that fill short rows
     dropped: int  # tokens of a last row that was left out
     files: list[DataFileMetadata]
     index: list[IndexFileMetadata]
@@ -52,7 +63,16 @@ class ExportMetadata(TypedDict):
     dtype: str
     languages: dict[str, dict[str, Any]]
     splits: dict[str, SplitMetadata]
-    sizes: dict[str, int]  # in bytes, of every other file of the export
+    sizes: dict[str, int]  # in bytes, of every other file of the export, but for its card
+    # The first release did not write these.
+    tokenizer: NotRequired[dict[str, Any]]  # as the dataset's manifest describes it
+    bos_id: NotRequired[int | None]  # that encoding gave each document
+    eos_id: NotRequired[int | None]
+    checksums: NotRequired[dict[str, list[Checksum]]]  # of the files in `sizes`
+
+
+def places_of(file: DataFileMetadata) -> int:
+    return file["tokens"] + file.get("padded", 0)
 
 
 def read_metadata(folder: Location) -> ExportMetadata:
@@ -61,8 +81,10 @@ def read_metadata(folder: Location) -> ExportMetadata:
         metadata: ExportMetadata = json.loads(path.read_bytes())
         if metadata["format"] != FORMAT:
             raise ValueError("it has another format")
-        if metadata["format_version"] > FORMAT_VERSION:
+        if metadata["format_version"] > BEST_FIT_VERSION:
             raise UsageError(f"{path} has format version {metadata['format_version']}. Upgrade tokpipe to read it.")
+        if not metadata.keys() >= ExportMetadata.__required_keys__:
+            raise ValueError("it lacks a key")
     except (ValueError, KeyError, TypeError):
         raise InputError(f"{path} is damaged, or is not tokpipe's. Remove it and export again.") from None
     return metadata
@@ -72,10 +94,9 @@ def has_metadata(folder: Location) -> bool:
     return (folder / METADATA_FILE).is_file()
 
 
-def first_changed_file(folder: Location, metadata: ExportMetadata) -> Location | None:
-    """Return a file of the export that is missing or has another size than was recorded, if there is one."""
+def changed_files(folder: Location, metadata: ExportMetadata) -> Iterator[str]:
+    """Yield the names of an export's files that are missing or have another size than was recorded."""
     for name, size in metadata["sizes"].items():
         path = folder / name
         if not path.is_file() or path.stat().st_size != size:
-            return path
-    return None
+            yield name

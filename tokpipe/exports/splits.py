@@ -7,6 +7,7 @@ from pathlib import Path
 
 from tokpipe.errors import InputError
 from tokpipe.exports.census import Census
+from tokpipe.exports.checksums import Staged
 from tokpipe.exports.formats.base import DataFile, Format
 from tokpipe.exports.index import index_name
 from tokpipe.exports.metadata import DataFileMetadata, IndexFileMetadata, SplitMetadata
@@ -15,7 +16,7 @@ from tokpipe.exports.shuffle import shuffled
 from tokpipe.exports.stretches import Stretch, cut_stretches, dropped_with, file_bounds, last_stretch, portion_bounds
 from tokpipe.exports.writing import CompanionTask, WrittenStretch, write_companion, write_stretch
 from tokpipe.settings import Resources
-from tokpipe.storage.locations import Location, Url
+from tokpipe.storage.locations import Url
 from tokpipe.storage.output import Output
 from tokpipe.storage.transfers import LARGEST_OBJECT, too_large
 from tokpipe.workers.executor import map_tasks
@@ -30,7 +31,7 @@ class SplitExporter:
     shuffle_seed: int | None
     output: Output
     resources: Resources
-    staged: dict[str, Location] = field(default_factory=dict)  # the files so far, by the names that they will have
+    staged: dict[str, Staged] = field(default_factory=dict)  # the files so far, by the names that they will have
 
     def export(self, split: str) -> SplitMetadata:
         """Add a split's files to `staged`, and return what export.json says of them."""
@@ -49,7 +50,7 @@ class SplitExporter:
         return SplitMetadata(
             documents=sum(stretch.documents for stretch in written),
             tokens=tokens,
-            padded=-tokens % self.format.row_length,
+            padded=-tokens % self.format.row_length + sum(stretch.padded for stretch in written),
             dropped=dropped,
             files=self._stage_data_files(split, written),
             index=self._stage_index_files(split, written),
@@ -95,16 +96,21 @@ class SplitExporter:
         """Name the data files, and write their companions."""
         listed = []
         files = {}
+        padded_before = 0
         for number, (path, group) in enumerate(itertools.groupby(written, lambda stretch: stretch.data_file)):
             stretches = list(group)
             name = self.format.file_name.format(split=split, number=number)
-            self.staged[name] = path
+            self.staged[name] = Staged(path, [stretch.checksum for stretch in stretches])
             files[name] = DataFile(
                 documents=sum(stretch.documents for stretch in stretches),
                 tokens=sum(stretch.tokens for stretch in stretches),
-                index_files=[stretch.index_file for stretch in stretches],
+                index_files=[stretch.index_file.path for stretch in stretches],
             )
-            listed.append(DataFileMetadata(file=name, offset=stretches[0].offset, tokens=files[name].tokens))
+            file = DataFileMetadata(file=name, offset=stretches[0].offset + padded_before, tokens=files[name].tokens)
+            if padded := sum(stretch.padded for stretch in stretches):
+                file["padded"] = padded
+            listed.append(file)
+            padded_before += padded
         self._stage_companions(split, files)
         return listed
 
@@ -115,16 +121,21 @@ class SplitExporter:
             for suffix in self.format.companions():
                 tasks.append(CompanionTask(stem + suffix, suffix, file))
         write = functools.partial(write_companion, self.output, self.format)
-        paths = dict(map_tasks(f"Indexing {split}", write, tasks, self.resources))
+        companions = dict(map_tasks(f"Indexing {split}", write, tasks, self.resources))
         for number, task in enumerate(tasks):
-            self.staged[task.name] = paths[number]
+            self.staged[task.name] = companions[number]
 
     def _stage_index_files(self, split: str, written: list[WrittenStretch]) -> list[IndexFileMetadata]:
         """Name the index files of the stretches in which a document starts."""
         listed: list[IndexFileMetadata] = []
+        padded_before = 0
         for stretch in written:
             if stretch.documents:
                 name = index_name(split, number=len(listed))
                 self.staged[name] = stretch.index_file
-                listed.append(IndexFileMetadata(file=name, offset=stretch.offset))
+                file = IndexFileMetadata(file=name, offset=stretch.offset + padded_before)
+                if padded_before:
+                    file["padded_before"] = padded_before
+                listed.append(file)
+            padded_before += stretch.padded
         return listed

@@ -3,35 +3,42 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from tokpipe.dataset.card import publish_card, remove_card
 from tokpipe.dataset.folder import MANIFEST, REPORT, REPORT_JSON, SHARDS, TOKENIZER
 from tokpipe.dataset.manifest import Manifest, is_dataset, load_sound_manifest
-from tokpipe.dataset.stored_tokenizer import dataset_tokenizer
-from tokpipe.errors import UsageError
+from tokpipe.dataset.stored_tokenizer import dataset_tokenizer, marks_of
+from tokpipe.errors import InputError, UsageError
 from tokpipe.exports.census import take_census
+from tokpipe.exports.checksums import Staged, checksum_of
+from tokpipe.exports.describe import export_card, split_summaries
 from tokpipe.exports.formats import FORMATS
 from tokpipe.exports.formats.base import Format, Request
+from tokpipe.exports.handover import instructions, log_splits, warn_of_stale_caches
 from tokpipe.exports.metadata import (
+    BEST_FIT_VERSION,
+    FIRST_VERSION,
     FORMAT,
-    FORMAT_VERSION,
     METADATA_FILE,
     ExportMetadata,
-    first_changed_file,
+    changed_files,
     has_metadata,
     read_metadata,
 )
 from tokpipe.exports.selection import SPLITS, TRAIN, VAL
 from tokpipe.exports.splits import SplitExporter
-from tokpipe.log import counted, log
+from tokpipe.exports.verify import file_problems
+from tokpipe.log import log
 from tokpipe.settings import Resources
 from tokpipe.settings.access import plain_text
-from tokpipe.settings.exporting import Exporting
+from tokpipe.settings.exporting import BEST_FIT, Exporting
 from tokpipe.settings.recipe import Recipe, differences, recipe_of
-from tokpipe.storage.locations import Location, full_path
+from tokpipe.storage.locations import Location
 from tokpipe.storage.output import Output
 from tokpipe.storage.owners import Owner, metadata_bytes
 from tokpipe.tokenizer import Tokenizer, engine_of
+from tokpipe.tokenizer.describing import Marks
 from tokpipe.tokenizer.file_names import TOKENIZER_JSON
-from tokpipe.tokenizer.saving import portable_files
+from tokpipe.tokenizer.saving import portable_files, same_content
 from tokpipe.version import __version__
 
 _OTHER_RESULTS = {MANIFEST, TOKENIZER_JSON, REPORT_JSON}  # the files that mark a folder as another verb's
@@ -42,6 +49,8 @@ class _Setup(NamedTuple):
 
     manifest: Manifest
     tokenizer: Tokenizer
+    marks: Marks
+    tokenizer_files: dict[str, bytes]  # by their names in the export
     format: Format
     recipe: Recipe
 
@@ -67,7 +76,8 @@ class ExportRun:
             is_written = metadata is None
             if metadata is None:
                 metadata = self._export(output, setup)
-        self._log_outcome(metadata, setup.format, is_written)
+            _publish_card(output, metadata, setup)
+        self._log_outcome(metadata, setup, is_written)
         return self._summary(metadata, is_written)
 
     def _set_up(self) -> _Setup:
@@ -81,7 +91,10 @@ class ExportRun:
         )
         export_format = FORMATS[self.settings.format](request)
         recipe = recipe_of(self.settings) | {"tokenizer": manifest.tokenizer["fingerprint"]}
-        return _Setup(manifest, tokenizer, export_format, recipe)
+        marks = marks_of(manifest)
+        saved = portable_files(engine_of(tokenizer), marks)
+        tokenizer_files = {f"{TOKENIZER}/{name}": content for name, content in saved.items()}
+        return _Setup(manifest, tokenizer, marks, tokenizer_files, export_format, recipe)
 
     def _up_to_date_metadata(self, output: Output, setup: _Setup) -> ExportMetadata | None:
         """Return the metadata of the export in the folder, if this run would only write the same again."""
@@ -99,9 +112,20 @@ class ExportRun:
             and metadata["dataset"] == setup.manifest.content_digest()
             and metadata["source_root"] == setup.manifest.root
             and metadata["tokenizer_name"] == setup.format.tokenizer_name
-            and first_changed_file(self.folder, metadata) is None
+            and self._has_its_files(metadata, setup)
         )
         return metadata if is_up_to_date else None
+
+    def _has_its_files(self, metadata: ExportMetadata, setup: _Setup) -> bool:
+        """Return whether an export's files are as they should be. Only --overwrite has all of them read for that."""
+        if "checksums" not in metadata:  # an earlier release wrote it, and it stays so unless the user asks
+            return not self.settings.overwrite and not any(changed_files(self.folder, metadata))
+        for name, content in setup.tokenizer_files.items():
+            if metadata["checksums"].get(name) != [checksum_of(content)]:
+                return False
+        if self.settings.overwrite:
+            return not file_problems(self.folder, metadata, self.resources)
+        return not any(changed_files(self.folder, metadata))
 
     def _earlier_metadata(self, output: Output) -> ExportMetadata | None:
         """Check that the folder may be written to, and return the metadata of the export that it holds, if any."""
@@ -111,18 +135,22 @@ class ExportRun:
         output.refuse_foreign([METADATA_FILE])
         if not has_metadata(self.folder):
             return None
-        metadata = read_metadata(self.folder)
+        try:
+            metadata = read_metadata(self.folder)
+        except InputError:
+            if self.settings.overwrite:
+                return None
+            raise
         output.adopt(METADATA_FILE, FORMAT, metadata["sizes"])
         return metadata
 
     def _export(self, output: Output, setup: _Setup) -> ExportMetadata:
         """Write every file out of sight, then put them in the place of any earlier export."""
         census = take_census(self.dataset, setup.manifest, self.settings, self.resources)
-        saved = portable_files(engine_of(setup.tokenizer))
-        tokenizer_files = {f"{TOKENIZER}/{name}": content for name, content in saved.items()}
         # The other names are not known yet, but a refusal of these need not wait for the work to be done.
-        output.refuse_foreign([*tokenizer_files, setup.format.file_name.format(split=TRAIN, number=0)])
+        output.refuse_foreign([*setup.tokenizer_files, setup.format.file_name.format(split=TRAIN, number=0)])
 
+        setup.format.load_kernels()
         exporter = SplitExporter(census, setup.format, self.settings.shuffle, output, self.resources)
         splits = {split: exporter.export(split) for split in SPLITS}
         if not splits[TRAIN]["files"]:
@@ -130,10 +158,12 @@ class ExportRun:
                 "Nothing is left to train on. Check --only-lang, --tokens, --validation and --length. "
                 + _WHOLE_DOCUMENTS
             )
-        staged = exporter.staged | {name: output.stage(content) for name, content in tokenizer_files.items()}
+        staged = exporter.staged
+        for name, content in setup.tokenizer_files.items():
+            staged[name] = Staged(output.stage(content), [checksum_of(content)])
         metadata = ExportMetadata(
             format=FORMAT,
-            format_version=FORMAT_VERSION,
+            format_version=BEST_FIT_VERSION if self.settings.pack == BEST_FIT else FIRST_VERSION,
             tokpipe=__version__,
             recipe=setup.recipe,
             dataset=setup.manifest.content_digest(),
@@ -142,36 +172,55 @@ class ExportRun:
             dtype=setup.format.dtype.name,
             languages=census.languages(),
             splits=splits,
-            sizes={name: path.stat().st_size for name, path in staged.items()},
+            sizes={name: file.path.stat().st_size for name, file in staged.items()},
+            tokenizer=setup.manifest.tokenizer,
+            bos_id=setup.manifest.recipe["bos_id"],
+            eos_id=setup.manifest.recipe["eos_id"],
+            checksums={name: file.checksums for name, file in staged.items()},
         )
-        staged[METADATA_FILE] = output.stage(metadata_bytes(metadata))  # last, since it vouches for the others
-        output.replace_all(staged)
+        paths = {name: file.path for name, file in staged.items()}
+        paths[METADATA_FILE] = output.stage(metadata_bytes(metadata))  # last, since it vouches for the others
+        output.replace_all(paths)
         return metadata
 
-    def _log_outcome(self, metadata: ExportMetadata, export_format: Format, is_written: bool) -> None:
-        for split, totals in metadata["splits"].items():
-            if totals["files"] or totals["dropped"]:
-                documents = counted(totals["documents"], "document")
-                tokens = counted(totals["tokens"], "token")
-                files = counted(len(totals["files"]), "file")
-                log.info("%s: %s, %s in %s%s", split, documents, tokens, files, export_format.remark(totals))
-        wants_validation = self.settings.validation > 0 or export_format.trainer_needs_validation
+    def _log_outcome(self, metadata: ExportMetadata, setup: _Setup, is_written: bool) -> None:
+        log_splits(metadata, setup.format)
+        wants_validation = self.settings.validation > 0 or setup.format.trainer_needs_validation
         if wants_validation and not metadata["splits"][VAL]["files"]:
             log.warning("There is no validation file. For one, give --validation a larger share. %s", _WHOLE_DOCUMENTS)
         if self.settings.mix and self.settings.shuffle is None:
             log.warning("The languages stand in the dataset's order. --shuffle SEED would interleave them.")
-        hint = export_format.hint.format(folder=full_path(self.folder), dtype=metadata["dtype"])
-        state = "" if is_written else " (up to date)"
-        log.info("Export: %s%s. To train on it: %s", self.folder, state, hint)
+        warn_of_stale_caches(self.folder, metadata, setup.format)
+        if flaw := self._flaw_of_earlier_release(metadata, setup):
+            log.warning("An earlier release wrote %s, and %s. --overwrite writes it anew.", self.folder, flaw)
+            log.info("Export: %s (kept)", self.folder)
+            return
+        log.info("Export: %s%s. To train on it:", self.folder, "" if is_written else " (up to date)")
+        for line in instructions(self.folder, metadata, setup.format, setup.tokenizer, setup.marks):
+            log.info("%s", line)
+
+    def _flaw_of_earlier_release(self, metadata: ExportMetadata, setup: _Setup) -> str | None:
+        if "checksums" in metadata:
+            return None
+        if setup.format.about_rows:
+            return "it has no card for load_dataset, and no labels for its padding"
+        if not all(same_content(self.folder / name, content) for name, content in setup.tokenizer_files.items()):
+            return "its tokenizer's configuration may not describe the data"
+        return None
 
     def _summary(self, metadata: ExportMetadata, is_written: bool) -> dict[str, Any]:
-        summary: dict[str, Any] = {
+        return {
             "output": plain_text(self.folder),
             "format": self.settings.format,
             "written": is_written,
             "dtype": metadata["dtype"],
             "languages": metadata["languages"],
+            **split_summaries(metadata),
         }
-        for split, totals in metadata["splits"].items():
-            summary[split] = {name: value for name, value in totals.items() if name != "index"}
-        return summary
+
+
+def _publish_card(output: Output, metadata: ExportMetadata, setup: _Setup) -> None:
+    if setup.format.about_rows and "checksums" in metadata:
+        publish_card(output, export_card(metadata, setup.format.about_rows, setup.tokenizer, setup.marks))
+    else:
+        remove_card(output)

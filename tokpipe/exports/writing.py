@@ -8,8 +8,11 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from tokpipe.dataset.lists import bounds_of, flat_values
-from tokpipe.exports.formats.base import DataFile, Format, TokenBatch
+from tokpipe.exports.checksums import ChecksumWriter, Staged, with_checksum
+from tokpipe.exports.excerpts import Excerpt, TokenBatch
+from tokpipe.exports.formats.base import DataFile, Format
 from tokpipe.exports.index import INDEX_SCHEMA, index_writer
+from tokpipe.exports.metadata import Checksum
 from tokpipe.exports.portions import tables_of, token_column_names
 from tokpipe.exports.stretches import Stretch
 from tokpipe.storage.files import sync
@@ -21,19 +24,12 @@ class WrittenStretch(NamedTuple):
     """What was written for a stretch. Where documents are kept whole, it starts and ends where documents do."""
 
     data_file: Location
-    index_file: Location
-    offset: int
+    checksum: Checksum  # of what it wrote there
+    index_file: Staged
+    offset: int  # in tokens alone
     tokens: int
+    padded: int  # between its tokens
     documents: int  # that start in it
-
-
-class _Excerpt(NamedTuple):
-    """As much of one table as belongs to a stretch."""
-
-    offset: int
-    tokens: int
-    batch: TokenBatch
-    index_rows: pa.Table  # of the documents that start in it
 
 
 def write_stretch(output: Output, export_format: Format, stretch: Stretch) -> WrittenStretch:
@@ -42,27 +38,38 @@ def write_stretch(output: Output, export_format: Format, stretch: Stretch) -> Wr
     index_path = output.private_path()
     offset = stretch.end
     tokens = 0
+    padded = 0
     documents = 0
     with data_path.open("r+b" if stretch.shared_file else "wb") as data_file:
         if stretch.shared_file:
             data_file.seek(stretch.start * export_format.dtype.itemsize)
+        checked_file = ChecksumWriter(data_file)
         with (
-            export_format.writer(data_file, stretch.tokens) as write,
+            export_format.writer(checked_file, stretch.tokens) as write,
             index_path.open("wb") as index_file,
-            index_writer(index_file) as index,
+            index_writer(index_file, export_format.index_schema) as index,
         ):
-            for excerpt in _excerpts(stretch, export_format):
+            for excerpt in export_format.arranged(_excerpts(stretch, export_format)):
                 write(excerpt.batch)
                 index.write_table(excerpt.index_rows)
                 offset = min(offset, excerpt.offset)
                 tokens += excerpt.tokens
+                padded += excerpt.padding
                 documents += len(excerpt.index_rows)
     sync(data_path)
     sync(index_path)
-    return WrittenStretch(data_path, index_path, offset=offset, tokens=tokens, documents=documents)
+    return WrittenStretch(
+        data_file=data_path,
+        checksum=checked_file.checksum(),
+        index_file=with_checksum(index_path),
+        offset=offset,
+        tokens=tokens,
+        padded=padded,
+        documents=documents,
+    )
 
 
-def _excerpts(stretch: Stretch, export_format: Format) -> Iterator[_Excerpt]:
+def _excerpts(stretch: Stretch, export_format: Format) -> Iterator[Excerpt]:
     """Yield the tokens of a stretch, table by table."""
     table_start = stretch.portions_start
     for table in tables_of(stretch.portions):
@@ -77,7 +84,7 @@ def _excerpts(stretch: Stretch, export_format: Format) -> Iterator[_Excerpt]:
 
 def _excerpt(
     table: pa.Table, document_bounds: NDArray[np.int64], stretch: Stretch, export_format: Format
-) -> _Excerpt | None:
+) -> Excerpt | None:
     """Cut a stretch's tokens out of a table, if it has any. `document_bounds` are offsets in the split."""
     table_start = int(document_bounds[0])
     document_starts = document_bounds[:-1]
@@ -97,7 +104,7 @@ def _excerpt(
     columns = {name: values[start - table_start : end - table_start] for name, values in whole_columns.items()}
     batch = TokenBatch(columns, document_starts=document_starts[first_row:stop_row] - start)
     index_rows = table.add_column(0, "offset", [document_starts]).select(INDEX_SCHEMA.names)
-    return _Excerpt(start, end - start, batch, index_rows.slice(first_row, stop_row - first_row))
+    return Excerpt(start, end - start, batch, index_rows.slice(first_row, stop_row - first_row))
 
 
 class CompanionTask(NamedTuple):
@@ -111,7 +118,7 @@ class CompanionTask(NamedTuple):
         return self.name
 
 
-def write_companion(output: Output, export_format: Format, task: CompanionTask) -> Location:
-    """Write a companion file in the scratch folder, and return its path."""
+def write_companion(output: Output, export_format: Format, task: CompanionTask) -> Staged:
+    """Write a companion file in the scratch folder."""
     make_content = export_format.companions()[task.suffix]
-    return output.stage(make_content(task.data_file))
+    return with_checksum(output.stage(make_content(task.data_file)))

@@ -14,6 +14,7 @@ from tokpipe.settings.fields import (
     Kind,
     Settings,
     choice,
+    definitions,
     flag_name,
     integer,
     path,
@@ -28,8 +29,10 @@ FORMAT_SETTINGS = {
     "llmc": ("file_tokens",),
     "datatrove": ("file_tokens", "tokenizer_name"),
     "olmo": ("file_tokens",),
-    "packed": ("file_tokens", "length", "pad"),
+    "packed": ("file_tokens", "length", "pack", "pad"),
+    "hf": ("file_tokens",),
 }
+BEST_FIT = "best-fit"
 FILE_TOKENS = 100_000_000  # by default, in a format that has several files
 MOST_TOKENS = 1 << 62
 
@@ -68,15 +71,23 @@ class Exporting(Settings):
     only_lang: tuple[str, ...] = setting(text("LABEL", many=True), "Take only this language; repeatable.", ())
     mix: tuple[tuple[str, float], ...] = setting(WEIGHTS, "Take these languages, with tokens in these ratios.", ())
     tokens: int | None = setting(TOKEN_COUNT, "Training tokens in all; documents are repeated if need be.", None)
-    seed: int = setting(SEED, "Seed that draws documents for --mix and --tokens.", 0)
+    seed: int = setting(SEED, "Seed that draws documents for --mix and --tokens, and orders best-fit rows.", 0)
     length: int | None = setting(integer(1, 1 << 26), "Tokens in a packed row.", None)
-    pad: str | None = setting(text("TOKEN|none"), "Fills the last packed row; none drops it. Default: EOS.", None)
+    pack: str = setting(
+        choice("stream", BEST_FIT),
+        "best-fit splits no document that fits in a packed row.",
+        "stream",
+        only_if_used=True,
+    )
+    pad: str | None = setting(
+        text("TOKEN|none"), "Fills short packed rows; none drops a stream's last row. Default: EOS.", None
+    )
     file_tokens: int | None = setting(
         TOKEN_COUNT, f"Tokens in a file, where there are several. Default: {FILE_TOKENS // 10**6}M.", None
     )
     tokenizer_name: str | None = setting(text("NAME"), "For datatrove's metadata. Default: the copy's path.", None)
     overwrite: bool = setting(
-        FLAG, "Replace the export if the tokenizer or a setting has changed.", False, in_recipe=False
+        FLAG, "Replace the export if it is damaged, or the tokenizer or a setting has changed.", False, in_recipe=False
     )
 
     def check(self) -> None:
@@ -85,9 +96,10 @@ class Exporting(Settings):
         taken = FORMAT_SETTINGS[self.format]
         if "length" in taken and not self.length:
             raise UsageError(f"--format {self.format} needs --length, the tokens in a row.")
-        for name in self.names():
+        for definition in definitions(Exporting):
+            name = definition.name
             is_particular = any(name in names for names in FORMAT_SETTINGS.values())
-            if is_particular and name not in taken and getattr(self, name):
+            if is_particular and name not in taken and getattr(self, name) != definition.default:
                 raise UsageError(f"{flag_name(name)} does not apply to --format {self.format}. Leave it out.")
 
 

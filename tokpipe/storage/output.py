@@ -257,7 +257,7 @@ class Output:
     def write_stamp(self, made_from: object, names: Iterable[str]) -> None:
         """Note a hash of `made_from`, which is anything that JSON can hold, and the sizes of the named files."""
         sizes = {name: (self.root / name).stat().st_size for name in names}
-        stamp = {"made_from": _hash(made_from), "sizes": sizes}
+        stamp = {"made_from": hash_of(made_from), "sizes": sizes}
         self.move_into_place(self.stage(json.dumps(stamp).encode()), self._stamp_name)
 
     def stamp_matches(self, made_from: object) -> bool:
@@ -267,7 +267,7 @@ class Output:
             is_whole = all((self.root / name).stat().st_size == size for name, size in stamp["sizes"].items())
         except (OSError, ValueError):
             return False
-        return is_whole and stamp["made_from"] == _hash(made_from)
+        return is_whole and stamp["made_from"] == hash_of(made_from)
 
     @property
     def _stamp_name(self) -> str:
@@ -286,5 +286,6 @@ def _as_buffers(content: Content) -> Iterable[bytes]:
     return [content] if isinstance(content, bytes) else content
 
 
-def _hash(value: object) -> str:
+def hash_of(value: object) -> str:
+    """Return a hash of anything that JSON can hold."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()

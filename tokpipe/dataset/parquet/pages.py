@@ -18,6 +18,7 @@ from tokpipe.dataset.parquet.thrift import varint
 
 PAGE_VALUES = 1 << 18  # at most, in a page of lists
 INDEX_BITS = 16  # of an index into the dictionary
+_WIDEST_SIGNED_RANGE = 1 << 21  # which holds the labels of any vocabulary. Numbering takes a table as long
 _STORED_BYTES = 4  # Parquet has no narrower integer
 _DEFINED = b"\1"  # the definition level of a value that is not null, outside a list
 
@@ -97,11 +98,21 @@ def _list_pages(lists: pa.Array) -> Iterator[Page]:
 
 
 def _dictionary_of(values: NDArray[Any]) -> _Dictionary | None:
-    """Number the distinct values. Return None if there are none, if there are too many, or if they are signed."""
+    """Number the distinct values. Return None if there are none, if there are too many, or if they lie far apart."""
+    if values.dtype.kind == "u":
+        return _number_unsigned(values)
+    lowest = int(values.min(initial=0))
+    if int(values.max(initial=0)) - lowest > _WIDEST_SIGNED_RANGE:
+        return None
+    dictionary = _number_unsigned(np.subtract(values, lowest, dtype=np.int32).view(np.uint32))
+    if dictionary is None:
+        return None
+    return dictionary._replace(values=(dictionary.values.view(np.int32) + lowest).view(np.uint32))
+
+
+def _number_unsigned(values: NDArray[Any]) -> _Dictionary | None:
     from tokpipe.kernels.parquet.pages import number_as_met  # which reading does not need
 
-    if values.dtype.kind != "u":
-        return None
     possible_values = 1 << 16 if values.itemsize <= 2 else int(values.max(initial=0)) + 1
     index_by_value = np.full(possible_values, -1, np.int32)
     distinct = np.empty(1 << INDEX_BITS, np.uint32)

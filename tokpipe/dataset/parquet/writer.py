@@ -6,7 +6,7 @@ old as Parquet, so every reader has it.
 """
 
 from collections.abc import Mapping, Sequence
-from typing import Protocol
+from typing import Any, Protocol
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -39,7 +39,7 @@ _COMPRESSION = zstandard.ZstdCompressionParameters.from_level(1, min_match=7, ha
 
 
 class Writable(Protocol):
-    def write(self, content: bytes, /) -> int: ...
+    def write(self, content: Any, /) -> int: ...
 
 
 class Writer:

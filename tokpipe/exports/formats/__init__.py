@@ -2,6 +2,7 @@
 
 from tokpipe.exports.formats.base import Format
 from tokpipe.exports.formats.datatrove import Datatrove
+from tokpipe.exports.formats.hf import HuggingFace
 from tokpipe.exports.formats.llmc import LlmC
 from tokpipe.exports.formats.megatron import Megatron
 from tokpipe.exports.formats.nanogpt import NanoGpt
@@ -15,4 +16,5 @@ FORMATS: dict[str, type[Format]] = {
     "datatrove": Datatrove,
     "olmo": Olmo,
     "packed": Packed,
+    "hf": HuggingFace,
 }

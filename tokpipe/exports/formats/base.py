@@ -1,6 +1,7 @@
 """What an export asks of a format. The defaults give numbered files of bare ids. All numbers are little-endian."""
 
 import contextlib
+import json
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, BinaryIO, NamedTuple
@@ -10,16 +11,16 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from tokpipe.dataset.layout import INPUT_IDS
-from tokpipe.exports.index import read_index
+from tokpipe.dataset.parquet.writer import Writable
+from tokpipe.exports.excerpts import Excerpt, FlatColumns, TokenBatch
+from tokpipe.exports.index import INDEX_SCHEMA, read_index
 from tokpipe.exports.metadata import SplitMetadata
 from tokpipe.settings.exporting import FILE_TOKENS, Exporting
-from tokpipe.settings.recipe import Recipe
 from tokpipe.storage.locations import Location
 from tokpipe.tokenizer import Tokenizer
+from tokpipe.tokenizer.describing import Marks
 
 NARROW_DTYPE = np.dtype("<u2")  # every format stores ids so, if all of the tokenizer's fit
-
-FlatColumns = dict[str, NDArray[Any]]  # by the name of a token column, its values with the documents end to end
 
 
 class Request(NamedTuple):
@@ -32,11 +33,22 @@ class Request(NamedTuple):
     eos_id: int | None  # that ends each
 
 
-class TokenBatch(NamedTuple):
-    """Consecutive tokens on their way into a file."""
+class Finished(NamedTuple):
+    """A finished export, as far as its trainer must be told of it."""
 
-    columns: FlatColumns  # every token column of the dataset, all of one length
-    document_starts: NDArray[np.int64]  # the places among these tokens where a document begins
+    folder: str  # in full
+    files: Mapping[str, list[str]]  # the names of the data files, by split
+    vocab_size: int
+    marks: Marks
+    has_pad_token: bool
+
+    def path(self, name: str) -> str:
+        return f"{self.folder}/{name}"
+
+
+def quoted(text: str) -> str:
+    """Return a text as a string of Python or of YAML."""
+    return json.dumps(text, ensure_ascii=False)
 
 
 WriteBatch = Callable[[TokenBatch], object]
@@ -78,14 +90,15 @@ MakeCompanion = Callable[[DataFile], Iterable[bytes]]
 class Format:
     """A trainer's way to store tokens, set up for one export. It is sent to the workers, so it keeps no tokenizer.
 
-    A subclass sets `file_name` and `hint`, and overrides what else is particular to it. Its `__init__` raises
-    UsageError for a request that the format cannot meet.
+    A subclass has a `file_name` and `instructions`, and overrides what else is particular to it. Its `__init__`
+    raises UsageError for a request that the format cannot meet.
     """
 
     # A data file's name, with the fields {split} and {number}. It starts with the split, by which a listing knows it.
     file_name: str
-    # A line for the trainer's configuration, with the fields {folder} and {dtype}.
-    hint: str
+    # What a row is, for the card of a format that Hugging Face's `datasets` can load.
+    about_rows: str | None = None
+    index_schema: pa.Schema = INDEX_SCHEMA
     # The type of ids, if some are past 65,535.
     wide_dtype = "<u4"
     # About how many tokens go into a file, unless --file-tokens is given. None asks for one file for each split.
@@ -108,12 +121,32 @@ class Format:
         if request.settings.file_tokens:
             self.file_tokens = request.settings.file_tokens
 
+    def instructions(self, export: Finished) -> list[str]:
+        """Return the lines to paste into the trainer's configuration. A remark among them starts with #."""
+        raise NotImplementedError
+
+    def cache_folders(self, data_file: str) -> list[str]:
+        """Return the folders in which the trainer keeps what it has worked out from a data file."""
+        return []
+
+    def load_kernels(self) -> None:
+        """Load the kernels that writing calls, so that workers that are forked later have them."""
+
+    @classmethod
+    def stored_marks(cls, bos_id: int | None, eos_id: int | None) -> Marks:
+        """Return the ids that a stored document starts and ends with."""
+        return Marks(bos_id, eos_id)
+
+    def arranged(self, excerpts: Iterable[Excerpt]) -> Iterable[Excerpt]:
+        """Return the tokens of one file in the order in which they are to be stored."""
+        return excerpts
+
     def rearrange(self, columns: FlatColumns) -> FlatColumns:
         """Return the tokens of some whole documents as they are to be stored. Each document keeps its length."""
         return columns
 
     @contextlib.contextmanager
-    def writer(self, file: BinaryIO, tokens: int) -> Iterator[WriteBatch]:
+    def writer(self, file: Writable, tokens: int) -> Iterator[WriteBatch]:
         """Give a function that appends a batch to a data file.
 
         `tokens` is how many will come: exactly if documents straddle files, and otherwise to within a document.
@@ -133,7 +166,7 @@ class Format:
         return ""
 
     @classmethod
-    def read_ids(cls, file: BinaryIO, start: int, stop: int, dtype: np.dtype[Any], recipe: Recipe) -> NDArray[Any]:
+    def read_ids(cls, file: BinaryIO, start: int, stop: int, dtype: np.dtype[Any]) -> NDArray[Any]:
         """Read the ids from `start` to `stop` back from a newly opened data file."""
         return read_bare_ids(file, start, stop, dtype)
 

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Mapping
 
 from tokpipe.dataset.folder import TOKENIZER
 from tokpipe.errors import UsageError
-from tokpipe.exports.formats.base import DataFile, Format, MakeCompanion, Request
+from tokpipe.exports.formats.base import DataFile, Finished, Format, MakeCompanion, Request, quoted
+from tokpipe.exports.selection import TRAIN
 from tokpipe.storage.locations import full_path
 
 _METADATA_SEPARATORS = "|\n\r"
@@ -15,13 +16,24 @@ class Datatrove(Format):
     """A folder for each split, with numbered files of whole documents."""
 
     file_name = "{split}/{number:05}.ds"
-    hint = "dataset_folder: {folder}/train"
 
     def __init__(self, request: Request) -> None:
         super().__init__(request)
         self.tokenizer_name = request.settings.tokenizer_name or full_path(request.folder / TOKENIZER)
         if any(separator in self.tokenizer_name for separator in _METADATA_SEPARATORS):
             raise UsageError("datatrove's metadata cannot hold a name with | or a line break. Give --tokenizer-name.")
+
+    def instructions(self, export: Finished) -> list[str]:
+        name = quoted(str(self.tokenizer_name))
+        return [
+            "# nanotron, in a data stage's dataset. Left to itself, it would count no added token in vocab_size.",
+            f"dataset_folder: {quoted(export.path(TRAIN))}",
+            f"tokenizer_name: {name}",
+            f"token_size_in_bytes: {self.dtype.itemsize}",
+            f"vocab_size: {export.vocab_size}",
+            "# The model_config needs that vocab_size too. Under tokenizer:",
+            f"tokenizer_name_or_path: {name}",
+        ]
 
     def companions(self) -> Mapping[str, MakeCompanion]:
         return {".ds.index": _document_ends, ".ds.metadata": self._metadata}

@@ -1,14 +1,19 @@
 """nanoGPT's train.bin and val.bin: bare ids of 16 bits."""
 
+import math
+import shlex
+
 from tokpipe.errors import UsageError
-from tokpipe.exports.formats.base import NARROW_DTYPE, Format, Request
+from tokpipe.exports.formats.base import NARROW_DTYPE, Finished, Format, Request
+
+DEFAULT_VOCAB_SIZE = 50_304  # in train.py
+_VOCAB_MULTIPLE = 64  # which suits a GPU
 
 
 class NanoGpt(Format):
     """One file for each split, in which only a BOS or an EOS tells the documents apart."""
 
     file_name = "{split}.bin"
-    hint = "--dataset={folder}"
     file_tokens = None
     trainer_needs_validation = True
 
@@ -21,3 +26,10 @@ class NanoGpt(Format):
             )
         if request.bos_id is None and request.eos_id is None:
             raise UsageError("nanogpt needs a token between documents. Encode with --eos.")
+
+    def instructions(self, export: Finished) -> list[str]:
+        lines = ["# nanoGPT's train.py", f"--dataset={shlex.quote(export.folder)}"]
+        if export.vocab_size > DEFAULT_VOCAB_SIZE:
+            size = math.ceil(export.vocab_size / _VOCAB_MULTIPLE) * _VOCAB_MULTIPLE
+            lines.append(f"# No flag sets its vocab_size, so replace {DEFAULT_VOCAB_SIZE} in train.py with {size}.")
+        return lines

@@ -1,12 +1,13 @@
 """OLMo-core's files: bare ids in an .npy file, which has no NumPy header, and its documents in a .csv.gz file."""
 
 import csv
+import glob
 import gzip
 import io
 import re
 from collections.abc import Iterator, Mapping
 
-from tokpipe.exports.formats.base import DataFile, Format, MakeCompanion
+from tokpipe.exports.formats.base import DataFile, Finished, Format, MakeCompanion, quoted
 from tokpipe.text.showing import FORMULA_START
 
 _LINE_BREAK = re.compile("[\n\r\v\f\x1c-\x1e\x85\u2028\u2029]")
@@ -16,7 +17,20 @@ class Olmo(Format):
     """Numbered files of whole documents."""
 
     file_name = "{split}_{number:05}.npy"
-    hint = 'NumpyFSLDatasetConfig.glob("{folder}/train_*.npy", dtype="{dtype}", ...)'
+
+    def instructions(self, export: Finished) -> list[str]:
+        bos_id, eos_id = export.marks
+        # OLMo-core needs both ids. One that is past the vocabulary is in no document.
+        vocab_size = export.vocab_size + (eos_id is None)
+        end_id = export.vocab_size if eos_id is None else eos_id
+        ids = f"eos_token_id={end_id}, pad_token_id={end_id}, bos_token_id={bos_id}"
+        files = quoted(f"{glob.escape(export.folder)}/train_*.npy")
+        return [
+            "# OLMo-core, with the names of olmo_core.data",
+            f"tokenizer = TokenizerConfig(vocab_size={vocab_size}, {ids})",
+            f"dataset = NumpyFSLDatasetConfig.glob({files}, dtype=NumpyDatasetDType.{self.dtype.name}, "
+            "tokenizer=tokenizer, sequence_length=sequence_length)",
+        ]
 
     def companions(self) -> Mapping[str, MakeCompanion]:
         return {".csv.gz": _document_list}

@@ -1,66 +1,103 @@
-"""Parquet files for Hugging Face datasets, with the tokens end to end in rows of one length."""
+"""Parquet files with the tokens of several documents in each row."""
 
 import contextlib
-from collections.abc import Iterator
-from typing import Any, BinaryIO
+from collections.abc import Iterable, Iterator
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
 from tokpipe.dataset.layout import INPUT_IDS
-from tokpipe.dataset.lists import flat_values
-from tokpipe.dataset.parquet.reader import Reader
-from tokpipe.dataset.parquet.writer import Writer
+from tokpipe.dataset.parquet.writer import Writable, Writer
 from tokpipe.errors import UsageError
-from tokpipe.exports.formats.base import Format, Request, WriteBatch
+from tokpipe.exports.best_fit import BestFit
+from tokpipe.exports.excerpts import Excerpt, Rows, TokenBatch
+from tokpipe.exports.formats.base import Finished, Request, WriteBatch
+from tokpipe.exports.formats.parquet import (
+    IGNORED_LABEL,
+    LABEL_DTYPE,
+    LABELS,
+    ROW_GROUP_TOKENS,
+    ParquetFormat,
+    loading_lines,
+    trl_lines,
+)
+from tokpipe.exports.index import BEST_FIT_INDEX_SCHEMA
 from tokpipe.exports.metadata import SplitMetadata
-from tokpipe.settings.recipe import Recipe
+from tokpipe.settings.exporting import BEST_FIT
 from tokpipe.text.arrays import id_lists
 
-ROW_GROUP_TOKENS = 1 << 21
 NO_PADDING = "none"  # as a value of --pad
 
 
-class Packed(Format):
+class Packed(ParquetFormat):
     """Numbered files of rows. A row says where documents start in it, and how long each one's share of it is."""
-
-    file_name = "{split}_{number:05}.parquet"
-    hint = 'load_dataset("parquet", data_files="{folder}/train_*.parquet")'
-    documents_straddle_files = True
 
     def __init__(self, request: Request) -> None:
         super().__init__(request)
-        assert request.settings.length, "the settings refuse this format without a length"
-        self.row_length = request.settings.length
+        settings = request.settings
+        assert settings.length, "the settings refuse this format without a length"
+        self._length = settings.length
         self._pad_id = _choose_pad_id(request)
-        self.drops_short_row = self._pad_id is None
+        self._best_fit = None
+        if settings.pack == BEST_FIT:
+            seeds = (settings.seed,) if settings.shuffle is None else (settings.seed, settings.shuffle)
+            self._best_fit = BestFit(self._length, is_padded=self._pad_id is not None, seeds=seeds)
+            self.index_schema = BEST_FIT_INDEX_SCHEMA
+        else:
+            self.documents_straddle_files = True
+            self.row_length = self._length
+            self.drops_short_row = self._pad_id is None
+        self.about_rows = (
+            f"A row has up to {self._length:,} `input_ids`, of one or more documents. `seq_lengths` has the length of "
+            "each one's share of the row, and `document_starts` the places where one begins."
+        )
+        if self._pad_id is not None:
+            self.about_rows += f" Padding is a last sequence, whose `labels` are {IGNORED_LABEL}."
+
+    @property
+    def schema(self) -> pa.Schema:
+        value_types = {INPUT_IDS: self.dtype, "document_starts": np.dtype(np.int32), "seq_lengths": np.dtype(np.int32)}
+        if self._pad_id is not None:
+            value_types[LABELS] = LABEL_DTYPE
+        return pa.schema({name: pa.list_(pa.from_numpy_dtype(dtype)) for name, dtype in value_types.items()})
+
+    def load_kernels(self) -> None:
+        super().load_kernels()
+        if self._best_fit:
+            self._best_fit.load_kernels()
+
+    def arranged(self, excerpts: Iterable[Excerpt]) -> Iterable[Excerpt]:
+        return self._best_fit.packed(excerpts) if self._best_fit else excerpts
 
     @contextlib.contextmanager
-    def writer(self, file: BinaryIO, tokens: int) -> Iterator[WriteBatch]:
-        packer = _Packer(file, self.dtype, self.row_length)
-        yield lambda batch: packer.add(self.ids_of(batch), batch.document_starts)
-        packer.finish(self._pad_id)
+    def writer(self, file: Writable, tokens: int) -> Iterator[WriteBatch]:
+        rows = _RowWriter(file, self.schema, self._length, self._pad_id)
+        stream = _Stream(rows, self.dtype, self._length)
+
+        def write(batch: TokenBatch) -> None:
+            if batch.rows is None:
+                stream.add(self.ids_of(batch), batch.document_starts)
+            else:
+                rows.write(self.ids_of(batch), batch.document_starts, batch.rows)
+
+        yield write
+        stream.flush()
+        rows.finish()
 
     def remark(self, split: SplitMetadata) -> str:
-        return f"; {split['padded']:,} padded, {split['dropped']:,} dropped"
+        remark = f"; {split['padded']:,} padded, {split['dropped']:,} dropped"
+        if self._best_fit and self._pad_id is not None:
+            remark += f"; {split['tokens'] / (split['tokens'] + split['padded']):.2%} of the places hold real tokens"
+        return remark
 
-    @classmethod
-    def read_ids(cls, file: BinaryIO, start: int, stop: int, dtype: np.dtype[Any], recipe: Recipe) -> NDArray[Any]:
-        rows = Reader(file)
-        found = []
-        group_start = 0
-        for group in range(rows.num_row_groups):
-            group_stop = group_start + rows.metadata.row_group(group).num_rows * recipe["length"]
-            if group_start < stop and start < group_stop:
-                ids = flat_values(rows.column(group, INPUT_IDS))
-                found.append(ids[max(0, start - group_start) : stop - group_start])
-            group_start = group_stop
-        return np.concatenate(found)
+    def instructions(self, export: Finished) -> list[str]:
+        return [*loading_lines(export), *trl_lines(export)]
 
 
 def _choose_pad_id(request: Request) -> int | None:
-    """Return the id that fills a split's last row, or None if that row is to be dropped."""
+    """Return the id that fills a short row, or None if rows are not to be padded."""
     pad = request.settings.pad
     if pad == NO_PADDING:
         return None
@@ -72,54 +109,85 @@ def _choose_pad_id(request: Request) -> int | None:
     return pad_id
 
 
-class _Packer:
-    """Gathers ids, and writes them to one file a row group at a time."""
+class _RowWriter:
+    """Writes rows to one file, in row groups of about ROW_GROUP_TOKENS. With a `pad_id`, it fills up the short ones."""
 
-    def __init__(self, file: BinaryIO, dtype: np.dtype[Any], row_length: int) -> None:
+    def __init__(self, file: Writable, schema: pa.Schema, row_length: int, pad_id: int | None) -> None:
+        self._writer = Writer(file, schema)
+        self._schema = schema
         self._row_length = row_length
-        self._group_tokens = row_length * max(1, ROW_GROUP_TOKENS // row_length)
+        self._pad_id = pad_id
+        self.group_rows = max(1, ROW_GROUP_TOKENS // row_length)
+
+    def write(self, ids: NDArray[Any], document_starts: NDArray[np.int64], rows: Rows) -> None:
+        for first in range(0, len(rows.bounds) - 1, self.group_rows):
+            bounds = rows.bounds[first : first + self.group_rows + 1]
+            start = bounds[0]
+            end = bounds[-1]
+            group = Rows(bounds - start, _between(rows.sequence_starts, start, end))
+            self._write_group(ids[start:end], _between(document_starts, start, end), group)
+
+    def finish(self) -> None:
+        self._writer.finish()
+
+    def _write_group(self, ids: NDArray[Any], document_starts: NDArray[np.int64], rows: Rows) -> None:
+        first_documents = np.searchsorted(document_starts, rows.bounds)
+        starts_in_row = document_starts - np.repeat(rows.bounds[:-1], np.diff(first_documents))
+        first_sequences = np.searchsorted(rows.sequence_starts, rows.bounds)
+        sequence_lengths = np.diff(rows.sequence_starts, append=len(ids))
+        columns = {"document_starts": id_lists(starts_in_row.astype(np.int32), first_documents)}
+        if self._pad_id is None:
+            columns[INPUT_IDS] = id_lists(ids, rows.bounds)
+        else:
+            row_tokens = np.diff(rows.bounds)
+            columns[INPUT_IDS] = self._padded(ids, row_tokens, self._pad_id)
+            columns[LABELS] = self._padded(ids.astype(LABEL_DTYPE), row_tokens, IGNORED_LABEL)
+            # The padding is a sequence of its own, so that the lengths sum to the row's.
+            padding = self._row_length - row_tokens
+            is_short = padding > 0
+            sequence_lengths = np.insert(sequence_lengths, first_sequences[1:][is_short], padding[is_short])
+            first_sequences += np.append(0, np.cumsum(is_short))
+        columns["seq_lengths"] = id_lists(sequence_lengths.astype(np.int32), first_sequences)
+        self._writer.write_group(pa.record_batch(columns, schema=self._schema))
+
+    def _padded(self, values: NDArray[Any], row_tokens: NDArray[np.int64], filler: int) -> pa.Array:
+        """Return a list for each row, with its share of the values and then the filler."""
+        places = len(row_tokens) * self._row_length
+        if len(values) < places:
+            has_token = np.arange(self._row_length, dtype=np.int32) < row_tokens.astype(np.int32)[:, None]
+            filled = np.full(places, filler, values.dtype)
+            filled[has_token.ravel()] = values
+            values = filled
+        return id_lists(values, np.arange(0, places + 1, self._row_length))
+
+
+def _between(places: NDArray[np.int64], start: int, end: int) -> NDArray[np.int64]:
+    """Return those of some sorted places that lie from `start` to before `end`, counted from `start`."""
+    return places[np.searchsorted(places, start) : np.searchsorted(places, end)] - start
+
+
+class _Stream:
+    """Gathers ids, and cuts them into rows wherever one is full."""
+
+    def __init__(self, writer: _RowWriter, dtype: np.dtype[Any], row_length: int) -> None:
+        self._writer = writer
+        self._row_length = row_length
         self._ids = np.zeros(0, dtype)  # that are not yet written
         self._document_starts = np.zeros(0, np.int64)  # as places in those ids
-        self._schema = pa.schema(
-            {
-                INPUT_IDS: pa.list_(pa.from_numpy_dtype(dtype)),
-                "document_starts": pa.list_(pa.int32()),
-                "seq_lengths": pa.list_(pa.int32()),
-            }
-        )
-        self._writer = Writer(file, self._schema)
 
     def add(self, ids: NDArray[Any], document_starts: NDArray[np.int64]) -> None:
         self._document_starts = np.append(self._document_starts, document_starts + len(self._ids))
         self._ids = np.append(self._ids, ids)
-        while len(self._ids) >= self._group_tokens:
-            self._write_group(self._group_tokens)
+        in_last_group = len(self._ids) % (self._writer.group_rows * self._row_length)
+        self._write(len(self._ids) - in_last_group)
 
-    def finish(self, pad_id: int | None) -> None:
-        """Write the ids that are left, and the footer. Without a `pad_id`, they must make whole rows."""
-        tokens = len(self._ids)
-        padding = 0
-        if pad_id is not None:
-            padding = -tokens % self._row_length
-            self._ids = np.append(self._ids, np.full(padding, pad_id, self._ids.dtype))
-        if tokens:
-            self._write_group(tokens, padding)
-        self._writer.finish()
+    def flush(self) -> None:
+        self._write(len(self._ids))
 
-    def _write_group(self, tokens: int, padding: int = 0) -> None:
-        """Write the first ids as a row group: `tokens` that belong to documents, then `padding` that do not."""
-        size = tokens + padding
-        row_bounds = np.arange(0, size + 1, self._row_length)
-        document_starts = self._document_starts[self._document_starts < tokens]
-        starts_in_row = (document_starts % self._row_length).astype(np.int32)
-        # A sequence is as much of one document as lies in one row.
-        sequence_starts = np.union1d(row_bounds[:-1], document_starts)
-        sequence_lengths = np.diff(sequence_starts, append=tokens).astype(np.int32)
-        columns = [
-            id_lists(self._ids[:size], row_bounds),
-            id_lists(starts_in_row, np.searchsorted(document_starts, row_bounds)),
-            id_lists(sequence_lengths, np.searchsorted(sequence_starts, row_bounds)),
-        ]
-        self._writer.write_group(pa.record_batch(columns, schema=self._schema))
-        self._ids = self._ids[size:]
-        self._document_starts = self._document_starts[len(document_starts) :] - size
+    def _write(self, tokens: int) -> None:
+        document_starts = _between(self._document_starts, 0, tokens)
+        row_starts = np.arange(0, tokens, self._row_length)
+        rows = Rows(np.append(row_starts, tokens), np.union1d(row_starts, document_starts))
+        self._writer.write(self._ids[:tokens], document_starts, rows)
+        self._ids = self._ids[tokens:]
+        self._document_starts = self._document_starts[len(document_starts) :] - tokens

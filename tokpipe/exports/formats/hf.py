@@ -1,0 +1,100 @@
+"""Parquet files with a row for each document, in the three columns by which axolotl knows tokenized data."""
+
+import contextlib
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from tokpipe.dataset.folder import TOKENIZER
+from tokpipe.dataset.layout import INPUT_IDS
+from tokpipe.dataset.parquet.writer import Writable, Writer
+from tokpipe.exports.formats.base import Finished, WriteBatch, quoted
+from tokpipe.exports.formats.parquet import (
+    LABEL_DTYPE,
+    LABELS,
+    ROW_GROUP_TOKENS,
+    SPLIT_NAMES,
+    ParquetFormat,
+    dataset_arguments,
+    loading_lines,
+    trl_lines,
+)
+from tokpipe.exports.selection import TRAIN, VAL
+from tokpipe.text.arrays import id_lists, slices_by_offset
+
+_AXOLOTL_KEYS = {TRAIN: "datasets", VAL: "test_datasets"}
+
+
+class HuggingFace(ParquetFormat):
+    """Numbered files of whole documents."""
+
+    about_rows = "A row is a document: its `input_ids`, an `attention_mask` of ones, and `labels` that equal the ids."
+
+    @property
+    def schema(self) -> pa.Schema:
+        value_types = {INPUT_IDS: self.dtype, "attention_mask": np.dtype(np.int8), LABELS: LABEL_DTYPE}
+        return pa.schema({name: pa.list_(pa.from_numpy_dtype(dtype)) for name, dtype in value_types.items()})
+
+    @contextlib.contextmanager
+    def writer(self, file: Writable, tokens: int) -> Iterator[WriteBatch]:
+        rows = _DocumentWriter(file, self.schema)
+        yield lambda batch: rows.add(self.ids_of(batch), batch.document_starts)
+        rows.finish()
+
+    def instructions(self, export: Finished) -> list[str]:
+        return [
+            *loading_lines(export),
+            *trl_lines(export),
+            "# Or transformers' Trainer.",
+            "collator = transformers.DataCollatorForSeq2Seq(tokenizer)",
+            "args = transformers.TrainingArguments()",
+            f"trainer = transformers.Trainer(model, args, collator, {dataset_arguments(export)})",
+            "# Or axolotl, in YAML. It drops the rows that are longer than its sequence_len.",
+            f"tokenizer_config: {quoted(export.path(TOKENIZER))}",
+            *_axolotl_datasets(export),
+        ]
+
+
+def _axolotl_datasets(export: Finished) -> Iterator[str]:
+    for split, key in _AXOLOTL_KEYS.items():
+        if export.files[split]:
+            yield f"{key}: [{{path: {quoted(export.folder)}, split: {SPLIT_NAMES[split]}, type: null}}]"
+
+
+class _DocumentWriter:
+    """Gathers documents, and writes them to one file in row groups of about ROW_GROUP_TOKENS."""
+
+    def __init__(self, file: Writable, schema: pa.Schema) -> None:
+        self._schema = schema
+        self._writer = Writer(file, schema)
+        self._ids: list[NDArray[Any]] = []  # that are not yet written
+        self._starts: list[NDArray[np.int64]] = []  # of their documents, as places in all of those ids
+        self._tokens = 0
+
+    def add(self, ids: NDArray[Any], document_starts: NDArray[np.int64]) -> None:
+        self._ids.append(ids)
+        self._starts.append(document_starts + self._tokens)
+        self._tokens += len(ids)
+        if 2 * self._tokens >= ROW_GROUP_TOKENS:
+            self._write_gathered()
+
+    def finish(self) -> None:
+        if self._tokens:
+            self._write_gathered()
+        self._writer.finish()
+
+    def _write_gathered(self) -> None:
+        all_ids = np.concatenate(self._ids)
+        all_bounds = np.append(np.concatenate(self._starts), self._tokens)
+        for rows in slices_by_offset(all_bounds, ROW_GROUP_TOKENS):
+            bounds = all_bounds[rows.start : rows.stop + 1]
+            ids = all_ids[bounds[0] : bounds[-1]]
+            values = [ids, np.ones(len(ids), np.int8), ids.astype(LABEL_DTYPE)]
+            columns = [id_lists(column, bounds - bounds[0]) for column in values]
+            self._writer.write_group(pa.record_batch(columns, schema=self._schema))
+        self._ids = []
+        self._starts = []
+        self._tokens = 0

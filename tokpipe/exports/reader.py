@@ -1,0 +1,259 @@
+"""Reading a finished export back: its documents by their index, and its ids by their offsets."""
+
+import bisect
+import contextlib
+import functools
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from tokpipe.dataset.documents import IN_TOKENS, Counted, Group
+from tokpipe.dataset.folder import TOKENIZER
+from tokpipe.dataset.layout import INPUT_IDS
+from tokpipe.dataset.lists import bounds_of, flat_values
+from tokpipe.dataset.tracing import Found, check_offset, describe_matches
+from tokpipe.errors import InputError, UsageError
+from tokpipe.exports.formats import FORMATS
+from tokpipe.exports.index import INDEX_SCHEMA, REST_OFFSET, head_lengths, read_index
+from tokpipe.exports.metadata import ExportMetadata, IndexFileMetadata, changed_files, places_of, read_metadata
+from tokpipe.settings.exporting import Exporting, Tracing
+from tokpipe.settings.recipe import with_defaults
+from tokpipe.storage.locations import Location
+from tokpipe.text.arrays import id_lists, slices_by_offset
+from tokpipe.tokenizer import Tokenizer
+
+if TYPE_CHECKING:
+    import polars as pl
+
+GROUP_TOKENS = 1 << 20  # what random access must read for one document
+REWRITE = "Run the export command again with --overwrite."
+
+
+class Export:
+    """A finished export."""
+
+    def __init__(self, folder: Location, metadata: ExportMetadata) -> None:
+        self.folder = folder
+        self.metadata = metadata
+        self.recipe = with_defaults(metadata["recipe"], Exporting)
+        if self.recipe["format"] not in FORMATS:
+            raise UsageError(f"{folder} has the format {self.recipe['format']!r}. Upgrade tokpipe to read it.")
+        self.format = FORMATS[self.recipe["format"]]
+
+    @classmethod
+    def open(cls, folder: Location) -> "Export":
+        """Open an export, and refuse one whose files have changed in size."""
+        metadata = read_metadata(folder)
+        for name in changed_files(folder, metadata):
+            raise InputError(f"{folder / name} is missing or has changed. Run the export command again.")
+        return cls(folder, metadata)
+
+    def load_tokenizer(self) -> Tokenizer:
+        tokenizer = Tokenizer.load(str(self.folder / TOKENIZER))
+        if "tokenizer" in self.metadata:
+            tokenizer.name = self.metadata["tokenizer"]["name"]
+        return tokenizer
+
+    def split(self, name: str) -> "Split":
+        return Split(self, name)
+
+    def with_id(self, document_id: str) -> Iterator[Found]:
+        for split in self.metadata["splits"]:
+            yield from self.split(split).with_id(document_id)
+
+    def describe(
+        self, found: Iterator[Found], tokenizer: Tokenizer, document_id: str | None, path: Location
+    ) -> list[dict[str, Any]]:
+        root = self.metadata["source_root"]
+        return describe_matches(found, tokenizer, root=root, document_id=document_id, path=path)
+
+
+class _GroupPlace(NamedTuple):
+    """Where the index has a group's documents, and how much of the split comes before them."""
+
+    documents_before: int
+    tokens_before: int
+    file: IndexFileMetadata
+    batch: int
+    rows: slice
+
+
+class Split:
+    """The documents of one split of an export, as its files store them. An offset counts any padding too."""
+
+    def __init__(self, export: Export, name: str) -> None:
+        self._export = export
+        self._name = name
+        self._metadata = export.metadata["splits"][name]
+        self._dtype = np.dtype(export.metadata["dtype"])
+        self.documents = self._metadata["documents"]
+        self.tokens = self._metadata["tokens"]
+        self.places = sum(places_of(file) for file in self._metadata["files"])
+
+    def load_tokenizer(self) -> Tokenizer:
+        return self._export.load_tokenizer()
+
+    def groups(self) -> Iterator[pa.Array]:
+        for file in self._metadata["index"]:
+            for _, ids in self.documents_in(file):
+                yield ids
+
+    def documents_in(self, file: IndexFileMetadata) -> Iterator[tuple[pa.Table, pa.Array]]:
+        """Yield the documents that an index file lists, a group at a time: their rows in it, and their ids."""
+        for table in self._read_index(file):
+            for rows in _groups_of(table):
+                yield table[rows], self._ids_of(table[rows])
+
+    def group_at(self, place: int, counted: Counted) -> Group:
+        found = self._group_place(place, counted)
+        return Group(found.documents_before, found.tokens_before, self._ids_of(self._rows_of(found)))
+
+    def trace_offset(self, token: int) -> int:
+        found = self._group_place(token, IN_TOKENS)
+        rows = self._rows_of(found)
+        bounds = found.tokens_before + bounds_of(rows["tokens"])
+        row = int(np.searchsorted(bounds, token, "right")) - 1
+        parts = self._parts(rows[row : row + 1])
+        within = token - int(bounds[row])
+        head = int(parts.sizes[0])
+        return int(parts.starts[0]) + within if within < head else int(parts.starts[1]) + within - head
+
+    def scan(self) -> "pl.LazyFrame":
+        import polars as pl
+        from polars.io.plugins import register_io_source
+
+        schema = INDEX_SCHEMA.append(pa.field(INPUT_IDS, pa.list_(pa.from_numpy_dtype(self._dtype))))
+
+        def frames(columns: list[str] | None, predicate: pl.Expr | None, most: int | None, _: Any) -> Iterator[Any]:
+            left = self.documents if most is None else most
+            for file in self._metadata["index"]:
+                for rows, ids in self.documents_in(file):
+                    frame = pl.DataFrame(rows.select(INDEX_SCHEMA.names).append_column(INPUT_IDS, ids)).head(left)
+                    left -= len(frame)
+                    frame = frame if predicate is None else frame.filter(predicate)
+                    yield frame if columns is None else frame.select(columns)
+                    if not left:
+                        return
+
+        return register_io_source(frames, schema=pl.DataFrame(schema.empty_table()).schema)
+
+    def trace(self, settings: Tracing, tokenizer: Tokenizer) -> list[dict[str, Any]]:
+        if settings.offset is None:
+            found = self.with_id(str(settings.id))
+        else:
+            check_offset(settings.offset, self.places, self._export.folder)
+            found = self.at_offset(settings.offset)
+        return self._export.describe(found, tokenizer, settings.id, self._export.folder)
+
+    def with_id(self, document_id: str) -> Iterator[Found]:
+        for file in self._metadata["index"]:
+            for table in self._read_index(file):
+                matching = table.filter(pc.field("id") == document_id)
+                for row in range(len(matching)):
+                    yield self._found(matching[row : row + 1], token=None)
+
+    def at_offset(self, offset: int) -> Iterator[Found]:
+        """Yield the document that has a token at an offset."""
+        files = self._metadata["index"]
+        stop = bisect.bisect_right(files, offset, key=lambda file: file["offset"])
+        # A document that straddles files is listed where it starts, which may be one index file earlier.
+        for file in files[max(0, stop - 2) : stop]:
+            for table in self._read_index(file):
+                parts = self._parts(table)
+                for part in np.flatnonzero((parts.starts <= offset) & (offset < parts.starts + parts.sizes)):
+                    row, is_rest = divmod(int(part), 2)
+                    token = offset - parts.starts[part] + (parts.sizes[part - 1] if is_rest else 0)
+                    yield self._found(table[row : row + 1], int(token))
+                    return
+        raise UsageError(f"That place in {self._export.folder} is padding, which no document has. Give another offset.")
+
+    def _found(self, row: pa.Table, token: int | None) -> Found:
+        (about,) = row.select(INDEX_SCHEMA.names).to_pylist()
+        ids = flat_values(self._ids_of(row))
+        about |= {"split": self._name, "tokens": len(ids), "dropped": about["tokens"] - len(ids)}
+        return Found(about, ids, token)
+
+    @functools.cached_property
+    def _group_places(self) -> list[_GroupPlace]:
+        places = []
+        documents = 0
+        tokens = 0
+        for file in self._metadata["index"]:
+            for batch, table in enumerate(self._read_index(file)):
+                bounds = bounds_of(table["tokens"])
+                for rows in _groups_of(table):
+                    tokens_before = tokens + int(bounds[rows.start])
+                    places.append(_GroupPlace(documents + rows.start, tokens_before, file, batch, rows))
+                documents += len(table)
+                tokens += int(bounds[-1])
+        return places
+
+    def _group_place(self, place: int, counted: Counted) -> _GroupPlace:
+        return self._group_places[bisect.bisect_right(self._group_places, place, key=counted) - 1]
+
+    def _rows_of(self, place: _GroupPlace) -> pa.Table:
+        return next(self._read_index(place.file, first_batch=place.batch))[place.rows]
+
+    def _read_index(self, file: IndexFileMetadata, first_batch: int = 0) -> Iterator[pa.Table]:
+        path = self._export.folder / file["file"]
+        with _reporting_damage(path):
+            yield from read_index(path, file.get("padded_before", 0), first_batch)
+
+    def _parts(self, rows: pa.Table) -> "_Parts":
+        offsets = rows["offset"].to_numpy()
+        lengths = rows["tokens"].to_numpy().astype(np.int64)
+        if REST_OFFSET in rows.column_names:
+            heads = head_lengths(lengths, self._export.recipe["length"])
+            rest_offsets = rows[REST_OFFSET].to_numpy()
+        else:
+            heads = np.zeros_like(lengths)
+            rest_offsets = offsets
+        rests = np.minimum(lengths - heads, self.places - rest_offsets)  # the end may be dropped with the last row
+        return _Parts(np.column_stack([offsets, rest_offsets]).ravel(), np.column_stack([heads, rests]).ravel())
+
+    def _ids_of(self, rows: pa.Table) -> pa.Array:
+        """Read the ids of some documents that lie close together, as a list for each."""
+        starts, sizes = self._parts(rows)
+        first = int(starts.min())
+        stored = self._read_ids(first, int((starts + sizes).max()))
+        bounds = np.append(0, np.cumsum(sizes))
+        if REST_OFFSET in rows.column_names:
+            stored = stored[np.repeat(starts - first - bounds[:-1], sizes) + np.arange(bounds[-1])]
+        return id_lists(stored, bounds[::2])
+
+    def _read_ids(self, start: int, stop: int) -> NDArray[Any]:
+        """Read the ids between two offsets, from as many files as hold some of them."""
+        found = []
+        for file in self._metadata["files"]:
+            start_in_file = max(0, start - file["offset"])
+            stop_in_file = min(places_of(file), stop - file["offset"])
+            if start_in_file < stop_in_file:
+                path = self._export.folder / file["file"]
+                with _reporting_damage(path), path.open("rb") as opened:
+                    found.append(self._export.format.read_ids(opened, start_in_file, stop_in_file, self._dtype))
+        if sum(map(len, found)) != stop - start:
+            raise InputError(f"The index of {self._export.folder} lists tokens that its files lack. {REWRITE}")
+        return np.concatenate(found)
+
+
+class _Parts(NamedTuple):
+    """The head and then the rest of each of some documents. Only best-fit packing gives one a head."""
+
+    starts: NDArray[np.int64]
+    sizes: NDArray[np.int64]
+
+
+def _groups_of(index_rows: pa.Table) -> Iterator[slice]:
+    return slices_by_offset(bounds_of(index_rows["tokens"]), GROUP_TOKENS)
+
+
+@contextlib.contextmanager
+def _reporting_damage(path: Location) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, pa.ArrowException) as error:
+        raise InputError(f"{path} cannot be read ({str(error).strip()}). {REWRITE}") from None
