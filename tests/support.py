@@ -4,6 +4,7 @@ import functools
 import io
 import itertools
 import json
+import logging
 import os
 import random
 import subprocess
@@ -71,6 +72,13 @@ def shared(name):
 @functools.cache
 def published(name):
     return tokpipe.Tokenizer.load(shared(f"tokenizers/{name}.zst"))
+
+
+def model_folder(name, parent):
+    """A published model's tokenizer files, uncompressed, in a new folder."""
+    for path in shared(f"models/{name}").glob("*.zst"):
+        write(parent / name / path.stem, inflate(path))
+    return parent / name
 
 
 @functools.cache
@@ -202,13 +210,20 @@ def cli(*arguments, code=0, env=None, **options):
 def run_kernel_tests(variables):
     """Run the tests of what the kernels compute again, in a process with more environment variables."""
     tests = ROOT / "tests"
-    folders = [tests / "kernels" / name for name in ("bpe_encode", "bpe_train", "count", "pretokenize", "text")]
+    folders = [tests / "kernels" / name for name in ("bpe_encode", "bpe_train", "count", "pack", "pretokenize", "text")]
     files = [
         tests / "kernels/test_calling_kernels.py",
         tests / "corpus/test_reader_fuzz.py",
         tests / "tokenizer/test_tokenizer_features.py",
     ]
     call(sys.executable, "-m", "pytest", "-q", "-x", *folders, *files, env=os.environ | variables)
+
+
+def warned(caplog):
+    """Return the warnings since the last call, without the notices."""
+    records = [record for record in caplog.records if record.levelno == logging.WARNING]
+    caplog.clear()
+    return [record.getMessage() for record in records if not hasattr(record, "notice")]
 
 
 def refused(code, *fragments):

@@ -69,3 +69,27 @@ def test_a_new_run_writes_the_current_format(tmp_path):
         next(csv.reader((one / "dataset/report/report.csv").read_text().splitlines())) for one in (old, tmp_path)
     )
     assert now[: len(before)] == before
+
+
+def test_an_export_of_the_first_release_is_read_checked_and_kept(tmp_path):
+    old = shutil.copytree(GOLDEN / "1", tmp_path / "old")
+    expected = [ids.tolist() for ids in tokpipe.Dataset(old / "dataset")]
+    assert [ids.tolist() for ids in tokpipe.Dataset(old / "megatron")] == expected
+    assert f"{len(expected)} documents" in cli("info", old / "megatron").stdout
+    assert "no checksums" in cli("verify", old / "megatron").stderr
+    summary = tokpipe.export(old / "dataset", old / "megatron", format="megatron")
+    assert (summary["written"], summary.get("warnings")) == (False, None)
+
+    ids = (old / "megatron/train.bin").read_bytes()
+    write(old / "megatron/train.bin", b"\xff\xff" + ids[2:])
+    assert "past the vocabulary" in cli("verify", old / "megatron", code=4).stderr
+    tokpipe.export(old / "dataset", old / "megatron", format="megatron", overwrite=True)
+    assert (old / "megatron/train.bin").read_bytes() == ids
+
+
+def test_a_best_fit_export_opens():
+    """It has format version 2 of exports, and was made from the dataset of version 1."""
+    export = GOLDEN / "exports-2/packed"
+    found = [ids.tolist() for split in ("train", "val") for ids in tokpipe.Dataset(export, split=split)]
+    assert sorted(found) == sorted(ids.tolist() for ids in tokpipe.Dataset(GOLDEN / "1/dataset"))
+    cli("verify", export)

@@ -22,6 +22,18 @@ SPLITTERS = {name: pre_tokenizers.Split(Regex(pattern), "isolated") for name, pa
 BYTES = sorted(range(256), key=lambda byte: not chr(byte).isprintable() or byte == ord(" "))
 
 
+def best_fit_rooms(lengths, row_length):
+    """Return the room that is left in each row, sorted, after best-fit decreasing."""
+    rooms = []
+    for length in sorted(lengths, reverse=True):
+        room = min((room for room in rooms if room >= length), default=None)
+        if room is None:
+            rooms.append(row_length - length)
+        else:
+            rooms[rooms.index(room)] -= length
+    return sorted(rooms)
+
+
 class Merge(NamedTuple):
     left: int
     right: int

@@ -1,7 +1,6 @@
 """Helpers for the tests of corpora as they are published. Their text is model-written."""
 
 import io
-import logging
 import re
 import shlex
 import tarfile
@@ -51,13 +50,6 @@ def zip_of(members):
 
 def labels(out):
     return [row["lang"] for row in rows(out)]
-
-
-def warned(caplog):
-    """Return the warnings since the last call, without the notices."""
-    records = [record for record in caplog.records if record.levelno == logging.WARNING]
-    caplog.clear()
-    return [record.getMessage() for record in records if not hasattr(record, "notice")]
 
 
 def advice(warning):

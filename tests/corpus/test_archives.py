@@ -8,8 +8,8 @@ import tarfile
 import pytest
 import zstandard
 from corpus_files import CLEAN, RECORDS, SAVED, rejected_places, texts
-from layouts import DE, EN, labels, plain, tar_of, warned, zip_of
-from support import cli, contents, refused, rows, stored, write
+from layouts import DE, EN, labels, plain, tar_of, zip_of
+from support import cli, contents, refused, rows, stored, warned, write
 
 import tokpipe
 

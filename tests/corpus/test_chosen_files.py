@@ -6,8 +6,8 @@ import shutil
 
 import pytest
 from corpus_files import texts
-from layouts import DE, EN, advice, parquet_of, plain, tar_of, warned, zip_of
-from support import cli, jsonl, refused, rows, write
+from layouts import DE, EN, advice, parquet_of, plain, tar_of, zip_of
+from support import cli, jsonl, refused, rows, warned, write
 
 import tokpipe
 

@@ -9,8 +9,8 @@ import datasets
 import pyarrow as pa
 import pyarrow.dataset
 import pytest
-from layouts import DE, EN, advice, labels, parquet_of, plain, tar_of, warned
-from support import jsonl, manifest, refused, rows, write
+from layouts import DE, EN, advice, labels, parquet_of, plain, tar_of
+from support import jsonl, manifest, refused, rows, warned, write
 
 import tokpipe
 

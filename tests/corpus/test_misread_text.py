@@ -9,8 +9,8 @@ import random
 
 import pytest
 from corpus_files import texts
-from layouts import DE, EN, advice, plain, warned
-from support import SAMPLE, cli, published, refused, rows, shared, write
+from layouts import DE, EN, advice, plain
+from support import SAMPLE, cli, published, refused, rows, shared, warned, write
 
 import tokpipe
 
@@ -36,7 +36,7 @@ def test_spelled_special_tokens_are_counted_by_every_verb(stories, encode, small
         assert warned(caplog) == [warning]
     assert texts(encode(stories, separator=r"\n<|endoftext|>\n")) == STORIES
     assert texts(encode(write(stories, stories.read_text().rstrip()), separator=r"\n<|endoftext|>\n")) == STORIES
-    encode(stories, allow_special=True, text_unit="file")
+    encode(stories, allow_special=True, text_unit="file", eos="none")
     assert warned(caplog) == []
 
 

@@ -13,8 +13,8 @@ import pyarrow as pa
 import pyarrow.dataset
 import pytest
 from corpus_files import CLEAN, RECORDS, SAVED, rejected_places, texts
-from layouts import DE, EN, labels, plain, tar_of, warned
-from support import COMMAND, cli, contents, jsonl, refused, stamps, stored, write
+from layouts import DE, EN, labels, plain, tar_of
+from support import COMMAND, cli, contents, jsonl, refused, stamps, stored, warned, write
 
 import tokpipe
 

@@ -6,8 +6,8 @@ import sys
 
 import pytest
 from corpus_files import rejected_places, texts
-from layouts import DE, advice, warned
-from support import refused, rows, write
+from layouts import DE, advice
+from support import refused, rows, warned, write
 from warcio import StatusAndHeaders, WARCWriter
 
 

@@ -115,11 +115,31 @@ def read_packed(folder, split, eos_id):
     documents = []
     for row in packed_rows(folder, split):
         assert len(row["input_ids"]) == ROW_LENGTH
-        for start, end in itertools.pairwise(itertools.accumulate(row["seq_lengths"], initial=0)):
-            if start in row["document_starts"]:
+        for starts_document, ids in sequences_of(row):
+            if starts_document:
                 documents.append([])
-            documents[-1] += row["input_ids"][start:end]
+            documents[-1] += ids
     return documents
+
+
+def sequences_of(row):
+    """Yield whether each sequence of a packed row starts a document, and its ids. Padding is checked and left out."""
+    assert sum(row["seq_lengths"]) == len(row["input_ids"])
+    labels = row.get("labels", row["input_ids"])
+    for start, end in itertools.pairwise(itertools.accumulate(row["seq_lengths"], initial=0)):
+        if labels[start] == -100:
+            assert labels[start:] == [-100] * (end - start)
+            assert start not in row["document_starts"]
+        else:
+            assert labels[start:end] == row["input_ids"][start:end]
+            yield start in row["document_starts"], row["input_ids"][start:end]
+
+
+def read_hf(folder, split, eos_id):
+    for row in packed_rows(folder, split):
+        ids = row["input_ids"]
+        assert row == {"input_ids": ids, "attention_mask": [1] * len(ids), "labels": ids}
+        yield ids
 
 
 READERS = {
@@ -129,5 +149,6 @@ READERS = {
     "datatrove": read_datatrove,
     "olmo": read_olmo,
     "packed": read_packed,
+    "hf": read_hf,
 }
 FORMAT_NAMES = list(READERS)

@@ -25,7 +25,6 @@ class Toy(Format):
     """A line of text for each token: its value in each token column, then 1 if a document starts there, or else 0."""
 
     file_name = "{split}_{number:05}.txt"
-    hint = "toy {folder}"
 
     def __init__(self, request):
         super().__init__(request)
@@ -41,11 +40,14 @@ class Toy(Format):
 
         yield write_batch
 
+    def instructions(self, export):
+        return [f"toy {export.folder}"]
+
     def companions(self):
         return {".count": lambda file: [str(file.documents).encode()]}
 
     @classmethod
-    def read_ids(cls, file, start, stop, dtype, recipe):
+    def read_ids(cls, file, start, stop, dtype):
         return np.loadtxt(file, dtype, usecols=0, ndmin=1)[start:stop]
 
 
@@ -91,7 +93,7 @@ def test_a_new_format_is_checked_written_and_traced(toy, data_with_places, tmp_p
 
     with caplog.at_level("INFO", "tokpipe"):
         summary = tokpipe.export(data_with_places, tmp_path, format="toy", file_tokens=FILE_TOKENS)
-    assert f"To train on it: toy {tmp_path}" in caplog.text
+    assert caplog.messages[-1] == f"toy {tmp_path}"
     assert summary["train"]["tokens"] == data_with_places.tokens
     assert sum(int(path.read_text()) for path in tmp_path.glob("train_*.count")) == len(RECORDS)
 

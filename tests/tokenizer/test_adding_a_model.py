@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 import tokenizers
 from handmade import added_token
+from published_files import json_text
 from references import with_tokenizers
 from support import make_records, refused, write
 
@@ -148,7 +149,7 @@ def test_it_goes_through_encode_report_verify_and_export(tokenizer, tmp_path):
     tokpipe.export(folder, tmp_path / "export", format="megatron")
     exported = np.fromfile(tmp_path / "export/train.bin", np.uint16)
     assert exported.tolist() == [token for ids in expected for token in ids]
-    assert (tmp_path / "export/tokenizer/tokenizer.json").read_text() == word_level_json()
+    assert json_text(tokpipe.Tokenizer.load(tmp_path / "export/tokenizer")) == word_level_json()
 
 
 def test_what_it_does_not_answer_is_unknown(tokenizer):

@@ -7,10 +7,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from handover import SAMPLE, export
 
 import tokpipe
-
-SAMPLE = Path(__file__).parents[2] / "jobs" / "sample"
 
 
 @pytest.fixture(scope="module", params=[65_536, 65_537], ids=["16-bit", "32-bit"])
@@ -58,10 +57,10 @@ def test_datatrove(data, tmp_path):
 
 
 def test_olmo(data, tmp_path):
-    from olmo_core.data import NumpyFSLDatasetConfig, TokenizerConfig
+    import olmo_core.data
     from olmo_core.data.utils import iter_document_indices, load_array_slice
 
-    tokpipe.export(data, tmp_path, format="olmo", file_tokens=3000, shuffle=1)
+    lines = export(data, tmp_path, "--format", "olmo", "--file-tokens", 3000, "--shuffle", 1)
     dtype = data.tokenizer.dtype.type
     eos = data.tokenizer.eos_id
     paths = sorted(tmp_path.glob("train_*.npy"))
@@ -72,13 +71,10 @@ def test_olmo(data, tmp_path):
             for start, end in iter_document_indices(path, **options):
                 found.append(load_array_slice(path, start, end, dtype))
         assert same_documents(found, data)
-    config = NumpyFSLDatasetConfig.glob(
-        f"{tmp_path}/train_*.npy",
-        dtype=dtype.__name__,
-        sequence_length=64,
-        tokenizer=TokenizerConfig(vocab_size=eos + 1, eos_token_id=eos, pad_token_id=eos),
-        work_dir=str(tmp_path / "work"),
-    )
+    names = vars(olmo_core.data) | {"sequence_length": 64}
+    exec(lines, names)
+    config = names["dataset"].replace(work_dir=str(tmp_path / "work"))
+    assert (config.tokenizer.eos_token_id, config.tokenizer.vocab_size) == (eos, eos + 1)
     assert config.build()[0]["input_ids"].tolist() == np.fromfile(paths[0], dtype, 64).tolist()
 
 

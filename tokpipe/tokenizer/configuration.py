@@ -25,7 +25,7 @@ def read_configuration(folder: Location) -> Configuration:
     configuration = _read_object(folder / CONFIG_FILE)
     for key, value in _read_object(folder / SPECIAL_TOKENS_FILE).items():
         if not configuration.get(key):
-            configuration[key] = value
+            configuration[key] = _as_texts(value)
     if templates := _read_chat_templates(folder):
         configuration["chat_template"] = templates
     return configuration
@@ -50,6 +50,13 @@ def token_text(token: Any) -> str | None:
     """Return the text of a token, which transformers writes as a string or as an object."""
     text = token.get("content") if isinstance(token, dict) else token
     return text if isinstance(text, str) and text else None
+
+
+def _as_texts(value: Any) -> Any:
+    """Return a token of special_tokens_map.json, or a list of them, as text. Its objects are valid only there."""
+    if isinstance(value, list):
+        return [_as_texts(item) for item in value]
+    return token_text(value) or value
 
 
 def _read_chat_templates(folder: Location) -> str | list[dict[str, str]]:
