@@ -16,6 +16,9 @@ CASES = [
     "--format datatrove",
     "--format olmo",
     "--format packed --length 4096",
+    "--format packed --length 2048 --pack best-fit",
+    "--format packed --length 8192 --pack best-fit",
+    "--format hf",
     "--format megatron --shuffle 1",
     "--format packed --length 4096 --shuffle 1",
 ]
@@ -27,7 +30,9 @@ def export_row(case: str, work: Path, common_flags: list[object], encoding: Meas
     if run.result["train"]["tokens"] != encoding.result["tokens"]:
         sys.exit(f"{case} gave the wrong number of tokens.")
     ratio = run.seconds / encoding.seconds
-    return [f"`{case}`", f"{run.seconds:.1f} s", f"{ratio:.2f}x", f"{run.worker_memory / MB:.0f} MB"]
+    train = run.result["train"]
+    real = f"{train['tokens'] / (train['tokens'] + train['padded']):.2%}" if "best-fit" in case else ""
+    return [f"`{case}`", f"{run.seconds:.1f} s", f"{ratio:.2f}x", f"{run.worker_memory / MB:.0f} MB", real]
 
 
 def main() -> None:
@@ -46,7 +51,7 @@ def main() -> None:
         encoding = measure([*encode, corpus, "-o", work / "data"])
         rows = [export_row(case, work, common_flags, encoding) for case in CASES]
     print(f"{encoding.result['tokens']:,} tokens, encoded in {encoding.seconds:.1f} s\n")
-    print_table(["Export", "Time", "Of encoding's", "Memory a worker"], rows)
+    print_table(["Export", "Time", "Of encoding's", "Memory a worker", "Real tokens"], rows)
 
 
 if __name__ == "__main__":

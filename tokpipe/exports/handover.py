@@ -5,7 +5,7 @@ from pathlib import Path
 from tokpipe.exports.formats.base import Finished, Format
 from tokpipe.exports.metadata import METADATA_FILE, ExportMetadata
 from tokpipe.log import counted, log, some
-from tokpipe.storage.locations import Location, full_path
+from tokpipe.storage.locations import Location, Url, full_path
 from tokpipe.tokenizer import Tokenizer, engine_of
 from tokpipe.tokenizer.describing import Marks, pad_token_of
 
@@ -42,11 +42,16 @@ def instructions(
     folder: Location, metadata: ExportMetadata, export_format: Format, tokenizer: Tokenizer, marks: Marks
 ) -> list[str]:
     """Return the lines to paste into the trainer's configuration."""
+    place = full_path(folder)
+    first_step = []
+    if isinstance(folder, Url) and not place.startswith(export_format.trainer_stores):
+        first_step = [f"# The trainer cannot read from there. Download {place} to the folder {folder.name}."]
+        place = folder.name
     finished = Finished(
-        folder=full_path(folder),
+        folder=place,
         files={split: [file["file"] for file in totals["files"]] for split, totals in metadata["splits"].items()},
         vocab_size=tokenizer.vocab_size,
         marks=marks,
         has_pad_token=pad_token_of(engine_of(tokenizer).definition) is not None,
     )
-    return export_format.instructions(finished)
+    return first_step + export_format.instructions(finished)

@@ -6,7 +6,7 @@ old as Parquet, so every reader has it.
 """
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -42,6 +42,15 @@ class Writable(Protocol):
     def write(self, content: Any, /) -> int: ...
 
 
+class _CompressedPage(NamedTuple):
+    type: int
+    num_values: int
+    encoding: int
+    header: bytes
+    content: bytes
+    uncompressed_size: int  # with the header
+
+
 class Writer:
     """Writes a Parquet file, a row group at a time. `with_statistics` names columns of strings that get a range."""
 
@@ -53,10 +62,19 @@ class Writer:
         self._row_groups: list[Struct] = []
         self._position = file.write(spec.MAGIC)
 
-    def write_group(self, rows: pa.RecordBatch) -> None:
-        """Write some rows as one row group."""
+    def write_group(self, rows: pa.RecordBatch, copies: Mapping[str, str] = {}) -> None:
+        """Write some rows as one row group.
+
+        `copies` names the columns that `rows` leaves out, each with the one whose values it repeats. Integers of up to
+        32 bits are all stored alike, so such a column gets the other's pages.
+        """
+        assert all(field.type == self._schema.field(field.name).type for field in rows.schema)
         start = self._position
-        columns = [self._write_column(field, rows[field.name]) for field in self._schema]
+        pages = {name: self._compress(rows[name]) for name in rows.column_names}
+        columns = []
+        for field in self._schema:
+            name = copies.get(field.name, field.name)
+            columns.append(self._write_column(field, rows[name], pages[name]))
         uncompressed_size = sum(column[ColumnMetaData.TOTAL_UNCOMPRESSED_SIZE] for column in columns)
         row_group = {
             RowGroup.COLUMNS: [{ColumnChunk.FILE_OFFSET: Long(0), ColumnChunk.META_DATA: column} for column in columns],
@@ -83,20 +101,21 @@ class Writer:
         content = thrift.encode(footer)
         self._file.write(content + len(content).to_bytes(spec.LENGTH_BYTES, "little") + spec.MAGIC)
 
-    def _write_column(self, field: pa.Field, column: pa.Array) -> Struct:
+    def _write_column(self, field: pa.Field, column: pa.Array, pages: list[_CompressedPage]) -> Struct:
         """Write one column of a row group, and return its ColumnMetaData."""
-        assert column.type == field.type and not column.null_count
         start = self._position
         first_offsets: dict[int, Long] = {}  # by type of page
         encodings = {Encoding.RLE}  # that of the levels
         num_values = 0
         uncompressed_size = 0
-        for page in pages_of(column):
+        for page in pages:
             first_offsets.setdefault(page.type, Long(self._position))
             encodings.add(page.encoding)
             if page.type == PageType.DATA_PAGE:
                 num_values += page.num_values
-            uncompressed_size += self._write_page(page)
+            uncompressed_size += page.uncompressed_size
+            self._position += self._file.write(page.header)
+            self._position += self._file.write(page.content)
 
         elements = column_elements(field.name, field.type)
         metadata = {
@@ -115,14 +134,16 @@ class Writer:
             metadata[ColumnMetaData.STATISTICS] = _statistics(column)
         return metadata
 
-    def _write_page(self, page: Page) -> int:
-        """Compress and write a page. Return the size that it would have had uncompressed, with its header."""
-        content = b"".join(page.buffers)
-        compressed = self._compressor.compress(content)
-        header = thrift.encode(_page_header(page, len(content), compressed))
-        self._position += self._file.write(header)
-        self._position += self._file.write(compressed)
-        return len(header) + len(content)
+    def _compress(self, column: pa.Array) -> list[_CompressedPage]:
+        assert not column.null_count
+        pages = []
+        for page in pages_of(column):
+            content = b"".join(page.buffers)
+            compressed = self._compressor.compress(content)
+            header = thrift.encode(_page_header(page, len(content), compressed))
+            size = len(header) + len(content)
+            pages.append(_CompressedPage(page.type, page.num_values, page.encoding, header, compressed, size))
+        return pages
 
 
 def _page_header(page: Page, uncompressed_size: int, compressed: bytes) -> Struct:

@@ -98,6 +98,8 @@ class Format:
     file_name: str
     # What a row is, for the card of a format that Hugging Face's `datasets` can load.
     about_rows: str | None = None
+    # How the URLs start that its trainer can read from.
+    trainer_stores: tuple[str, ...] = ()
     index_schema: pa.Schema = INDEX_SCHEMA
     # The type of ids, if some are past 65,535.
     wide_dtype = "<u4"

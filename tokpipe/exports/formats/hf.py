@@ -25,6 +25,7 @@ from tokpipe.exports.formats.parquet import (
 from tokpipe.exports.selection import TRAIN, VAL
 from tokpipe.text.arrays import id_lists, slices_by_offset
 
+_ATTENTION_MASK = "attention_mask"
 _AXOLOTL_KEYS = {TRAIN: "datasets", VAL: "test_datasets"}
 
 
@@ -35,7 +36,7 @@ class HuggingFace(ParquetFormat):
 
     @property
     def schema(self) -> pa.Schema:
-        value_types = {INPUT_IDS: self.dtype, "attention_mask": np.dtype(np.int8), LABELS: LABEL_DTYPE}
+        value_types = {INPUT_IDS: self.dtype, _ATTENTION_MASK: np.dtype(np.int8), LABELS: LABEL_DTYPE}
         return pa.schema({name: pa.list_(pa.from_numpy_dtype(dtype)) for name, dtype in value_types.items()})
 
     @contextlib.contextmanager
@@ -68,7 +69,6 @@ class _DocumentWriter:
     """Gathers documents, and writes them to one file in row groups of about ROW_GROUP_TOKENS."""
 
     def __init__(self, file: Writable, schema: pa.Schema) -> None:
-        self._schema = schema
         self._writer = Writer(file, schema)
         self._ids: list[NDArray[Any]] = []  # that are not yet written
         self._starts: list[NDArray[np.int64]] = []  # of their documents, as places in all of those ids
@@ -92,9 +92,9 @@ class _DocumentWriter:
         for rows in slices_by_offset(all_bounds, ROW_GROUP_TOKENS):
             bounds = all_bounds[rows.start : rows.stop + 1]
             ids = all_ids[bounds[0] : bounds[-1]]
-            values = [ids, np.ones(len(ids), np.int8), ids.astype(LABEL_DTYPE)]
-            columns = [id_lists(column, bounds - bounds[0]) for column in values]
-            self._writer.write_group(pa.record_batch(columns, schema=self._schema))
+            values = {INPUT_IDS: ids, _ATTENTION_MASK: np.ones(len(ids), np.int8)}
+            columns = {name: id_lists(column, bounds - bounds[0]) for name, column in values.items()}
+            self._writer.write_group(pa.record_batch(columns), copies={LABELS: INPUT_IDS})
         self._ids = []
         self._starts = []
         self._tokens = 0

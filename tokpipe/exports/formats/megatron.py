@@ -22,6 +22,7 @@ class Megatron(Format):
     """One pair of files for each split, or numbered pairs if --file-tokens is given."""
 
     file_name = "{split}.bin"
+    trainer_stores = ("s3://",)
     wide_dtype = "<i4"
     file_tokens = None
 

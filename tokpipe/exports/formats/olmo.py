@@ -17,6 +17,7 @@ class Olmo(Format):
     """Numbered files of whole documents."""
 
     file_name = "{split}_{number:05}.npy"
+    trainer_stores = ("s3://", "gs://")
 
     def instructions(self, export: Finished) -> list[str]:
         bos_id, eos_id = export.marks

@@ -114,7 +114,6 @@ class _RowWriter:
 
     def __init__(self, file: Writable, schema: pa.Schema, row_length: int, pad_id: int | None) -> None:
         self._writer = Writer(file, schema)
-        self._schema = schema
         self._row_length = row_length
         self._pad_id = pad_id
         self.group_rows = max(1, ROW_GROUP_TOKENS // row_length)
@@ -136,29 +135,29 @@ class _RowWriter:
         first_sequences = np.searchsorted(rows.sequence_starts, rows.bounds)
         sequence_lengths = np.diff(rows.sequence_starts, append=len(ids))
         columns = {"document_starts": id_lists(starts_in_row.astype(np.int32), first_documents)}
-        if self._pad_id is None:
+        row_tokens = np.diff(rows.bounds)
+        padding = self._row_length - row_tokens
+        copies = {}
+        if self._pad_id is None or not padding.any():
             columns[INPUT_IDS] = id_lists(ids, rows.bounds)
+            copies[LABELS] = INPUT_IDS
         else:
-            row_tokens = np.diff(rows.bounds)
             columns[INPUT_IDS] = self._padded(ids, row_tokens, self._pad_id)
             columns[LABELS] = self._padded(ids.astype(LABEL_DTYPE), row_tokens, IGNORED_LABEL)
             # The padding is a sequence of its own, so that the lengths sum to the row's.
-            padding = self._row_length - row_tokens
             is_short = padding > 0
             sequence_lengths = np.insert(sequence_lengths, first_sequences[1:][is_short], padding[is_short])
             first_sequences += np.append(0, np.cumsum(is_short))
         columns["seq_lengths"] = id_lists(sequence_lengths.astype(np.int32), first_sequences)
-        self._writer.write_group(pa.record_batch(columns, schema=self._schema))
+        self._writer.write_group(pa.record_batch(columns), copies)
 
     def _padded(self, values: NDArray[Any], row_tokens: NDArray[np.int64], filler: int) -> pa.Array:
         """Return a list for each row, with its share of the values and then the filler."""
         places = len(row_tokens) * self._row_length
-        if len(values) < places:
-            has_token = np.arange(self._row_length, dtype=np.int32) < row_tokens.astype(np.int32)[:, None]
-            filled = np.full(places, filler, values.dtype)
-            filled[has_token.ravel()] = values
-            values = filled
-        return id_lists(values, np.arange(0, places + 1, self._row_length))
+        has_token = np.arange(self._row_length, dtype=np.int32) < row_tokens.astype(np.int32)[:, None]
+        filled = np.full(places, filler, values.dtype)
+        filled[has_token.ravel()] = values
+        return id_lists(filled, np.arange(0, places + 1, self._row_length))
 
 
 def _between(places: NDArray[np.int64], start: int, end: int) -> NDArray[np.int64]:

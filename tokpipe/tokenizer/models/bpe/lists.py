@@ -1,7 +1,7 @@
 """The vocabulary and the merges of a tokenizer.json, as JSON text.
 
-Each dataset that is encoded with a rank file gets a tokenizer.json. Python's json takes five times as long as Arrow
-for o200k's, which would be a fifth of a short run.
+Each dataset that is encoded with a rank file gets a tokenizer.json. Python's json takes three times as long as Arrow
+for o200k's, and would add half a second to each run.
 """
 
 import json
