@@ -15,8 +15,8 @@ from tokpipe.dataset.lists import flat_values
 from tokpipe.dataset.reader import Shards
 from tokpipe.dataset.windows import Windows
 from tokpipe.errors import UsageError
-from tokpipe.exports.metadata import has_metadata
-from tokpipe.exports.selection import TRAIN, VAL
+from tokpipe.exports.metadata import is_export
+from tokpipe.exports.selection import SPLIT_NAMES, TRAIN
 from tokpipe.settings import StrPath
 from tokpipe.settings.exporting import Tracing
 from tokpipe.storage.locations import Location, Url, location
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from tokpipe.tokenizer import Tokenizer
 
 _NO_GROUP = Group(0, 0, pa.array([], pa.list_(pa.uint16())))
-_SPLITS = {"train": TRAIN, "val": VAL, "validation": VAL}
+_SPLITS = {name: split for split, other_name in SPLIT_NAMES.items() for name in (split, other_name)}
 
 
 class Dataset:
@@ -127,7 +127,7 @@ class Dataset:
 def _open(folder: Location, split: str) -> Source:
     if split not in _SPLITS:
         raise UsageError(f"split cannot be {split!r}. Give 'train' or 'val'.")
-    if has_metadata(folder):
+    if is_export(folder):
         from tokpipe.exports.reader import Export  # loads kernels, which reading a dataset's ids does not need
 
         return Export.open(folder).split(_SPLITS[split])

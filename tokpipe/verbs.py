@@ -302,9 +302,9 @@ def info(dataset: str) -> Summary:
 
 
 def _is_export(folder: str) -> bool:
-    from tokpipe.exports.metadata import has_metadata
+    from tokpipe.exports.metadata import is_export
 
-    return has_metadata(_location(folder))
+    return is_export(_location(folder))
 
 
 def verify(dataset: str, values: Values) -> Summary:

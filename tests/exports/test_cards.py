@@ -66,8 +66,7 @@ def test_the_stated_commands_make_the_same_again(small_folder, tmp_path):
     write(tmp_path / "corpus/a.csv", "body;tongue\nOne, two.;en\nDrei.;de\n")
     flags = ["--text-field", "body", "--lang-field", "tongue", "--lang-map", "de=deu", "--no-quotes", "--eos", "none"]
     cli("encode", "corpus/a.csv", "-t", "small", "-o", "data", "--shard-size", "1MB", *flags, cwd=tmp_path)
-    shutil.copy(tmp_path / "corpus/a.csv", tmp_path)
-    cli(*command_in(tmp_path / "data"), cwd=tmp_path)
+    cli(*["corpus/a.csv" if word == "INPUT" else word for word in command_in(tmp_path / "data")], cwd=tmp_path)
     for key in ("recipe", "token_digest"):
         assert manifest(tmp_path / "DATASET")[key] == manifest(tmp_path / "data")[key]
 
@@ -91,17 +90,29 @@ def test_it_states_the_tokenizer_and_the_totals_and_users_text_stays_text(small,
     assert not any(part in page for part in ("<script", "<img", "\x1b", "\u202e"))
 
 
-def test_an_edited_card_is_kept_and_a_stale_one_is_named(data, tmp_path, caplog):
-    tokpipe.export(data, tmp_path, format="hf")
-    readme = tmp_path / "README.md"
-    edited = readme.read_text().replace("tags:", "license: mit\ntags:")
-    write(readme, edited)
-    assert not tokpipe.export(data, tmp_path, format="hf", overwrite=True)["written"]
+def test_an_edited_card_keeps_its_edits_and_lists_the_current_files(load, data, tmp_path, caplog):
+    out = tmp_path / "export"
+    tokpipe.export(data, out, format="hf", validation=0.5)
+    readme = out / "README.md"
+    write(readme, readme.read_text().replace("tags:", "license: mit\ntags:") + "My notes.")
+    assert not tokpipe.export(data, out, format="hf", validation=0.5, overwrite=True)["written"]
     assert warned(caplog) == []
-    tokpipe.export(data, tmp_path, format="hf", shuffle=1, overwrite=True)
-    assert "README.md is yours or was edited" in warned(caplog)[0]
-    tokpipe.export(data, tmp_path, format="megatron", overwrite=True)
-    assert readme.read_text() == edited
+    assert len(load(out)["train"]) < len(data)
+
+    tokpipe.export(data, out, format="hf", overwrite=True)
+    assert "only its list of files is updated" in warned(caplog)[0]
+    assert {split: len(rows) for split, rows in load(out).items()} == {"train": len(data)}
+    tokpipe.export(data, out, format="megatron", overwrite=True)
+    assert "license: mit" in readme.read_text()
+    assert readme.read_text().endswith("My notes.")
+
+
+def test_a_card_inside_the_corpus_is_not_read_as_text(small, tmp_path):
+    write(tmp_path / "a.md", "Some text.")
+    for _ in range(2):
+        data = tokpipe.encode(f"{tmp_path}/**/*.md", small, tmp_path / "data", report=False)
+        tokpipe.export(data, tmp_path / "hf", format="hf")
+        assert len(data) == 1
 
 
 def test_a_card_comes_back_by_itself_and_goes_with_its_files(data, tmp_path):

@@ -73,6 +73,11 @@ def test_nanotron_gets_the_size_of_ids_and_vocabulary(size, token_bytes, sized, 
     }
 
 
+def test_nanotron_is_told_which_eos_another_tokenizer_needs(data, lines):
+    assert "eos_token" not in lines(data, format="datatrove")[2]
+    assert f"must be {data.tokenizer.eos_id}" in lines(data, format="datatrove", tokenizer_name="some/model")[2]
+
+
 @pytest.mark.parametrize("file_tokens", [None, 40_000, 3000])
 def test_a_shell_makes_all_of_megatrons_files_out_of_the_lines(file_tokens, data, lines):
     folder, pasted, _ = lines(data, format="megatron", file_tokens=file_tokens)
@@ -96,7 +101,7 @@ def test_megatrons_cache_is_named_until_it_is_made_anew(data, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("settings", "flaw"), [({"format": "packed", "length": 99}, "no labels"), ({"format": "olmo"}, "tokenizer")]
+    ("settings", "flaw"), [({"format": "packed", "length": 99}, "no card"), ({"format": "olmo"}, "tokenizer")]
 )
 def test_a_flawed_export_of_the_first_release_is_kept_with_a_warning(settings, flaw, data, tmp_path, caplog):
     tokpipe.export(data, tmp_path, **settings)

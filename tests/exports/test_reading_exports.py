@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import shutil
 
 import numpy as np
 import polars as pl
@@ -125,6 +126,29 @@ def test_verify_checks_the_totals(data, tmp_path):
     record["splits"]["train"]["documents"] += 1
     write(tmp_path / "export.json", json.dumps(record))
     assert list(verbs.verify(str(tmp_path), {})["problems"]) == ["export.json"]
+
+
+def test_a_file_named_as_an_exports_does_not_make_a_dataset_one(data, tmp_path):
+    folder = shutil.copytree(data.path, tmp_path / "data")
+    write(folder / "export.json", "{}")
+    assert len(tokpipe.Dataset(folder)) == verbs.info(str(folder))["documents"] == len(data)
+
+
+def test_metadata_without_a_split_is_damaged(data, tmp_path):
+    tokpipe.export(data, tmp_path, format="hf")
+    record = export_record(tmp_path)
+    del record["splits"]["val"]
+    write(tmp_path / "export.json", json.dumps(record))
+    with refused(3, "export.json is damaged"):
+        verbs.info(str(tmp_path))
+
+
+@pytest.mark.parametrize("name", ["nanogpt", "llmc", "packed"])
+def test_an_eos_that_the_texts_brought_serves_as_one(name, small, tmp_path):
+    texts = [{"text": "One.<|endoftext|>"}, {"text": "Two, three.<|endoftext|>"}]
+    data = tokpipe.encode(texts, small, tmp_path / "data", allow_special=True, eos="none", report=False)
+    tokpipe.export(data, tmp_path / name, **usual_settings(name))
+    assert [ids.tolist() for ids in tokpipe.Dataset(tmp_path / name)] == [ids.tolist() for ids in data]
 
 
 def test_the_commands(data, tmp_path):

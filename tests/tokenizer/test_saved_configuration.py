@@ -99,6 +99,35 @@ def test_a_trained_tokenizer_gets_its_bos_and_pad_also_inside_the_datasets_folde
     assert tokpipe.Tokenizer.load(tmp_path / "checkpoint").encode(TEXT) == trained.encode(TEXT)
 
 
+def test_a_tokenizer_that_was_trained_in_place_is_never_replaced_by_another(small, corpus, tmp_path):
+    trained = tokpipe.train(SAMPLE, tmp_path / "data/tokenizer", vocab_size=300)
+    tokpipe.encode(corpus, trained, tmp_path / "data", bos="<|endoftext|>", report=False)
+    with refused(2, "Another tokenizer was trained or saved in"):
+        tokpipe.encode(corpus, small, tmp_path / "data", overwrite=True)
+    assert tokpipe.Tokenizer.load(tmp_path / "data/tokenizer").fingerprint == trained.fingerprint
+
+
+def test_a_tokenizer_as_the_first_release_stored_it_stays_until_overwrite(corpus, tmp_path, caplog):
+    tokenizer = tokpipe.train(SAMPLE, vocab_size=300, special=["</s>", "<end>", "<pad>"])
+    folder = tmp_path / "data/tokenizer"
+    for eos, warnings in (("</s>", 0), ("<end>", 1)):
+        data, _ = encode_and_export(corpus, tokenizer, eos=eos)
+        config = {"tokenizer_class": "PreTrainedTokenizerFast", "eos_token": "</s>"}
+        write(folder / "tokenizer_config.json", json.dumps(config))
+        before = stamps(folder)
+        tokpipe.encode(corpus, tokenizer, data.path, eos=eos, report=False)
+        assert "--overwrite updates it" in caplog.text
+        assert (stamps(folder), len(warned(caplog))) == (before, warnings)
+    tokpipe.export(data, tmp_path / "export", format="megatron")
+    assert_describes(AutoTokenizer.from_pretrained(tmp_path / "export/tokenizer"), data[0])
+
+    copied = shutil.copytree(folder, tmp_path / "other/tokenizer")
+    tokpipe.encode(corpus, copied, tmp_path / "other", eos="<end>", report=False, overwrite=True)
+    assert contents(copied) == contents(folder)
+    assert "Move it away" in warned(caplog)[0]
+    assert_describes(encode_and_export(corpus, tokenizer, eos="<end>")[1][0], data[0])
+
+
 def test_a_changed_tokenizer_json_is_not_taken_for_what_was_saved(corpus, tmp_path):
     data = tokpipe.encode(corpus, published("cl100k_base.tiktoken"), tmp_path / "data", report=False)
     path = data.path / "tokenizer/tokenizer.json"
@@ -151,7 +180,7 @@ def test_what_the_ids_were_made_without_is_not_kept(small_folder, corpus, tmp_pa
 
 def test_texts_that_bring_their_own_bos_and_eos_are_described_too(tmp_path, caplog):
     folder = model_folder("llama2", tmp_path)
-    corpus = write(tmp_path / "a.jsonl", [{"text": "<s>One</s>"}, {"text": "<s>Two</s>"}, {"text": "Three"}])
+    corpus = write(tmp_path / "a.jsonl", [{"text": "<s>One</s>"}, {"text": "<s>Two</s>\n"}, {"text": "Three"}])
     for _ in range(2):  # the second run reads nothing
         tokpipe.encode(corpus, folder, tmp_path / "doubled", allow_special=True, bos="<s>", report=False)
         first, second = warned(caplog)

@@ -80,7 +80,7 @@ def print_held_out(languages: dict[str, dict[str, Any]]) -> None:
 def print_mix(languages: dict[str, dict[str, Any]]) -> None:
     """Print how much of each language an export holds."""
     formats = {"documents": ",", "tokens": ",", "share": ".1%", "epochs": ".2f", "val_tokens": ","}
-    PlainConsole().print(_table_by_language(languages, formats, sorted_by="tokens"))
+    PlainConsole().print("", _table_by_language(languages, formats, sorted_by="tokens"))
 
 
 def _table_by_language(languages: dict[str, dict[str, Any]], formats: dict[str, str], sorted_by: str) -> Table:

@@ -1,7 +1,7 @@
 """The README.md beside Parquet files: a dataset card, whose front matter tells Hugging Face's `datasets` the rows.
 
 Users add a licence and the like to a card before they upload it. So it ends in a hash of itself, and only one that is
-still as it was written is ever replaced or removed.
+still as it was written is ever replaced or removed. In an edited one, just the list of files is kept current.
 """
 
 import hashlib
@@ -15,16 +15,16 @@ from typing import NamedTuple
 from tokpipe.log import log
 from tokpipe.storage.locations import Location, is_taken
 from tokpipe.storage.output import Output
+from tokpipe.storage.owners import CARD
 from tokpipe.text.showing import visible
 from tokpipe.tokenizer.describing import Marks
 from tokpipe.tokenizer.vocabulary import Vocabulary
 
-CARD = "README.md"
-
 _MOST_LISTED_FILES = 1000  # `datasets` looks each one up by itself, so more are given as a pattern
 _FILE_NUMBER = re.compile(r"[\d-]+")
 _MOST_LANGUAGES = 500
-_SEAL = "\n<!-- Written by tokpipe, which leaves this file alone once it is edited. {} -->\n"
+_CONFIG = re.compile(r"- config_name: default\r?\n  description: content \w+\r?\n  data_files:\r?\n((  - |    ).*\n)+")
+_SEAL = "\n<!-- Written by tokpipe, which keeps any edits to this file. {} -->\n"
 
 
 class Totals(NamedTuple):
@@ -54,7 +54,7 @@ class Card:
             "tags:",
             "- tokpipe",
             "configs:",
-            *self._config(),
+            self.config().removesuffix("\n"),
             "---",
             "",
             "# Tokenized text",
@@ -69,13 +69,17 @@ class Card:
             "",
             *_table("Language", self.languages),
             "",
-            "It was made by this command:",
+            "The command, with stand-ins for the paths:",
             "",
             f"    {visible(shlex.join(self.command))}",
         ]
         return "\n".join(lines) + "\n"
 
-    def _config(self) -> Iterator[str]:
+    def config(self) -> str:
+        """Return the lines of the front matter that list the files."""
+        return "".join(f"{line}\n" for line in self._config_lines())
+
+    def _config_lines(self) -> Iterator[str]:
         yield "- config_name: default"
         # `datasets` takes its cache's key from the config, and would otherwise serve the rows of an earlier run.
         yield f"  description: content {self.digest:.16}"
@@ -91,37 +95,46 @@ class Card:
 
 
 def publish_card(output: Output, card: Card) -> None:
-    """Write a card, unless it is there already or the folder's README.md is the user's."""
+    """Write a card, or bring the one that is there up to date as far as it is tokpipe's."""
     path = output.root / CARD
-    content = _sealed(card.text())
     found = _read(path)
-    if found == content:
-        return
     if found is None or _is_sealed(found):
-        output.move_into_place(output.stage(content.encode()), CARD)
-    elif f"content {card.digest:.16}" not in found:
+        if found != (content := _sealed(card.text())):
+            _write(output, content)
+    elif f"content {card.digest:.16}" in found:
+        return
+    elif config := _CONFIG.search(found):
+        _write(output, found[: config.start()] + card.config() + found[config.end() :])
+        log.warning("%s was edited, so only its list of files is updated. Its totals are of the earlier data.", path)
+    else:
         log.warning(
-            "%s is yours or was edited, so it is left alone, and load_dataset may not give these rows. "
-            "For a current card, move it away and run the command again.",
+            "%s is your own, so it is left alone, and load_dataset may not give these rows. "
+            "For a card, move it away and run the command again.",
             path,
         )
+
+
+def _write(output: Output, content: str) -> None:
+    output.claim([CARD])  # so that listing a corpus passes over it
+    output.move_into_place(output.stage(content.encode(errors="surrogateescape")), CARD)
 
 
 def remove_card(output: Output) -> None:
     """Remove the card of an earlier result, unless it was edited."""
     found = _read(output.root / CARD)
     if found and _is_sealed(found):
-        output.delete([output.root / CARD])
+        output.claim([CARD])  # as the folder may have been copied without its hidden files
+        output.remove([CARD])
 
 
 def _read(path: Location) -> str | None:
     if not is_taken(path):
         return None
-    return path.read_bytes().decode(errors="replace") if path.is_file() else ""
+    return path.read_bytes().decode(errors="surrogateescape") if path.is_file() else ""
 
 
 def _sealed(text: str) -> str:
-    return text + _SEAL.format(hashlib.sha256(text.encode()).hexdigest()[:16])
+    return text + _SEAL.format(hashlib.sha256(text.encode(errors="surrogateescape")).hexdigest()[:16])
 
 
 def _is_sealed(content: str) -> bool:

@@ -1,14 +1,12 @@
 """What a dataset's card says. It follows from the manifest alone, so a rerun from elsewhere leaves it as it is."""
 
-import os
-
 from tokpipe.dataset.card import Card, Totals
 from tokpipe.dataset.manifest import Manifest
 from tokpipe.dataset.stored_tokenizer import marks_of
 from tokpipe.settings import Corpus, Encoding
 from tokpipe.settings.recipe import as_flags
+from tokpipe.tokenizer.definition import Definition
 from tokpipe.tokenizer.document_marks import NO_TOKEN
-from tokpipe.tokenizer.vocabulary import Vocabulary
 
 _ABOUT = (
     "A row is a document: its `input_ids`, `id` and `lang`, and where it came from. `manifest.json` lists the input "
@@ -16,7 +14,7 @@ _ABOUT = (
 )
 
 
-def dataset_card(manifest: Manifest, vocabulary: Vocabulary) -> Card:
+def dataset_card(manifest: Manifest, definition: Definition) -> Card:
     totals = manifest.totals()
     added_per_document = sum(manifest.recipe[name] is not None for name in ("bos_id", "eos_id"))
     languages = {
@@ -30,20 +28,20 @@ def dataset_card(manifest: Manifest, vocabulary: Vocabulary) -> Card:
         splits={"train": Totals(totals["documents"], totals["tokens"])},
         languages=languages,
         tokenizer_name=manifest.tokenizer["name"],
-        vocabulary=vocabulary,
+        vocabulary=definition.vocabulary,
         marks=marks_of(manifest),
-        command=_command(manifest, vocabulary),
+        command=_command(manifest, definition),
     )
 
 
-def _command(manifest: Manifest, vocabulary: Vocabulary) -> list[str]:
-    """Return the command, with the input's name but not its place, as a card is made public."""
-    sources = manifest.source_names()
-    corpus = min(sources) if len(sources) == 1 else manifest.root
-    words = ["tokpipe", "encode", os.path.basename(corpus), "-t", manifest.tokenizer["name"], "-o", "DATASET"]
+def _command(manifest: Manifest, definition: Definition) -> list[str]:
+    """Return the command without the paths of the user's machine, as a card is made public."""
+    words = ["tokpipe", "encode", "INPUT", "-t", manifest.tokenizer["name"], "-o", "DATASET"]
+    if definition.given_split:
+        words += ["--split", definition.given_split]
     for name in ("bos", "eos"):
         token_id = manifest.recipe[f"{name}_id"]
-        words += [f"--{name}", NO_TOKEN if token_id is None else vocabulary.text_of(token_id)]
+        words += [f"--{name}", NO_TOKEN if token_id is None else definition.vocabulary.text_of(token_id)]
     for pattern in manifest.exclude:
         words += ["--exclude", pattern]
     if manifest.books().rejected:

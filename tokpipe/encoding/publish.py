@@ -1,6 +1,5 @@
 """The files beside a dataset's shards: the tokenizer, rejected.jsonl, the report, the manifest and the card."""
 
-import contextlib
 import itertools
 import json
 from collections.abc import Iterable, Iterator, Mapping
@@ -8,53 +7,44 @@ from typing import Any
 
 from tokpipe.corpus.rejected import rejected_lines
 from tokpipe.dataset.card import publish_card
-from tokpipe.dataset.folder import MANIFEST, REPORT, REPORT_FILES, REPORT_JSON, SHARDS, TOKENIZER
+from tokpipe.dataset.folder import MANIFEST, REPORT, REPORT_FILES, REPORT_JSON, SHARDS
 from tokpipe.dataset.manifest import FORMAT, Manifest
 from tokpipe.dataset.state.journal import Journal
-from tokpipe.dataset.stored_tokenizer import marks_of
 from tokpipe.encoding.card import dataset_card
 from tokpipe.encoding.plan import Planning
-from tokpipe.errors import InputError, UsageError
+from tokpipe.encoding.tokenizer_folder import TOKENIZER_PATHS, check_tokenizer_folder, tokenizer_changes
+from tokpipe.errors import UsageError
 from tokpipe.settings import WordCounting
 from tokpipe.settings.recipe import differences, recipe_of
 from tokpipe.storage.files import sync
 from tokpipe.storage.locations import Location
-from tokpipe.storage.output import Output, claimed_in
+from tokpipe.storage.output import Output
 from tokpipe.storage.owners import REJECTED, Owner
 from tokpipe.tokenizer import Tokenizer, engine_of
-from tokpipe.tokenizer.file_names import SAVED_FILES
-from tokpipe.tokenizer.saving import dataset_files, same_content
 
 Report = dict[str, Any]  # the content of report.json
 
 _REPORT_PATHS = [f"{REPORT}/{name}" for name in REPORT_FILES]
-_TOKENIZER_PATHS = [f"{TOKENIZER}/{name}" for name in SAVED_FILES]
-_ALL_PATHS = [MANIFEST, REJECTED, *_TOKENIZER_PATHS, *_REPORT_PATHS]
+_OWN_PATHS = [MANIFEST, REJECTED, *_REPORT_PATHS]
 
 
 def check_folder(output: Output, tokenizer: Tokenizer, wanted: Manifest) -> None:
     """Refuse a folder in which publishing would replace somebody else's file, before any work is done."""
     if Owner.EXPORT.json_file in output.claimed():
         raise UsageError(f"{output.root} holds an export. Give the dataset a folder of its own.")
-    output.adopt(MANIFEST, FORMAT, _ALL_PATHS)
-    _take_over_tokenizer(output, tokenizer)
-    foreign = output.foreign(_ALL_PATHS)
-    if foreign:  # a copy of what this run would write does no harm
-        output.refuse_foreign(foreign - _already_there(output.root, _tokenizer_files(tokenizer, wanted)))
-
-
-def _take_over_tokenizer(output: Output, tokenizer: Tokenizer) -> None:
-    """Let the dataset describe its documents in the files of this tokenizer, if it was trained or saved in place."""
-    folder = output.root / TOKENIZER
-    saved_there = {f"{TOKENIZER}/{name}" for name in claimed_in(folder)}.intersection(_TOKENIZER_PATHS)
-    if saved_there and output.foreign(saved_there):
-        with contextlib.suppress(InputError, UsageError):  # then it is refused as any other file would be
-            if Tokenizer.load(str(folder)).fingerprint == tokenizer.fingerprint:
-                output.take_over(saved_there)
+    output.adopt(MANIFEST, FORMAT, [*_OWN_PATHS, *TOKENIZER_PATHS])
+    output.refuse_foreign(_OWN_PATHS)
+    check_tokenizer_folder(output, tokenizer, wanted)
 
 
 def publish(
-    journal: Journal, planning: Planning, tokenizer: Tokenizer, report_files: Mapping[str, bytes], *, has_report: bool
+    journal: Journal,
+    planning: Planning,
+    tokenizer: Tokenizer,
+    report_files: Mapping[str, bytes],
+    *,
+    has_report: bool,
+    overwrite: bool,
 ) -> None:
     """Write whatever is not current, with the manifest last, and then remove what is stale.
 
@@ -63,13 +53,10 @@ def publish(
     """
     output = journal.output
     manifest = planning.plan
-    tokenizer_files = _tokenizer_files(tokenizer, manifest)
-    in_place = _already_there(output.root, tokenizer_files)
+    tokenizer_files, stale = tokenizer_changes(output, tokenizer, manifest, overwrite=overwrite)
     has_rejections = manifest.books().rejected > 0
 
-    files: dict[str, bytes | Iterable[bytes]] = {
-        name: content for name, content in tokenizer_files.items() if name not in in_place
-    }
+    files: dict[str, bytes | Iterable[bytes]] = dict(tokenizer_files)
     if has_rejections and not _rejected_file_is_current(journal, planning):
         files[REJECTED] = _rejected_file(journal, manifest)
     files |= {f"{REPORT}/{name}": content for name, content in report_files.items()}
@@ -78,9 +65,8 @@ def publish(
         files[MANIFEST] = manifest.to_json()
     if files:
         output.write(files)
-    publish_card(output, dataset_card(manifest, engine_of(tokenizer).vocabulary))
+    publish_card(output, dataset_card(manifest, engine_of(tokenizer).definition))
 
-    stale = [name for name in _TOKENIZER_PATHS if name not in tokenizer_files]
     if not has_report:
         stale += _REPORT_PATHS
     if not has_rejections:
@@ -107,16 +93,6 @@ def counts_words_as(report: Report, counting: WordCounting) -> bool:
     wanted = recipe_of(counting)
     found = differences(report["made_from"]["settings"], wanted, WordCounting)
     return not any(difference.name in wanted for difference in found)
-
-
-def _tokenizer_files(tokenizer: Tokenizer, manifest: Manifest) -> dict[str, bytes]:
-    files = dataset_files(engine_of(tokenizer), marks_of(manifest))
-    return {f"{TOKENIZER}/{name}": content for name, content in files.items()}
-
-
-def _already_there(folder: Location, files: Mapping[str, bytes]) -> set[str]:
-    """Return the names of those files that the folder has with just this content."""
-    return {name for name, content in files.items() if same_content(folder / name, content)}
 
 
 def _rejected_file(journal: Journal, manifest: Manifest) -> Iterator[bytes]:

@@ -12,6 +12,8 @@ from tokpipe.log import counted, log
 from tokpipe.settings.recipe import Recipe
 from tokpipe.tokenizer.vocabulary import Vocabulary
 
+_MOST_BLANK_TOKENS = 8  # that are looked past at the end of a text
+
 
 def spelled_marks(encoded: EncodedBatch, vocabulary: Vocabulary) -> Iterator[Sign]:
     """Yield the signs of texts that start with a BOS or end with an EOS: the run's, or the tokenizer's own."""
@@ -29,13 +31,17 @@ def _distinct(*ids: int | None) -> set[int]:
 
 
 def _last_ids(encoded: EncodedBatch, rows: NDArray[np.intp], vocabulary: Vocabulary) -> NDArray[np.int64]:
-    """Return the last id of each text, or the one before it if that is white space, as a line's end is."""
+    """Return the last id of each text, before any white space such as a line's end."""
     places = encoded.text_ends[rows] - 1
-    last_ids = encoded.ids[places]
-    distinct = np.unique(last_ids).tolist()
-    blank_ids = [token_id for token_id in distinct if vocabulary.entry_bytes.entry(token_id).isspace()]
-    has_blank_end = np.isin(last_ids, blank_ids) & (places > encoded.text_starts[rows])
-    return encoded.ids[places - has_blank_end].astype(np.int64)
+    for _ in range(_MOST_BLANK_TOKENS):
+        last_ids = encoded.ids[places]
+        distinct = np.unique(last_ids).tolist()
+        blank_ids = [token_id for token_id in distinct if vocabulary.entry_bytes.entry(token_id).isspace()]
+        is_blank = np.isin(last_ids, blank_ids) & (places > encoded.text_starts[rows])
+        if not is_blank.any():
+            break
+        places -= is_blank
+    return encoded.ids[places].astype(np.int64)
 
 
 def _sign(kind: str, token_id: int, encoded: EncodedBatch, rows: NDArray[np.intp]) -> Iterator[Sign]:

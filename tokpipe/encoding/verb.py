@@ -125,7 +125,14 @@ class EncodeRun:
             report, report_files = self.make_report(
                 self.folder, planning.plan, self.tokenizer, self.corpus, self.counting, self.resources
             )
-        publish(journal, planning, self.tokenizer, report_files, has_report=report is not None)
+        publish(
+            journal,
+            planning,
+            self.tokenizer,
+            report_files,
+            has_report=report is not None,
+            overwrite=self.settings.overwrite,
+        )
         if not self.settings.report:
             return None
         log.info("Report: %s", self.folder / REPORT / REPORT_PAGE)

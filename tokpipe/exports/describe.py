@@ -3,9 +3,9 @@
 from typing import Any
 
 from tokpipe.dataset.card import Card, Totals
-from tokpipe.exports.formats.parquet import SPLIT_NAMES
 from tokpipe.exports.metadata import ExportMetadata, read_metadata
 from tokpipe.exports.reader import Export
+from tokpipe.exports.selection import SPLIT_NAMES
 from tokpipe.settings.access import plain_text
 from tokpipe.settings.exporting import Exporting
 from tokpipe.settings.recipe import as_flags

@@ -4,7 +4,9 @@ import json
 from collections.abc import Iterator
 from typing import Any, NotRequired, TypedDict
 
+from tokpipe.dataset.manifest import is_dataset
 from tokpipe.errors import InputError, UsageError
+from tokpipe.exports.selection import SPLITS
 from tokpipe.settings.recipe import Recipe
 from tokpipe.storage.locations import Location
 from tokpipe.storage.owners import Owner
@@ -83,15 +85,20 @@ def read_metadata(folder: Location) -> ExportMetadata:
             raise ValueError("it has another format")
         if metadata["format_version"] > BEST_FIT_VERSION:
             raise UsageError(f"{path} has format version {metadata['format_version']}. Upgrade tokpipe to read it.")
-        if not metadata.keys() >= ExportMetadata.__required_keys__:
+        has_splits = all(metadata["splits"][split].keys() >= SplitMetadata.__required_keys__ for split in SPLITS)
+        if not has_splits or not metadata.keys() >= ExportMetadata.__required_keys__:
             raise ValueError("it lacks a key")
-    except (ValueError, KeyError, TypeError):
+    except (ValueError, KeyError, TypeError, AttributeError):
         raise InputError(f"{path} is damaged, or is not tokpipe's. Remove it and export again.") from None
     return metadata
 
 
-def has_metadata(folder: Location) -> bool:
-    return (folder / METADATA_FILE).is_file()
+def is_export(folder: Location) -> bool:
+    return (folder / METADATA_FILE).is_file() and not is_dataset(folder)
+
+
+def is_of_first_release(metadata: ExportMetadata) -> bool:
+    return "checksums" not in metadata
 
 
 def changed_files(folder: Location, metadata: ExportMetadata) -> Iterator[str]:

@@ -48,7 +48,7 @@ class Export:
     def open(cls, folder: Location) -> "Export":
         """Open an export, and refuse one whose files have changed in size."""
         metadata = read_metadata(folder)
-        for name in changed_files(folder, metadata):
+        if name := next(changed_files(folder, metadata), None):
             raise InputError(f"{folder / name} is missing or has changed. Run the export command again.")
         return cls(folder, metadata)
 

@@ -12,6 +12,7 @@ from tokpipe.dataset.seeds import random_keys
 TRAIN = "train"
 VAL = "val"
 SPLITS = (TRAIN, VAL)
+SPLIT_NAMES = {TRAIN: "train", VAL: "validation"}  # as Hugging Face's `datasets` has them
 SELECTION_COLUMNS = ["lang", "tokens", "text_hash"]  # all that a selection needs of a shard
 _DRAW_SEED = 1  # keeps these keys apart from a shuffle's, where the user gives both the same seed
 

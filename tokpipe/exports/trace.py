@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 from tokpipe.dataset.reader import Shards
 from tokpipe.dataset.tracing import check_offset
 from tokpipe.errors import UsageError
-from tokpipe.exports.metadata import has_metadata, places_of
+from tokpipe.exports.metadata import is_export, places_of
 from tokpipe.exports.reader import Export
 from tokpipe.exports.selection import TRAIN
 from tokpipe.settings.exporting import Tracing
@@ -38,7 +38,7 @@ def _export_folder(path: Location) -> Location | None:
         folders = [parent, parent.parent]  # a format may give each split a folder
     else:
         folders = [path]
-    return next((folder for folder in folders if has_metadata(folder)), None)
+    return next((folder for folder in folders if is_export(folder)), None)
 
 
 class _Extent(NamedTuple):

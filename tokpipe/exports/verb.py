@@ -21,7 +21,8 @@ from tokpipe.exports.metadata import (
     METADATA_FILE,
     ExportMetadata,
     changed_files,
-    has_metadata,
+    is_export,
+    is_of_first_release,
     read_metadata,
 )
 from tokpipe.exports.selection import SPLITS, TRAIN, VAL
@@ -36,9 +37,9 @@ from tokpipe.storage.locations import Location
 from tokpipe.storage.output import Output
 from tokpipe.storage.owners import Owner, metadata_bytes
 from tokpipe.tokenizer import Tokenizer, engine_of
-from tokpipe.tokenizer.describing import Marks
+from tokpipe.tokenizer.describing import Files, Marks, has_marks_of
 from tokpipe.tokenizer.file_names import TOKENIZER_JSON
-from tokpipe.tokenizer.saving import portable_files, same_content
+from tokpipe.tokenizer.saving import portable_files
 from tokpipe.version import __version__
 
 _OTHER_RESULTS = {MANIFEST, TOKENIZER_JSON, REPORT_JSON}  # the files that mark a folder as another verb's
@@ -50,9 +51,14 @@ class _Setup(NamedTuple):
     manifest: Manifest
     tokenizer: Tokenizer
     marks: Marks
-    tokenizer_files: dict[str, bytes]  # by their names in the export
+    tokenizer_files: Files
     format: Format
     recipe: Recipe
+
+    @property
+    def tokenizer_paths(self) -> Files:
+        """The tokenizer's files, by their names in the export."""
+        return {f"{TOKENIZER}/{name}": content for name, content in self.tokenizer_files.items()}
 
 
 _WHOLE_DOCUMENTS = "Documents are taken whole: if they are few and long, encode with --text-unit or --separator."
@@ -86,14 +92,12 @@ class ExportRun:
         if self.folder.resolve() in [folder.resolve() for folder in dataset_folders]:
             raise UsageError(f"{self.folder} belongs to the dataset. Give the export a folder of its own.")
         tokenizer = dataset_tokenizer(self.dataset, manifest)
-        request = Request(
-            self.settings, self.folder, tokenizer, bos_id=manifest.recipe["bos_id"], eos_id=manifest.recipe["eos_id"]
-        )
+        marks = marks_of(manifest)
+        added = Marks(manifest.recipe["bos_id"], manifest.recipe["eos_id"])
+        request = Request(self.settings, self.folder, tokenizer, added, marks)
         export_format = FORMATS[self.settings.format](request)
         recipe = recipe_of(self.settings) | {"tokenizer": manifest.tokenizer["fingerprint"]}
-        marks = marks_of(manifest)
-        saved = portable_files(engine_of(tokenizer), marks)
-        tokenizer_files = {f"{TOKENIZER}/{name}": content for name, content in saved.items()}
+        tokenizer_files = portable_files(engine_of(tokenizer), marks)
         return _Setup(manifest, tokenizer, marks, tokenizer_files, export_format, recipe)
 
     def _up_to_date_metadata(self, output: Output, setup: _Setup) -> ExportMetadata | None:
@@ -118,9 +122,9 @@ class ExportRun:
 
     def _has_its_files(self, metadata: ExportMetadata, setup: _Setup) -> bool:
         """Return whether an export's files are as they should be. Only --overwrite has all of them read for that."""
-        if "checksums" not in metadata:  # an earlier release wrote it, and it stays so unless the user asks
+        if is_of_first_release(metadata):  # it stays as it is unless the user asks
             return not self.settings.overwrite and not any(changed_files(self.folder, metadata))
-        for name, content in setup.tokenizer_files.items():
+        for name, content in setup.tokenizer_paths.items():
             if metadata["checksums"].get(name) != [checksum_of(content)]:
                 return False
         if self.settings.overwrite:
@@ -133,7 +137,7 @@ class ExportRun:
             raise UsageError(f"{self.folder} holds another of tokpipe's results. Give the export a folder of its own.")
         output.adopt(METADATA_FILE, FORMAT, [METADATA_FILE])
         output.refuse_foreign([METADATA_FILE])
-        if not has_metadata(self.folder):
+        if not is_export(self.folder):
             return None
         try:
             metadata = read_metadata(self.folder)
@@ -148,7 +152,7 @@ class ExportRun:
         """Write every file out of sight, then put them in the place of any earlier export."""
         census = take_census(self.dataset, setup.manifest, self.settings, self.resources)
         # The other names are not known yet, but a refusal of these need not wait for the work to be done.
-        output.refuse_foreign([*setup.tokenizer_files, setup.format.file_name.format(split=TRAIN, number=0)])
+        output.refuse_foreign([*setup.tokenizer_paths, setup.format.file_name.format(split=TRAIN, number=0)])
 
         setup.format.load_kernels()
         exporter = SplitExporter(census, setup.format, self.settings.shuffle, output, self.resources)
@@ -159,7 +163,7 @@ class ExportRun:
                 + _WHOLE_DOCUMENTS
             )
         staged = exporter.staged
-        for name, content in setup.tokenizer_files.items():
+        for name, content in setup.tokenizer_paths.items():
             staged[name] = Staged(output.stage(content), [checksum_of(content)])
         metadata = ExportMetadata(
             format=FORMAT,
@@ -200,12 +204,12 @@ class ExportRun:
             log.info("%s", line)
 
     def _flaw_of_earlier_release(self, metadata: ExportMetadata, setup: _Setup) -> str | None:
-        if "checksums" in metadata:
+        if not is_of_first_release(metadata):
             return None
         if setup.format.about_rows:
-            return "it has no card for load_dataset, and no labels for its padding"
-        if not all(same_content(self.folder / name, content) for name, content in setup.tokenizer_files.items()):
-            return "its tokenizer's configuration may not describe the data"
+            return "it has no card for load_dataset, and any padding would be trained on"
+        if not has_marks_of(self.folder / TOKENIZER, setup.tokenizer_files):
+            return "its tokenizer does not give transformers the documents' BOS and EOS"
         return None
 
     def _summary(self, metadata: ExportMetadata, is_written: bool) -> dict[str, Any]:
@@ -220,7 +224,7 @@ class ExportRun:
 
 
 def _publish_card(output: Output, metadata: ExportMetadata, setup: _Setup) -> None:
-    if setup.format.about_rows and "checksums" in metadata:
+    if setup.format.about_rows and not is_of_first_release(metadata):
         publish_card(output, export_card(metadata, setup.format.about_rows, setup.tokenizer, setup.marks))
     else:
         remove_card(output)

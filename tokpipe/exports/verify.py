@@ -17,6 +17,7 @@ from tokpipe.exports.metadata import (
     ExportMetadata,
     IndexFileMetadata,
     changed_files,
+    is_of_first_release,
     read_metadata,
 )
 from tokpipe.exports.reader import REWRITE, Export
@@ -45,7 +46,7 @@ def verify(folder: Location, settings: Verifying, resources: Resources) -> dict[
         log.error("%s", REWRITE)
     else:
         log.info("Verified %s: no problems.", counted(files, "file"))
-        if "checksums" not in metadata:
+        if is_of_first_release(metadata):
             log.warning("An earlier release wrote %s, with no checksums, so a changed id may go unseen.", folder)
     return {"ok": not problems, "files": files, "problems": problems}
 

@@ -20,7 +20,7 @@ from tokpipe.signals import held_signals
 from tokpipe.storage.files import for_each, has_format, move, sync
 from tokpipe.storage.locations import Location, Url, is_taken
 from tokpipe.storage.locks import Check, lock
-from tokpipe.storage.owners import REJECTED, Owner, other_owner
+from tokpipe.storage.owners import CARD, REJECTED, Owner, other_owner
 
 STATE = ".tokpipe"
 _CLAIMED = f"{STATE}/claimed"
@@ -212,7 +212,7 @@ class Output:
         """
         self._claim_to_replace(staged.keys())
         claimed = self.claimed()
-        kept = self._of_other_results(claimed).keys()
+        kept = self._of_other_results(claimed).keys() | (claimed & {CARD})
         last = list(staged)[-1]
         self.check_lock()
         with held_signals():

@@ -15,6 +15,7 @@ from tokpipe.storage.files import has_format
 from tokpipe.storage.locations import Location, is_taken
 
 REJECTED = "rejected.jsonl"
+CARD = "README.md"  # which a user may edit, so only dataset/card.py replaces or removes it
 
 
 class Owner(enum.Enum):

@@ -1,5 +1,6 @@
 """The configuration that transformers keeps beside a tokenizer. It may be spread over several files."""
 
+import io
 import json
 from typing import Any
 
@@ -73,7 +74,9 @@ def _read_chat_templates(folder: Location) -> str | list[dict[str, str]]:
 
 def _read_text(path: Location) -> str:
     try:
-        return read_file(path).decode().replace("\r\n", "\n")  # as transformers reads it
+        return io.TextIOWrapper(
+            io.BytesIO(read_file(path)), "utf-8"
+        ).read()  # with line ends as transformers reads them
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8. Save it so, or remove it.") from None
 

@@ -5,9 +5,18 @@ import json
 import re
 from typing import Any, NamedTuple
 
-from tokpipe.tokenizer.configuration import LISTED_TOKENS, OWN_KEY, Configuration, listed_tokens, token_text
+from tokpipe.errors import InputError
+from tokpipe.storage.locations import Location
+from tokpipe.tokenizer.configuration import (
+    LISTED_TOKENS,
+    OWN_KEY,
+    Configuration,
+    listed_tokens,
+    read_configuration,
+    token_text,
+)
 from tokpipe.tokenizer.definition import Definition
-from tokpipe.tokenizer.file_names import CONFIG_FILE, SENTENCEPIECE_FILE, TOKENIZER_JSON
+from tokpipe.tokenizer.file_names import CONFIG_FILE, MAIN_FILES, SENTENCEPIECE_FILE, TOKENIZER_JSON
 from tokpipe.tokenizer.formats.post_processor import Frame, PostProcessor, Token
 from tokpipe.tokenizer.formats.tokenizer_json import TokenizerJson
 from tokpipe.tokenizer.libraries.sentencepiece import SentencePiece
@@ -19,6 +28,7 @@ Files = dict[str, bytes]  # by name
 # These name code or files that are not saved. Under its own class name, transformers would also put that class's
 # split rule in place of the file's.
 _DROPPED_KEY = re.compile(r"tokenizer_class|auto_map|name_or_path|\w+_files?")
+_FIRST_KEYS = {"tokenizer_class", "clean_up_tokenization_spaces", "eos_token", "bos_token", "add_bos_token"}
 # For a role that the configuration gives no token, as where the tokenizer's class would have done that.
 _USUAL_NAMES = {
     "pad_token": re.compile(r"<\|?pad(ding)?\|?>|\[pad\]", re.IGNORECASE),
@@ -34,6 +44,9 @@ class Marks(NamedTuple):
 
     bos_id: int | None
     eos_id: int | None
+
+
+NO_MARKS = Marks(None, None)
 
 
 def described(definition: Definition, files: Files, marks: Marks | None) -> Files:
@@ -63,6 +76,31 @@ def described(definition: Definition, files: Files, marks: Marks | None) -> File
 def pad_token_of(definition: Definition) -> str | None:
     """Return the pad token that a saved copy of a tokenizer has."""
     return token_text(definition.configuration.get("pad_token")) or _by_usual_name(definition.vocabulary, "pad_token")
+
+
+def has_bare_configuration(folder: Location) -> bool:
+    """Return whether a saved tokenizer's configuration has no more than the first release wrote."""
+    stored = _stored_configuration(folder)
+    return bool(stored) and stored.keys() <= _FIRST_KEYS
+
+
+def has_marks_of(folder: Location, files: Files) -> bool:
+    """Return whether a saved copy of a tokenizer has the BOS and the EOS that these files of it have."""
+    stored = _stored_configuration(folder)
+    wanted = json.loads(files[CONFIG_FILE])
+    path = folder / TOKENIZER_JSON
+    if TOKENIZER_JSON in files and path.is_file():
+        adds_the_same = PostProcessor(path.read_bytes()).frame == PostProcessor(files[TOKENIZER_JSON]).frame
+    else:
+        adds_the_same = bool(stored.get("add_bos_token")) == bool(wanted.get("add_bos_token"))
+    return adds_the_same and token_text(stored.get("eos_token")) == token_text(wanted.get("eos_token"))
+
+
+def _stored_configuration(folder: Location) -> Configuration:
+    try:
+        return read_configuration(folder)
+    except InputError:  # a damaged one is written anew
+        return {}
 
 
 def _published(definition: Definition, for_transformers: bool) -> Configuration:
@@ -113,16 +151,18 @@ def _framed_json(files: Files, bos: Token | None, eos: Token | None, keeps_end: 
     post_processor = PostProcessor(content)
     end = post_processor.frame.end
     frame = Frame(start=bos, end=eos if end and not keeps_end else end)
-    note: dict[str, Any] = {}
-    if frame != post_processor.frame:
-        edit = post_processor.edit_for(frame)
-        note = {"undo": edit.inverse(content)._asdict()}
-        content = edit.applied_to(content)
-    if len(files) > 1:
-        note = {"converted_from": next(iter(files))}
-    if note:
-        note["sha256"] = hashlib.sha256(content).hexdigest()
-    return content, note
+    edit = None if frame == post_processor.frame else post_processor.edit_for(frame)
+    framed = edit.applied_to(content) if edit else content
+
+    source = next((name for name in MAIN_FILES if name in files and name != TOKENIZER_JSON), None)
+    way_back: dict[str, Any]
+    if source:
+        way_back = {"converted_from": source}
+    elif edit:
+        way_back = {"undo": edit.inverse(content)._asdict()}
+    else:
+        return content, {}
+    return framed, way_back | {"sha256": hashlib.sha256(framed).hexdigest()}
 
 
 def _token(vocabulary: Vocabulary, files: Files, token_id: int | None) -> Token | None:

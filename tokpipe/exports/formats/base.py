@@ -29,8 +29,8 @@ class Request(NamedTuple):
     settings: Exporting
     folder: Location
     tokenizer: Tokenizer
-    bos_id: int | None  # that starts each document of the dataset
-    eos_id: int | None  # that ends each
+    added: Marks  # that encoding gave each document
+    marks: Marks  # those, or else what most documents have in their own text
 
 
 class Finished(NamedTuple):

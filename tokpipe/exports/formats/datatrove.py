@@ -25,7 +25,7 @@ class Datatrove(Format):
 
     def instructions(self, export: Finished) -> list[str]:
         name = quoted(str(self.tokenizer_name))
-        return [
+        lines = [
             "# nanotron, in a data stage's dataset. Left to itself, it would count no added token in vocab_size.",
             f"dataset_folder: {quoted(export.path(TRAIN))}",
             f"tokenizer_name: {name}",
@@ -34,6 +34,12 @@ class Datatrove(Format):
             "# The model_config needs that vocab_size too. Under tokenizer:",
             f"tokenizer_name_or_path: {name}",
         ]
+        if self.tokenizer_name != export.path(TOKENIZER) and export.marks.eos_id is not None:
+            lines.append(
+                f"# nanotron finds the ends of documents by that tokenizer's eos_token, so its id must be "
+                f"{export.marks.eos_id}, as in {export.path(TOKENIZER)}."
+            )
+        return lines
 
     def companions(self) -> Mapping[str, MakeCompanion]:
         return {".ds.index": _document_ends, ".ds.metadata": self._metadata}

@@ -16,13 +16,12 @@ from tokpipe.exports.formats.parquet import (
     LABEL_DTYPE,
     LABELS,
     ROW_GROUP_TOKENS,
-    SPLIT_NAMES,
     ParquetFormat,
     dataset_arguments,
     loading_lines,
     trl_lines,
 )
-from tokpipe.exports.selection import TRAIN, VAL
+from tokpipe.exports.selection import SPLIT_NAMES, TRAIN, VAL
 from tokpipe.text.arrays import id_lists, slices_by_offset
 
 _ATTENTION_MASK = "attention_mask"

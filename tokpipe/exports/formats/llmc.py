@@ -15,7 +15,7 @@ from tokpipe.errors import UsageError
 from tokpipe.exports.excerpts import FlatColumns
 from tokpipe.exports.formats.base import NARROW_DTYPE, Finished, Format, Request, WriteBatch, read_bare_ids
 from tokpipe.exports.selection import TRAIN, VAL
-from tokpipe.tokenizer.describing import Marks
+from tokpipe.tokenizer.describing import NO_MARKS, Marks
 
 HEADER_BYTES = 1024
 MOST_FILE_TOKENS = 2**31 - 1  # the header counts them in an int32
@@ -36,11 +36,11 @@ class LlmC(Format):
 
     def __init__(self, request: Request) -> None:
         super().__init__(request)
-        if request.bos_id is None and request.eos_id is None:
+        if request.marks == NO_MARKS:
             raise UsageError("llmc needs a token between documents. Encode with --eos.")
         if self.file_tokens and self.file_tokens > MOST_FILE_TOKENS:
             raise UsageError(f"An llmc file holds at most {MOST_FILE_TOKENS:,} tokens. Lower --file-tokens.")
-        self._has_bos = request.bos_id is not None
+        self._moves_eos = request.added.bos_id is None and request.added.eos_id is not None
 
     def instructions(self, export: Finished) -> list[str]:
         size = export.vocab_size
@@ -67,8 +67,8 @@ class LlmC(Format):
         return Marks(eos_id, None) if bos_id is None else Marks(bos_id, eos_id)
 
     def rearrange(self, columns: FlatColumns) -> FlatColumns:
-        """Move each EOS in front of its document, unless a BOS stands there."""
-        if self._has_bos:
+        """Move each EOS that encoding added in front of its document, unless a BOS stands there."""
+        if not self._moves_eos:
             return columns
         # Every document ends in the same EOS, so it may as well start with that of the document before.
         return {name: np.roll(values, 1) for name, values in columns.items()}

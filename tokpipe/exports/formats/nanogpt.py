@@ -5,6 +5,7 @@ import shlex
 
 from tokpipe.errors import UsageError
 from tokpipe.exports.formats.base import NARROW_DTYPE, Finished, Format, Request
+from tokpipe.tokenizer.describing import NO_MARKS
 
 DEFAULT_VOCAB_SIZE = 50_304  # in train.py
 _VOCAB_MULTIPLE = 64  # which suits a GPU
@@ -24,7 +25,7 @@ class NanoGpt(Format):
                 f"nanogpt holds ids up to 65,535, and {request.tokenizer.name}'s go up to "
                 f"{request.tokenizer.vocab_size - 1:,}. Export as llmc, or encode with a smaller vocabulary."
             )
-        if request.bos_id is None and request.eos_id is None:
+        if request.marks == NO_MARKS:
             raise UsageError("nanogpt needs a token between documents. Encode with --eos.")
 
     def instructions(self, export: Finished) -> list[str]:

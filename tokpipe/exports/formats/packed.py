@@ -101,10 +101,10 @@ def _choose_pad_id(request: Request) -> int | None:
     pad = request.settings.pad
     if pad == NO_PADDING:
         return None
-    pad_id = request.eos_id if pad is None else request.tokenizer.token_id(pad)
+    pad_id = request.marks.eos_id if pad is None else request.tokenizer.token_id(pad)
     if pad_id is None:
         raise UsageError(
-            f"The last row needs padding: give --pad with a token of {request.tokenizer.name}, or --pad none."
+            f"A short row needs padding: give --pad with a token of {request.tokenizer.name}, or --pad none."
         )
     return pad_id
 

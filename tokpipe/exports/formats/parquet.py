@@ -12,13 +12,12 @@ from tokpipe.dataset.lists import flat_values
 from tokpipe.dataset.parquet.pages import load_kernels as load_page_kernels
 from tokpipe.dataset.parquet.reader import Reader
 from tokpipe.exports.formats.base import Finished, Format, quoted
-from tokpipe.exports.selection import TRAIN, VAL
+from tokpipe.exports.selection import SPLIT_NAMES, TRAIN, VAL
 
 ROW_GROUP_TOKENS = 1 << 21
 LABELS = "labels"
 LABEL_DTYPE = np.dtype("<i4")
 IGNORED_LABEL = -100  # which PyTorch's loss passes over
-SPLIT_NAMES = {TRAIN: "train", VAL: "validation"}  # as `datasets` has them
 
 
 class ParquetFormat(Format):
@@ -55,7 +54,8 @@ def loading_lines(export: Finished) -> list[str]:
         f"tokenizer = transformers.AutoTokenizer.from_pretrained({quoted(export.path(TOKENIZER))})",
     ]
     if not export.has_pad_token:
-        lines.append("tokenizer.pad_token = tokenizer.eos_token")
+        # Any id will do, as a collator masks what it pads.
+        lines.append(f"tokenizer.pad_token_id = {export.marks.eos_id or 0}")
     return [*lines, f"# The model needs a vocab_size of at least {export.vocab_size}."]
 
 
