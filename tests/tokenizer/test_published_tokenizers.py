@@ -96,7 +96,11 @@ def test_each_kind_goes_through_the_whole_pipeline(name, small, tmp_path):
     dataset = tokpipe.Dataset(out)
     assert [dataset.tokenizer.decode(ids[:-1]) for ids in dataset] == [record["text"] for record in records]
     assert dataset.tokenizer.fingerprint == published(name).fingerprint
-    assert not (out / "tokenizer/tokenizer.json").exists()
+    as_json = out / "tokenizer/tokenizer.json"
+    if name.endswith(".model"):
+        assert not as_json.exists()  # that of the earlier tokenizer is gone
+    else:
+        assert from_json(as_json.read_bytes()).encode(records[0]["text"]) == dataset[0][:-1].tolist()
     cli("verify", out, "--reencode", 1)
 
 
