@@ -1,7 +1,6 @@
 """The manifest: what was read, with which recipe, into which shards. An unfinished run's plan has the same form."""
 
 import functools
-import hashlib
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -18,7 +17,7 @@ from tokpipe.errors import InputError, UsageError
 from tokpipe.settings import Corpus, Encoding
 from tokpipe.settings.corpus import FIRST_RULES
 from tokpipe.settings.recipe import Difference, Recipe, differences, with_defaults
-from tokpipe.storage.files import has_format
+from tokpipe.storage.files import has_format, hash_of
 from tokpipe.storage.locations import Location, join
 from tokpipe.storage.owners import Owner
 from tokpipe.version import __version__
@@ -145,6 +144,11 @@ class Manifest:
         return layout_of(self.version, self.tokenizer["dtype"], self.recipe)
 
     @property
+    def added_per_document(self) -> int:
+        """How many tokens encoding puts around each document's text."""
+        return sum(self.recipe[name] is not None for name in ("bos_id", "eos_id"))
+
+    @property
     def is_done(self) -> bool:
         """Whether every unit has been read to its end, and every block of it is finished."""
         return all(planned.is_done for planned in self.units)
@@ -219,11 +223,11 @@ class Manifest:
 
     def token_digest(self) -> str:
         """Return a hash of all the tokens, which is the same across library versions."""
-        return _hash([shard.token_digest for shard in self.shards()])
+        return hash_of([shard.token_digest for shard in self.shards()])
 
     def content_digest(self) -> str:
         """Return a hash of the recipe and the shards' bytes, by which a report or an export knows its dataset."""
-        return _hash([self.stored_recipe, [shard.sha256 for shard in self.shards()]])
+        return hash_of([self.stored_recipe, [shard.sha256 for shard in self.shards()]])
 
     def to_json(self) -> Iterator[bytes]:
         """Yield the file's content: indented at the top, and then with a line for each shard and unit."""
@@ -335,7 +339,7 @@ def _adds_up(manifest: Manifest, stored: dict[str, Any]) -> bool:
 def _sums_and_hashes(manifest: Manifest) -> dict[str, Any]:
     """Return the stored values that follow from the rest."""
     return {
-        "recipe_hash": _hash(manifest.stored_recipe),
+        "recipe_hash": hash_of(manifest.stored_recipe),
         "totals": manifest.totals(),
         "records": manifest.books().summary(),
         "token_digest": manifest.token_digest(),
@@ -378,7 +382,3 @@ def _json_list(key: str, rows: Iterable[Mapping[str, Any]]) -> Iterator[bytes]:
         yield f"{separator}\n    {json.dumps(row)}".encode()
         separator = ","
     yield b"\n  ]"
-
-
-def _hash(value: Any) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()

@@ -94,12 +94,11 @@ def _ids_problem(lists: pa.Array, manifest: Manifest) -> str | None:
 
 def _adds_up(shard: Shard, manifest: Manifest, tokens: int, documents_by_language: Counter[str]) -> bool:
     """Return whether what was counted in a shard agrees with the manifest's numbers, and those with each other."""
-    added_per_document = sum(manifest.recipe[name] is not None for name in ("bos_id", "eos_id"))
     totals = shard.language_totals()
     text_tokens = sum(total.tokens for total in totals.values())
     return (
         tokens == shard.tokens
-        and tokens == text_tokens + added_per_document * shard.documents
+        and tokens == text_tokens + manifest.added_per_document * shard.documents
         and documents_by_language == {lang: total.documents for lang, total in totals.items()}
         and shard.records["written"] == shard.documents
     )

@@ -21,9 +21,11 @@ def dataset_tokenizer(folder: Location, manifest: Manifest) -> Tokenizer:
 
 def marks_of(manifest: Manifest) -> Marks:
     """Return the BOS and the EOS that a dataset's documents have: from its settings, or else from their own text."""
-    books = manifest.books()
     bos_id = manifest.recipe["bos_id"]
     eos_id = manifest.recipe["eos_id"]
+    if not manifest.recipe["allow_special"]:  # no text has either, and summing the books takes a pass over all blocks
+        return Marks(bos_id, eos_id)
+    books = manifest.books()
     return Marks(
         bos_id=_in_most_texts(books, STARTS_WITH) if bos_id is None else bos_id,
         eos_id=_in_most_texts(books, ENDS_WITH) if eos_id is None else eos_id,

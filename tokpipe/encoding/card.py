@@ -16,9 +16,8 @@ _ABOUT = (
 
 def dataset_card(manifest: Manifest, definition: Definition) -> Card:
     totals = manifest.totals()
-    added_per_document = sum(manifest.recipe[name] is not None for name in ("bos_id", "eos_id"))
     languages = {
-        lang: Totals(total["documents"], total["tokens"] + added_per_document * total["documents"])
+        lang: Totals(total["documents"], total["tokens"] + manifest.added_per_document * total["documents"])
         for lang, total in manifest.languages().items()
     }
     return Card(

@@ -1,4 +1,4 @@
-"""The checksums of an export's files. A file has one for each range that a worker wrote, so none is read twice."""
+"""The checksums of an export's files. A file has one for each range that a worker wrote, so no ids are read back."""
 
 from collections.abc import Iterator
 from typing import Any, BinaryIO, NamedTuple

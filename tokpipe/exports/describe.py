@@ -9,8 +9,8 @@ from tokpipe.exports.selection import SPLIT_NAMES
 from tokpipe.settings.access import plain_text
 from tokpipe.settings.exporting import Exporting
 from tokpipe.settings.recipe import as_flags
+from tokpipe.storage.files import hash_of
 from tokpipe.storage.locations import Location
-from tokpipe.storage.output import hash_of
 from tokpipe.tokenizer import Tokenizer, engine_of
 from tokpipe.tokenizer.describing import Marks
 

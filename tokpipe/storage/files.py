@@ -2,6 +2,8 @@
 
 import contextvars
 import errno
+import hashlib
+import json
 import os
 import uuid
 from collections.abc import Callable, Iterable, Mapping
@@ -25,6 +27,11 @@ def has_format(path: Location, format_name: str) -> bool:
             return f'"{format_name}"'.encode() in file.read(_FORMAT_WITHIN)
     except OSError:
         return False
+
+
+def hash_of(value: object) -> str:
+    """Return a hash of anything that JSON can hold."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 
 def write_new(files: Mapping[Location, bytes]) -> None:

@@ -7,7 +7,6 @@ Among tokpipe's files, `owners.py` tells one verb's from another's.
 
 import contextlib
 import errno
-import hashlib
 import json
 import shutil
 import uuid
@@ -17,7 +16,7 @@ from typing import Any
 
 from tokpipe.errors import TryAgainError, UsageError
 from tokpipe.signals import held_signals
-from tokpipe.storage.files import for_each, has_format, move, sync
+from tokpipe.storage.files import for_each, has_format, hash_of, move, sync
 from tokpipe.storage.locations import Location, Url, is_taken
 from tokpipe.storage.locks import Check, lock
 from tokpipe.storage.owners import CARD, REJECTED, Owner, other_owner
@@ -284,8 +283,3 @@ def claimed_in(folder: Location) -> set[str]:
 
 def _as_buffers(content: Content) -> Iterable[bytes]:
     return [content] if isinstance(content, bytes) else content
-
-
-def hash_of(value: object) -> str:
-    """Return a hash of anything that JSON can hold."""
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()

@@ -32,13 +32,10 @@ def read_configuration(folder: Location) -> Configuration:
     return configuration
 
 
-def read_added_tokens(folder: Location, configuration: Configuration) -> dict[str, Any]:
-    """Return the id that a folder's configuration gives each token that transformers would add."""
-    ids = _read_object(folder / ADDED_TOKENS_FILE)
-    for token_id, token in listed_tokens(configuration).items():
-        if text := token_text(token):
-            ids[text] = token_id
-    return ids
+def read_added_tokens(folder: Location, configuration: Configuration) -> tuple[str, ...]:
+    """Return the tokens that a folder's configuration has transformers add, each once."""
+    listed = filter(None, map(token_text, listed_tokens(configuration).values()))
+    return tuple(dict.fromkeys([*_read_object(folder / ADDED_TOKENS_FILE), *listed]))
 
 
 def listed_tokens(configuration: Configuration) -> dict[str, Any]:

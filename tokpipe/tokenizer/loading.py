@@ -79,7 +79,7 @@ def read_stored(file: Location, split: str | None) -> Stored:
         split=split,
         eos=eos,
         bos=bos if adds_bos else None,
-        added=tuple(read_added_tokens(file.parent, configuration)),
+        added=read_added_tokens(file.parent, configuration),
         prefix_space=configuration.get("add_prefix_space") is True,
         configuration=configuration,
         adds_no_bos=adds_bos is False and not file_decides,

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from tokpipe.dataset.folder import TOKENIZER
 from tokpipe.dataset.layout import INPUT_IDS
@@ -34,9 +34,8 @@ class HuggingFace(ParquetFormat):
     about_rows = "A row is a document: its `input_ids`, an `attention_mask` of ones, and `labels` that equal the ids."
 
     @property
-    def schema(self) -> pa.Schema:
-        value_types = {INPUT_IDS: self.dtype, _ATTENTION_MASK: np.dtype(np.int8), LABELS: LABEL_DTYPE}
-        return pa.schema({name: pa.list_(pa.from_numpy_dtype(dtype)) for name, dtype in value_types.items()})
+    def value_types(self) -> dict[str, DTypeLike]:
+        return {INPUT_IDS: self.dtype, _ATTENTION_MASK: np.int8, LABELS: LABEL_DTYPE}
 
     @contextlib.contextmanager
     def writer(self, file: Writable, tokens: int) -> Iterator[WriteBatch]:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from tokpipe.dataset.layout import INPUT_IDS
 from tokpipe.dataset.parquet.writer import Writable, Writer
@@ -57,11 +57,11 @@ class Packed(ParquetFormat):
             self.about_rows += f" Padding is a last sequence, whose `labels` are {IGNORED_LABEL}."
 
     @property
-    def schema(self) -> pa.Schema:
-        value_types = {INPUT_IDS: self.dtype, "document_starts": np.dtype(np.int32), "seq_lengths": np.dtype(np.int32)}
+    def value_types(self) -> dict[str, DTypeLike]:
+        types: dict[str, DTypeLike] = {INPUT_IDS: self.dtype, "document_starts": np.int32, "seq_lengths": np.int32}
         if self._pad_id is not None:
-            value_types[LABELS] = LABEL_DTYPE
-        return pa.schema({name: pa.list_(pa.from_numpy_dtype(dtype)) for name, dtype in value_types.items()})
+            types[LABELS] = LABEL_DTYPE
+        return types
 
     def load_kernels(self) -> None:
         super().load_kernels()

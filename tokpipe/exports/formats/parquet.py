@@ -4,7 +4,7 @@ from typing import Any, BinaryIO
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from tokpipe.dataset.folder import TOKENIZER
 from tokpipe.dataset.layout import INPUT_IDS
@@ -26,9 +26,13 @@ class ParquetFormat(Format):
     file_name = "{split}_{number:05}.parquet"
 
     @property
-    def schema(self) -> pa.Schema:
-        """The columns of a file, with the ids first."""
+    def value_types(self) -> dict[str, DTypeLike]:
+        """The type of the values in each column's lists, with the ids first."""
         raise NotImplementedError
+
+    @property
+    def schema(self) -> pa.Schema:
+        return pa.schema({name: pa.list_(pa.from_numpy_dtype(dtype)) for name, dtype in self.value_types.items()})
 
     def load_kernels(self) -> None:
         load_page_kernels(self.schema)
