@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from tokpipe.errors import UsageError, machine_errors
 from tokpipe.settings import Corpus, Encoding, Resources, StrPath, Training, WordCounting
 from tokpipe.settings.auditing import Auditing, Thresholds
-from tokpipe.settings.corpus import STDIN
+from tokpipe.settings.corpus import STDIN, keeping
 from tokpipe.settings.counting import Counting
 from tokpipe.settings.datasets import Collecting, Verifying
 from tokpipe.settings.exporting import Exporting, Tracing
@@ -150,7 +150,7 @@ def encode(
 
     with machine_errors():
         (loaded,) = load_tokenizers([tokenizer], values)
-        with in_files(corpus, values, records) as readable:
+        with in_files(keeping(corpus, encoding.kept_fields), values, records) as readable:
             return EncodeRun(readable, loaded, folder, encoding, counting, resources, _make_dataset_report).run()
 
 

@@ -128,7 +128,7 @@ def test_a_version_from_the_future_is_refused(new, monkeypatch):
         tokpipe.Dataset(new)
 
 
-@pytest.mark.parametrize(("asked_for", "version"), [(False, VERSION), (True, NEXT_VERSION)])
+@pytest.mark.parametrize(("asked_for", "version"), [(False, 1), (True, NEXT_VERSION)])
 def test_a_column_that_a_setting_asks_for_leaves_other_datasets_as_they_were(
     asked_for, version, next_version, small, tmp_path, monkeypatch
 ):

@@ -29,6 +29,7 @@ from tokpipe.log import log
 from tokpipe.settings import Corpus, Resources, WordCounting
 from tokpipe.settings.access import plain_text
 from tokpipe.settings.auditing import BY_LINE, Auditing, Thresholds
+from tokpipe.settings.corpus import keeping
 from tokpipe.settings.sizes import MB
 from tokpipe.storage.locations import Location
 from tokpipe.storage.output import Output
@@ -194,7 +195,7 @@ def _corpus_behind(shards: DatasetInput, corpus: Corpus) -> CorpusInput:
     """Return the corpus that a dataset was encoded from, cut into the same blocks."""
     manifest = shards.manifest
     return CorpusInput(
-        corpus,
+        keeping(corpus, manifest.kept_fields),
         units=[planned.unit for planned in manifest.units],
         block_size=manifest.recipe["shard_size"],
         scratch=Output(shards.folder, Owner.DATASET).scratch,

@@ -1,5 +1,6 @@
 """What commands print for a person. Users' text goes out as text, never as markup or control codes."""
 
+import json
 import shlex
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -12,6 +13,7 @@ from tokpipe.audit.rendering.display import COLUMNS, MORE_COLUMNS, PREMIUM, Colu
 from tokpipe.cli.console import PlainConsole
 from tokpipe.log import counted, some
 from tokpipe.settings.exporting import Exporting
+from tokpipe.settings.keeping import list_kept
 from tokpipe.settings.recipe import as_flags
 from tokpipe.settings.sizes import format_size
 from tokpipe.text.showing import visible
@@ -110,6 +112,7 @@ def print_info(summary: dict[str, Any]) -> None:
 
 def _dataset_facts(summary: dict[str, Any]) -> dict[str, str]:
     records = "{read:,} read = {written:,} written + {empty:,} empty + {rejected:,} rejected"
+    kept = {"Kept": list_kept(summary["kept"])} if "kept" in summary else {}
     return {
         "Dataset": summary["path"],
         "Documents": f"{summary['documents']:,} ({format_size(summary['bytes'])} of text)",
@@ -117,6 +120,7 @@ def _dataset_facts(summary: dict[str, Any]) -> dict[str, str]:
         "Shards": f"{summary['shards']:,} ({format_size(summary['stored_bytes'])})",
         "Records": records.format(**summary["records"]),
         "Input": f"{counted(summary['sources'], 'file')} in {summary['root']}",
+        **kept,
     }
 
 
@@ -174,6 +178,10 @@ def print_traced(matches: list[dict[str, Any]]) -> None:
             "Language": match["lang"],
             "Tokens": f"{match['tokens']:,} from offset {match['offset']:,} of {match.get('split', 'the dataset')}",
         }
+        if "dataset" in match:
+            facts["Dataset"] = match["dataset"]
+        for name, value in match.get("kept", {}).items():
+            facts[f"Kept {visible(name)}"] = value if isinstance(value, str) else json.dumps(value)
         if match.get("dropped"):
             facts["Dropped"] = f"its last {counted(match['dropped'], 'token')}, with the last row"
         if "token" in match:

@@ -1,7 +1,7 @@
 """From chunks to batches of documents, with every record entered in the books."""
 
 import contextlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,10 +11,11 @@ import pyarrow.compute as pc
 from tokpipe.corpus.books import Books, Rejection
 from tokpipe.corpus.chunks import WHOLE_FILE, BadRecordError, Chunk, Columns, Document
 from tokpipe.corpus.detection import guess_languages
+from tokpipe.corpus.kept import NO_VALUE, RawColumn, RawValue, TypedColumn, cell_value, typed_column, wrong_type_reason
 from tokpipe.corpus.labels import rename_labels, tidy_label, tidy_labels
 from tokpipe.corpus.language_total import UNKNOWN_LANGUAGE
 from tokpipe.corpus.path_labels import folder_field
-from tokpipe.corpus.signs import RENAMED, Sign, add_signs
+from tokpipe.corpus.signs import KEPT_VALUES, RENAMED, Sign, add_signs
 from tokpipe.corpus.streams.lines import count_lines_before
 from tokpipe.errors import InputError, TextRefusedError
 from tokpipe.kernels.arrays import Array
@@ -29,7 +30,7 @@ _ESCAPES = ((r"\\", r"\_"), (r"\n", "\n"), (r"\r", "\r"), (r"\t", "\t"), (r"\_",
 
 
 class Batch(NamedTuple):
-    """Documents that are not empty, as columns. No column has nulls."""
+    """Documents that are not empty, as columns. Only the kept ones have nulls."""
 
     text: pa.Array
     id: pa.Array
@@ -37,18 +38,22 @@ class Batch(NamedTuple):
     source: pa.Array  # the name of each document's file
     position: Array  # its line or row, from 1. In a range of a large file, it counts from the start of the range
     guessed: Array  # whether its language was guessed
+    kept: Sequence[pa.Array] = ()  # a column for each of the corpus's kept fields
 
     def rows(self, chosen: slice | Array) -> "Batch":
         """Return the documents in a slice, or those that a mask is true for."""
-        if isinstance(chosen, slice):
-            return Batch(*(column[chosen] for column in self))
+
+        def of(column: pa.Array) -> pa.Array:
+            return column[chosen] if isinstance(chosen, slice) else column.filter(chosen)
+
         return Batch(
-            text=self.text.filter(chosen),
-            id=self.id.filter(chosen),
-            lang=self.lang.filter(chosen),
-            source=self.source.filter(chosen),
+            text=of(self.text),
+            id=of(self.id),
+            lang=of(self.lang),
+            source=of(self.source),
             position=self.position[chosen],
             guessed=self.guessed[chosen],
+            kept=[of(column) for column in self.kept],
         )
 
 
@@ -76,6 +81,7 @@ def parse_chunks(chunks: Iterable[Chunk], corpus: Corpus, books: Books) -> Itera
             batch = batch._replace(lang=langs, guessed=guessed)
         if corpus.lang_map:
             batch = _apply_lang_map(batch, corpus, books)
+        add_signs(books.signs, _kept_value_signs(batch, corpus))
         yield batch
 
 
@@ -92,6 +98,12 @@ def _apply_lang_map(batch: Batch, corpus: Corpus, books: Books) -> Batch:
     return batch._replace(lang=langs)
 
 
+def _kept_value_signs(batch: Batch, corpus: Corpus) -> Iterator[Sign]:
+    for field, column in zip(corpus.kept_fields, batch.kept, strict=True):
+        if count := len(column) - column.null_count:
+            yield Sign(KEPT_VALUES + field.name, source="", times=count)
+
+
 def _parse_records(chunks: Iterable[Chunk], corpus: Corpus, books: Books) -> Iterator[Batch]:
     """Yield the good records, empty ones too. A chunk is parsed at once if it can be, and else record by record."""
     gathered = _GatheredDocuments()
@@ -102,10 +114,9 @@ def _parse_records(chunks: Iterable[Chunk], corpus: Corpus, books: Books) -> Ite
         books.read += chunk.record_count
         record_sizes = chunk.frames.ends - chunk.frames.starts
         books.longest = max(books.longest, int(record_sizes.max()))
-        columns = chunk.parser.parse_all(chunk) if chunk.is_plain else None
-        if columns is not None:
+        if batch := _parse_at_once(chunk, corpus, books):
             yield from gathered.flush()
-            yield _batch_of_columns(columns, chunk, corpus, books)
+            yield batch
         else:
             _parse_one_by_one(chunk, gathered, corpus, books)
             if gathered.size >= _GATHERED_SIZE:
@@ -135,7 +146,49 @@ def _from_folders(chunk: Chunk, corpus: Corpus) -> tuple[str | None, str | None]
     return folder_field(path, corpus.id_field or "id", corpus), lang
 
 
-# A chunk that was parsed at once.
+# The kept fields.
+
+
+def raw_kept_columns(chunk: Chunk, corpus: Corpus) -> list[RawColumn]:
+    """Return the kept fields of a chunk's records, before they have types. A bad record has no values."""
+    columns = chunk.parser.parse_all(chunk) if chunk.is_plain else None
+    return _with_folder_values(columns.kept if columns else _kept_of(_parse_each(chunk, corpus), corpus), chunk, corpus)
+
+
+def _kept_of(parsed: list[Document | BadRecordError], corpus: Corpus) -> list[RawColumn]:
+    no_values = [NO_VALUE] * len(corpus.kept_fields)
+    if not no_values:
+        return []
+    rows = [one.kept if isinstance(one, Document) and one.kept else no_values for one in parsed]
+    return [RawColumn.of_values(values) for values in zip(*rows, strict=True)]
+
+
+def _with_folder_values(columns: Sequence[RawColumn], chunk: Chunk, corpus: Corpus) -> list[RawColumn]:
+    """Return a column for each kept field, with the value of any `key=value` folder where a record has none."""
+    filled = []
+    for number, field in enumerate(corpus.kept_fields):
+        column = columns[number] if columns else RawColumn.missing(chunk.record_count)
+        in_folder = folder_field(chunk.source.path, field.field, corpus)
+        filled.append(column.filled_with(cell_value(in_folder)) if in_folder else column)
+    return filled
+
+
+def _typed(columns: list[RawColumn], corpus: Corpus) -> list[TypedColumn]:
+    return [typed_column(column, field.type) for column, field in zip(columns, corpus.kept_fields, strict=True)]
+
+
+# A chunk that is parsed at once.
+
+
+def _parse_at_once(chunk: Chunk, corpus: Corpus, books: Books) -> Batch | None:
+    """Return a chunk's records as a batch, or None if one of them may be bad."""
+    columns = chunk.parser.parse_all(chunk) if chunk.is_plain else None
+    if columns is None:
+        return None
+    kept = _typed(_with_folder_values(columns.kept, chunk, corpus), corpus)
+    if any(column.is_wrong.any() for column in kept):
+        return None
+    return _batch_of_columns(columns, chunk, corpus, books)._replace(kept=[column.values for column in kept])
 
 
 def _batch_of_columns(columns: Columns, chunk: Chunk, corpus: Corpus, books: Books) -> Batch:
@@ -176,6 +229,7 @@ class _GatheredDocuments:
         self._langs: list[str] = []
         self._sources: list[str] = []
         self._positions: list[int] = []
+        self._kept: list[list[pa.Array]] = []  # by chunk and field
 
     def add(self, document: Document, chunk: Chunk, position: int) -> None:
         """Add a document, with a missing id or language filled in."""
@@ -186,6 +240,10 @@ class _GatheredDocuments:
         self._sources.append(chunk.source.name)
         self._positions.append(position)
         self.size += len(document.text) + len(identifier)
+
+    def add_kept(self, columns: list[pa.Array]) -> None:
+        """Add the kept fields of the documents that one chunk has given."""
+        self._kept.append(columns)
 
     def flush(self) -> Iterator[Batch]:
         """Yield the documents as one batch, if there are any, and start afresh."""
@@ -198,6 +256,7 @@ class _GatheredDocuments:
             source=pa.array(self._sources, _STRING),
             position=np.array(self._positions, np.int64),
             guessed=np.zeros(len(self._texts), bool),
+            kept=[pa.concat_arrays(parts) for parts in zip(*self._kept, strict=True)],
         )
         self._clear()
         yield batch
@@ -205,21 +264,46 @@ class _GatheredDocuments:
 
 def _parse_one_by_one(chunk: Chunk, gathered: _GatheredDocuments, corpus: Corpus, books: Books) -> None:
     folder_id, folder_lang = _from_folders(chunk, corpus)
-    for index, position in enumerate(chunk.positions.tolist()):
-        try:
-            chunk.check_limits(index, corpus)
-            document = chunk.parser.parse_one(chunk, index)
-        except BadRecordError as error:
-            _reject(error, chunk, position, corpus, books)
+    parsed = _parse_each(chunk, corpus)
+    if corpus.kept_fields:
+        gathered.add_kept(_check_kept(parsed, chunk, corpus))
+    for document, position in zip(parsed, chunk.positions.tolist(), strict=True):
+        if isinstance(document, BadRecordError):
+            _reject(document, chunk, position, corpus, books)
             continue
         lang = tidy_label(document.lang, chunk.source, corpus) if document.lang else folder_lang
-        document = Document(document.text, document.id or folder_id, lang, document.repaired)
-        if document.id:
+        labelled = Document(document.text, document.id or folder_id, lang)
+        if labelled.id:
             books.with_id += 1
-        if document.lang:
+        if labelled.lang:
             books.with_lang += 1
         books.repaired += document.repaired
-        gathered.add(document, chunk, position)
+        gathered.add(labelled, chunk, position)
+
+
+def _parse_each(chunk: Chunk, corpus: Corpus) -> list[Document | BadRecordError]:
+    parsed: list[Document | BadRecordError] = []
+    for index in range(chunk.record_count):
+        try:
+            chunk.check_limits(index, corpus)
+            parsed.append(chunk.parser.parse_one(chunk, index))
+        except BadRecordError as error:
+            error.__context__ = None  # which may hold a copy of the record
+            parsed.append(error.with_traceback(None))
+    return parsed
+
+
+def _check_kept(parsed: list[Document | BadRecordError], chunk: Chunk, corpus: Corpus) -> list[pa.Array]:
+    """Replace each document that has a value of the wrong type with an error. Return the others' kept columns."""
+    raw_columns = _with_folder_values(_kept_of(parsed, corpus), chunk, corpus)
+    typed_columns = _typed(raw_columns, corpus)
+    for field, raw, typed in zip(corpus.kept_fields, raw_columns, typed_columns, strict=True):
+        for index in np.flatnonzero(typed.is_wrong).tolist():
+            if isinstance(parsed[index], Document):
+                value = RawValue(raw.texts[index].as_py(), int(raw.kinds[index]))
+                parsed[index] = BadRecordError(wrong_type_reason(field, value))
+    is_good = pa.array([isinstance(one, Document) for one in parsed])
+    return [typed.values.filter(is_good) for typed in typed_columns]
 
 
 def _reject(error: BadRecordError, chunk: Chunk, position: int, corpus: Corpus, books: Books) -> None:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from tokpipe.corpus.listing import Source
 from tokpipe.corpus.sign_warnings import label_warnings, text_warnings
-from tokpipe.corpus.signs import MEMBERS_PASSED_OVER, Sign, add_signs
+from tokpipe.corpus.signs import KEPT_VALUES, MEMBERS_PASSED_OVER, Sign, add_signs
 from tokpipe.errors import InputError
 from tokpipe.log import counted, log
 from tokpipe.settings import Corpus
@@ -69,6 +69,9 @@ class Books:
         examples = self.rejections + other.rejections[:1]
         self.rejections = [min(examples)] if examples else []  # the same one, whatever the order of the work
 
+    def has_values_in(self, kept_column: str) -> bool:
+        return KEPT_VALUES + kept_column in self.signs
+
     def check_budget(self, corpus: Corpus, final: bool = True) -> None:
         """Raise InputError if more records were rejected than --max-rejected allows."""
         budget = corpus.max_rejected
@@ -107,7 +110,8 @@ class Books:
             log.warning("Skipped %s.%s", counted(self.rejected, "bad record"), self._example())
         if self.repaired:
             log.warning("Replaced %s with U+FFFD.", counted(self.repaired, "lone surrogate"))
-        for name, found in ((corpus.id_field, self.with_id), (corpus.lang_field, self.with_lang)):
+        kept = [(field.field, self.has_values_in(field.name)) for field in corpus.kept_fields]
+        for name, found in ((corpus.id_field, self.with_id), (corpus.lang_field, self.with_lang), *kept):
             if name and not found:
                 log.warning("No record has a value in the field %r. Check its name.", name)
 

@@ -1,10 +1,12 @@
 """What every format has in common: a file yields chunks of whole records, and a chunk parses on any worker."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol, cast
 
 import pyarrow as pa
 
+from tokpipe.corpus.kept import RawColumn, RawValue
 from tokpipe.corpus.listing import Source
 from tokpipe.corpus.signs import Sign
 from tokpipe.kernels.arrays import Array
@@ -34,6 +36,7 @@ class Document(NamedTuple):
     id: str | None = None
     lang: str | None = None
     repaired: int = 0  # lone surrogates in the text that became U+FFFD
+    kept: Sequence[RawValue] = ()  # for each kept field, unless the format has no fields
 
 
 class Columns(NamedTuple):
@@ -42,6 +45,7 @@ class Columns(NamedTuple):
     text: pa.Array
     id: pa.Array
     lang: pa.Array
+    kept: Sequence[RawColumn] = ()  # for each kept field, unless the format has no fields
 
 
 class Parser(Protocol):

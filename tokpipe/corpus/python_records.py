@@ -110,7 +110,7 @@ def _from_pandas(records: Any, fields: FieldNames) -> pa.Table:
 
 def _may_be_read(names: list[str], fields: FieldNames, only: str | None = None) -> list[str]:
     """Return the columns that hold a field which is read, or one that a warning would name; or `only` one field."""
-    wanted = [only] if only else [fields.text, fields.id, *fields.lang_names]
+    wanted = [only] if only else [fields.text, fields.id, *fields.lang_names, *fields.kept]
     loose_names = {loose_name(spelling) for name in wanted for spelling in (name, name.partition(".")[0])}
     return [name for name in names if loose_name(name) in loose_names or (not only and language_like([name], fields))]
 

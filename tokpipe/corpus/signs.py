@@ -24,7 +24,8 @@ LANGUAGES_IN_MEMBERS = "languages_in_members"  # the advice
 # Encoding finds these two, where a text's own BOS or EOS becomes an id. That id ends the kind's name.
 STARTS_WITH = "starts_with_"  # the id
 ENDS_WITH = "ends_with_"  # the id
-# These two call for no warning, but a later check needs them.
+# These call for no warning, but a later check needs them.
+KEPT_VALUES = "kept_values_"  # that are not null, in the column whose name ends the kind's
 RENAMED = "renamed"  # labels, by --lang-map
 ARCHIVE = "archive"  # whose documents therefore depend on --exclude
 

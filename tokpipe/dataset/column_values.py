@@ -46,7 +46,9 @@ class EncodedBatch:
     def document_columns(self, layout: Layout) -> pa.RecordBatch:
         """Make the columns of a layout that have one value for each document."""
         schema = layout.document_schema
-        return pa.record_batch([VALUES[name](self) for name in schema.names], schema=schema)
+        kept = dict(zip(layout.kept_schema.names, self.documents.kept, strict=True))
+        columns = [kept[name] if name in kept else VALUES[name](self) for name in schema.names]
+        return pa.record_batch(columns, schema=schema)
 
 
 # How each column of layout.py gets its values, which are then cast to its type. A token column's values are one flat

@@ -12,6 +12,7 @@ from tokpipe.storage.output import STATE
 def describe(folder: Location) -> dict[str, Any]:
     """Return the summary that `info --json` prints."""
     manifest = load_manifest(folder)
+    kept = {"kept": manifest.kept_types} if manifest.kept_types else {}
     return {
         "path": plain_text(folder),
         "format_version": manifest.version,
@@ -22,6 +23,7 @@ def describe(folder: Location) -> dict[str, Any]:
         "root": manifest.root,
         "tokenizer": manifest.tokenizer,
         "recipe": manifest.stored_recipe,
+        **kept,
         "token_digest": manifest.token_digest(),
         "languages": manifest.languages(),
         "update_unfinished": (folder / STATE / PLAN).exists(),

@@ -12,10 +12,11 @@ from tokpipe.corpus.listing import Source
 from tokpipe.corpus.plan import Span, Unit
 from tokpipe.corpus.signs import Sign, add_signs
 from tokpipe.dataset.folder import MANIFEST, SHARDS, shard_name
-from tokpipe.dataset.layout import COLUMNS, Layout, layout_of
+from tokpipe.dataset.layout import COLUMNS, KEPT_SINCE, Layout, layout_of
 from tokpipe.errors import InputError, UsageError
 from tokpipe.settings import Corpus, Encoding
 from tokpipe.settings.corpus import FIRST_RULES
+from tokpipe.settings.keeping import KEPT_TYPES, KeptField
 from tokpipe.settings.recipe import Difference, Recipe, differences, with_defaults
 from tokpipe.storage.files import has_format, hash_of
 from tokpipe.storage.locations import Location, join
@@ -23,7 +24,7 @@ from tokpipe.storage.owners import Owner
 from tokpipe.version import __version__
 
 FORMAT = Owner.DATASET.format_name
-VERSION = max(column.since for column in COLUMNS)  # the newest format version that can be read
+VERSION = max(KEPT_SINCE, *(column.since for column in COLUMNS))  # the newest format version that can be read
 _ID_TYPES = ("uint16", "uint32")
 _RECIPE_SETTINGS = (Encoding, Corpus)
 _HEAD_SIZE = 1 << 16
@@ -132,6 +133,7 @@ class Manifest:
     adds_up: bool = True  # as it was stored: no block is missing, and the sums and hashes are those of its lists
     input_rules: int = FIRST_RULES  # which its sources are found and read under
     exclude: list[str] = field(default_factory=list)  # the patterns that its archives were read with
+    kept_types: dict[str, str] = field(default_factory=dict)  # by the name of each kept column, in their order
 
     @functools.cached_property
     def recipe(self) -> Recipe:
@@ -141,7 +143,13 @@ class Manifest:
     @functools.cached_property
     def layout(self) -> Layout:
         """The columns of this dataset's shards."""
-        return layout_of(self.version, self.tokenizer["dtype"], self.recipe)
+        return layout_of(self.version, self.tokenizer["dtype"], self.recipe, self.kept_types)
+
+    @property
+    def kept_fields(self) -> list[KeptField]:
+        """The fields that its kept columns come from, with their types."""
+        fields = map(KeptField.parse, self.recipe["keep"])
+        return [kept._replace(type=self.kept_types[kept.name]) for kept in fields]
 
     @property
     def added_per_document(self) -> int:
@@ -246,6 +254,8 @@ class Manifest:
             head["input_rules"] = self.input_rules
         if self.exclude:
             head["exclude"] = self.exclude
+        if self.kept_types:
+            head["kept"] = self.kept_types
         yield json.dumps(head, indent=2).removesuffix("\n}").encode()
         yield from _json_list("shards", map(BlockResult.as_row, self.shards()))
         without_file = (result for result in self.block_results() if not result.file)
@@ -325,7 +335,10 @@ def _manifest_from_json(stored: dict[str, Any]) -> Manifest:
         version=stored["format_version"],
         input_rules=stored.get("input_rules", FIRST_RULES),
         exclude=stored.get("exclude", []),
+        kept_types=stored.get("kept", {}),
     )
+    if not all(kept.type in KEPT_TYPES for kept in manifest.kept_fields):
+        raise ValueError("a kept column has an unknown type")
     manifest.adds_up = _adds_up(manifest, stored)
     return manifest
 

@@ -15,7 +15,7 @@ from tokpipe.dataset.layout import INPUT_IDS
 from tokpipe.dataset.lists import bounds_of, flat_values
 from tokpipe.dataset.manifest import PlacedShard, load_sound_manifest
 from tokpipe.dataset.shard_reader import ShardReader, open_shard
-from tokpipe.dataset.tracing import Found, check_offset, describe_matches
+from tokpipe.dataset.tracing import KEPT, Found, check_offset, describe_matches
 from tokpipe.settings.exporting import Tracing
 from tokpipe.storage.locations import Location, Url
 from tokpipe.storage.retries import request
@@ -90,8 +90,9 @@ class Shards:
 
     def _search(self, placed: PlacedShard, settings: Tracing) -> Iterator[Found]:
         """Yield the documents of one shard that have the id, or that hold the token."""
+        kept_names = self._manifest.layout.kept_schema.names
         with open_shard(self._folder, placed.shard, self._manifest.layout) as file:
-            table = file.read(["id", "lang", "source", "position", "tokens"], use_threads=False)
+            table = file.read(["id", "lang", "source", "position", "tokens", *kept_names], use_threads=False)
         offsets = placed.tokens_before + bounds_of(table["tokens"])
         if settings.offset is None:
             rows = np.flatnonzero(pc.equal(table["id"], settings.id)).tolist()
@@ -100,6 +101,8 @@ class Shards:
         for row in rows:
             document = placed.documents_before + row
             (about,) = table.slice(row, 1).to_pylist()
+            if kept_names:
+                about[KEPT] = {name: about.pop(name) for name in kept_names}
             about["record"] = placed.lines_before + about.pop("position")
             about["offset"] = int(offsets[row])
             about["document"] = document

@@ -14,7 +14,7 @@ from tokpipe.dataset.token_digest import TokenDigest
 from tokpipe.errors import UsageError
 from tokpipe.log import log, some
 from tokpipe.settings import Corpus, Resources
-from tokpipe.settings.corpus import STDIN, under_rules
+from tokpipe.settings.corpus import STDIN, keeping, under_rules
 from tokpipe.settings.recipe import Recipe
 from tokpipe.storage.files import for_each
 from tokpipe.storage.locations import Location, join, listed_place
@@ -83,7 +83,7 @@ def differing_shards(folder: Location, manifest: Manifest, shards: list[Shard], 
         corpus = under_rules(
             Corpus.pick(manifest.recipe | reading | {"exclude": manifest.exclude}), manifest.input_rules
         )
-        scan = Scan(per_block, corpus, manifest.recipe["shard_size"], scratch=None)
+        scan = Scan(per_block, keeping(corpus, manifest.kept_fields), manifest.recipe["shard_size"], scratch=None)
         digests.update(scan.values("Encoding again", units, resources, done=skipped_blocks))
     return [shard for block, shard in wanted.items() if digests.get(block) != shard.token_digest]
 

@@ -14,6 +14,7 @@ from tokpipe.storage.locations import Location, join
 if TYPE_CHECKING:
     from tokpipe.tokenizer import Tokenizer
 
+KEPT = "kept"  # the key of a match under which its kept columns stand
 MOST_MATCHES = 100
 CONTEXT_TOKENS = 30  # on each side
 

@@ -10,6 +10,7 @@ from tokpipe.dataset.state.journal import Journal
 from tokpipe.dataset.state.receipts import Receipts
 from tokpipe.encoding.block import EncodeBlock
 from tokpipe.settings import Corpus, Resources
+from tokpipe.settings.corpus import keeping
 from tokpipe.tokenizer import Tokenizer
 from tokpipe.tokenizer.document_marks import special_tokens_of
 
@@ -25,8 +26,9 @@ def encode_missing(
     encode_block = EncodeBlock(tokenizer, plan.recipe, plan.layout, journal.output)
     encode_block.load_kernels()
     spelled = () if plan.recipe["allow_special"] else special_tokens_of(tokenizer)
+    typed = keeping(corpus, plan.kept_fields)
     scratch = journal.output.scratch
-    scan = Scan(encode_block, corpus, plan.recipe["shard_size"], scratch, digests=True, special_tokens=spelled)
+    scan = Scan(encode_block, typed, plan.recipe["shard_size"], scratch, digests=True, special_tokens=spelled)
     shards_written = 0
     with (
         contextlib.closing(Receipts(journal, receipt_prefix)) as receipts,

@@ -60,7 +60,11 @@ def make_plan(
     manifest = replace(wanted, root=listing.root, mounts=listing.mounts, units=[], next_unit=next_unit)
     if base:
         # A dataset keeps its columns, and its recipe as that was stored, since its content digest hashes it.
-        manifest = replace(manifest, version=base.version, stored_recipe=base.stored_recipe)
+        manifest = replace(manifest, version=base.version, stored_recipe=base.stored_recipe, kept_types=base.kept_types)
+    elif corpus.kept_fields:
+        from tokpipe.corpus.kept_types import infer_types  # which loads kernels
+
+        manifest = replace(manifest, kept_types=infer_types(listing.sources, corpus))
     planner = _Planner(manifest, listing, corpus, shards)
     if base:
         planner.carry_over(base, resources)

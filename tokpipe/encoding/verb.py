@@ -20,6 +20,7 @@ from tokpipe.errors import InputChangedError
 from tokpipe.log import counted, log, some
 from tokpipe.settings import Corpus, Encoding, Resources, WordCounting
 from tokpipe.settings.access import plain_text
+from tokpipe.settings.keeping import list_kept
 from tokpipe.storage.locations import Location
 from tokpipe.storage.output import Output
 from tokpipe.storage.owners import Owner
@@ -149,6 +150,8 @@ class EncodeRun:
             f"{shards_written:,} written now" if shards_written else "up to date",
             self.folder,
         )
+        if manifest.kept_types:
+            log.info("Kept columns: %s", list_kept(manifest.kept_types))
         log.info(
             f"Records: {books.read:,} read = {books.written:,} written + {books.empty:,} empty + "
             f"{books.rejected:,} rejected"

@@ -3,11 +3,13 @@
 import codecs
 import contextlib
 import re
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 from tokpipe.errors import UsageError
-from tokpipe.settings.fields import FLAG, SIZE, Kind, Settings, choice, given_pairs, path, setting, text
+from tokpipe.settings.fields import FLAG, SIZE, Kind, Settings, choice, given_pairs, path, setting, text, values_for
+from tokpipe.settings.keeping import KeptField
 from tokpipe.settings.sizes import GB, MB
 
 INPUT_FORMATS = ("jsonl", "json", "parquet", "arrow", "csv", "tsv", "text", "warc", "wikiextractor")
@@ -156,12 +158,17 @@ class Corpus(Settings):
             raise UsageError("--backslash-escapes applies within quotes, which --no-quotes turns off. Give one.")
         if self.header:
             return
-        for name in (self.text_field, self.id_field, self.lang_field):
+        for name in (self.text_field, self.id_field, self.lang_field, *(kept.field for kept in self.kept_fields)):
             if name is not None and not re.fullmatch(r"[1-9]\d{0,5}", name):
                 raise UsageError(
                     f"With --no-header, a field is a column's number, from 1, and not {name!r}. "
                     "Give one such as --text-field 2."
                 )
+
+    @property
+    def kept_fields(self) -> tuple[KeptField, ...]:
+        """The fields that are read beside the text, the id and the language. Only encode has any: see `keeping`."""
+        return ()
 
     @property
     def has_first_rules(self) -> bool:
@@ -175,6 +182,21 @@ class Corpus(Settings):
 
 class _CorpusUnderFirstRules(Corpus):
     input_rules = FIRST_RULES
+
+
+@dataclass(frozen=True)
+class _CorpusWithKeptFields(Corpus):
+    kept: tuple[KeptField, ...] = field(default=(), kw_only=True)
+
+    @property
+    def kept_fields(self) -> tuple[KeptField, ...]:
+        return self.kept
+
+
+def keeping(corpus: Corpus, fields: Iterable[KeptField]) -> Corpus:
+    """Return a corpus that is read with these fields too. No output of the first input rules has any."""
+    kept = tuple(fields)
+    return _CorpusWithKeptFields(**values_for(Corpus, vars(corpus)), kept=kept) if kept else corpus
 
 
 def under_rules(corpus: Corpus, input_rules: int) -> Corpus:

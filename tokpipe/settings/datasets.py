@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
+from tokpipe.errors import UsageError
 from tokpipe.settings.fields import FLAG, SEED, SIZE, Settings, integer, path, setting, text
+from tokpipe.settings.keeping import KEPT_FIELD, MOST_KEPT_FIELDS, OWN_COLUMNS, KeptField
 from tokpipe.settings.running import dry_run_setting, overwrite_setting, part_setting
 from tokpipe.settings.sizes import MB
 
@@ -24,6 +26,11 @@ def allow_special_setting() -> Any:
     return setting(FLAG, "Turn special tokens that documents spell out into their ids.", False)
 
 
+def keep_setting() -> Any:
+    """Declare the setting that a job can give for all its corpora, and for each."""
+    return setting(KEPT_FIELD, "Carry this field into the shards as a column; repeatable.", (), only_if_used=True)
+
+
 @dataclass(frozen=True)
 class Encoding(Settings):
     """The settings of encode."""
@@ -33,11 +40,31 @@ class Encoding(Settings):
     eos: str | None = eos_setting()
     bos: str | None = bos_setting()
     allow_special: bool = allow_special_setting()
+    keep: tuple[str, ...] = keep_setting()
     shard_size: int = setting(SIZE, "Bytes of input per shard, after decompression.", 64 * MB)
     report: bool = setting(FLAG, "Whether to write the report.", True, in_recipe=False)
     dry_run: bool = dry_run_setting()
     overwrite: bool = overwrite_setting()
     part: tuple[int, int] | None = part_setting()
+
+    def check(self) -> None:
+        if len(self.keep) > MOST_KEPT_FIELDS:
+            raise UsageError(
+                f"--keep can be given at most {MOST_KEPT_FIELDS} times. Keep an object that holds several."
+            )
+        # DuckDB and Spark take names that differ only in case for one.
+        taken = dict.fromkeys(OWN_COLUMNS, "tokpipe has a column of that name")
+        for kept in self.kept_fields:
+            if reason := taken.get(kept.name.lower()):
+                renamed = kept._replace(name=f"my_{kept.name}")
+                raise UsageError(
+                    f"--keep {kept}: {reason}. Leave it out, or name it otherwise, as in --keep {renamed}."
+                )
+            taken[kept.name.lower()] = "another --keep has that name"
+
+    @property
+    def kept_fields(self) -> list[KeptField]:
+        return [KeptField.parse(typed) for typed in self.keep]
 
 
 @dataclass(frozen=True)

@@ -109,7 +109,8 @@ def definitions(*classes: type[Settings]) -> Iterator[Setting]:
     """Yield the settings of some groups, in the order of their declaration."""
     for cls in classes:
         for field in dataclasses.fields(cls):
-            yield Setting(field.name, field.default, **field.metadata)
+            if field.metadata:  # any other field is not the user's to give
+                yield Setting(field.name, field.default, **field.metadata)
 
 
 def values_for(cls: type[Settings], values: Mapping[str, Any]) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -11,6 +12,7 @@ import pyarrow.compute as pc
 from tokpipe.corpus.chunks import BadRecordError, Chunk, Columns, Document, is_valid_text
 from tokpipe.corpus.formats.reader import OpenSpan
 from tokpipe.corpus.formats.schemas import ByteColumns, SchemaFields, as_label
+from tokpipe.corpus.kept import RawColumn, RawValue
 from tokpipe.corpus.signs import LABEL_LIKE_FIELD
 from tokpipe.kernels.parse.framing import PLAIN, TOO_LONG, Frames
 from tokpipe.storage.compression import DamagedError
@@ -40,6 +42,7 @@ def cut_rows(
 ) -> Iterator[Chunk]:
     """Yield a record batch as chunks, which share out the `stored` bytes of the file that it came from."""
     columns = fields.take(rows)
+    kept = fields.take_kept(rows)
     sizes = pc.binary_length(columns.text).fill_null(0).to_numpy()
     ends = np.cumsum(sizes)
     starts = ends - sizes
@@ -52,8 +55,7 @@ def cut_rows(
         yield Chunk(
             source=opened.span.source,
             parser=_RowParser(opened.corpus.text_field),
-            # A copy, as a slice would take the whole record batch along to another worker.
-            data=ByteColumns(*(pa.concat_arrays([column[first:stop]]) for column in columns)),
+            data=_Rows(columns, kept).copy_of(slice(first, stop)),
             frames=Frames(starts[first:stop], ends[first:stop], np.arange(count), marks[first:stop]),
             start=0,
             first_position=first_position + first,
@@ -63,21 +65,35 @@ def cut_rows(
         first = stop
 
 
+class _Rows(NamedTuple):
+    """The data of a chunk."""
+
+    columns: ByteColumns
+    kept: list[RawColumn]
+
+    def copy_of(self, rows: slice) -> "_Rows":
+        """Copy some rows, as a slice would take the whole record batch along to another worker."""
+        columns = ByteColumns(*(pa.concat_arrays([column[rows]]) for column in self.columns))
+        return _Rows(columns, [RawColumn(pa.concat_arrays([texts[rows]]), kinds[rows]) for texts, kinds in self.kept])
+
+
 @dataclass
 class _RowParser:
-    """Parses a chunk whose data is `ByteColumns`."""
+    """Parses a chunk whose data is `_Rows`."""
 
     text_field: str
     position_noun: str = "row"
 
     def parse_all(self, chunk: Chunk) -> Columns | None:
-        columns = Columns(*(column.view(pa.large_string()) for column in chunk.data))
-        if columns.text.null_count or not all(map(is_valid_text, columns)):
+        rows: _Rows = chunk.data
+        texts, ids, langs = (column.view(pa.large_string()) for column in rows.columns)
+        if texts.null_count or not all(map(is_valid_text, (texts, ids, langs))):
             return None
-        return columns
+        return Columns(texts, ids, langs, rows.kept)
 
     def parse_one(self, chunk: Chunk, index: int) -> Document:
-        columns: ByteColumns = chunk.data
+        rows: _Rows = chunk.data
+        columns = rows.columns
         content = columns.text[index].as_py()
         if content is None:
             raise BadRecordError(f"the field {self.text_field!r} is null, not text")
@@ -85,4 +101,5 @@ class _RowParser:
             text = content.decode()
         except UnicodeDecodeError as error:
             raise BadRecordError(f"byte {error.start + 1:,} of the text is not valid UTF-8") from None
-        return Document(text, as_label(columns.id[index].as_py()), as_label(columns.lang[index].as_py()))
+        kept = [RawValue(texts[index].as_py() or "", int(kinds[index])) for texts, kinds in rows.kept]
+        return Document(text, as_label(columns.id[index].as_py()), as_label(columns.lang[index].as_py()), kept=kept)

@@ -16,8 +16,9 @@ from tokpipe.corpus.formats.csv_quotes import first_swallowing_row
 from tokpipe.corpus.formats.field_names import first_label, wanted_fields
 from tokpipe.corpus.formats.fields import first_labels
 from tokpipe.corpus.formats.json import JsonFramer
-from tokpipe.corpus.formats.json_values import field_in_string, field_in_strings
+from tokpipe.corpus.formats.json_values import field_in_string, field_in_strings, kept_in_string, kept_in_strings
 from tokpipe.corpus.formats.reader import OpenSpan, Reader
+from tokpipe.corpus.kept import CELL, NO_VALUE, RawColumn, RawValue, cell_value
 from tokpipe.corpus.signs import LABEL_LIKE_FIELD, SWALLOWED_ROWS
 from tokpipe.corpus.streams.chunking import Framed
 from tokpipe.corpus.streams.opening import open_text
@@ -26,6 +27,7 @@ from tokpipe.corpus.streams.stream import HEAD_SIZE
 from tokpipe.kernels.parse.json_framing import LINES
 from tokpipe.kernels.text.utf8 import is_utf8
 from tokpipe.storage.compression import DamagedError
+from tokpipe.text.arrays import empty_as_null
 from tokpipe.text.decoding import utf8_mark_size
 
 _TOO_LARGE_FOR_ARROW = 1 << 30  # it is given a chunk as one block, whose size it holds in 32 bits
@@ -117,7 +119,8 @@ class CsvFramer:
             return None
         ids = column_of(header.fields.id)
         langs = first_labels(header.fields, functools.partial(_languages_of, table, header), len(table))
-        return Columns(texts, pa.nulls(len(table), pa.large_string()) if ids is None else ids, langs)
+        kept = [_kept_column(table, header, name) for name in header.fields.kept]
+        return Columns(texts, pa.nulls(len(table), pa.large_string()) if ids is None else ids, langs, kept)
 
     def parse_one(self, chunk: Chunk, index: int) -> Document:
         header = self._header
@@ -134,7 +137,8 @@ class CsvFramer:
         if text is None and any(cell.strip() for cell in cells):
             raise BadRecordError(f"the JSON in its column has no text at {header.fields.text!r}")
         lang = first_label(header.fields.langs, functools.partial(self._language_of, cells))
-        return Document(text or "", self._label_of(cells, header.fields.id), lang)
+        kept = [self._kept_value(cells, name) for name in header.fields.kept]
+        return Document(text or "", self._label_of(cells, header.fields.id), lang, kept=kept)
 
     def _check_width(self, cells: list[str], row: str) -> None:
         header = self._header
@@ -164,6 +168,14 @@ class CsvFramer:
         label = self._field_of(cells, name)
         return label.strip() if label and self._header.is_spaced else label
 
+    def _kept_value(self, cells: list[str], name: str) -> RawValue:
+        place = self._header.places.get(name)
+        if place is None or place.column >= len(cells):
+            return NO_VALUE
+        if place.inside:
+            return kept_in_string(cells[place.column], place.inside, self._header.fields)
+        return cell_value(self._label_of(cells, name))
+
     def _language_of(self, cells: list[str], name: str) -> str | None:
         label = self._label_of(cells, name)
         no_label = _no_label_pattern(self._header, name)
@@ -191,6 +203,16 @@ def _column_of(table: pa.Table, header: Header, name: str) -> pa.Array | None:
         return None
     column = table[str(place.column)].combine_chunks()
     return field_in_strings(column, place.inside, header.fields, name=name) if place.inside else column
+
+
+def _kept_column(table: pa.Table, header: Header, name: str) -> RawColumn:
+    place = header.places.get(name)
+    if place is None:
+        return RawColumn.missing(len(table))
+    cells = table[str(place.column)].combine_chunks()
+    if place.inside:
+        return kept_in_strings(cells, place.inside, header.fields)
+    return RawColumn.of_kind(empty_as_null(cells), CELL)
 
 
 def _read_with_arrow(chunk: Chunk, header: Header, columns: list[int]) -> pa.Table:

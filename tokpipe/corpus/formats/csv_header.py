@@ -123,7 +123,9 @@ def _numbered_columns(head: bytes, delimiter: str, corpus: Corpus) -> Header:
 
 
 def _find_places(names: list[str], fields: FieldNames) -> dict[str, Place]:
-    places = {name: find_place(name, names, fields) for name in (fields.text, fields.id, *fields.lang_names)}
+    places = {
+        name: find_place(name, names, fields) for name in (fields.text, fields.id, *fields.lang_names, *fields.kept)
+    }
     return {name: place for name, place in places.items() if place is not None}
 
 

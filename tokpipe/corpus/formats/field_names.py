@@ -43,6 +43,7 @@ class FieldNames(NamedTuple):
     id: str
     langs: tuple[LanguageField, ...]  # none if the language comes only from a flag or the path
     looks_inside: bool  # into lists and class labels for a language, and into JSON that a string holds for any field
+    kept: tuple[str, ...] = ()
 
     @property
     def lang_names(self) -> list[str]:
@@ -61,7 +62,8 @@ def wanted_fields(corpus: Corpus) -> FieldNames:
         langs = ()
     else:
         langs = LANGUAGE_FIELDS[:1] if corpus.has_first_rules else LANGUAGE_FIELDS
-    return FieldNames(corpus.text_field, corpus.id_field or "id", langs, looks_inside=not corpus.has_first_rules)
+    kept = tuple(kept.field for kept in corpus.kept_fields)
+    return FieldNames(corpus.text_field, corpus.id_field or "id", langs, not corpus.has_first_rules, kept)
 
 
 def first_label(langs: Iterable[LanguageField], value_of: Callable[[str], str | None]) -> str | None:

@@ -10,16 +10,23 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tokpipe.corpus import kept
 from tokpipe.corpus.chunks import Chunk, Columns
 from tokpipe.corpus.formats.field_names import FieldNames
 from tokpipe.corpus.formats.fields import first_labels
-from tokpipe.corpus.formats.json_values import field_in_strings
+from tokpipe.corpus.formats.json_values import DECODER, field_in_strings, raw_value
+from tokpipe.corpus.kept import RawColumn
 from tokpipe.kernels.arrays import Array
 from tokpipe.kernels.buffers import PADDING
 from tokpipe.kernels.parse.json_fields import ABSENT, find_members, name_bit, write_values
 from tokpipe.kernels.text.ascii import BLANK, CLOSE_ARRAY, OPEN_ARRAY, OPEN_OBJECT, QUOTE
 
 _NULL_START = ord("n")
+_KIND_BY_FIRST_BYTE = np.full(256, kept.NUMBER, np.uint8)
+_KIND_BY_FIRST_BYTE[0] = kept.MISSING
+_KIND_BY_FIRST_BYTE[QUOTE] = kept.TEXT
+_KIND_BY_FIRST_BYTE[list(b"tf")] = kept.BOOLEAN
+_KIND_BY_FIRST_BYTE[[OPEN_ARRAY, OPEN_OBJECT]] = kept.NESTED
 
 
 class _FoundKeys(NamedTuple):
@@ -37,7 +44,8 @@ def read_columns(chunk: Chunk, fields: FieldNames) -> Columns | None:
     try:
         ids = records.ids()
         langs = first_labels(fields, records.languages, chunk.record_count)
-        return Columns(records.texts(), ids, langs)
+        kept_columns = [records.kept(name) for name in fields.kept]
+        return Columns(records.texts(), ids, langs, kept_columns)
     except _DoubtError:
         return None
 
@@ -52,7 +60,7 @@ class _Records:
         self._starts = chunk.frames.starts
         self._absent = np.full(chunk.record_count, ABSENT)
         # Each key slows the search, so those of the other usual language fields wait until they are needed.
-        first_keys = _outer_keys([fields.text, fields.id, *fields.lang_names[:1]])
+        first_keys = _outer_keys([fields.text, fields.id, *fields.lang_names[:1], *fields.kept])
         self._outer, met = _find_keys(self._data, self._starts, first_keys, self._scratch)
         other_keys = _outer_keys(fields.lang_names[1:])
         self._waiting_keys = [key for key in other_keys if name_bit(key.encode()) & met and key not in first_keys]
@@ -83,6 +91,18 @@ class _Records:
         if self._fields.looks_inside:
             starts = self._first_members(starts, takes_any_value=self._fields.takes_any_value(name))
         return self._labels(name, starts, in_strings)
+
+    def kept(self, name: str) -> RawColumn:
+        starts, in_strings = self._find(name)
+        if in_strings:
+            raise _DoubtError
+        texts = _write_column(self._data, starts, self._scratch, copy=True)
+        kinds = _KIND_BY_FIRST_BYTE[_first_bytes(self._data, starts)]
+        is_nested = kinds == kept.NESTED
+        if is_nested.any():  # these are written anew, so that their blanks and escapes do not matter
+            rewritten = [raw_value(DECODER.decode(text)).text for text in texts.filter(is_nested).to_pylist()]
+            texts = pc.replace_with_mask(texts, pa.array(is_nested), pa.array(rewritten, texts.type))
+        return RawColumn(texts, kinds)
 
     def _find(self, name: str) -> tuple[Array, dict[str, Array]]:
         """Return where a field's value starts in each record; and the strings that may hold it, by its name in them."""

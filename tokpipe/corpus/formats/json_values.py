@@ -9,9 +9,11 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tokpipe.corpus import kept
 from tokpipe.corpus.chunks import BadRecordError, Document
 from tokpipe.corpus.formats.field_names import FieldNames, first_label, language_like
 from tokpipe.corpus.formats.fields import no_such_field
+from tokpipe.corpus.kept import NO_VALUE, RawColumn, RawValue
 
 _SURROGATE = re.compile("[\ud800-\udfff]")  # json has joined the pairs, so any that is left stands alone
 _REPLACEMENT = "\ufffd"
@@ -46,7 +48,46 @@ def document_of(value: Any, fields: FieldNames, may_have_surrogates: bool) -> Do
     repaired = 0
     if may_have_surrogates or "." in fields.text:  # JSON in a string has escapes of its own
         text, repaired = _SURROGATE.subn(_REPLACEMENT, text)
-    return Document(text, _as_label(_look_up(value, fields.id, fields)), _language_of(value, fields), repaired)
+    kept_values = [raw_value(_look_up(value, name, fields)) for name in fields.kept]
+    identifier = _as_label(_look_up(value, fields.id, fields))
+    return Document(text, identifier, _language_of(value, fields), repaired, kept_values)
+
+
+def raw_value(value: Any) -> RawValue:
+    """Return the value of a kept field, from one that `DECODER` or Arrow gave."""
+    if value is _MISSING or value is None:
+        return NO_VALUE
+    if type(value) is str:
+        return RawValue(_SURROGATE.sub(_REPLACEMENT, value), kept.TEXT)
+    if isinstance(value, bool):
+        kind = kept.BOOLEAN
+    elif isinstance(value, _Number | int | float):
+        kind = kept.NUMBER
+    else:
+        kind = kept.NESTED
+    return RawValue(_SURROGATE.sub(_REPLACEMENT, _as_json(value)), kind)
+
+
+def kept_in_string(content: str | None, inside: str, fields: FieldNames) -> RawValue:
+    """Return a kept field, which is called `inside` in the JSON object that a string may hold."""
+    return raw_value(_look_up(_object_in(content), inside, fields))
+
+
+def kept_in_strings(strings: pa.Array, inside: str, fields: FieldNames) -> RawColumn:
+    """Do what `kept_in_string` does, for some large strings."""
+    contents = strings.view(pa.large_binary()).fill_null(b"").to_pylist()
+    return RawColumn.of_values([kept_in_string(one.decode(errors="replace"), inside, fields) for one in contents])
+
+
+def _as_json(value: Any) -> str:
+    """Return a value as JSON, with its numbers as they were spelled."""
+    if isinstance(value, _Number):
+        return str(value)
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{_as_json(key)}: {_as_json(member)}" for key, member in value.items()) + "}"
+    if isinstance(value, list | tuple):
+        return "[" + ", ".join(map(_as_json, value)) + "]"
+    return json.dumps(value, ensure_ascii=False, default=str)
 
 
 def language_like_field(value: Any, fields: FieldNames) -> str | None:

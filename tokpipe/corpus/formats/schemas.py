@@ -7,10 +7,12 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tokpipe.corpus.chunks import BadRecordError
+from tokpipe.corpus import kept
+from tokpipe.corpus.chunks import BadRecordError, is_valid_text
 from tokpipe.corpus.formats.field_names import FieldNames, language_like, wanted_fields
 from tokpipe.corpus.formats.fields import find_column, first_labels, no_such_field
-from tokpipe.corpus.formats.json_values import field_in_strings
+from tokpipe.corpus.formats.json_values import field_in_strings, kept_in_strings, raw_value
+from tokpipe.corpus.kept import RawColumn
 from tokpipe.settings import Corpus
 
 _TEXT_TYPES = (pa.string(), pa.large_string(), pa.string_view(), pa.binary(), pa.large_binary(), pa.binary_view())
@@ -43,11 +45,13 @@ class SchemaFields:
         self._text = self._find_text()
         self._id = _find_path(schema, self._fields.id, self._fields)
         self._langs = self._find_langs()
+        self._kept = [_find_path(schema, name, self._fields) for name in self._fields.kept]
 
     @property
     def column_names(self) -> list[str]:
         """The columns that must be read."""
-        return sorted({path.names[0] for path in (self._text, self._id, *self._langs.values()) if path})
+        paths = (self._text, self._id, *self._langs.values(), *self._kept)
+        return sorted({path.names[0] for path in paths if path})
 
     def language_like_field(self) -> str | None:
         """Return a field that seems to hold the language, if none that is read surely does."""
@@ -66,6 +70,15 @@ class SchemaFields:
 
         langs = first_labels(fields, languages, len(rows))
         return ByteColumns(*(column.view(pa.large_binary()) for column in (text, ids, langs)))
+
+    def take_kept(self, rows: pa.RecordBatch) -> list[RawColumn]:
+        return [self._take_kept(rows, path) if path else RawColumn.missing(len(rows)) for path in self._kept]
+
+    def _take_kept(self, rows: pa.RecordBatch, path: FieldPath) -> RawColumn:
+        column = _column_at(rows, path)
+        if path.inside and not pa.types.is_map(path.type):
+            return kept_in_strings(_as_strings(column), path.inside, self._fields)
+        return _raw_column(column)
 
     def _find_text(self) -> FieldPath:
         name = self._fields.text
@@ -96,12 +109,9 @@ class SchemaFields:
 
     def _take_field(self, rows: pa.RecordBatch, path: FieldPath, name: str, is_language: bool = False) -> pa.Array:
         """Return a field of any type as large strings, which may hold bytes that are not UTF-8."""
-        column_name, *inner_names = path.names
-        column = rows[column_name]
-        if inner_names:
-            column = pc.struct_field(column, inner_names)
-        if pa.types.is_map(column.type) and path.inside:
-            return _as_strings(pc.map_lookup(column, pa.scalar(path.inside, column.type.key_type), "last"))
+        column = _column_at(rows, path)
+        if pa.types.is_map(path.type) and path.inside:
+            return _as_strings(column)
         if path.inside:
             return field_in_strings(_as_strings(column), path.inside, self._fields, name=name)
         if is_language and self._fields.looks_inside and isinstance(column.type, _LIST_TYPES):
@@ -110,6 +120,37 @@ class SchemaFields:
             places = pc.index_in(column.cast(pa.int64()), pa.array(range(len(path.classes))))  # -1 is no label
             column = pa.array(path.classes).take(places)
         return _as_strings(column)
+
+
+def _column_at(rows: pa.RecordBatch, path: FieldPath) -> pa.Array:
+    """Return what a path leads to. In a map that is the field, and else it may be JSON that holds the field."""
+    column_name, *inner_names = path.names
+    column = rows[column_name]
+    if inner_names:
+        column = pc.struct_field(column, inner_names)
+    if pa.types.is_map(column.type) and path.inside:
+        return pc.map_lookup(column, pa.scalar(path.inside, column.type.key_type), "last")
+    return column
+
+
+def _raw_column(column: pa.Array) -> RawColumn:
+    """Return the values of a kept field. Dates and the like become text."""
+    if pa.types.is_dictionary(column.type):
+        return _raw_column(column.dictionary.take(column.indices))
+    if pa.types.is_nested(column.type):
+        return RawColumn.of_values([raw_value(value) for value in column.to_pylist()])
+    if pa.types.is_boolean(column.type):
+        return RawColumn.of_kind(column.cast(pa.large_string()), kept.BOOLEAN)
+    if pa.types.is_integer(column.type):
+        return RawColumn.of_kind(column.cast(pa.large_string()), kept.WHOLE_NUMBER)
+    if pa.types.is_floating(column.type) or pa.types.is_decimal(column.type):
+        # By way of its shortest spelling, a float32's 0.7 stays 0.7.
+        texts = pc.if_else(pc.is_nan(column), None, column.cast(pa.large_string()))
+        return RawColumn.of_kind(texts, kept.FRACTION)
+    texts = column.cast(pa.large_string()) if pa.types.is_temporal(column.type) else _as_strings(column)
+    if not is_valid_text(texts):
+        texts = pa.array(map(as_label, texts.view(pa.large_binary()).to_pylist()), pa.large_string())
+    return RawColumn.of_kind(texts, kept.TEXT)
 
 
 def _find_path(members: pa.Schema | pa.StructType, name: str, fields: FieldNames) -> FieldPath | None:

@@ -16,6 +16,7 @@ from tokpipe.corpus.chunks import BadRecordError, Chunk, Columns, Document
 from tokpipe.corpus.formats.field_names import first_label, loose_name, wanted_fields
 from tokpipe.corpus.formats.fields import no_such_field
 from tokpipe.corpus.formats.reader import OpenSpan, Reader, limit_to_sample
+from tokpipe.corpus.kept import cell_value
 from tokpipe.corpus.streams.opening import open_content
 from tokpipe.corpus.streams.stream import Stream
 from tokpipe.extras import require
@@ -174,7 +175,8 @@ class _RecordParser:
         if loose_name(fields.text) not in values:
             raise BadRecordError(no_such_field(fields.text, values))
         lang = first_label(fields.langs, lambda name: values.get(loose_name(name)))
-        return Document(values[loose_name(fields.text)], values.get(loose_name(fields.id)), lang)
+        kept = [cell_value(values.get(loose_name(name))) for name in fields.kept]
+        return Document(values[loose_name(fields.text)], values.get(loose_name(fields.id)), lang, kept=kept)
 
     def _text_of(self, record: _Record) -> str:
         content = record.content or b""

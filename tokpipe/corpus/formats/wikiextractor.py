@@ -9,6 +9,7 @@ from tokpipe.corpus.formats.field_names import FieldNames, first_label, wanted_f
 from tokpipe.corpus.formats.fields import no_such_field
 from tokpipe.corpus.formats.reader import OpenSpan, Reader
 from tokpipe.corpus.formats.text import TEXT, SeparatedFramer
+from tokpipe.corpus.kept import cell_value
 from tokpipe.corpus.streams.opening import open_text
 from tokpipe.corpus.streams.spans import read_from_start
 
@@ -50,4 +51,5 @@ class _ArticleFramer(SeparatedFramer):
             raise BadRecordError(no_such_field(fields.text, record))
         text = unescape(record[fields.text], _QUOTE_ENTITY)
         identifier = unescape(record.get(fields.id, ""), _QUOTE_ENTITY)
-        return Document(text, identifier, first_label(fields.langs, record.get))
+        kept = [cell_value(unescape(record.get(name, ""), _QUOTE_ENTITY)) for name in fields.kept]
+        return Document(text, identifier, first_label(fields.langs, record.get), kept=kept)

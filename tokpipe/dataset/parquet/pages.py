@@ -43,12 +43,13 @@ class _Levels(NamedTuple):
 
 
 def pages_of(column: pa.Array) -> Iterator[Page]:
-    """Yield the pages of one row group's column, which has no nulls."""
+    """Yield the pages of one row group's column. One of lists has no nulls."""
     if pa.types.is_list(column.type):
+        assert not column.null_count
         yield from _list_pages(column)
     else:
-        levels = _with_length(_repeated_run(len(column), _DEFINED))
-        yield Page(PageType.DATA_PAGE, len(column), Encoding.PLAIN, [levels, _plain_values(column)])
+        levels = _with_length(_definition_levels(column))
+        yield Page(PageType.DATA_PAGE, len(column), Encoding.PLAIN, [levels, _plain_values(column.drop_null())])
 
 
 def load_kernels(schema: pa.Schema) -> None:
@@ -58,8 +59,18 @@ def load_kernels(schema: pa.Schema) -> None:
             list(_list_pages(pa.ListArray.from_arrays([0, 1], pa.repeat(0, 1).cast(field.type.value_type))))
 
 
+def _definition_levels(column: pa.Array) -> bytes:
+    """Return the run that says which values of a column without lists are not null."""
+    if not column.null_count:
+        return _repeated_run(len(column), _DEFINED)
+    bits = np.packbits(column.is_valid().to_numpy(zero_copy_only=False), bitorder="little")
+    return _packed_run_header(groups=len(bits)) + bits.tobytes()
+
+
 def _plain_values(column: pa.Array) -> Any:
     """Return a buffer with the values of a column that holds no lists, in the plain encoding."""
+    if not len(column):
+        return b""
     if column.type == pa.string():
         lengths = pc.binary_length(column).view(pa.binary(LENGTH_BYTES)).cast(pa.binary())
         with_lengths = pc.binary_join_element_wise(lengths, column.cast(pa.binary()), b"")
@@ -143,9 +154,13 @@ def _index_runs(indices: NDArray[np.uint16]) -> list[Any]:
     packed = groups * BIT_PACKED_GROUP
     head = bytes([INDEX_BITS])
     if groups:
-        head += varint(groups << 1 | 1)  # the lowest bit marks a packed run
+        head += _packed_run_header(groups)
     rest = b"".join(_repeated_run(1, index.tobytes()) for index in indices[packed:])
     return [head, indices[:packed], rest]
+
+
+def _packed_run_header(groups: int) -> bytes:
+    return varint(groups << 1 | 1)  # the lowest bit marks a packed run
 
 
 def _repeated_run(count: int, value: bytes) -> bytes:

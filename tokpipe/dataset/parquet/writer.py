@@ -1,4 +1,4 @@
-"""Writing Parquet, for tables without nulls whose bulk is lists of integers of up to 32 bits.
+"""Writing Parquet, for tables whose bulk is lists of integers of up to 32 bits.
 
 Arrow's writer widens every id and gives it two levels, one by one, which takes longer than encoding the text did.
 Here a document's levels are two runs, and its ids go to zstd as 16-bit indices into a dictionary. That encoding is as
@@ -135,7 +135,6 @@ class Writer:
         return metadata
 
     def _compress(self, column: pa.Array) -> list[_CompressedPage]:
-        assert not column.null_count
         pages = []
         for page in pages_of(column):
             content = b"".join(page.buffers)
