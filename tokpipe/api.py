@@ -88,8 +88,9 @@ def _as_corpus(given: CorpusLike, settings: dict[str, Any]) -> Iterator[tuple[Co
         raise MissingInputError(f"{error} If the strings are documents, give each as {{'text': ...}}.") from None
 
 
-def _as_list(tokenizers: TokenizerLike | Iterable[TokenizerLike]) -> list[TokenizerLike]:
-    return [tokenizers] if isinstance(tokenizers, str) or not isinstance(tokenizers, Iterable) else list(tokenizers)
+def _as_list(given: Any) -> list[Any]:
+    """Return one tokenizer or dataset, or several, as a list. A Dataset is a path, though it can be iterated."""
+    return [given] if isinstance(given, str | os.PathLike) or not isinstance(given, Iterable) else list(given)
 
 
 def _refuse_breaches(breaches: list[str]) -> None:
@@ -146,7 +147,7 @@ def report(
     output: StrPath | None = None,
     **settings: Any,
 ) -> "pl.DataFrame":
-    """Return a row per tokenizer and language, for a corpus or for a dataset. With `output`, also write the files."""
+    """Return a row per tokenizer and language, for a corpus or each dataset. With `output`, also write the files."""
     with _as_corpus(corpus, settings) as (described, records):
         reported = verbs.report(described, _as_list(tokenizers), output, settings, records)
     _refuse_breaches(reported.breaches)
@@ -154,9 +155,9 @@ def report(
 
 
 @_takes_settings(*verbs.EXPORT_SETTINGS, Resources)
-def export(dataset: Dataset | StrPath, output: StrPath, **settings: Any) -> dict[str, Any]:
-    """Write a dataset in a trainer's format. Returns what each split and language holds."""
-    return verbs.export(dataset, output, settings)
+def export(dataset: StrPath | Iterable[StrPath], output: StrPath, **settings: Any) -> dict[str, Any]:
+    """Write a dataset, or several, in a trainer's format. Returns what each split and language holds."""
+    return verbs.export(_as_list(dataset), output, settings)
 
 
 @_takes_settings(JobOverrides, Resources)

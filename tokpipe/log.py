@@ -6,9 +6,19 @@ from collections.abc import Iterator, Sequence
 from contextvars import ContextVar
 from typing import Any
 
+from tokpipe.errors import InputError, UsageError
+
 log = logging.getLogger("tokpipe")
 
 _collected: ContextVar[list[str] | None] = ContextVar("collected", default=None)
+_subject: ContextVar[str] = ContextVar("subject", default="")
+
+
+def _name_subject(record: logging.LogRecord) -> bool:
+    if subject := _subject.get():
+        record.msg = f"{subject}: {record.getMessage()}"
+        record.args = None
+    return True
 
 
 def _collect(record: logging.LogRecord) -> bool:
@@ -20,7 +30,22 @@ def _collect(record: logging.LogRecord) -> bool:
     return True
 
 
+log.addFilter(_name_subject)
 log.addFilter(_collect)
+
+
+@contextlib.contextmanager
+def about(subject: str) -> Iterator[None]:
+    """Put a name, such as that of one corpus among several, before each message that this thread logs or raises."""
+    token = _subject.set(subject)
+    try:
+        yield
+    except (UsageError, InputError) as error:
+        if subject:
+            error.args = (f"{subject}: {error}",)
+        raise
+    finally:
+        _subject.reset(token)
 
 
 @contextlib.contextmanager

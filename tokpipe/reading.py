@@ -3,7 +3,7 @@
 import functools
 import itertools
 import operator
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,7 +16,7 @@ from tokpipe.dataset.reader import Shards
 from tokpipe.dataset.windows import Windows
 from tokpipe.errors import UsageError
 from tokpipe.exports.metadata import is_export
-from tokpipe.exports.selection import SPLIT_NAMES, TRAIN
+from tokpipe.exports.split_names import SPLITS, TRAIN, hub_name
 from tokpipe.settings import StrPath
 from tokpipe.settings.exporting import Tracing
 from tokpipe.storage.locations import Location, Url, location
@@ -27,7 +27,6 @@ if TYPE_CHECKING:
     from tokpipe.tokenizer import Tokenizer
 
 _NO_GROUP = Group(0, 0, pa.array([], pa.list_(pa.uint16())))
-_SPLITS = {name: split for split, other_name in SPLIT_NAMES.items() for name in (split, other_name)}
 
 
 class Dataset:
@@ -125,13 +124,20 @@ class Dataset:
 
 
 def _open(folder: Location, split: str) -> Source:
-    if split not in _SPLITS:
-        raise UsageError(f"split cannot be {split!r}. Give 'train' or 'val'.")
     if is_export(folder):
         from tokpipe.exports.reader import Export  # loads kernels, which reading a dataset's ids does not need
 
-        return Export.open(folder).split(_SPLITS[split])
+        export = Export.open(folder)
+        return export.split(_find_split(split, list(export.metadata["splits"])))
     shards = Shards(folder)
-    if _SPLITS[split] != TRAIN:
+    if _find_split(split, SPLITS) != TRAIN:
         raise UsageError(f"{folder} is a dataset, which has no splits. Export it with --validation.")
     return shards
+
+
+def _find_split(name: str, splits: Sequence[str]) -> str:
+    """Return the split that has a name here, or in Hugging Face's `datasets`."""
+    for split in splits:
+        if name in (split, hub_name(split)):
+            return split
+    raise UsageError(f"split cannot be {name!r}. Give {' or '.join(map(repr, splits))}.")

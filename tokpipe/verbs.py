@@ -15,10 +15,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from tokpipe.errors import UsageError, machine_errors
 from tokpipe.settings import Corpus, Encoding, Resources, StrPath, Training, WordCounting
 from tokpipe.settings.auditing import Auditing, Thresholds
-from tokpipe.settings.corpus import STDIN, keeping
+from tokpipe.settings.corpus import STDIN, UNNAMED, Corpora, keeping
 from tokpipe.settings.counting import Counting
 from tokpipe.settings.datasets import Collecting, Verifying
-from tokpipe.settings.exporting import Exporting, Tracing
+from tokpipe.settings.exporting import LANG_COLUMN, Exporting, Tracing
+from tokpipe.settings.jobs import TrainingMix
 from tokpipe.settings.running import Destination
 from tokpipe.settings.tokenizers import Converting, MergeListing, RankSplit, Showing
 
@@ -107,35 +108,38 @@ def in_files(corpus: Corpus, values: Values, records: Any = None) -> contextlib.
     return copied(corpus, records, Resources.pick(values))
 
 
-def train(
-    corpus: Corpus, output: StrPath | None, values: Values, corpus_may_change: bool = False, records: Any = None
-) -> "Trained":
-    """Learn a tokenizer, or keep the one that `output` has.
-
-    With `corpus_may_change`, it is kept even if it was trained on other files than the corpus now has.
-    """
+def train(corpus: Corpus, output: StrPath | None, values: Values, records: Any = None) -> "Trained":
+    """Learn a tokenizer, or keep the one that `output` has."""
     with machine_errors():
-        run = _train_run(corpus, output, values, corpus_may_change)
+        run = _train_run({UNNAMED: corpus}, output, values, corpus_may_change=False)
         with in_files(corpus, values, records) as readable:
-            return dataclasses.replace(run, corpus=readable).run()
+            return dataclasses.replace(run, corpora={UNNAMED: readable}).run()
 
 
-def kept_tokenizer(corpus: Corpus, output: StrPath, values: Values) -> "Trained | None":
-    """Return the tokenizer that `train` would keep though the corpus changed, or None if it would learn one."""
-    from tokpipe.corpus.listing_log import list_and_log
+def train_on_corpora(corpora: Corpora, output: StrPath, values: Values) -> "Trained":
+    """Learn a tokenizer from the corpora of a job, or keep the one that `output` has, even if they have changed."""
+    with machine_errors():
+        return _train_run(corpora, output, values, corpus_may_change=True).run()
+
+
+def kept_tokenizer(corpora: Corpora, output: StrPath, values: Values) -> "Trained | None":
+    """Return the tokenizer that `train_on_corpora` would keep, or None if it would learn one."""
+    from tokpipe.corpus.listing_log import list_each
 
     with machine_errors():
-        run = _train_run(corpus, output, values, corpus_may_change=True).under_stored_rules()
-        return run.kept(list_and_log(run.corpus))
+        run = _train_run(corpora, output, values, corpus_may_change=True).under_stored_rules()
+        return run.kept(list_each(run.corpora))
 
 
-def _train_run(corpus: Corpus, output: StrPath | None, values: Values, corpus_may_change: bool) -> "TrainRun":
+def _train_run(corpora: Corpora, output: StrPath | None, values: Values, corpus_may_change: bool) -> "TrainRun":
     folder = _optional_folder(output)
     training = Training.pick(values)
+    mix = dict(TrainingMix.pick(values).mix)
     resources = Resources.pick(values)
     from tokpipe.training.verb import TrainRun
 
-    return TrainRun(corpus, folder, training, resources, corpus_may_change)
+    wanted = {name: corpus for name, corpus in corpora.items() if name in mix or not mix}
+    return TrainRun(wanted, mix, folder, training, resources, corpus_may_change)
 
 
 def encode(
@@ -182,32 +186,26 @@ def report(
     values: Values,
     records: Any = None,
 ) -> Reported:
-    """Report on the dataset that `given` names, or else on `given` as a corpus."""
+    """Report on the datasets that `given` names, or else on `given` as a corpus."""
     from tokpipe.dataset.manifest import is_dataset
 
     with machine_errors():
-        if len(given.paths) > 1 or not any(is_dataset(_location(path)) for path in given.paths):
-            return report_on_corpus(given, tokenizers, output, values, records)
         run = _report_run(tokenizers, output, values)
-        if given != Corpus(given.paths):
-            raise UsageError(f"{given.paths[0]} is a dataset, so it takes no corpus settings.")
-        return _reported(run.on_dataset(_location(given.paths[0])), output)
-
-
-def report_on_corpus(
-    corpus: Corpus,
-    tokenizers: Sequence["Tokenizer | StrPath"],
-    output: StrPath | None,
-    values: Values,
-    records: Any = None,
-) -> Reported:
-    """Report on a corpus under each of some tokenizers."""
-    with machine_errors():
-        run = _report_run(tokenizers, output, values)
+        # A corpus may have thousands of paths, and the listing tells of a dataset among them.
+        if given.paths and is_dataset(_location(given.paths[0])):
+            if given != Corpus(given.paths):
+                raise UsageError(f"{given.paths[0]} is a dataset, so it takes no corpus settings.")
+            return _reported(run.on_datasets([_location(path) for path in given.paths]), output)
         if not tokenizers:
             raise UsageError("The input is not a finished dataset, so the report needs a tokenizer. Give one with -t.")
-        with in_files(corpus, values, records) as readable:
-            return _reported(run.on_corpus(readable), output)
+        with in_files(given, values, records) as readable:
+            return _reported(run.on_corpora({UNNAMED: readable}), output)
+
+
+def report_on_corpora(corpora: Corpora, tokenizers: Sequence["Tokenizer"], output: StrPath, values: Values) -> Reported:
+    """Report on the corpora of a job, which are in files."""
+    with machine_errors():
+        return _reported(_report_run(tokenizers, output, values).on_corpora(corpora), output)
 
 
 def _reported(report: dict[str, Any], output: StrPath | None) -> Reported:
@@ -233,16 +231,27 @@ def report_folder(dataset: str) -> str:
     return str(_location(dataset) / REPORT)
 
 
-def export(dataset: StrPath, output: StrPath, values: Values) -> Summary:
-    """Write a dataset in a trainer's format."""
-    dataset_folder = _location(dataset)
+def export(datasets: Sequence[StrPath], output: StrPath, values: Values) -> Summary:
+    """Write some datasets in a trainer's format."""
+    if not datasets:
+        raise UsageError("No dataset is given. Name the folder that encode wrote.")
+    dataset_folders = [_location(dataset) for dataset in datasets]
     folder = _folder(output)
     exporting = Exporting.pick(values)
     resources = Resources.pick(values)
     from tokpipe.exports.verb import ExportRun
 
     with machine_errors():
-        return ExportRun(dataset_folder, folder, exporting, resources).run()
+        return ExportRun(dataset_folders, folder, exporting, resources).run()
+
+
+def check_export_columns(values: Values, kept_columns: Sequence[str]) -> None:
+    """Refuse a --by or a --where that must fail on datasets with these kept columns, before those are encoded."""
+    exporting = Exporting.pick(values)
+    if exporting.where or exporting.by != LANG_COLUMN:
+        from tokpipe.exports.choosing import check_columns
+
+        check_columns(exporting, kept_columns)
 
 
 def trace(path: str, values: Values) -> Summary:

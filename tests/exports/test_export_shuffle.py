@@ -7,7 +7,7 @@ import pytest
 from exported import FORMAT_NAMES, RECORDS, exported_numbers
 from support import contents
 
-from tokpipe.exports import shuffle
+from tokpipe.exports import spilling
 
 
 @pytest.mark.parametrize("format_name", FORMAT_NAMES)
@@ -16,8 +16,8 @@ def test_a_shuffle_is_the_same_however_the_work_is_cut(format_name, data, tmp_pa
     in_memory = exported_numbers(data, tmp_path / "memory", format_name, workers=1, **settings)
     assert in_memory != sorted(in_memory)
 
-    monkeypatch.setattr(shuffle, "IN_MEMORY", 20_000)
-    monkeypatch.setattr(shuffle, "FAN_OUT", 3)
+    monkeypatch.setattr(spilling, "IN_MEMORY", 20_000)
+    monkeypatch.setattr(spilling, "FAN_OUT", 3)
     assert exported_numbers(data, tmp_path / "disk", format_name, workers=3, **settings) == in_memory
     held_out = exported_numbers(data, tmp_path / "disk", format_name, "val", **settings)
     assert sorted(in_memory + held_out) == list(range(len(RECORDS)))

@@ -13,7 +13,7 @@ from support import refused, write
 import tokpipe
 from tokpipe.dataset import column_values, layout
 from tokpipe.errors import UsageError
-from tokpipe.exports import shuffle
+from tokpipe.exports import spilling
 from tokpipe.exports.formats import FORMATS
 from tokpipe.exports.formats.base import Format
 from tokpipe.exports.trace import trace
@@ -106,11 +106,11 @@ def test_a_new_format_is_checked_written_and_traced(toy, data_with_places, tmp_p
 
 @pytest.mark.parametrize(
     ("seed", "memory"),
-    [(None, shuffle.IN_MEMORY), (1, shuffle.IN_MEMORY), (1, 100_000)],
+    [(None, spilling.IN_MEMORY), (1, spilling.IN_MEMORY), (1, 100_000)],
     ids=["in order", "shuffled in memory", "shuffled on disk"],
 )
 def test_a_further_token_column_stays_aligned_with_the_ids(seed, memory, toy, data_with_places, tmp_path, monkeypatch):
-    monkeypatch.setattr(shuffle, "IN_MEMORY", memory)
+    monkeypatch.setattr(spilling, "IN_MEMORY", memory)
     tokpipe.export(data_with_places, tmp_path, format="toy", file_tokens=FILE_TOKENS, shuffle=seed)
     files = [np.loadtxt(tmp_path / file["file"], int) for file in export_record(tmp_path)["splits"]["train"]["files"]]
     ids, places, starts_document = np.concatenate(files).T

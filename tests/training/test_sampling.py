@@ -13,7 +13,7 @@ from training_support import training_json, use_small_units
 import tokpipe
 from tokpipe.corpus.listing import Listing, Source
 from tokpipe.settings import Training
-from tokpipe.training.sampling.reads import choose_reads
+from tokpipe.training.sampling.reads import plan_reads
 
 GROUPED_SHARES = {"first": 0.2, "second": 0.2, "packed": 0.2, "row": 0.1, "late": 0.1, "tiny": 0.2}
 
@@ -72,7 +72,9 @@ def test_past_the_read_budget_it_reads_some_and_says_so(grouped, tmp_path, caplo
 
 def test_a_sample_of_ten_terabytes_reads_gigabytes():
     sources = [Source(f"{k:05}.jsonl.zst", "", 10**9, 0, None) for k in range(10_000)]
-    units = choose_reads(Listing("", sources, []), tokpipe.Corpus("x"), Training(vocab_size=300))
+    listings = {"": Listing("", sources, [])}
+    (reads,) = plan_reads({"": tokpipe.Corpus("x")}, listings, {"": None}, {}, Training(vocab_size=300))
+    units = reads.units
     names = [span.source.name for unit in units for span in unit.spans]
     assert 7e9 < sum(unit.size for unit in units) < 8.1e9
     assert len(names) > 1500

@@ -35,7 +35,7 @@ def word_counting_model(small, monkeypatch):
 
 
 def test_another_model_is_sampled_for_scored_recorded_and_kept(word_counting_model, small, tmp_path):
-    run = TrainRun(Corpus(SAMPLE), tmp_path, Training(vocab_size=300, holdout="20%"), Resources())
+    run = TrainRun({"": Corpus(SAMPLE)}, {}, tmp_path, Training(vocab_size=300, holdout="20%"), Resources())
     summary = run.run().summary
     record = training_json(tmp_path)
     assert tokpipe.Tokenizer.load(tmp_path).fingerprint == small.fingerprint

@@ -1,7 +1,9 @@
 """Measuring a text, and putting the content of its report together."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from tokpipe.audit.measuring.combined_input import CombinedInput, combined_counts
 from tokpipe.audit.measuring.documents import AuditInput
 from tokpipe.audit.measuring.passages import word_budget
 from tokpipe.audit.measuring.subjects import Subject
@@ -13,6 +15,7 @@ from tokpipe.audit.metrics.intervals import CONFIDENCE
 from tokpipe.audit.metrics.parallel import Alignment, find_reference
 from tokpipe.audit.rendering.findings import make_findings
 from tokpipe.audit.rendering.notes import make_notes
+from tokpipe.log import about
 from tokpipe.settings.auditing import Auditing
 from tokpipe.storage.owners import Owner
 from tokpipe.text.words import segmenter_name
@@ -30,7 +33,27 @@ class Audit(NamedTuple):
 
 def audit(subjects: list[Subject], settings: Auditing, for_tokens: AuditInput, for_words: AuditInput) -> Audit:
     """Measure a text under each subject. The two inputs hold the same documents in the same blocks."""
-    tokens = count_tokens(for_tokens, subjects, settings.aligned_by)
+    return _audit_counted(subjects, settings, count_tokens(for_tokens, subjects, settings.aligned_by), for_words)
+
+
+def audit_by_dataset(subjects: list[Subject], settings: Auditing, inputs: Mapping[str, AuditInput]) -> Audit:
+    """Measure several texts as one, and add the figures of each under its name."""
+    counted = {}
+    by_dataset = []
+    for name, text in inputs.items():
+        with about(name):
+            counted[name] = count_tokens(text, subjects, aligned_by=None)
+            words = measure_words(text, counted[name], subjects, settings)
+        figures = compute_figures(subjects, settings, counted[name], words, alignment=None)
+        by_dataset.append({"name": name, "totals": figures.totals, "rows": figures.rows})
+    # Each has its own rate of sampling, so the words of all are sampled anew.
+    of_all = combined_counts(subjects, list(counted.values()))
+    made = _audit_counted(subjects, settings, of_all, CombinedInput(list(inputs.values())))
+    made.report["datasets"] = by_dataset
+    return made
+
+
+def _audit_counted(subjects: list[Subject], settings: Auditing, tokens: TokenCounts, for_words: AuditInput) -> Audit:
     alignment = _align(tokens, settings)  # before the second pass, as it may refuse the text
     words = measure_words(for_words, tokens, subjects, settings)
     figures = compute_figures(subjects, settings, tokens, words, alignment)

@@ -1,9 +1,8 @@
 """The report verb, and the report that encode writes beside a dataset."""
 
 import contextlib
-import functools
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
@@ -13,23 +12,25 @@ from tokpipe.audit.measuring.subjects import make_subjects
 from tokpipe.audit.metrics.columns import Report
 from tokpipe.audit.metrics.thresholds import ThresholdCheck
 from tokpipe.audit.rendering.files import report_files
-from tokpipe.audit.report import Audit, audit
+from tokpipe.audit.report import Audit, audit, audit_by_dataset
 from tokpipe.audit.stamp import stamped
 from tokpipe.corpus.alignment import labelled_by_file
+from tokpipe.corpus.books import Books
 from tokpipe.corpus.listing import Listing
-from tokpipe.corpus.listing_log import list_and_log
+from tokpipe.corpus.listing_log import list_each
 from tokpipe.corpus.plan import Span, Unit, pack_units, plan_units
-from tokpipe.corpus.rejected import ScanLog
+from tokpipe.corpus.rejected import rejected_file
 from tokpipe.corpus.rules import labels_may_differ
 from tokpipe.dataset.folder import REPORT, REPORT_FILES, REPORT_JSON, REPORT_PAGE
-from tokpipe.dataset.manifest import Manifest, load_sound_manifest
+from tokpipe.dataset.manifest import Manifest
+from tokpipe.dataset.named import NamedDataset, joint_digest, open_datasets
 from tokpipe.dataset.stored_tokenizer import dataset_tokenizer
 from tokpipe.errors import UsageError
 from tokpipe.log import log
 from tokpipe.settings import Corpus, Resources, WordCounting
 from tokpipe.settings.access import plain_text
 from tokpipe.settings.auditing import BY_LINE, Auditing, Thresholds
-from tokpipe.settings.corpus import keeping
+from tokpipe.settings.corpus import UNNAMED, Corpora, input_rules_of, keeping
 from tokpipe.settings.sizes import MB
 from tokpipe.storage.locations import Location
 from tokpipe.storage.output import Output
@@ -52,52 +53,68 @@ class ReportRun:
     thresholds: Thresholds
     resources: Resources
 
-    def on_corpus(self, corpus: Corpus) -> Report:
-        """Return the report on a corpus. One in the folder is kept if it was made from just the same."""
+    def on_corpora(self, given: Corpora) -> Report:
+        """Return the report on one corpus, or on some by name. One in the folder is kept if it is current."""
         check = self._threshold_check(self.tokenizers)
-        corpus = _read_for_alignment(corpus, self.settings.aligned_by)
+        corpora = {name: _read_for_alignment(corpus, self.settings.aligned_by) for name, corpus in given.items()}
         for tokenizer in self.tokenizers:
             log_tokenizer(tokenizer)
-        listing = list_and_log(corpus)
+        listings = list_each(corpora)
         if self.folder is None:
-            return self._audit_corpus(self._input(corpus, listing, scratch=None), check).report
+            return self._audit_corpora(self._inputs(corpora, listings, scratch=None), check).report
         output = Output(self.folder, Owner.REPORT)
         with _locked_for_report(output):
-            return self._keep_or_write(corpus, listing, check, output)
+            return self._keep_or_write(corpora, listings, check, output)
 
-    def on_dataset(self, dataset: Location) -> Report:
-        """Return the report on a dataset, under its own tokenizer and then any others."""
-        manifest = load_sound_manifest(dataset)
-        if self.settings.aligned_by not in (None, BY_LINE, "id", manifest.recipe["id_field"]):
-            raise UsageError(f"A dataset keeps no field {self.settings.align!r}. Give --align id, or use the corpus.")
+    def on_datasets(self, folders: Sequence[Location]) -> Report:
+        """Return the report on some datasets, under their own tokenizers and then any others."""
+        datasets = open_datasets(folders)
+        self._check_alignment(datasets)
         if self.folder is None:
-            return self._audit_stored_dataset(dataset, manifest).report
-        if self.folder.resolve() == (dataset / REPORT).resolve():
-            # The dataset's own report is among the dataset's files, and under its lock.
-            output = Output(dataset, Owner.DATASET)
-            prefix = f"{REPORT}/"
-        else:
+            return self._audit_stored(datasets).report
+        owner = next((folder for folder in folders if self.folder.resolve() == (folder / REPORT).resolve()), None)
+        if owner is None:
             output = Output(self.folder, Owner.REPORT)
             prefix = ""
+        elif len(folders) == 1:
+            # The dataset's own report is among the dataset's files, and under its lock.
+            output = Output(owner, Owner.DATASET)
+            prefix = f"{REPORT}/"
+        else:
+            raise UsageError(f"{self.folder} is for the report on {owner} alone. Choose another output folder.")
         with _locked_for_report(output, prefix):
-            made = self._audit_stored_dataset(dataset, manifest)
+            made = self._audit_stored(datasets)
             _write_report(made, output, prefix)
         return made.report
 
-    def _keep_or_write(self, corpus: Corpus, listing: Listing, check: ThresholdCheck, output: Output) -> Report:
-        made_from = self._made_from(corpus, listing, check)
-        changes_would_show = all(source.mtime != NO_VERSION for source in listing.sources)
-        if changes_would_show and (kept := _current_report(output, made_from, corpus)):
+    def _check_alignment(self, datasets: list[NamedDataset]) -> None:
+        if self.settings.reference and len(datasets) > 1:
+            raise UsageError("--reference needs the parallel text in one dataset. Encode it as one, or use the corpus.")
+        if self.settings.aligned_by not in (None, BY_LINE, "id", datasets[0].manifest.recipe["id_field"]):
+            raise UsageError(
+                f"A dataset is not aligned by {self.settings.align!r}. Give --align id, or use the corpus."
+            )
+
+    def _keep_or_write(
+        self, corpora: Corpora, listings: Mapping[str, Listing], check: ThresholdCheck, output: Output
+    ) -> Report:
+        of_each = {name: self._made_from(corpus, listings[name], check) for name, corpus in corpora.items()}
+        made_from = of_each.get(UNNAMED) or list(of_each.items())
+        input_rules = input_rules_of(corpora)
+        changes_would_show = all(source.mtime != NO_VERSION for one in listings.values() for source in one.sources)
+        if changes_would_show and (kept := _current_report(output, made_from, input_rules)):
             log.info("Report: %s (up to date)", output.root / REPORT_PAGE)
             return kept
-        corpus_input = self._input(corpus, listing, output.scratch)
-        corpus_input.after_first_pass = functools.partial(_check_rejections, output)
-        made = self._audit_corpus(corpus_input, check)
-        rejected_file = corpus_input.scan_log.rejected_file()
+        inputs = self._inputs(corpora, listings, output.scratch)
+        scan_logs = {name: one.scan_log for name, one in inputs.items()}
+        # If rejected.jsonl is needed and belongs to another result, say so before the rest of the work.
+        list(inputs.values())[-1].after_first_pass = lambda: output.refuse_to_change(rejected_file(scan_logs))
+        made = self._audit_corpora(inputs, check)
+        rejected = rejected_file(scan_logs)
         output.remove([REJECTED])  # that of an earlier report, and never another result's
-        output.write(rejected_file)
+        output.write(rejected)
         _write_report(made, output)
-        output.write_stamp([*made_from, corpus.input_rules], [*REPORT_FILES, *rejected_file])
+        output.write_stamp([*made_from, input_rules], [*REPORT_FILES, *rejected])
         return made.report
 
     def _made_from(self, corpus: Corpus, listing: Listing, check: ThresholdCheck) -> list[Any]:
@@ -108,31 +125,45 @@ class ReportRun:
         limits = [stamped(self.thresholds), check.earlier]
         return [sources, settings, tokenizers, limits]
 
-    def _input(self, corpus: Corpus, listing: Listing, scratch: Location | None) -> CorpusInput:
-        units = self._plan(corpus, listing)
+    def _inputs(
+        self, corpora: Corpora, listings: Mapping[str, Listing], scratch: Location | None
+    ) -> dict[str, CorpusInput]:
         spelled = special_tokens_of(*self.tokenizers)
-        return CorpusInput(corpus, units, BLOCK_SIZE, scratch, self.resources, special_tokens=spelled)
+        inputs = {}
+        for name, corpus in corpora.items():
+            units = self._plan(corpus, listings[name])
+            inputs[name] = CorpusInput(corpus, units, BLOCK_SIZE, scratch, self.resources, special_tokens=spelled)
+        return inputs
 
     def _plan(self, corpus: Corpus, listing: Listing) -> list[Unit]:
         if self.settings.reference:  # a later span of a source would not know its line numbers
             return pack_units(map(Span.whole, listing.sources), BLOCK_SIZE)
         return plan_units(listing.sources, corpus, BLOCK_SIZE)
 
-    def _audit_corpus(self, corpus_input: CorpusInput, check: ThresholdCheck) -> Audit:
+    def _audit_corpora(self, inputs: Mapping[str, CorpusInput], check: ThresholdCheck) -> Audit:
         subjects = make_subjects(self.tokenizers, self.settings.baselines)
-        made = audit(subjects, self.settings, for_tokens=corpus_input, for_words=corpus_input)
-        made.report["records"] = corpus_input.books.summary()
+        if only := inputs.get(UNNAMED):
+            made = audit(subjects, self.settings, for_tokens=only, for_words=only)
+        else:
+            made = audit_by_dataset(subjects, self.settings, inputs)
+        made.report["records"] = Books.sum_of(one.books for one in inputs.values()).summary()
         made.report["breaches"] = check.breaches(made.report)
         return made
 
-    def _audit_stored_dataset(self, dataset: Location, manifest: Manifest) -> Audit:
-        own = dataset_tokenizer(dataset, manifest)
-        others = [tokenizer for tokenizer in self.tokenizers if tokenizer.fingerprint != own.fingerprint]
-        tokenizers = [own, *others]
+    def _audit_stored(self, datasets: list[NamedDataset]) -> Audit:
+        by_fingerprint: dict[str, Tokenizer] = {}
+        inputs = {}
+        for name, folder, manifest in datasets:
+            fingerprint = manifest.tokenizer["fingerprint"]
+            if fingerprint not in by_fingerprint:
+                by_fingerprint[fingerprint] = dataset_tokenizer(folder, manifest)
+            inputs[name] = DatasetInput(folder, manifest, by_fingerprint[fingerprint], self.resources)
+        others = [tokenizer for tokenizer in self.tokenizers if tokenizer.fingerprint not in by_fingerprint]
+        tokenizers = [*by_fingerprint.values(), *others]
         for tokenizer in tokenizers:
             log_tokenizer(tokenizer)
         check = self._threshold_check(tokenizers)
-        made = _audit_dataset(DatasetInput(dataset, manifest, own, self.resources), others, self.settings)
+        made = _audit_datasets(inputs, tokenizers, self.settings)
         made.report["breaches"] = check.breaches(made.report)
         return made
 
@@ -154,19 +185,22 @@ def make_dataset_report(
     shards = DatasetInput(folder, manifest, tokenizer, resources)
     # Ids that give back all or nearly all of their text do so from far less reading than the corpus takes.
     original = None if engine_of(tokenizer).keeps_most_text else _corpus_behind(shards, corpus)
-    made = _audit_dataset(shards, [], Auditing(**asdict(counting)), original)
+    made = _audit_datasets({UNNAMED: shards}, [tokenizer], Auditing(**asdict(counting)), original)
     return made.report, report_files(made.report, made.figures)
 
 
 def summarize(report: Report, folder: object) -> dict[str, Any]:
     """Return what --json prints of a report, which was written to `folder` unless that is None."""
-    return {
+    summary = {
         "output": None if folder is None else plain_text(folder),
         "languages": len({row["lang"] for row in report["rows"]}),
         "totals": report["totals"],
         "records": report["records"],
         "breaches": report["breaches"],
     }
+    if "datasets" in report:
+        summary["datasets"] = {dataset["name"]: {"totals": dataset["totals"]} for dataset in report["datasets"]}
+    return summary
 
 
 def _read_for_alignment(corpus: Corpus, aligned_by: str | None) -> Corpus:
@@ -182,9 +216,9 @@ def _read_for_alignment(corpus: Corpus, aligned_by: str | None) -> Corpus:
     return corpus if has_labels else labelled_by_file(corpus)
 
 
-def _current_report(output: Output, made_from: list[Any], corpus: Corpus) -> Report | None:
+def _current_report(output: Output, made_from: list[Any], input_rules: int) -> Report | None:
     """Return the folder's report if it was made from just this. One that the first input rules mislabelled is not."""
-    has_these_rules = output.stamp_matches([*made_from, corpus.input_rules])
+    has_these_rules = output.stamp_matches([*made_from, input_rules])
     if not has_these_rules and not output.stamp_matches(made_from):
         return None
     report = dict(json.loads((output.root / REPORT_JSON).read_bytes()))
@@ -204,21 +238,31 @@ def _corpus_behind(shards: DatasetInput, corpus: Corpus) -> CorpusInput:
     )
 
 
-def _audit_dataset(
-    shards: DatasetInput, others: list[Tokenizer], settings: Auditing, original: CorpusInput | None = None
+def _audit_datasets(
+    inputs: Mapping[str, DatasetInput],
+    tokenizers: list[Tokenizer],
+    settings: Auditing,
+    original: CorpusInput | None = None,
 ) -> Audit:
-    """Measure a dataset under its own tokenizer and others. Words come from `original` if given, or else the ids."""
-    subjects = make_subjects([shards.tokenizer, *others], settings.baselines)
-    made = audit(subjects, settings, for_tokens=shards, for_words=original or shards)
-    own_rows = [row for row in made.report["rows"] if row["tokenizer"] == subjects[0].name]
-    if original is None and any(row["round_trip"] != 1 for row in own_rows):
-        made.report["notes"].append(
-            f"The text was decoded from the ids, and {shards.tokenizer.name} has changed some of it. "
-            "A report on the corpus itself measures the source."
-        )
+    """Measure datasets under their own tokenizers and then others. Words come from `original` if given, or the ids."""
+    subjects = make_subjects(tokenizers, settings.baselines)
+    first, *more = inputs.values()
+    if more:
+        made = audit_by_dataset(subjects, settings, inputs)
+    else:
+        made = audit(subjects, settings, for_tokens=first, for_words=original or first)
+    own_fingerprints = {one.tokenizer.fingerprint for one in inputs.values()}
+    for subject, tokenizer in zip(subjects[: len(own_fingerprints)], tokenizers, strict=False):
+        own_rows = [row for row in made.report["rows"] if row["tokenizer"] == subject.name]
+        if original is None and any(row["round_trip"] != 1 for row in own_rows):
+            made.report["notes"].append(
+                f"The text was decoded from the ids, and {tokenizer.name} has changed some of it. "
+                "A report on the corpus itself measures the source."
+            )
     stored_settings = json.loads(json.dumps(asdict(settings)))  # with lists for tuples, as it will be read back
-    made.report["records"] = shards.manifest.books().summary()
-    made.report["made_from"] = {"dataset": shards.manifest.content_digest(), "settings": stored_settings}
+    digest = joint_digest({name: one.manifest for name, one in inputs.items()})
+    made.report["records"] = Books.sum_of(one.manifest.books() for one in inputs.values()).summary()
+    made.report["made_from"] = {"dataset": digest, "settings": stored_settings}
     return made
 
 
@@ -230,11 +274,6 @@ def _locked_for_report(output: Output, prefix: str = "") -> Iterator[None]:
     output.refuse_foreign(names)
     with output.locked():
         yield
-
-
-def _check_rejections(output: Output, scan_log: ScanLog) -> None:
-    """If rejected.jsonl is needed and belongs to another result, say so before the rest of the work."""
-    output.refuse_to_change(scan_log.rejected_file())
 
 
 def _write_report(made: Audit, output: Output, prefix: str = "") -> None:

@@ -18,7 +18,7 @@ from tokpipe.settings.access import redact
 from tokpipe.settings.auditing import Auditing
 from tokpipe.settings.counting import Counting
 from tokpipe.settings.datasets import Collecting, Verifying
-from tokpipe.settings.exporting import Exporting, Tracing
+from tokpipe.settings.exporting import LANG_COLUMN, Exporting, Tracing
 from tokpipe.settings.running import Destination, JobOverrides
 from tokpipe.settings.tokenizers import (
     Converting,
@@ -104,8 +104,10 @@ def run(values: dict[str, Any]) -> Result:
         training = outcome.summary.get("train", {})
         if training.get("trained"):
             _print_held_out(training)
-        if "count" in outcome.summary:
-            _print_counts(outcome.summary["count"])
+        for name, counts in outcome.counts.items():
+            if name:
+                print(f"\nCorpus {name}")
+            _print_counts(counts)
         _print_report(outcome.report)
 
     return Result(outcome.summary, print_tables, _log_breaches(outcome.breaches))
@@ -161,26 +163,26 @@ def encode(values: dict[str, Any]) -> Result:
 def report(values: dict[str, Any]) -> Result:
     """Tokens per word and fertility for each language.
 
-    INPUT is a corpus, measured under each -t, or one dataset, measured under its own tokenizer and any -t.
-    Without -o the report is only printed; but that of a dataset alone goes to its own report folder.
+    INPUT is a corpus, measured under each -t, or datasets, measured under their own tokenizers and any -t.
+    Without -o the report is only printed; but that of one dataset alone goes to its own report folder.
     """
     tokenizers = values.get("tokenizers", ())
     output = values.get("output")
-    if output is None and "paths" in values and not tokenizers:
+    if output is None and len(values.get("paths", ())) == 1 and not tokenizers:
         output = verbs.report_folder(values["paths"][0])
     reported = verbs.report(Corpus.pick(values), tokenizers, output, values)
     return Result(reported.summary, lambda: _print_report(reported.report), _log_breaches(reported.breaches))
 
 
 @main.command()
-@click.argument("dataset")
+@click.argument("dataset", nargs=-1, required=True)
 @flags(Destination, heading=Exporting.heading)
 @flags(*verbs.EXPORT_SETTINGS, Resources)
 @as_process
 def export(values: dict[str, Any]) -> Result:
-    """Write a dataset in the format that a trainer reads."""
+    """Filter and mix datasets, and write them in the format that a trainer reads."""
     summary = verbs.export(values["dataset"], values["output"], values)
-    return Result(summary, lambda: _views().print_mix(summary["languages"]))
+    return Result(summary, lambda: _views().print_mix(summary, values.get("by", LANG_COLUMN)))
 
 
 @main.command()

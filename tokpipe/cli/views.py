@@ -9,11 +9,11 @@ from rich import box
 from rich.table import Table
 from rich.text import Text
 
-from tokpipe.audit.rendering.display import COLUMNS, MORE_COLUMNS, PREMIUM, Column, full_name, marks, ranked
+from tokpipe.audit.rendering.display import COLUMNS, MORE_COLUMNS, PREMIUM, Column, by_dataset, full_name, marks, ranked
 from tokpipe.cli.console import PlainConsole
 from tokpipe.log import counted, some
-from tokpipe.settings.exporting import Exporting
-from tokpipe.settings.keeping import list_kept
+from tokpipe.settings.exporting import LANG_COLUMN, Exporting
+from tokpipe.settings.keeping import DATASET_COLUMN, list_kept
 from tokpipe.settings.recipe import as_flags
 from tokpipe.settings.sizes import format_size
 from tokpipe.text.showing import visible
@@ -25,16 +25,16 @@ _WITHOUT_LOSS = {"unknown_rate": 0, "round_trip": 1}  # columns that are shown o
 
 
 class _Line(NamedTuple):
-    """A line of a table of languages."""
+    """A line of a table of languages or datasets."""
 
     label: str
     figures: dict[str, Any]
     style: str = ""
 
 
-def _table(lines: Sequence[_Line], columns: Sequence[Column]) -> Table:
+def _table(lines: Sequence[_Line], columns: Sequence[Column], title: str) -> Table:
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
-    table.add_column("Language", overflow="fold", max_width=32)
+    table.add_column(Text(visible(title)), overflow="fold", max_width=32)
     for column in columns:
         table.add_column(column.title.replace(" ", "\n", 1), justify="right", no_wrap=True)
     for line in lines:
@@ -44,17 +44,24 @@ def _table(lines: Sequence[_Line], columns: Sequence[Column]) -> Table:
 
 
 def print_report(report: dict[str, Any]) -> None:
-    """Print a table of languages for each tokenizer, and then the report's notes."""
+    """Print a table of languages for each tokenizer, with one of any datasets, and then the report's notes."""
     console = PlainConsole()
     room = console.width if console.is_terminal else _UNLIMITED_WIDTH
     console.width = _UNLIMITED_WIDTH  # or rich would cut digits off to make a table fit
+
+    def fitting_tables(lines: list[_Line], columns: list[Column], title: str) -> list[Table]:
+        whole = _table(lines, columns, title)
+        if console.measure(whole).maximum <= room:
+            return [whole]
+        return [_table(lines, columns[:_COUNT_COLUMNS], title), _table(lines, columns[_COUNT_COLUMNS:], title)]
+
     for total in report["totals"]:
         lines = [_Line(full_name(row) + marks(row), row) for row in ranked(report, total["tokenizer"])]
         lines.append(_Line("All", total, style="bold"))
         columns = _report_columns(report, total)
-        tables = [_table(lines, columns)]
-        if console.measure(tables[0]).maximum > room:
-            tables = [_table(lines, columns[:_COUNT_COLUMNS]), _table(lines, columns[_COUNT_COLUMNS:])]
+        tables = fitting_tables(lines, columns, "Language")
+        if datasets := by_dataset(report, total["tokenizer"]):
+            tables += fitting_tables([_Line(one.name, one.total) for one in datasets], columns, "Dataset")
         gini = "" if total.get("gini") is None else f", Gini {total['gini']:.3f}"
         console.print(f"\nTokenizer {visible(total['tokenizer'])}{gini}", style="bold")
         for table in tables:
@@ -76,21 +83,31 @@ def _report_columns(report: dict[str, Any], total: dict[str, Any]) -> list[Colum
 def print_held_out(languages: dict[str, dict[str, Any]]) -> None:
     """Print how a new tokenizer does on the text that training held out."""
     formats = {"documents": ",", "words": ",", "tokens": ",", "tokens_per_word": ".2f"}
-    PlainConsole().print("On held-out text:", _table_by_language(languages, formats, sorted_by="tokens_per_word"))
+    PlainConsole().print("On held-out text:", _table_by_label(languages, formats, sorted_by="tokens_per_word"))
 
 
-def print_mix(languages: dict[str, dict[str, Any]]) -> None:
-    """Print how much of each language an export holds."""
+def print_mix(summary: dict[str, Any], by: str) -> None:
+    """Print how much an export holds of each group of --by, and of each dataset if there are several."""
     formats = {"documents": ",", "tokens": ",", "share": ".1%", "epochs": ".2f", "val_tokens": ","}
-    PlainConsole().print("", _table_by_language(languages, formats, sorted_by="tokens"))
+    tables = {}
+    if by == LANG_COLUMN:
+        tables["Language"] = summary["languages"]
+    elif by != DATASET_COLUMN:
+        tables[by] = summary["groups"]
+    if by == DATASET_COLUMN or len(summary.get("datasets", {})) > 1:
+        tables["Dataset"] = summary["datasets"]
+    for title, by_label in tables.items():
+        PlainConsole().print("", _table_by_label(by_label, formats, sorted_by="tokens", title=title))
 
 
-def _table_by_language(languages: dict[str, dict[str, Any]], formats: dict[str, str], sorted_by: str) -> Table:
+def _table_by_label(
+    by_label: dict[str, dict[str, Any]], formats: dict[str, str], sorted_by: str, title: str = "Language"
+) -> Table:
     """Return a table with a column for each key of `formats`, the highest figure first."""
     columns = [Column(key, key.replace("_", " ").capitalize(), spec) for key, spec in formats.items()]
-    lines = [_Line(lang, figures) for lang, figures in languages.items()]
+    lines = [_Line(label, figures) for label, figures in by_label.items()]
     lines.sort(key=lambda line: -(line.figures[sorted_by] or 0))
-    return _table(lines, columns)
+    return _table(lines, columns, title)
 
 
 def _print_facts(facts: dict[str, str]) -> None:
@@ -134,6 +151,8 @@ def _export_facts(summary: dict[str, Any]) -> dict[str, str]:
         totals = summary[split]
         sizes = f"{counted(totals['documents'], 'document')}, {counted(totals['tokens'], 'token')}"
         facts[title] = f"{sizes} in {counted(len(totals['files']), 'file')}" if totals["files"] else "none"
+    if "datasets" in summary:
+        facts["Datasets"] = f"by tokens: {some(_token_shares(summary['datasets']))}"
     return facts
 
 

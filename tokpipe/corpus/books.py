@@ -1,7 +1,7 @@
 """The books: what became of every record that was read."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -68,6 +68,13 @@ class Books:
         add_signs(self.signs, other.signs.values())
         examples = self.rejections + other.rejections[:1]
         self.rejections = [min(examples)] if examples else []  # the same one, whatever the order of the work
+
+    @classmethod
+    def sum_of(cls, several: Iterable["Books"]) -> "Books":
+        total = cls()
+        for books in several:
+            total.add(books)
+        return total
 
     def has_values_in(self, kept_column: str) -> bool:
         return KEPT_VALUES + kept_column in self.signs

@@ -13,8 +13,9 @@ from tokpipe.corpus.held_out import held_out_warning
 from tokpipe.corpus.listing import Listing, Source, list_corpus
 from tokpipe.corpus.passed_over import Amount, is_most
 from tokpipe.errors import TokpipeError
-from tokpipe.log import counted, log, some
+from tokpipe.log import about, counted, log, some
 from tokpipe.settings import Corpus
+from tokpipe.settings.corpus import Corpora
 from tokpipe.settings.sizes import format_size
 
 # What browsers and file managers add to a copy's name, and the Hub to that of an upload.
@@ -34,6 +35,14 @@ def list_and_log(corpus: Corpus) -> Listing:
     for warning in _warnings(listing, corpus):
         log.warning("%s", warning)
     return listing
+
+
+def list_each(corpora: Corpora) -> dict[str, Listing]:
+    listings = {}
+    for name, corpus in corpora.items():
+        with about(name):
+            listings[name] = list_and_log(corpus)
+    return listings
 
 
 def _warnings(listing: Listing, corpus: Corpus) -> Iterator[str]:

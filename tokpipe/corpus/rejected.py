@@ -1,16 +1,20 @@
 """rejected.jsonl: the file, record number and reason of each record that was skipped."""
 
+import itertools
 import json
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
 from tokpipe.corpus.books import Rejection
 from tokpipe.corpus.plan import Span, SpanFacts
+from tokpipe.settings.corpus import UNNAMED
 from tokpipe.storage.owners import REJECTED
 
 
-def rejected_lines(rejections: Iterable[Rejection], line_counts: Iterable[tuple[Span, int]]) -> Iterator[bytes]:
+def rejected_lines(
+    rejections: Iterable[Rejection], line_counts: Iterable[tuple[Span, int]], corpus: str = UNNAMED
+) -> Iterator[bytes]:
     """Yield the lines of rejected.jsonl.
 
     `line_counts` has the number of lines in each span that was read, which turn a position in a span into a line of
@@ -24,6 +28,8 @@ def rejected_lines(rejections: Iterable[Rejection], line_counts: Iterable[tuple[
             row["counted_from_byte"] = rejection.start
         else:
             row["record"] = before + rejection.position
+        if corpus != UNNAMED:
+            row["corpus"] = corpus
         yield json.dumps(row).encode() + b"\n"
 
 
@@ -45,10 +51,12 @@ class ScanLog:
     rejections: list[Rejection] = field(default_factory=list)
     spans: list[tuple[Span, SpanFacts]] = field(default_factory=list)
 
-    def rejected_file(self) -> dict[str, Iterator[bytes]]:
-        """Return the content of rejected.jsonl by its name, or no file if no record was rejected."""
-        if not self.rejections:
-            return {}
+    def lines(self, corpus: str) -> Iterator[bytes]:
         in_order = sorted(self.rejections, key=lambda one: (one.source, one.start, one.position))
-        line_counts = [(span, facts.lines) for span, facts in self.spans]
-        return {REJECTED: rejected_lines(in_order, line_counts)}
+        return rejected_lines(in_order, [(span, facts.lines) for span, facts in self.spans], corpus)
+
+
+def rejected_file(scan_logs: Mapping[str, ScanLog]) -> dict[str, Iterator[bytes]]:
+    """Return the content of rejected.jsonl by its name, or no file if none of some corpora had a record rejected."""
+    lines = [scan_log.lines(corpus) for corpus, scan_log in scan_logs.items() if scan_log.rejections]
+    return {REJECTED: itertools.chain.from_iterable(lines)} if lines else {}

@@ -4,6 +4,7 @@ import functools
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from tokpipe.corpus.books import Books
@@ -14,6 +15,7 @@ from tokpipe.corpus.signs import Sign, add_signs
 from tokpipe.dataset.folder import MANIFEST, SHARDS, shard_name
 from tokpipe.dataset.layout import COLUMNS, KEPT_SINCE, Layout, layout_of
 from tokpipe.errors import InputError, UsageError
+from tokpipe.log import some
 from tokpipe.settings import Corpus, Encoding
 from tokpipe.settings.corpus import FIRST_RULES
 from tokpipe.settings.keeping import KEPT_TYPES, KeptField
@@ -277,6 +279,8 @@ def load_manifest(folder: Location) -> Manifest:
     if not (folder / MANIFEST).is_file():
         if (folder / Owner.EXPORT.json_file).is_file():
             raise UsageError(f"{folder} is an export, and this needs a dataset. Name the one that it was made from.")
+        if isinstance(folder, Path) and (inside := sorted(str(path.parent) for path in folder.glob(f"*/{MANIFEST}"))):
+            raise UsageError(f"{folder} is no dataset, but holds some: {some(inside, 3)}. Name those.")
         raise UsageError(
             f"{folder} is not a finished dataset: it has no {MANIFEST}. "
             "Check the path, or run the encode command again to finish it."

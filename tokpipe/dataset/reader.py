@@ -83,7 +83,9 @@ class Shards:
             check_offset(settings.offset, self.tokens, self._folder)
             shards = [self._shard_at(settings.offset, IN_TOKENS)]
         found = itertools.chain.from_iterable(self._search(placed, settings) for placed in shards)
-        return describe_matches(found, tokenizer, root=self._manifest.root, document_id=settings.id, path=self._folder)
+        return describe_matches(
+            found, tokenizer, root_of=lambda _: self._manifest.root, document_id=settings.id, path=self._folder
+        )
 
     def _shard_at(self, place: int, counted: Counted) -> PlacedShard:
         return self._shards[bisect.bisect_right(self._shards, place, key=counted) - 1]
@@ -113,8 +115,7 @@ class Shards:
 
 
 def _group_starts(file: ShardReader, placed: PlacedShard) -> _GroupStarts:
-    group_sizes = [file.metadata.row_group(group).num_rows for group in range(file.num_row_groups)]
-    first_rows = np.cumsum([0, *group_sizes])
+    first_rows = np.array([0, *(rows.stop for rows in file.group_rows())])
     bounds = bounds_of(file.read(["tokens"], use_threads=False)["tokens"])
     return _GroupStarts(placed.documents_before + first_rows, placed.tokens_before + bounds[first_rows])
 

@@ -1,6 +1,7 @@
 """Opening a shard, and reading its row groups."""
 
 import contextlib
+import itertools
 from collections.abc import Callable, Iterator
 from typing import Any, BinaryIO, NamedTuple
 
@@ -30,6 +31,11 @@ class ShardReader(Reader):
     def __init__(self, raw: BinaryIO, layout: Layout) -> None:
         super().__init__(raw)
         self.layout = layout
+
+    def group_rows(self) -> list[slice]:
+        """Return the rows of each row group."""
+        sizes = (self.metadata.row_group(group).num_rows for group in range(self.num_row_groups))
+        return [slice(*bounds) for bounds in itertools.pairwise(itertools.accumulate(sizes, initial=0))]
 
     def document_columns(self, group: int) -> pa.Table:
         """Read all the columns of a row group that have one value for each document."""

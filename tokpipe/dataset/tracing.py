@@ -1,7 +1,7 @@
 """What `trace` says of a document, whether it was found in a dataset or in an export."""
 
 import itertools
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from numpy.typing import NDArray
@@ -37,16 +37,17 @@ def describe_matches(
     found: Iterable[Found],
     tokenizer: "Tokenizer",
     *,
-    root: str,
+    root_of: Callable[[dict[str, Any]], str],
     document_id: str | None,
     path: Location,
 ) -> list[dict[str, Any]]:
     """Describe the documents that a search of `path` found, by an id or by a token's offset.
 
-    `root` is the folder that the names of their sources start from.
+    `root_of` gives the folder that the name of a document's source starts from.
     """
     matches = []
     for about, ids, token in itertools.islice(found, MOST_MATCHES):
+        root = root_of(about)
         source_path = about["source"] if root == STDIN else join(root, about["source"])
         match = about | {"path": source_path, "text": tokenizer.decode(ids)}
         if token is not None:

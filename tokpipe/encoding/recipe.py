@@ -10,7 +10,7 @@ from tokpipe.settings import Corpus, Encoding
 from tokpipe.settings.recipe import recipe_of
 from tokpipe.tokenizer import Tokenizer, engine_of
 from tokpipe.tokenizer.document_marks import bos_id_of, eos_id_of
-from tokpipe.tokenizer.vocabulary import Vocabulary, known_eos
+from tokpipe.tokenizer.vocabulary import known_eos
 
 
 def wanted_manifest(corpus: Corpus, tokenizer: Tokenizer, settings: Encoding) -> Manifest:
@@ -23,7 +23,7 @@ def wanted_manifest(corpus: Corpus, tokenizer: Tokenizer, settings: Encoding) ->
         **recipe_of(settings, corpus),
     }
     vocabulary = engine_of(tokenizer).vocabulary
-    log.info("EOS: %s. BOS: %s", _shown(vocabulary, recipe["eos_id"]), _shown(vocabulary, recipe["bos_id"]))
+    log.info("EOS: %s. BOS: %s", vocabulary.shown(recipe["eos_id"]), vocabulary.shown(recipe["bos_id"]))
     about_tokenizer = {
         "name": tokenizer.name,
         "fingerprint": tokenizer.fingerprint,
@@ -37,10 +37,6 @@ def wanted_manifest(corpus: Corpus, tokenizer: Tokenizer, settings: Encoding) ->
         input_rules=corpus.input_rules,
         exclude=sorted(set(corpus.exclude)),
     )
-
-
-def _shown(vocabulary: Vocabulary, token_id: int | None) -> str:
-    return "none" if token_id is None else f"{vocabulary.text_of(token_id)} (id {token_id})"
 
 
 def _check_eos_and_bos(tokenizer: Tokenizer, settings: Encoding) -> None:

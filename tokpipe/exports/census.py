@@ -1,119 +1,101 @@
-"""Settling what an export holds, and counting it by shard and by language, before any id is read."""
+"""Counting what an export holds, by shard and by language, dataset and group, before any of it is written."""
 
 import functools
-from collections import Counter
-from dataclasses import dataclass, replace
+from collections import Counter, defaultdict
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tokpipe.dataset.layout import Layout
-from tokpipe.dataset.manifest import Manifest, PlacedShard
-from tokpipe.errors import UsageError
-from tokpipe.exports.mixing import find_quotas
-from tokpipe.exports.selection import SPLITS, TRAIN, VAL, Candidates, Quota, Selection
+from tokpipe.exports.books import DROPPED, READ, Books, books_of, whole_shard
+from tokpipe.exports.input_shards import InputShard, Removal
+from tokpipe.exports.selection import Candidates, Labels, Selection
 from tokpipe.exports.shard_pass import ShardPass
-from tokpipe.log import some
-from tokpipe.settings import Resources
-from tokpipe.settings.exporting import Exporting
-from tokpipe.storage.locations import Location
-from tokpipe.text.languages import closest_matching
+from tokpipe.exports.split_names import SPLITS, TRAIN, VAL
+from tokpipe.settings.exporting import LANG_COLUMN
+from tokpipe.settings.keeping import DATASET_COLUMN
 
-_MOST_LABELS_SHOWN = 50
+_COUNTS = ("documents", "tokens", "available_tokens", "val_documents", "val_tokens")  # as export.json has them
+
+CountsByLabel = dict[str, Counter[str]]
 
 
 class DroppedTokens(NamedTuple):
     """The tokens that one document loses when a split's last row is dropped."""
 
-    lang: str
+    labels: dict[str, str]  # by column
     tokens: int
     is_whole_document: bool
 
 
-@dataclass(frozen=True)
 class Census:
-    """A selection, and how much it takes from each shard and each language."""
+    """A selection, and how much it takes of each shard and each label."""
 
-    dataset: Location
-    layout: Layout
-    selection: Selection
-    shards: list[PlacedShard]  # those that have a wanted language
-    epoch_tokens: dict[str, list[list[int]]]  # by split, shard and epoch
-    counts: dict[str, Counter[str]]  # by language, under the names that export.json has
+    def __init__(self, shard_pass: ShardPass, datasets: list[str], passed_over: Iterable[InputShard]) -> None:
+        """Count the documents. `passed_over` are the shards that are known to hold none of the selection."""
+        self.selection = selection = shard_pass.selection
+        self.shards = shard_pass.shards
+        self.books: dict[str, Books] = {name: Counter() for name in datasets}
+        # By split, shard and epoch.
+        self.epoch_tokens: dict[str, list[list[int]]] = {split: [[] for _ in self.shards] for split in SPLITS}
+        labels = {selection.by: list(selection.quotas), LANG_COLUMN: list(selection.langs), DATASET_COLUMN: datasets}
+        self._counts = {column: _no_counts(labels[column]) for column in labels}
+
+        for shard in passed_over:
+            self.books[shard.dataset].update(whole_shard(shard, READ, Removal.UNSELECTED.name.lower()))
+        for place, in_shard in shard_pass.ask("Selecting", functools.partial(_count_shard, selection)):
+            self._add(place, in_shard)
+
+    def _add(self, place: int, in_shard: "_ShardCounts") -> None:
+        self.books[self.shards[place].dataset].update(in_shard.books)
+        for split in SPLITS:
+            self.epoch_tokens[split][place] = in_shard.epoch_tokens[split]
+        for column, by_label in self._counts.items():
+            for label in in_shard.counts[column].keys() & by_label.keys():
+                by_label[label].update(in_shard.counts[column][label])
+
+    @property
+    def columns(self) -> list[str]:
+        """The columns by whose labels documents are counted."""
+        return list(self._counts)
 
     def subtract(self, split: str, dropped: list[DroppedTokens]) -> None:
-        """Take dropped tokens out of their languages' counts."""
+        """Take dropped tokens out of the counts."""
         prefix = "val_" if split == VAL else ""
         for loss in dropped:
-            counts = self.counts[loss.lang]
-            counts[f"{prefix}tokens"] -= loss.tokens
-            if loss.is_whole_document:
-                counts[f"{prefix}documents"] -= 1
+            books = self.books[loss.labels[DATASET_COLUMN]]
+            for unit, amount in (("documents", int(loss.is_whole_document)), ("tokens", loss.tokens)):
+                books[DROPPED, unit] += amount
+                books[split, unit] -= amount
+                for column, by_label in self._counts.items():
+                    by_label[loss.labels[column]][prefix + unit] -= amount
 
-    def languages(self) -> dict[str, dict[str, Any]]:
-        """Return each language's counts, its share of the training tokens, and how often it is repeated."""
-        total = sum(counts["tokens"] for counts in self.counts.values())
+    def table(self, column: str) -> dict[str, dict[str, Any]]:
+        """Return each label's counts, its share of the training tokens, and how often it is repeated."""
+        total = sum(counts["tokens"] for counts in self._counts[column].values())
         rows = {}
-        for lang, counts in sorted(self.counts.items()):
+        for label, counts in sorted(self._counts[column].items()):
             share = counts["tokens"] / max(1, total)
             epochs = counts["tokens"] / max(1, counts["available_tokens"])
-            rows[lang] = {**counts, "share": share, "epochs": epochs}
+            rows[label] = {**counts, "share": share, "epochs": epochs}
         return rows
 
 
-def take_census(dataset: Location, manifest: Manifest, settings: Exporting, resources: Resources) -> Census:
-    """Work out the selection that the settings ask for, and count what it takes."""
-    labels = list(manifest.languages())
-    weights = {_find_label(query, labels, dataset): weight for query, weight in settings.mix}
-    if len(weights) < len(settings.mix):
-        raise UsageError("--mix names one language in two ways. Give each once.")
-    if weights:
-        wanted = list(weights)
-    elif settings.only_lang:
-        wanted = [_find_label(query, labels, dataset) for query in settings.only_lang]
-    else:
-        wanted = labels
-
-    quotas = dict.fromkeys(wanted, Quota(epochs=1))
-    selection = Selection(settings.validation, settings.seed, quotas)
-    shards = [placed for placed in manifest.placed_shards() if not quotas.keys().isdisjoint(placed.shard.languages)]
-    shard_pass = ShardPass(dataset, manifest.layout, shards, selection, resources)
-    if weights or settings.tokens:
-        mixed = replace(selection, quotas=find_quotas(shard_pass, weights, settings.tokens))
-        shard_pass = replace(shard_pass, selection=mixed)
-    return _count(shard_pass)
-
-
-def _find_label(query: str, labels: list[str], dataset: Location) -> str:
-    """Return the one label of the dataset that the user's name for a language means."""
-    found = closest_matching(query, labels)
-    if len(found) != 1:
-        choices = some(found or labels, _MOST_LABELS_SHOWN)
-        raise UsageError(f"{dataset} has no language {query!r} as such. Choose from {choices}.")
-    return found[0]
+def _no_counts(labels: Iterable[str]) -> CountsByLabel:
+    return {label: Counter(dict.fromkeys(_COUNTS, 0)) for label in labels}
 
 
 class _ShardCounts(NamedTuple):
     """What a selection takes from one shard."""
 
     epoch_tokens: dict[str, list[int]]  # by split and epoch
-    languages: dict[str, dict[str, int]]
-
-
-def _count(shard_pass: ShardPass) -> Census:
-    selection = shard_pass.selection
-    epoch_tokens: dict[str, list[list[int]]] = {split: [[] for _ in shard_pass.shards] for split in SPLITS}
-    counts: dict[str, Counter[str]] = {lang: Counter() for lang in selection.quotas}
-    for place, in_shard in shard_pass.ask("Selecting", functools.partial(_count_shard, selection)):
-        for split in SPLITS:
-            epoch_tokens[split][place] = in_shard.epoch_tokens[split]
-        for lang in in_shard.languages.keys() & counts.keys():
-            counts[lang].update(in_shard.languages[lang])
-    return Census(shard_pass.dataset, shard_pass.layout, selection, shard_pass.shards, epoch_tokens, counts)
+    counts: dict[str, CountsByLabel]  # by column
+    books: Books
 
 
 def _count_shard(selection: Selection, candidates: Candidates) -> _ShardCounts:
+    shard = candidates.shard
     copies = {split: selection.copies(candidates, split) for split in SPLITS}
     per_document = {
         "documents": copies[TRAIN],
@@ -122,13 +104,22 @@ def _count_shard(selection: Selection, candidates: Candidates) -> _ShardCounts:
         "val_documents": copies[VAL],
         "val_tokens": copies[VAL] * candidates.tokens,
     }
-    languages: dict[str, dict[str, int]] = {lang: {} for lang in candidates.langs}
+    in_one_dataset = Labels([shard.dataset], np.zeros(shard.documents, np.int32))
+    labels = {selection.by: candidates.groups, LANG_COLUMN: candidates.langs, DATASET_COLUMN: in_one_dataset}
+    return _ShardCounts(
+        epoch_tokens={split: _tokens_by_epoch(copies[split], candidates.tokens) for split in SPLITS},
+        counts={column: _sums_by_label(labels[column], per_document) for column in labels},
+        books=books_of(candidates, copies),
+    )
+
+
+def _sums_by_label(labels: Labels, per_document: dict[str, NDArray[np.int64]]) -> CountsByLabel:
+    counts: CountsByLabel = defaultdict(Counter)
     for name, values in per_document.items():
-        sums = np.bincount(candidates.lang_codes, weights=values, minlength=len(candidates.langs))
-        for lang, total in zip(candidates.langs, sums, strict=True):
-            languages[lang][name] = int(total)
-    epoch_tokens = {split: _tokens_by_epoch(copies[split], candidates.tokens) for split in SPLITS}
-    return _ShardCounts(epoch_tokens, languages)
+        sums = np.bincount(labels.codes, weights=values, minlength=len(labels.distinct))
+        for code in np.flatnonzero(sums):
+            counts[labels.distinct[code]][name] = int(sums[code])
+    return counts
 
 
 def _tokens_by_epoch(copies: NDArray[np.int64], tokens: NDArray[np.int64]) -> list[int]:

@@ -5,7 +5,7 @@ from typing import Any
 from tokpipe.dataset.card import Card, Totals
 from tokpipe.exports.metadata import ExportMetadata, read_metadata
 from tokpipe.exports.reader import Export
-from tokpipe.exports.selection import SPLIT_NAMES
+from tokpipe.exports.split_names import SPLITS, hub_name
 from tokpipe.settings.access import plain_text
 from tokpipe.settings.exporting import Exporting
 from tokpipe.settings.recipe import as_flags
@@ -18,21 +18,20 @@ from tokpipe.tokenizer.describing import Marks
 def describe(folder: Location) -> dict[str, Any]:
     """Return the summary that `info --json` prints."""
     metadata = read_metadata(folder)
-    splits = metadata["splits"]
+    splits = [metadata["splits"][split] for split in SPLITS]
     marks = {name: value for name, value in metadata.items() if name in ("bos_id", "eos_id")}
     return {
         "path": plain_text(folder),
         "format": metadata["recipe"]["format"],
         "format_version": metadata["format_version"],
-        "documents": sum(split["documents"] for split in splits.values()),
-        "tokens": sum(split["tokens"] for split in splits.values()),
+        "documents": sum(split["documents"] for split in splits),
+        "tokens": sum(split["tokens"] for split in splits),
         "stored_bytes": sum(metadata["sizes"].values()),
         "dtype": metadata["dtype"],
         "root": metadata["source_root"],
         "tokenizer": metadata.get("tokenizer") or _unrecorded_tokenizer(folder, metadata),
         "recipe": metadata["recipe"] | marks,
-        "languages": metadata["languages"],
-        **split_summaries(metadata),
+        **contents(metadata),
     }
 
 
@@ -42,15 +41,17 @@ def _unrecorded_tokenizer(folder: Location, metadata: ExportMetadata) -> dict[st
     return {"name": tokenizer.name, "fingerprint": metadata["recipe"]["tokenizer"], "vocab_size": tokenizer.vocab_size}
 
 
-def split_summaries(metadata: ExportMetadata) -> dict[str, dict[str, Any]]:
-    return {
+def contents(metadata: ExportMetadata) -> dict[str, Any]:
+    """Return what a summary says of an export's documents."""
+    tables = {name: value for name, value in metadata.items() if name in ("languages", "datasets", "groups", "books")}
+    return tables | {
         split: {name: value for name, value in totals.items() if name != "index"}
         for split, totals in metadata["splits"].items()
     }
 
 
 def export_card(metadata: ExportMetadata, about_rows: str, tokenizer: Tokenizer, marks: Marks) -> Card:
-    splits = {SPLIT_NAMES[split]: totals for split, totals in metadata["splits"].items() if totals["files"]}
+    splits = {hub_name(split): totals for split, totals in metadata["splits"].items() if totals["files"]}
     return Card(
         about=about_rows,
         files={split: [file["file"] for file in totals["files"]] for split, totals in splits.items()},
@@ -63,5 +64,12 @@ def export_card(metadata: ExportMetadata, about_rows: str, tokenizer: Tokenizer,
         tokenizer_name=tokenizer.name,
         vocabulary=engine_of(tokenizer).vocabulary,
         marks=marks,
-        command=["tokpipe", "export", "DATASET", "-o", "EXPORT", *as_flags(metadata["recipe"], Exporting)],
+        command=[
+            "tokpipe",
+            "export",
+            *metadata.get("datasets", ["DATASET"]),
+            "-o",
+            "EXPORT",
+            *as_flags(metadata["recipe"], Exporting),
+        ],
     )

@@ -7,6 +7,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from tokpipe.dataset.tracing import KEPT
+from tokpipe.settings.keeping import DATASET_COLUMN
 from tokpipe.storage.locations import Location
 
 INDEX_SCHEMA = pa.schema(
@@ -22,6 +24,17 @@ INDEX_SCHEMA = pa.schema(
 # Best-fit packing stores a document's last sequence apart from the whole rows before it.
 REST_OFFSET = "rest_offset"
 BEST_FIT_INDEX_SCHEMA = INDEX_SCHEMA.append(pa.field(REST_OFFSET, pa.int64()))
+
+
+def with_origins(schema: pa.Schema, kept_schema: pa.Schema) -> pa.Schema:
+    """Return the schema of an index that also has each document's dataset, and any kept columns as one struct."""
+    schema = schema.append(pa.field(DATASET_COLUMN, pa.string()))
+    return schema.append(pa.field(KEPT, pa.struct(kept_schema))) if kept_schema else schema
+
+
+def about_documents(rows: pa.Table) -> pa.Table:
+    """Return those of some columns that tell a user of the documents."""
+    return rows.select([*INDEX_SCHEMA.names, *(name for name in (DATASET_COLUMN, KEPT) if name in rows.column_names)])
 
 
 def head_lengths(lengths: NDArray[np.int64], row_length: int) -> NDArray[np.int64]:

@@ -6,7 +6,7 @@ from typing import Any, NotRequired, TypedDict
 
 from tokpipe.dataset.manifest import is_dataset
 from tokpipe.errors import InputError, UsageError
-from tokpipe.exports.selection import SPLITS
+from tokpipe.exports.split_names import SPLITS
 from tokpipe.settings.recipe import Recipe
 from tokpipe.storage.locations import Location
 from tokpipe.storage.owners import Owner
@@ -14,7 +14,7 @@ from tokpipe.storage.owners import Owner
 METADATA_FILE = Owner.EXPORT.json_file
 FORMAT = Owner.EXPORT.format_name
 FIRST_VERSION = 1
-BEST_FIT_VERSION = 2  # only such an export has it, so that earlier releases can read the others
+VERSION = 2  # only for an export with more in its index, so that earlier releases can read the others
 
 
 class DataFileMetadata(TypedDict):
@@ -52,6 +52,13 @@ class SplitMetadata(TypedDict):
     index: list[IndexFileMetadata]
 
 
+class EarlierMetadata(TypedDict):
+    """An export that --after named."""
+
+    name: str
+    digest: str
+
+
 class ExportMetadata(TypedDict):
     """The content of export.json."""
 
@@ -59,8 +66,8 @@ class ExportMetadata(TypedDict):
     format_version: int
     tokpipe: str  # the release that wrote it
     recipe: Recipe
-    dataset: str  # a digest of its content
-    source_root: str
+    dataset: str  # a digest of the datasets' content
+    source_root: str  # that of the first dataset
     tokenizer_name: str | None
     dtype: str
     languages: dict[str, dict[str, Any]]
@@ -71,10 +78,20 @@ class ExportMetadata(TypedDict):
     bos_id: NotRequired[int | None]  # that encoding gave each document
     eos_id: NotRequired[int | None]
     checksums: NotRequired[dict[str, list[Checksum]]]  # of the files in `sizes`
+    # Only an export that chooses documents in a way that the first release could not has these.
+    datasets: NotRequired[dict[str, dict[str, Any]]]  # as `languages`, and with each one's source_root and books
+    groups: NotRequired[dict[str, dict[str, Any]]]  # as `languages`, if --by names another column than those two
+    books: NotRequired[dict[str, dict[str, int]]]
+    after: NotRequired[list[EarlierMetadata]]
 
 
 def places_of(file: DataFileMetadata) -> int:
     return file["tokens"] + file.get("padded", 0)
+
+
+def source_root_of(metadata: ExportMetadata, dataset: str | None) -> str:
+    """Return the folder that the names of a dataset's sources start from."""
+    return str(metadata.get("datasets", {}).get(dataset or "", metadata)["source_root"])
 
 
 def read_metadata(folder: Location) -> ExportMetadata:
@@ -83,7 +100,7 @@ def read_metadata(folder: Location) -> ExportMetadata:
         metadata: ExportMetadata = json.loads(path.read_bytes())
         if metadata["format"] != FORMAT:
             raise ValueError("it has another format")
-        if metadata["format_version"] > BEST_FIT_VERSION:
+        if metadata["format_version"] > VERSION:
             raise UsageError(f"{path} has format version {metadata['format_version']}. Upgrade tokpipe to read it.")
         has_splits = all(metadata["splits"][split].keys() >= SplitMetadata.__required_keys__ for split in SPLITS)
         if not has_splits or not metadata.keys() >= ExportMetadata.__required_keys__:

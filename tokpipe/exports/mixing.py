@@ -1,6 +1,6 @@
-"""Turning --mix and --tokens into a quota for each language.
+"""Turning --mix and --tokens into a quota for each group.
 
-A language is repeated whole as often as its target allows. For the rest, its documents are drawn in the order of their
+A group is repeated whole as often as its target allows. For the rest, its documents are drawn in the order of their
 random keys, up to the first that no longer fits. Two passes find that document without holding every key: one sums the
 tokens by buckets of keys, and one fetches the documents of the bucket in which the target is reached.
 """
@@ -23,7 +23,7 @@ _NO_BUCKET = -1
 
 
 class _Cutoff(NamedTuple):
-    """Where a language reaches its target."""
+    """Where a group reaches its target."""
 
     epochs: int  # whole ones, before that
     bucket: int
@@ -31,60 +31,63 @@ class _Cutoff(NamedTuple):
 
 
 class _Members(NamedTuple):
-    """Documents of one language and one bucket."""
+    """Documents of one group and one bucket."""
 
     keys: NDArray[np.int64]
     tokens: NDArray[np.int64]
 
 
 def find_quotas(shard_pass: ShardPass, weights: dict[str, float], budget: int | None) -> dict[str, Quota]:
-    """Return a quota for each language of the shard_pass's selection, so that their tokens are in the given ratios.
+    """Return a quota for each group of the shard_pass's selection, so that their tokens are in the given ratios.
 
-    Without weights, the languages keep their shares. Without a budget of tokens, no document is repeated.
+    Without weights, the groups keep their shares. Without a budget of tokens, no document is repeated.
     """
-    bucket_tokens = _weigh_languages(shard_pass)
-    available = {lang: int(tokens.sum()) for lang, tokens in bucket_tokens.items()}
+    bucket_tokens = _weigh_groups(shard_pass)
+    available = {group: int(tokens.sum()) for group, tokens in bucket_tokens.items()}
     targets = _token_targets(available, weights, budget)
-    cutoffs = {lang: _find_cutoff(bucket_tokens[lang], target) for lang, target in targets.items()}
-    members = _fetch_members(shard_pass, {lang: cutoff.bucket for lang, cutoff in cutoffs.items()})
+    cutoffs = {group: _find_cutoff(bucket_tokens[group], target) for group, target in targets.items()}
+    members = _fetch_members(shard_pass, {group: cutoff.bucket for group, cutoff in cutoffs.items()})
     quotas = dict.fromkeys(available, Quota())
-    for lang, cutoff in cutoffs.items():
-        quotas[lang] = Quota(cutoff.epochs, key_bound=_first_key_left_out(members[lang], cutoff.tokens))
+    for group, cutoff in cutoffs.items():
+        quotas[group] = Quota(cutoff.epochs, key_bound=_first_key_left_out(members[group], cutoff.tokens))
     return quotas
 
 
-def _weigh_languages(shard_pass: ShardPass) -> dict[str, NDArray[np.int64]]:
-    """Return each language's training tokens in each bucket."""
-    sums = {lang: np.zeros(BUCKETS, np.int64) for lang in shard_pass.selection.quotas}
-    for _, in_shard in shard_pass.ask("Weighing languages", _tokens_by_bucket):
-        for lang in in_shard.keys() & sums.keys():
-            sums[lang] += in_shard[lang]
+def _weigh_groups(shard_pass: ShardPass) -> dict[str, NDArray[np.int64]]:
+    """Return each group's training tokens in each bucket."""
+    sums = {group: np.zeros(BUCKETS, np.int64) for group in shard_pass.selection.quotas}
+    for _, in_shard in shard_pass.ask("Weighing", _tokens_by_bucket):
+        for group in in_shard.keys() & sums.keys():
+            sums[group] += in_shard[group]
     return sums
 
 
 def _token_targets(available: dict[str, int], weights: dict[str, float], budget: int | None) -> dict[str, int]:
-    """Return how many training tokens each language is to give."""
-    # Without weights, it is enough that one language has tokens.
-    required = list(weights) or [max(available, key=lambda lang: available[lang])]
-    for lang in required:
-        if not available[lang]:
-            raise UsageError(f"No tokens of {lang!r} are left for training. Lower --validation, or leave it out.")
+    """Return how many training tokens each group is to give."""
+    for group in weights:
+        if not available[group]:
+            raise UsageError(
+                f"No tokens of {group!r} are left for training. Check --where, --dedup, --after and --validation, "
+                "or leave it out of --mix."
+            )
     if not weights:
-        weights = {lang: float(tokens) for lang, tokens in available.items() if tokens}
+        weights = {group: float(tokens) for group, tokens in available.items() if tokens}
+    if not weights:  # nothing is left at all, which the export says
+        return {}
     if budget:
         tokens_per_weight = budget / sum(weights.values())
     else:
-        tokens_per_weight = min(available[lang] / weight for lang, weight in weights.items())
-    targets = {lang: round(tokens_per_weight * weight) for lang, weight in weights.items()}
+        tokens_per_weight = min(available[group] / weight for group, weight in weights.items())
+    targets = {group: round(tokens_per_weight * weight) for group, weight in weights.items()}
     _refuse_too_many_epochs(available, targets)
     return targets
 
 
 def _refuse_too_many_epochs(available: dict[str, int], targets: dict[str, int]) -> None:
-    for lang, target in targets.items():
-        if target > MOST_EPOCHS * available[lang]:
+    for group, target in targets.items():
+        if target > MOST_EPOCHS * available[group]:
             raise UsageError(
-                f"{lang!r} has {available[lang]:,} tokens, and would be repeated over {MOST_EPOCHS:,} times to give "
+                f"{group!r} has {available[group]:,} tokens, and would be repeated over {MOST_EPOCHS:,} times to give "
                 f"{target:,}. Lower its weight or --tokens."
             )
 
@@ -97,11 +100,11 @@ def _find_cutoff(bucket_tokens: NDArray[np.int64], target: int) -> _Cutoff:
 
 
 def _fetch_members(shard_pass: ShardPass, buckets: dict[str, int]) -> dict[str, list[_Members]]:
-    """Return the training documents in one bucket of each language, shard by shard."""
-    members: dict[str, list[_Members]] = {lang: [] for lang in buckets}
+    """Return the training documents in one bucket of each group, shard by shard."""
+    members: dict[str, list[_Members]] = {group: [] for group in buckets}
     for _, in_shard in shard_pass.ask("Drawing documents", functools.partial(_members_of, buckets)):
-        for lang, found in in_shard.items():
-            members[lang].append(found)
+        for group, found in in_shard.items():
+            members[group].append(found)
     return members
 
 
@@ -119,19 +122,22 @@ def _buckets_of(candidates: Candidates) -> NDArray[np.int64]:
 
 
 def _tokens_by_bucket(candidates: Candidates) -> dict[str, NDArray[np.int64]]:
-    """Sum one shard's training tokens by language and bucket."""
-    lang_count = len(candidates.langs)
-    cells = candidates.lang_codes.astype(np.int64) * BUCKETS + _buckets_of(candidates)
-    sums = np.bincount(cells, weights=candidates.tokens * candidates.in_train, minlength=lang_count * BUCKETS)
-    by_language = sums.astype(np.int64).reshape(lang_count, BUCKETS)
-    return dict(zip(candidates.langs, by_language, strict=True))
+    """Sum one shard's training tokens by group and bucket."""
+    group_count = len(candidates.groups.distinct)
+    cells = candidates.groups.codes.astype(np.int64) * BUCKETS + _buckets_of(candidates)
+    sums = np.bincount(cells, weights=candidates.tokens * candidates.in_train, minlength=group_count * BUCKETS)
+    by_group = sums.astype(np.int64).reshape(group_count, BUCKETS)
+    return dict(zip(candidates.groups.distinct, by_group, strict=True))
 
 
 def _members_of(buckets: dict[str, int], candidates: Candidates) -> dict[str, _Members]:
-    """Return one shard's training documents that lie in their language's bucket."""
-    bucket_by_code = np.array([buckets.get(lang, _NO_BUCKET) for lang in candidates.langs])
-    is_member = candidates.in_train & (_buckets_of(candidates) == bucket_by_code[candidates.lang_codes])
-    codes = candidates.lang_codes[is_member]
+    """Return one shard's training documents that lie in their group's bucket."""
+    bucket_by_code = np.array([buckets.get(group, _NO_BUCKET) for group in candidates.groups.distinct])
+    is_member = candidates.in_train & (_buckets_of(candidates) == bucket_by_code[candidates.groups.codes])
+    codes = candidates.groups.codes[is_member]
     keys = candidates.keys[is_member]
     tokens = candidates.tokens[is_member]
-    return {candidates.langs[code]: _Members(keys[codes == code], tokens[codes == code]) for code in np.unique(codes)}
+    return {
+        candidates.groups.distinct[code]: _Members(keys[codes == code], tokens[codes == code])
+        for code in np.unique(codes)
+    }

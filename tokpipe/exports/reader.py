@@ -18,9 +18,18 @@ from tokpipe.dataset.lists import bounds_of, flat_values
 from tokpipe.dataset.tracing import Found, check_offset, describe_matches
 from tokpipe.errors import InputError, UsageError
 from tokpipe.exports.formats import FORMATS
-from tokpipe.exports.index import INDEX_SCHEMA, REST_OFFSET, head_lengths, read_index
-from tokpipe.exports.metadata import ExportMetadata, IndexFileMetadata, changed_files, places_of, read_metadata
+from tokpipe.exports.index import INDEX_SCHEMA, REST_OFFSET, about_documents, head_lengths, read_index
+from tokpipe.exports.metadata import (
+    ExportMetadata,
+    IndexFileMetadata,
+    changed_files,
+    places_of,
+    read_metadata,
+    source_root_of,
+)
+from tokpipe.exports.split_names import SPLITS
 from tokpipe.settings.exporting import Exporting, Tracing
+from tokpipe.settings.keeping import DATASET_COLUMN
 from tokpipe.settings.recipe import with_defaults
 from tokpipe.storage.locations import Location
 from tokpipe.text.arrays import id_lists, slices_by_offset
@@ -62,14 +71,16 @@ class Export:
         return Split(self, name)
 
     def with_id(self, document_id: str) -> Iterator[Found]:
-        for split in self.metadata["splits"]:
+        for split in SPLITS:
             yield from self.split(split).with_id(document_id)
 
     def describe(
         self, found: Iterator[Found], tokenizer: Tokenizer, document_id: str | None, path: Location
     ) -> list[dict[str, Any]]:
-        root = self.metadata["source_root"]
-        return describe_matches(found, tokenizer, root=root, document_id=document_id, path=path)
+        def root_of(about: dict[str, Any]) -> str:
+            return source_root_of(self.metadata, about.get(DATASET_COLUMN))
+
+        return describe_matches(found, tokenizer, root_of=root_of, document_id=document_id, path=path)
 
 
 class _GroupPlace(NamedTuple):
@@ -104,7 +115,7 @@ class Split:
 
     def documents_in(self, file: IndexFileMetadata) -> Iterator[tuple[pa.Table, pa.Array]]:
         """Yield the documents that an index file lists, a group at a time: their rows in it, and their ids."""
-        for table in self._read_index(file):
+        for table in _joined(self._read_index(file)):
             for rows in _groups_of(table):
                 yield table[rows], self._ids_of(table[rows])
 
@@ -126,13 +137,15 @@ class Split:
         import polars as pl
         from polars.io.plugins import register_io_source
 
-        schema = INDEX_SCHEMA.append(pa.field(INPUT_IDS, pa.list_(pa.from_numpy_dtype(self._dtype))))
+        first_rows = (table for file in self._metadata["index"] for table in self._read_index(file))
+        index_schema = about_documents(next(first_rows, INDEX_SCHEMA.empty_table())).schema
+        schema = index_schema.append(pa.field(INPUT_IDS, pa.list_(pa.from_numpy_dtype(self._dtype))))
 
         def frames(columns: list[str] | None, predicate: pl.Expr | None, most: int | None, _: Any) -> Iterator[Any]:
             left = self.documents if most is None else most
             for file in self._metadata["index"]:
                 for rows, ids in self.documents_in(file):
-                    frame = pl.DataFrame(rows.select(INDEX_SCHEMA.names).append_column(INPUT_IDS, ids)).head(left)
+                    frame = pl.DataFrame(about_documents(rows).append_column(INPUT_IDS, ids)).head(left)
                     left -= len(frame)
                     frame = frame if predicate is None else frame.filter(predicate)
                     yield frame if columns is None else frame.select(columns)
@@ -172,7 +185,7 @@ class Split:
         raise UsageError(f"That place in {self._export.folder} is padding, which no document has. Give another offset.")
 
     def _found(self, row: pa.Table, token: int | None) -> Found:
-        (about,) = row.select(INDEX_SCHEMA.names).to_pylist()
+        (about,) = about_documents(row).to_pylist()
         ids = flat_values(self._ids_of(row))
         about |= {"split": self._name, "tokens": len(ids), "dropped": about["tokens"] - len(ids)}
         return Found(about, ids, token)
@@ -245,6 +258,21 @@ class _Parts(NamedTuple):
 
     starts: NDArray[np.int64]
     sizes: NDArray[np.int64]
+
+
+def _joined(tables: Iterator[pa.Table]) -> Iterator[pa.Table]:
+    """Yield an index's batches, the small ones joined, as each read of ids costs a request or a Parquet row group."""
+    gathered = []
+    tokens = 0
+    for table in tables:
+        gathered.append(table)
+        tokens += int(bounds_of(table["tokens"])[-1])
+        if tokens >= GROUP_TOKENS:
+            yield pa.concat_tables(gathered).combine_chunks()
+            gathered = []
+            tokens = 0
+    if gathered:
+        yield pa.concat_tables(gathered).combine_chunks()
 
 
 def _groups_of(index_rows: pa.Table) -> Iterator[slice]:

@@ -5,12 +5,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import TypeVar
 
-from tokpipe.dataset.layout import Layout
-from tokpipe.dataset.manifest import PlacedShard
-from tokpipe.dataset.shard_reader import open_shard
-from tokpipe.exports.selection import SELECTION_COLUMNS, Candidates, Selection
+from tokpipe.exports.input_shards import InputShard
+from tokpipe.exports.selection import Candidates, Selection
 from tokpipe.settings import Resources
-from tokpipe.storage.locations import Location
 from tokpipe.workers.executor import map_tasks
 
 R = TypeVar("R")
@@ -20,21 +17,15 @@ R = TypeVar("R")
 class ShardPass:
     """Asks one question of each of some shards."""
 
-    dataset: Location
-    layout: Layout
-    shards: list[PlacedShard]
+    shards: list[InputShard]
     selection: Selection
     resources: Resources
 
     def ask(self, title: str, question: Callable[[Candidates], R]) -> Iterator[tuple[int, R]]:
         """Yield each shard's place in `shards` with the answer for its documents, in any order."""
-        answer = functools.partial(_answer, self.dataset, self.layout, self.selection, question)
-        return map_tasks(title, answer, self.shards, self.resources)
+        return map_tasks(title, functools.partial(_answer, self.selection, question), self.shards, self.resources)
 
 
-def _answer(
-    dataset: Location, layout: Layout, selection: Selection, question: Callable[[Candidates], R], placed: PlacedShard
-) -> R:
-    with open_shard(dataset, placed.shard, layout) as file:
-        table = file.read(SELECTION_COLUMNS, use_threads=False)
-        return question(selection.candidates(table, placed.documents_before))
+def _answer(selection: Selection, question: Callable[[Candidates], R], shard: InputShard) -> R:
+    with shard.open() as file:
+        return question(selection.candidates(shard, file))

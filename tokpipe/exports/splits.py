@@ -5,16 +5,20 @@ import itertools
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import pyarrow as pa
+
 from tokpipe.errors import InputError
 from tokpipe.exports.census import Census
 from tokpipe.exports.checksums import Staged
 from tokpipe.exports.formats.base import DataFile, Format
 from tokpipe.exports.index import index_name
 from tokpipe.exports.metadata import DataFileMetadata, IndexFileMetadata, SplitMetadata
-from tokpipe.exports.portions import Portion, in_dataset_order
+from tokpipe.exports.portions import Portion, Reading, in_dataset_order
 from tokpipe.exports.shuffle import shuffled
+from tokpipe.exports.split_names import VAL
 from tokpipe.exports.stretches import Stretch, cut_stretches, dropped_with, file_bounds, last_stretch, portion_bounds
 from tokpipe.exports.writing import CompanionTask, WrittenStretch, write_companion, write_stretch
+from tokpipe.log import some
 from tokpipe.settings import Resources
 from tokpipe.storage.locations import Url
 from tokpipe.storage.output import Output
@@ -28,25 +32,32 @@ class SplitExporter:
 
     census: Census
     format: Format
+    index_schema: pa.Schema
+    kept_schema: pa.Schema
     shuffle_seed: int | None
     output: Output
     resources: Resources
     staged: dict[str, Staged] = field(default_factory=dict)  # the files so far, by the names that they will have
 
-    def export(self, split: str) -> SplitMetadata:
-        """Add a split's files to `staged`, and return what export.json says of them."""
-        portions = in_dataset_order(self.census, split, self.shuffle_seed or 0)
+    def export(self, split: str, dataset: str | None = None) -> SplitMetadata:
+        """Add a split's files to `staged`, and return what export.json says of them.
+
+        With `dataset`, the split repeats that one's share of the validation split.
+        """
+        reading = Reading(self.census.selection, self.shuffle_seed or 0, self.kept_schema)
+        portions = in_dataset_order(self.census, reading, split if dataset is None else VAL, dataset)
         if self.shuffle_seed is not None:
             portions = shuffled(portions, self.output, self.resources)
         tokens = sum(portion.tokens for portion in portions)
-        dropped = self._drop_short_row(split, portions, tokens)
+        dropped = tokens % self.format.row_length if self.format.drops_short_row else 0
+        if dropped and dataset is None:
+            self._subtract(split, last_stretch(portions, dropped))
         tokens -= dropped
 
         written = self._write(split, self._cut(portions, tokens))
         if sum(stretch.tokens for stretch in written) != tokens:
-            raise InputError(
-                f"The shards of {self.census.dataset} do not hold the tokens that they list. Run tokpipe verify."
-            )
+            folders = some(sorted({str(shard.folder) for shard in self.census.shards}))
+            raise InputError(f"The shards of {folders} do not hold the tokens that they list. Run tokpipe verify.")
         return SplitMetadata(
             documents=sum(stretch.documents for stretch in written),
             tokens=tokens,
@@ -56,15 +67,11 @@ class SplitExporter:
             index=self._stage_index_files(split, written),
         )
 
-    def _drop_short_row(self, split: str, portions: list[Portion], tokens: int) -> int:
-        """Return how many of a split's last tokens the format drops, and take them out of the census."""
-        in_short_row = tokens % self.format.row_length
-        if not in_short_row or not self.format.drops_short_row:
-            return 0
-        short_row = last_stretch(portions, in_short_row)
-        for _, dropped in map_tasks("Dropping the last row", dropped_with, [short_row], self.resources):
+    def _subtract(self, split: str, short_row: Stretch) -> None:
+        """Take a split's last row, which the format drops, out of the census."""
+        find_losses = functools.partial(dropped_with, self.census.columns)
+        for _, dropped in map_tasks("Dropping the last row", find_losses, [short_row], self.resources):
             self.census.subtract(split, dropped)
-        return in_short_row
 
     def _cut(self, portions: list[Portion], tokens: int) -> list[Stretch]:
         """Cut the first `tokens` of the portions into the workers' tasks."""
@@ -87,7 +94,7 @@ class SplitExporter:
 
     def _write(self, split: str, stretches: list[Stretch]) -> list[WrittenStretch]:
         """Write the stretches and return them in order, without those that a long document before them left empty."""
-        write = functools.partial(write_stretch, self.output, self.format)
+        write = functools.partial(write_stretch, self.output, self.format, self.index_schema)
         sizes = [stretch.tokens for stretch in stretches]
         results = dict(map_tasks(f"Writing {split}", write, stretches, self.resources, sizes, "tokens"))
         return [results[number] for number in range(len(stretches)) if results[number].tokens]

@@ -5,8 +5,13 @@ import itertools
 import math
 from typing import NamedTuple
 
+import numpy as np
+
+from tokpipe.dataset.lists import bounds_of
 from tokpipe.exports.census import DroppedTokens
-from tokpipe.exports.portions import Portion, tables_of
+from tokpipe.exports.portions import Portion, column_of
+from tokpipe.exports.selection import Labels
+from tokpipe.exports.spilling import tables_of
 from tokpipe.storage.locations import Location
 
 
@@ -64,14 +69,17 @@ def last_stretch(portions: list[Portion], tokens: int) -> Stretch:
     return stretch
 
 
-def dropped_with(stretch: Stretch) -> list[DroppedTokens]:
-    """Return what each document loses if a split's last stretch is dropped."""
+def dropped_with(columns: list[str], stretch: Stretch) -> list[DroppedTokens]:
+    """Return what each document loses if a split's last stretch is dropped, with its labels in some columns."""
     dropped = []
-    end = stretch.portions_start
+    table_start = stretch.portions_start
     for table in tables_of(stretch.portions):
-        for lang, tokens in zip(table["lang"].to_pylist(), table["tokens"].to_pylist(), strict=True):
-            end += tokens
-            lost = min(tokens, end - stretch.start)
-            if lost > 0:
-                dropped.append(DroppedTokens(lang, lost, is_whole_document=lost == tokens))
+        bounds = table_start + bounds_of(table["tokens"])
+        lengths = np.diff(bounds)
+        lost = np.minimum(lengths, bounds[1:] - stretch.start)
+        labels = {column: Labels.of(column_of(table, column)) for column in columns}
+        for row in np.flatnonzero(lost > 0):
+            by_column = {column: distinct[codes[row]] for column, (distinct, codes) in labels.items()}
+            dropped.append(DroppedTokens(by_column, int(lost[row]), is_whole_document=lost[row] == lengths[row]))
+        table_start = int(bounds[-1])
     return dropped

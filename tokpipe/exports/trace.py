@@ -7,7 +7,7 @@ from tokpipe.dataset.tracing import check_offset
 from tokpipe.errors import UsageError
 from tokpipe.exports.metadata import is_export, places_of
 from tokpipe.exports.reader import Export
-from tokpipe.exports.selection import TRAIN
+from tokpipe.exports.split_names import TRAIN
 from tokpipe.settings.exporting import Tracing
 from tokpipe.storage.locations import Location
 

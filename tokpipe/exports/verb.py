@@ -1,39 +1,50 @@
 """The export verb: select documents, put them in order, write them in parallel, and publish when all is written."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from tokpipe.dataset.card import publish_card, remove_card
 from tokpipe.dataset.folder import MANIFEST, REPORT, REPORT_JSON, SHARDS, TOKENIZER
-from tokpipe.dataset.manifest import Manifest, is_dataset, load_sound_manifest
+from tokpipe.dataset.manifest import is_dataset
+from tokpipe.dataset.named import open_datasets
 from tokpipe.dataset.stored_tokenizer import dataset_tokenizer, marks_of
 from tokpipe.errors import InputError, UsageError
-from tokpipe.exports.census import take_census
+from tokpipe.exports.accounts import add_accounts, check_balance, is_plain
+from tokpipe.exports.census import Census
 from tokpipe.exports.checksums import Staged, checksum_of
-from tokpipe.exports.describe import export_card, split_summaries
+from tokpipe.exports.choosing import Chooser
+from tokpipe.exports.describe import contents, export_card
 from tokpipe.exports.formats import FORMATS
 from tokpipe.exports.formats.base import Format, Request
+from tokpipe.exports.groups import check_by
 from tokpipe.exports.handover import instructions, log_splits, warn_of_stale_caches
+from tokpipe.exports.index import with_origins
+from tokpipe.exports.inputs import Inputs
 from tokpipe.exports.metadata import (
-    BEST_FIT_VERSION,
     FIRST_VERSION,
     FORMAT,
     METADATA_FILE,
+    VERSION,
     ExportMetadata,
+    SplitMetadata,
     changed_files,
     is_export,
     is_of_first_release,
     read_metadata,
+    source_root_of,
 )
-from tokpipe.exports.selection import SPLITS, TRAIN, VAL
+from tokpipe.exports.remarks import log_books, nothing_to_train_on, warn_of_order, warn_of_validation
+from tokpipe.exports.sifting.earlier import EarlierExport, identities, open_earlier
+from tokpipe.exports.split_names import SPLITS, TRAIN, validation_splits
 from tokpipe.exports.splits import SplitExporter
 from tokpipe.exports.verify import file_problems
 from tokpipe.log import log
 from tokpipe.settings import Resources
 from tokpipe.settings.access import plain_text
-from tokpipe.settings.exporting import BEST_FIT, Exporting
+from tokpipe.settings.exporting import BEST_FIT, LANG_COLUMN, Exporting
 from tokpipe.settings.recipe import Recipe, differences, recipe_of
-from tokpipe.storage.locations import Location
+from tokpipe.storage.locations import Location, location
 from tokpipe.storage.output import Output
 from tokpipe.storage.owners import Owner, metadata_bytes
 from tokpipe.tokenizer import Tokenizer, engine_of
@@ -48,7 +59,8 @@ _OTHER_RESULTS = {MANIFEST, TOKENIZER_JSON, REPORT_JSON}  # the files that mark 
 class _Setup(NamedTuple):
     """What a run has loaded and checked before it touches the output folder."""
 
-    manifest: Manifest
+    inputs: Inputs
+    earlier: list[EarlierExport]
     tokenizer: Tokenizer
     marks: Marks
     tokenizer_files: Files
@@ -61,20 +73,17 @@ class _Setup(NamedTuple):
         return {f"{TOKENIZER}/{name}": content for name, content in self.tokenizer_files.items()}
 
 
-_WHOLE_DOCUMENTS = "Documents are taken whole: if they are few and long, encode with --text-unit or --separator."
-
-
 @dataclass(frozen=True)
 class ExportRun:
-    """One export of a dataset into a folder."""
+    """One export of some datasets into a folder."""
 
-    dataset: Location
+    datasets: Sequence[Location]
     folder: Location
     settings: Exporting
     resources: Resources
 
     def run(self) -> dict[str, Any]:
-        """Export the dataset, unless the folder is up to date, and return the summary."""
+        """Export the datasets, unless the folder is up to date, and return the summary."""
         setup = self._set_up()
         output = Output(self.folder, Owner.EXPORT)
         with output.working():
@@ -87,18 +96,31 @@ class ExportRun:
         return self._summary(metadata, is_written)
 
     def _set_up(self) -> _Setup:
-        manifest = load_sound_manifest(self.dataset)
-        dataset_folders = [self.dataset / name for name in ("", SHARDS, TOKENIZER, REPORT)]
+        inputs = Inputs(open_datasets(self.datasets))
+        earlier_folders = [location(path) for path in self.settings.after]
+        self._refuse_input_as_output(earlier_folders)
+        tokenizer = dataset_tokenizer(inputs.first.folder, inputs.first.manifest)
+        inputs.refuse_differences(engine_of(tokenizer).vocabulary)
+        check_by(self.settings.by, inputs.kept_schema.names)
+        earlier = open_earlier(earlier_folders, inputs, tokenizer)
+        marks = marks_of(inputs.first.manifest)
+        export_format = FORMATS[self.settings.format](
+            Request(self.settings, self.folder, tokenizer, inputs.added, marks)
+        )
+        recipe = recipe_of(self.settings) | {"tokenizer": tokenizer.fingerprint}
+        if earlier:
+            recipe["after"] = [one["name"] for one in identities(earlier)]
+        tokenizer_files = portable_files(engine_of(tokenizer), marks)
+        return _Setup(inputs, earlier, tokenizer, marks, tokenizer_files, export_format, recipe)
+
+    def _refuse_input_as_output(self, earlier_folders: list[Location]) -> None:
+        dataset_folders = [dataset / name for dataset in self.datasets for name in ("", SHARDS, TOKENIZER, REPORT)]
         if self.folder.resolve() in [folder.resolve() for folder in dataset_folders]:
             raise UsageError(f"{self.folder} belongs to the dataset. Give the export a folder of its own.")
-        tokenizer = dataset_tokenizer(self.dataset, manifest)
-        marks = marks_of(manifest)
-        added = Marks(manifest.recipe["bos_id"], manifest.recipe["eos_id"])
-        request = Request(self.settings, self.folder, tokenizer, added, marks)
-        export_format = FORMATS[self.settings.format](request)
-        recipe = recipe_of(self.settings) | {"tokenizer": manifest.tokenizer["fingerprint"]}
-        tokenizer_files = portable_files(engine_of(tokenizer), marks)
-        return _Setup(manifest, tokenizer, marks, tokenizer_files, export_format, recipe)
+        if self.folder.resolve() in [folder.resolve() for folder in earlier_folders]:
+            raise UsageError(
+                f"--after names {self.folder}, which this export would replace. Give it a folder of its own."
+            )
 
     def _up_to_date_metadata(self, output: Output, setup: _Setup) -> ExportMetadata | None:
         """Return the metadata of the export in the folder, if this run would only write the same again."""
@@ -113,8 +135,7 @@ class ExportRun:
             )
         is_up_to_date = (
             not changes
-            and metadata["dataset"] == setup.manifest.content_digest()
-            and metadata["source_root"] == setup.manifest.root
+            and _is_made_from(metadata, setup)
             and metadata["tokenizer_name"] == setup.format.tokenizer_name
             and self._has_its_files(metadata, setup)
         )
@@ -150,50 +171,67 @@ class ExportRun:
 
     def _export(self, output: Output, setup: _Setup) -> ExportMetadata:
         """Write every file out of sight, then put them in the place of any earlier export."""
-        census = take_census(self.dataset, setup.manifest, self.settings, self.resources)
+        inputs = setup.inputs
         # The other names are not known yet, but a refusal of these need not wait for the work to be done.
         output.refuse_foreign([*setup.tokenizer_paths, setup.format.file_name.format(split=TRAIN, number=0)])
+        per_dataset = validation_splits(inputs.names) if self.settings.validation_per_dataset else {}
+        census = Chooser(inputs, setup.earlier, self.settings, output, self.resources).take_census()
+        has_accounts = not is_plain(inputs, self.settings)
 
-        setup.format.load_kernels()
-        exporter = SplitExporter(census, setup.format, self.settings.shuffle, output, self.resources)
-        splits = {split: exporter.export(split) for split in SPLITS}
-        if not splits[TRAIN]["files"]:
-            raise UsageError(
-                "Nothing is left to train on. Check --only-lang, --tokens, --validation and --length. "
-                + _WHOLE_DOCUMENTS
-            )
-        staged = exporter.staged
+        splits, staged = self._write_splits(census, per_dataset, has_accounts, output, setup)
         for name, content in setup.tokenizer_paths.items():
             staged[name] = Staged(output.stage(content), [checksum_of(content)])
         metadata = ExportMetadata(
             format=FORMAT,
-            format_version=BEST_FIT_VERSION if self.settings.pack == BEST_FIT else FIRST_VERSION,
+            format_version=VERSION if has_accounts or self.settings.pack == BEST_FIT else FIRST_VERSION,
             tokpipe=__version__,
             recipe=setup.recipe,
-            dataset=setup.manifest.content_digest(),
-            source_root=setup.manifest.root,
+            dataset=inputs.content_digest(),
+            source_root=inputs.first.manifest.root,
             tokenizer_name=setup.format.tokenizer_name,
             dtype=setup.format.dtype.name,
-            languages=census.languages(),
+            languages=census.table(LANG_COLUMN),
             splits=splits,
             sizes={name: file.path.stat().st_size for name, file in staged.items()},
-            tokenizer=setup.manifest.tokenizer,
-            bos_id=setup.manifest.recipe["bos_id"],
-            eos_id=setup.manifest.recipe["eos_id"],
+            tokenizer=inputs.first.manifest.tokenizer,
+            bos_id=inputs.added.bos_id,
+            eos_id=inputs.added.eos_id,
             checksums={name: file.checksums for name, file in staged.items()},
         )
+        if has_accounts:
+            add_accounts(metadata, census, inputs)
+        if setup.earlier:
+            metadata["after"] = identities(setup.earlier)
         paths = {name: file.path for name, file in staged.items()}
         paths[METADATA_FILE] = output.stage(metadata_bytes(metadata))  # last, since it vouches for the others
         output.replace_all(paths)
         return metadata
 
+    def _write_splits(
+        self, census: Census, per_dataset: dict[str, str], has_accounts: bool, output: Output, setup: _Setup
+    ) -> tuple[dict[str, SplitMetadata], dict[str, Staged]]:
+        """Stage the files of each split. `per_dataset` has the dataset of each further validation split."""
+        kept_schema = setup.inputs.kept_schema
+        index_schema = setup.format.index_schema
+        if has_accounts:
+            index_schema = with_origins(index_schema, kept_schema)
+        setup.format.load_kernels()
+        exporter = SplitExporter(
+            census, setup.format, index_schema, kept_schema, self.settings.shuffle, output, self.resources
+        )
+        splits = {split: exporter.export(split) for split in SPLITS}
+        if not splits[TRAIN]["files"]:
+            raise nothing_to_train_on(census)
+        check_balance(census, splits, setup.inputs)
+        for split, dataset in per_dataset.items():
+            splits[split] = exporter.export(split, dataset)
+        return splits, exporter.staged
+
     def _log_outcome(self, metadata: ExportMetadata, setup: _Setup, is_written: bool) -> None:
+        log_books(metadata)
         log_splits(metadata, setup.format)
-        wants_validation = self.settings.validation > 0 or setup.format.trainer_needs_validation
-        if wants_validation and not metadata["splits"][VAL]["files"]:
-            log.warning("There is no validation file. For one, give --validation a larger share. %s", _WHOLE_DOCUMENTS)
-        if self.settings.mix and self.settings.shuffle is None:
-            log.warning("The languages stand in the dataset's order. --shuffle SEED would interleave them.")
+        warn_of_validation(metadata, self.settings, setup.format)
+        warn_of_order(metadata, self.settings)
         warn_of_stale_caches(self.folder, metadata, setup.format)
         if flaw := self._flaw_of_earlier_release(metadata, setup):
             log.warning("An earlier release wrote %s, and %s. --overwrite writes it anew.", self.folder, flaw)
@@ -218,9 +256,19 @@ class ExportRun:
             "format": self.settings.format,
             "written": is_written,
             "dtype": metadata["dtype"],
-            "languages": metadata["languages"],
-            **split_summaries(metadata),
+            **contents(metadata),
         }
+
+
+def _is_made_from(metadata: ExportMetadata, setup: _Setup) -> bool:
+    """Return whether an export was made from these datasets and earlier exports, as they are now."""
+    inputs = setup.inputs
+    return (
+        metadata["dataset"] == inputs.content_digest()
+        and list(metadata.get("datasets", inputs.names)) == inputs.names
+        and all(source_root_of(metadata, dataset.name) == dataset.manifest.root for dataset in inputs.datasets)
+        and metadata.get("after", []) == identities(setup.earlier)
+    )
 
 
 def _publish_card(output: Output, metadata: ExportMetadata, setup: _Setup) -> None:

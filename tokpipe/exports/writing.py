@@ -11,9 +11,10 @@ from tokpipe.dataset.lists import bounds_of, flat_values
 from tokpipe.exports.checksums import ChecksumWriter, Staged, with_checksum
 from tokpipe.exports.excerpts import Excerpt, TokenBatch
 from tokpipe.exports.formats.base import DataFile, Format
-from tokpipe.exports.index import INDEX_SCHEMA, index_writer
+from tokpipe.exports.index import about_documents, index_writer
 from tokpipe.exports.metadata import Checksum
-from tokpipe.exports.portions import tables_of, token_column_names
+from tokpipe.exports.portions import token_column_names
+from tokpipe.exports.spilling import tables_of
 from tokpipe.exports.stretches import Stretch
 from tokpipe.storage.files import sync
 from tokpipe.storage.locations import Location
@@ -32,7 +33,7 @@ class WrittenStretch(NamedTuple):
     documents: int  # that start in it
 
 
-def write_stretch(output: Output, export_format: Format, stretch: Stretch) -> WrittenStretch:
+def write_stretch(output: Output, export_format: Format, index_schema: pa.Schema, stretch: Stretch) -> WrittenStretch:
     """Write a stretch to a data file and an index file in the scratch folder."""
     data_path = stretch.shared_file or output.private_path()
     index_path = output.private_path()
@@ -47,11 +48,11 @@ def write_stretch(output: Output, export_format: Format, stretch: Stretch) -> Wr
         with (
             export_format.writer(checked_file, stretch.tokens) as write,
             index_path.open("wb") as index_file,
-            index_writer(index_file, export_format.index_schema) as index,
+            index_writer(index_file, index_schema) as index,
         ):
             for excerpt in export_format.arranged(_excerpts(stretch, export_format)):
                 write(excerpt.batch)
-                index.write_table(excerpt.index_rows)
+                index.write_table(excerpt.index_rows.select(index_schema.names))
                 offset = min(offset, excerpt.offset)
                 tokens += excerpt.tokens
                 padded += excerpt.padding
@@ -103,7 +104,7 @@ def _excerpt(
     whole_columns = export_format.rearrange(whole_columns)
     columns = {name: values[start - table_start : end - table_start] for name, values in whole_columns.items()}
     batch = TokenBatch(columns, document_starts=document_starts[first_row:stop_row] - start)
-    index_rows = table.add_column(0, "offset", [document_starts]).select(INDEX_SCHEMA.names)
+    index_rows = about_documents(table.add_column(0, "offset", [document_starts]))
     return Excerpt(start, end - start, batch, index_rows.slice(first_row, stop_row - first_row))
 
 

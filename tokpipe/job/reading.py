@@ -6,42 +6,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tokpipe import verbs
 from tokpipe.errors import UsageError, machine_errors
-from tokpipe.settings import Corpus, Resources, StrPath
-from tokpipe.settings.corpus import STDIN
-from tokpipe.settings.exporting import ExportSource
+from tokpipe.job.checks import check_job
+from tokpipe.job.sections import EXPORT, SECTIONS, Job, Section
+from tokpipe.settings import Resources, StrPath
+from tokpipe.settings.corpus import STDIN, UNNAMED
 from tokpipe.settings.fields import TOKENIZER, Kind, Settings, definitions, refuse_unknown, unknown_name
-from tokpipe.settings.running import Destination
-from tokpipe.settings.tokenizers import TokenizerChoice, TokenizerChoices, is_model_name
+from tokpipe.settings.tokenizers import is_model_name
 from tokpipe.storage.locations import location
 from tokpipe.text.decoding import decode_text
 
-# The groups of settings in each section that a job can have once.
-SECTIONS: dict[str, tuple[type[Settings], ...]] = {
-    "corpus": (Corpus,),
-    "train": (Destination, *verbs.TRAIN_SETTINGS),
-    "count": (TokenizerChoices, *verbs.COUNT_SETTINGS),
-    "encode": (Destination, TokenizerChoice, *verbs.ENCODE_SETTINGS),
-    "report": (Destination, TokenizerChoices, *verbs.REPORT_SETTINGS),
-}
-EXPORT = (Destination, ExportSource, *verbs.EXPORT_SETTINGS)  # in [export], or in each of several [[export]]
 _ALL_SECTIONS = SECTIONS | {"export": EXPORT}
-
-Section = dict[str, Any]  # every setting of a section by name, checked, and with its paths resolved
-
-
-@dataclass(frozen=True)
-class Job:
-    """The content of a job file. A section that it lacks is None."""
-
-    resources: Resources
-    corpus: Section | None
-    train: Section | None
-    count: Section | None
-    encode: Section | None
-    report: Section | None
-    exports: list[Section]
 
 
 def load_job(given: StrPath) -> Job:
@@ -66,21 +41,36 @@ def _parse(document: dict[str, Any], folder: Path) -> Job:
         if name not in top_level:
             raise UsageError(_where_it_belongs(name) or unknown_name(name, top_level, "section or key"))
 
-    corpus = _section("corpus", document.get("corpus"), _Paths(folder))
+    corpora = _corpora(_tables(document, "corpus"), _Paths(folder))
     train = _section("train", document.get("train"), _Paths(folder))
     paths = _Paths(folder, trained=train["output"] if train else None)
     count = _section("count", document.get("count"), paths)
     encode = _section("encode", document.get("encode"), paths)
     report = _section("report", document.get("report"), paths)
-    tables = document.get("export", [])
-    if not isinstance(tables, list):
-        tables = [tables]
-    exports = [_checked_section("export", table, paths) for table in tables]
+    exports = [_checked_section("export", table, paths) for table in _tables(document, "export")]
 
-    job = Job(Resources.pick(document), corpus, train, count, encode, report, exports)
-    _check_steps(job)
-    _check_inputs(job)
+    job = Job(Resources.pick(document), corpora, train, count, encode, report, exports)
+    check_job(job)
     return job
+
+
+def _tables(document: dict[str, Any], name: str) -> list[Any]:
+    """Return the tables of a section that can be given once as [name], or several times as [[name]]."""
+    tables = document.get(name, [])
+    return tables if isinstance(tables, list) else [tables]
+
+
+def _corpora(tables: list[Any], paths: "_Paths") -> dict[str, Section]:
+    corpora: dict[str, Section] = {}
+    for number, table in enumerate(tables, 1):
+        section = _checked_section("corpus", table, paths, number if len(tables) > 1 else None)
+        name = section["name"] or UNNAMED
+        if name == UNNAMED and len(tables) > 1:
+            raise UsageError(f"[[corpus]] number {number} needs the key name, which its dataset's folder will have.")
+        if name.casefold() in map(str.casefold, corpora):  # as some file systems compare them
+            raise UsageError(f"Two corpora are called {name!r}. Give each its own name.")
+        corpora[name] = section
+    return corpora
 
 
 @dataclass(frozen=True)
@@ -112,7 +102,7 @@ def _section(name: str, table: Any, paths: _Paths) -> Section | None:
     return None if table is None else _checked_section(name, table, paths)
 
 
-def _checked_section(name: str, table: Any, paths: _Paths) -> Section:
+def _checked_section(name: str, table: Any, paths: _Paths, number: int | None = None) -> Section:
     classes = _ALL_SECTIONS[name]
     section = {}
     try:
@@ -122,7 +112,8 @@ def _checked_section(name: str, table: Any, paths: _Paths) -> Section:
             for definition in definitions(cls):
                 section[definition.name] = paths.resolve(getattr(group, definition.name), definition.kind)
     except UsageError as error:
-        raise UsageError(f"in [{name}]: {error}") from None
+        place = f"[{name}]" if number is None else f"[[{name}]] number {number}"
+        raise UsageError(f"in {place}: {error}") from None
     return section
 
 
@@ -142,33 +133,11 @@ def _has_key(classes: tuple[type[Settings], ...], key: str) -> bool:
 
 def _where_it_belongs(key: str) -> str | None:
     """Return advice for a key that stands in the wrong place; None if it is right in no place."""
+    if key in ("weight", "weights"):
+        return "Corpora are weighed in [train] and [export], as in mix = { web = 3, code = 1 }."
     if key in Resources.names():
         return f"The key {key!r} belongs at the top, above the first section."
     sections = [f"[{name}]" for name, classes in _ALL_SECTIONS.items() if _has_key(classes, key)]
     if sections:
         return f"The key {key!r} belongs in {' or '.join(sections)}."
     return None
-
-
-def _check_steps(job: Job) -> None:
-    """Refuse a job with nothing to do, or with two steps that write to one folder."""
-    on_the_corpus = [section for section in (job.train, job.count, job.encode, job.report) if section]
-    steps = [*on_the_corpus, *job.exports]
-    if not steps or (on_the_corpus and not job.corpus):
-        raise UsageError(
-            "A job needs a [corpus] section and one of [train], [count], [encode] and [report]; or an [export]."
-        )
-    outputs = [os.path.abspath(step["output"]) for step in steps if step is not job.count]
-    if len(set(outputs)) < len(outputs):
-        raise UsageError("Each section needs its own output folder.")
-
-
-def _check_inputs(job: Job) -> None:
-    """Refuse a step whose tokenizer or dataset is neither named nor made by an earlier step."""
-    if job.encode and not job.encode["tokenizer"] and not job.train:
-        raise UsageError("[encode] needs the key tokenizer, since the job has no [train].")
-    for name, section in (("count", job.count), ("report", job.report)):
-        if section and not section["tokenizers"] and not job.train:
-            raise UsageError(f"[{name}] needs the key tokenizers, since the job has no [train].")
-    if not job.encode and not all(export["dataset"] for export in job.exports):
-        raise UsageError("[export] needs the key dataset, since the job has no [encode].")

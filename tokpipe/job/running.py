@@ -1,5 +1,6 @@
 """Running a job's steps in turn: train, count, encode, report, and each export."""
 
+import contextlib
 import dataclasses
 import os
 from collections.abc import Iterable
@@ -8,10 +9,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tokpipe import verbs
 from tokpipe.errors import UsageError, machine_errors
-from tokpipe.job.reading import Job, Section
-from tokpipe.log import log
+from tokpipe.job.sections import Job, Section
+from tokpipe.log import about, log, some
 from tokpipe.settings import Corpus, Resources, Training
 from tokpipe.settings.access import plain_text
+from tokpipe.settings.corpus import UNNAMED, Corpora
 from tokpipe.settings.fields import values_for
 from tokpipe.settings.running import JobOverrides
 
@@ -24,6 +26,7 @@ class Outcome:
     """What a job has done."""
 
     summary: dict[str, Any] = field(default_factory=dict)  # each step's, by its section
+    counts: dict[str, verbs.Summary] = field(default_factory=dict)  # what [count] found, by corpus
     report: dict[str, Any] | None = None  # the content of report.json, from the last step that has one
     breaches: list[str] = field(default_factory=list)  # a message for each limit of [report] that is exceeded
 
@@ -66,11 +69,15 @@ class _JobRun:
         self._trained: Tokenizer | None = None
 
     def run(self) -> Outcome:
-        if self._job.corpus:
+        if self._job.corpora:
             self._load_tokenizers()
             values = self._resources | {"part": self._part}
-            with machine_errors(), verbs.in_files(Corpus.pick(self._job.corpus), values) as corpus:
-                self._run_on_corpus(corpus)
+            with machine_errors(), contextlib.ExitStack() as copies:
+                corpora = {
+                    name: copies.enter_context(verbs.in_files(Corpus.pick(section), values))
+                    for name, section in self._job.corpora.items()
+                }
+                self._run_on_corpora(corpora)
         if not (self._outcome.breaches or self._overrides.train_only or self._part):
             for section in self._job.exports:
                 self._export(section)
@@ -85,20 +92,20 @@ class _JobRun:
             if section:
                 self._load(section["tokenizers"], section)
 
-    def _run_on_corpus(self, corpus: Corpus) -> None:
+    def _run_on_corpora(self, corpora: Corpora) -> None:
         job = self._job
         if job.train:
-            self._train(corpus, job.train)
+            self._train(corpora, job.train)
             if self._trained is None:  # in a dry run
                 return
         if self._overrides.train_only:
             return
         if job.count and not self._part:
-            self._count(corpus, job.count)
+            self._count(corpora, job.count)
         if job.encode:
-            self._encode(corpus, job.encode)
+            self._encode(corpora, job.encode)
         if job.report and not self._part:
-            self._report(corpus, job.report)
+            self._report(corpora, job.report)
 
     def _load(self, paths: Iterable[str | None], section: Section) -> None:
         """Load the tokenizers that a section names, but not the one that the job is to train."""
@@ -120,7 +127,7 @@ class _JobRun:
             values["overwrite"] = True
         return values
 
-    def _train(self, corpus: Corpus, section: Section) -> None:
+    def _train(self, corpora: Corpora, section: Section) -> None:
         output = section["output"]
         values = self._values(section) | {"retrain": section["retrain"] or self._overrides.retrain}
         encode = self._job.encode
@@ -128,9 +135,9 @@ class _JobRun:
             _check_eos_and_bos(Training.pick(values), encode)
 
         if self._overrides.dry_run or self._part:
-            trained = verbs.kept_tokenizer(corpus, output, values)
+            trained = verbs.kept_tokenizer(corpora, output, values)
         else:
-            trained = verbs.train(corpus, output, values, corpus_may_change=True)
+            trained = verbs.train_on_corpora(corpora, output, values)
 
         if trained:
             self._trained = trained.tokenizer
@@ -141,42 +148,54 @@ class _JobRun:
             log.info("Dry run: would train a tokenizer into %s, and do the rest of the job anew.", output)
             self._outcome.summary["train"] = {"output": plain_text(output), "dry_run": True}
 
-    def _count(self, corpus: Corpus, section: Section) -> None:
+    def _count(self, corpora: Corpora, section: Section) -> None:
         if self._overrides.dry_run:
             log.info("Dry run: would count the corpus.")
             return
         tokenizers = [self._tokenizer(path, section) for path in section["tokenizers"] or [None]]
-        self._outcome.summary["count"] = verbs.count(corpus, tokenizers, self._values(section))
+        for name, corpus in corpora.items():
+            with about(name):
+                self._outcome.counts[name] = verbs.count(corpus, tokenizers, self._values(section))
+        self._outcome.summary["count"] = _one_or_by_name(self._outcome.counts)
 
-    def _encode(self, corpus: Corpus, section: Section) -> None:
+    def _encode(self, corpora: Corpora, section: Section) -> None:
         values = self._values(section) | {
             "dry_run": section["dry_run"] or self._overrides.dry_run,
             "part": self._part,
         }
-        encoded = verbs.encode(corpus, self._tokenizer(section["tokenizer"], section), section["output"], values)
-        self._outcome.summary["encode"] = encoded.summary
-        if not self._job.report:
-            self._outcome.report = encoded.report
+        tokenizer = self._tokenizer(section["tokenizer"], section)
+        summaries = {}
+        for name, folder in self._job.dataset_folders().items():
+            with about(name):
+                encoded = verbs.encode(corpora[name], tokenizer, folder, values | {"keep": self._job.keep_of(name)})
+            summaries[name] = encoded.summary
+            if len(corpora) == 1 and not self._job.report:
+                self._outcome.report = encoded.report
+        self._outcome.summary["encode"] = _one_or_by_name(summaries)
 
-    def _report(self, corpus: Corpus, section: Section) -> None:
+    def _report(self, corpora: Corpora, section: Section) -> None:
         if self._overrides.dry_run:
             log.info("Dry run: would write a report to %s.", section["output"])
             return
         tokenizers = [self._tokenizer(path, section) for path in section["tokenizers"] or [None]]
         values = self._values(section)
-        reported = verbs.report_on_corpus(corpus, tokenizers, section["output"], values)
+        reported = verbs.report_on_corpora(corpora, tokenizers, section["output"], values)
         self._outcome.summary["report"] = reported.summary
         self._outcome.report = reported.report
         self._outcome.breaches = reported.breaches
 
     def _export(self, section: Section) -> None:
         encode = self._job.encode or {}
-        dataset = section["dataset"] or encode["output"]
+        datasets = section["dataset"] or list(self._job.dataset_folders().values())
         if self._overrides.dry_run or encode.get("dry_run"):
-            log.info("Dry run: would export %s to %s, unless that is up to date.", dataset, section["output"])
+            log.info("Dry run: would export %s to %s, unless that is up to date.", some(datasets), section["output"])
             return
-        summary = verbs.export(dataset, section["output"], self._values(section))
+        summary = verbs.export(datasets, section["output"], self._values(section))
         self._outcome.summary.setdefault("export", []).append(summary)
+
+
+def _one_or_by_name(summaries: dict[str, verbs.Summary]) -> verbs.Summary:
+    return summaries.get(UNNAMED, summaries)
 
 
 def _check_eos_and_bos(training: Training, encode: Section) -> None:

@@ -3,7 +3,7 @@
 import codecs
 import contextlib
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
@@ -180,6 +180,10 @@ class Corpus(Settings):
         return bool(self.separator) or not isinstance(self.text_unit, _Unstated)
 
 
+Corpora = Mapping[str, Corpus]  # by name
+UNNAMED = ""  # in place of the name of a corpus that is the only one
+
+
 class _CorpusUnderFirstRules(Corpus):
     input_rules = FIRST_RULES
 
@@ -197,6 +201,11 @@ def keeping(corpus: Corpus, fields: Iterable[KeptField]) -> Corpus:
     """Return a corpus that is read with these fields too. No output of the first input rules has any."""
     kept = tuple(fields)
     return _CorpusWithKeptFields(**values_for(Corpus, vars(corpus)), kept=kept) if kept else corpus
+
+
+def input_rules_of(corpora: Corpora) -> int:
+    """Return the input rules of one run's corpora, which all have the same."""
+    return next(iter(corpora.values())).input_rules
 
 
 def under_rules(corpus: Corpus, input_rules: int) -> Corpus:

@@ -33,6 +33,7 @@ FORMAT_SETTINGS = {
     "hf": ("file_tokens",),
 }
 BEST_FIT = "best-fit"
+LANG_COLUMN = "lang"
 FILE_TOKENS = 100_000_000  # by default, in a format that has several files
 MOST_TOKENS = 1 << 62
 
@@ -53,13 +54,6 @@ TOKEN_COUNT = Kind("N", _parse_token_count)
 
 
 @dataclass(frozen=True)
-class ExportSource(Settings):
-    """The dataset that a job's export is made from."""
-
-    dataset: str | None = setting(path("DATASET"), "Default: the one that the job encodes.", None)
-
-
-@dataclass(frozen=True)
 class Exporting(Settings):
     """The settings of export."""
 
@@ -67,9 +61,23 @@ class Exporting(Settings):
 
     format: str = setting(choice(*FORMAT_SETTINGS), "What to write.")
     validation: float = setting(SHARE, "Share of documents to hold out, by a hash of their text.", 0)
+    validation_per_dataset: bool = setting(
+        FLAG, "Also write each dataset's share of those as a split of its own.", False, only_if_used=True
+    )
     shuffle: int | None = setting(Kind("SEED", SEED.parse), "Shuffle all documents, with this seed.", None)
+    where: str | None = setting(
+        text("SQL"), "Take only the documents that meet this condition.", None, only_if_used=True
+    )
+    dedup: bool = setting(FLAG, "Take only the first of each identical text.", False, only_if_used=True)
+    # A recipe holds the names of these folders, not their paths.
+    after: tuple[str, ...] = setting(
+        path("EXPORT", many=True), "Leave out the documents of this export; repeatable.", (), only_if_used=True
+    )
     only_lang: tuple[str, ...] = setting(text("LABEL", many=True), "Take only this language; repeatable.", ())
-    mix: tuple[tuple[str, float], ...] = setting(WEIGHTS, "Take these languages, with tokens in these ratios.", ())
+    mix: tuple[tuple[str, float], ...] = setting(
+        WEIGHTS, "Take these languages, or the groups of --by, with tokens in these ratios.", ()
+    )
+    by: str = setting(text("lang|dataset|COLUMN"), "What --mix weighs.", LANG_COLUMN, only_if_used=True)
     tokens: int | None = setting(TOKEN_COUNT, "Training tokens in all; documents are repeated if need be.", None)
     seed: int = setting(SEED, "Seed that draws documents for --mix and --tokens, and orders best-fit rows.", 0)
     length: int | None = setting(integer(1, 1 << 26), "Tokens in a packed row.", None)
@@ -91,8 +99,10 @@ class Exporting(Settings):
     )
 
     def check(self) -> None:
-        if self.only_lang and self.mix:
+        if self.only_lang and self.mix and self.by == LANG_COLUMN:
             raise UsageError("--only-lang and --mix both choose languages. Give one of them.")
+        if self.validation_per_dataset and not self.validation:
+            raise UsageError("--validation-per-dataset needs --validation, the share to hold out.")
         taken = FORMAT_SETTINGS[self.format]
         if "length" in taken and not self.length:
             raise UsageError(f"--format {self.format} needs --length, the tokens in a row.")

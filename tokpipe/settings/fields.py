@@ -211,11 +211,11 @@ def _parse_share(value: Any) -> float:
 
 
 def _parse_weights(value: Any) -> tuple[tuple[str, float], ...]:
-    """Return languages with their weights, sorted."""
-    wanted = ValueError("languages, each once, with weights above 0, such as en=3,de=1")
+    """Return names with their weights, sorted."""
+    wanted = ValueError("names, each once, with weights above 0, such as en=3,de=1")
     try:
         pairs = list(given_pairs(value))
-        weights = {str(lang).strip(): float(weight) for lang, weight in pairs}
+        weights = {str(name).strip(): float(weight) for name, weight in pairs}
     except (ValueError, TypeError):
         raise wanted from None
     if len(weights) < len(pairs) or not all(0 < weight < math.inf for weight in weights.values()):

@@ -124,6 +124,10 @@ class Vocabulary:
         """Return the special token that has an id, or None for an ordinary one."""
         return next((name for name, special_id in self.special.items() if special_id == token_id), None)
 
+    def shown(self, token_id: int | None) -> str:
+        """Return a BOS or an EOS as a message names it."""
+        return "none" if token_id is None else f"{self.text_of(token_id)} (id {token_id})"
+
     def text_of(self, token_id: int) -> str:
         """Return a token as --eos would name it."""
         return self.special_name(token_id) or self.entry_bytes.entry(token_id).decode(errors="replace")

@@ -3,13 +3,14 @@
 import dataclasses
 import hashlib
 import json
+from collections.abc import Mapping
 from typing import Any
 
 from tokpipe.corpus.digest import digest_span
 from tokpipe.corpus.listing import Listing, list_corpus
 from tokpipe.corpus.plan import Span
 from tokpipe.settings import Corpus, Training
-from tokpipe.settings.corpus import FIRST_RULES, NEWEST_RULES, STDIN, under_rules
+from tokpipe.settings.corpus import FIRST_RULES, NEWEST_RULES, STDIN, UNNAMED, Corpora, input_rules_of, under_rules
 from tokpipe.settings.recipe import Recipe, recipe_of
 from tokpipe.storage.locations import Location
 from tokpipe.storage.owners import Owner
@@ -26,7 +27,7 @@ Metadata = dict[str, Any]
 
 
 def make_metadata(
-    learned: Learned, recipe: Recipe, listing: Listing, corpus: Corpus, held_out_scores: dict[str, Any]
+    learned: Learned, recipe: Recipe, listings: Mapping[str, Listing], corpora: Corpora, held_out_scores: dict[str, Any]
 ) -> Metadata:
     """Return the content of training.json for a tokenizer that was just learned."""
     return {
@@ -36,8 +37,8 @@ def make_metadata(
         "fingerprint": learned.tokenizer.fingerprint,
         "vocab_size": learned.tokenizer.vocab_size,
         "settings": recipe,
-        "input_rules": corpus.input_rules,
-        "corpus": identify_files(listing, corpus),
+        "input_rules": input_rules_of(corpora),
+        "corpus": identify_corpora(listings, corpora),
         "sample": learned.sample,
         "memory": dataclasses.asdict(learned.memory),
         "held_out": held_out_scores,
@@ -59,20 +60,30 @@ def stored_input_rules(folder: Location) -> int:
         return NEWEST_RULES
 
 
-def training_recipe(settings: Training, corpus: Corpus) -> Recipe:
+def training_recipe(settings: Training, corpora: Corpora, mix: Mapping[str, float]) -> Recipe:
     """Return the settings that decide the tokenizer.
 
     A setting that names files counts by what they hold, or by their names and sizes, since folders may move.
     """
-    recipe = recipe_of(settings, corpus)
+    recipe = recipe_of(settings, corpora[UNNAMED]) if UNNAMED in corpora else recipe_of(settings)
+    if mix:
+        recipe["mix"] = [list(pair) for pair in mix.items()]
     recipe["word"] = domain_words(settings)
     recipe["word_list"] = None
     if settings.parity:
-        parallel = under_rules(Corpus(settings.parity), corpus.input_rules)
+        parallel = under_rules(Corpus(settings.parity), input_rules_of(corpora))
         recipe["parity"] = identify_files(list_corpus(parallel), parallel)
     if settings.extend:
         recipe["extend"] = Tokenizer.load(settings.extend, split=settings.split).fingerprint
     return recipe
+
+
+def identify_corpora(listings: Mapping[str, Listing], corpora: Corpora) -> dict[str, Any]:
+    """Describe the files of a single corpus; or the files and the settings of each named one."""
+    files = {name: identify_files(listings[name], corpus) for name, corpus in corpora.items()}
+    if UNNAMED in corpora:
+        return files[UNNAMED]
+    return {name: files[name] | {"settings": recipe_of(corpus)} for name, corpus in corpora.items()}
 
 
 def identify_files(listing: Listing, corpus: Corpus) -> dict[str, Any]:

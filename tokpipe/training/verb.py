@@ -1,16 +1,17 @@
 """The train verb: keep the tokenizer that a folder has, or train one and write it there."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 from tokpipe.corpus.listing import Listing
-from tokpipe.corpus.listing_log import list_and_log
-from tokpipe.corpus.rejected import ScanLog
+from tokpipe.corpus.listing_log import list_each
+from tokpipe.corpus.rejected import ScanLog, rejected_file
 from tokpipe.errors import InputError, UsageError
 from tokpipe.log import log
 from tokpipe.settings import Corpus, Resources, Training
 from tokpipe.settings.access import plain_text
-from tokpipe.settings.corpus import under_rules
+from tokpipe.settings.corpus import UNNAMED, Corpora, input_rules_of, under_rules
 from tokpipe.settings.recipe import Recipe, differences
 from tokpipe.storage.locations import Location
 from tokpipe.storage.output import Output
@@ -22,7 +23,7 @@ from tokpipe.training.metadata import (
     FORMAT,
     METADATA_FILE,
     Metadata,
-    identify_files,
+    identify_corpora,
     make_metadata,
     read_metadata,
     stored_input_rules,
@@ -50,7 +51,8 @@ class Trained:
 class TrainRun:
     """One run of train. Without a folder, nothing is written."""
 
-    corpus: Corpus
+    corpora: Corpora
+    mix: Mapping[str, float]  # the weight of each corpus; or empty, if they count as one
     folder: Location | None
     settings: Training
     resources: Resources
@@ -66,20 +68,22 @@ class TrainRun:
         run = self.under_stored_rules()
         if run is not self:
             return run.run()
-        listing = list_and_log(self.corpus)
+        listings = list_each(self.corpora)
         if self.folder is None:
-            tokenizer, metadata = self._train(trainer, listing, ScanLog(), output=None)
+            tokenizer, metadata = self._train(trainer, listings, self._new_scan_logs(), output=None)
             return self._result(tokenizer, metadata, trained=True)
-        return self._keep_or_train(trainer, listing, Output(self.folder, Owner.TOKENIZER))
+        return self._keep_or_train(trainer, listings, Output(self.folder, Owner.TOKENIZER))
 
     def under_stored_rules(self) -> "TrainRun":
         """Return this run under the input rules of a tokenizer that it may keep, by which that knows its files."""
         if self.folder is None or self.settings.retrain or not (self.folder / TOKENIZER_JSON).exists():
             return self
-        corpus = under_rules(self.corpus, stored_input_rules(self.folder))
-        return self if corpus is self.corpus else replace(self, corpus=corpus)
+        input_rules = stored_input_rules(self.folder)
+        if input_rules == input_rules_of(self.corpora):
+            return self
+        return replace(self, corpora={name: under_rules(corpus, input_rules) for name, corpus in self.corpora.items()})
 
-    def kept(self, listing: Listing) -> Trained | None:
+    def kept(self, listings: Mapping[str, Listing]) -> Trained | None:
         """Return the tokenizer that is already in the folder, or None if one is to be trained.
 
         Replacing a tokenizer changes every id, so one that this run would not have made is an error, unless --retrain
@@ -100,7 +104,7 @@ class TrainRun:
             raise InputError(
                 f"{self.folder / TOKENIZER_JSON} is not the tokenizer that its {METADATA_FILE} describes. {_REMEDY}"
             )
-        corpus_changed = trained_on != identify_files(listing, self.corpus)
+        corpus_changed = trained_on != identify_corpora(listings, self.corpora)
         if corpus_changed and not self.corpus_may_change:
             raise UsageError(f"{self.folder} was trained on other input files. {_REMEDY}")
         caveat = ", though the corpus has changed since" if corpus_changed else ""
@@ -108,54 +112,60 @@ class TrainRun:
         return self._result(tokenizer, metadata, trained=False)
 
     def _refuse_other_settings(self, stored: Recipe) -> None:
-        changed = differences(stored, training_recipe(self.settings, self.corpus), Training, Corpus)
+        changed = differences(stored, training_recipe(self.settings, self.corpora, self.mix), Training, Corpus)
+        if UNNAMED not in self.corpora:  # how a named corpus is read may change, as its files may
+            changed = [difference for difference in changed if difference.name not in Corpus.names()]
         if changed:
             listed = "; ".join(str(difference) for difference in changed)
             raise UsageError(f"{self.folder} was trained with other settings: {listed}. {_REMEDY}")
 
-    def _keep_or_train(self, trainer: Trainer, listing: Listing, output: Output) -> Trained:
+    def _new_scan_logs(self) -> dict[str, ScanLog]:
+        return {name: ScanLog() for name in self.corpora}
+
+    def _keep_or_train(self, trainer: Trainer, listings: Mapping[str, Listing], output: Output) -> Trained:
         output.adopt(METADATA_FILE, FORMAT, _FILES)
         output.refuse_foreign(_FILES)
-        if kept := self.kept(listing):
+        if kept := self.kept(listings):
             return kept
         with output.working():
-            if kept := self.kept(listing):  # another run may have ended since the first look
+            if kept := self.kept(listings):  # another run may have ended since the first look
                 return kept
-            scan_log = ScanLog()
-            tokenizer, metadata = self._train(trainer, listing, scan_log, output)
+            scan_logs = self._new_scan_logs()
+            tokenizer, metadata = self._train(trainer, listings, scan_logs, output)
             output.remove([REJECTED])
             # tokenizer.json comes last: it is what makes the folder look finished.
             tokenizer_files = portable_files(engine_of(tokenizer))
-            output.write({**scan_log.rejected_file(), METADATA_FILE: metadata_bytes(metadata), **tokenizer_files})
+            output.write({**rejected_file(scan_logs), METADATA_FILE: metadata_bytes(metadata), **tokenizer_files})
         log.info("Tokenizer: %s entries at %s", f"{tokenizer.vocab_size:,}", self.folder)
         return self._result(tokenizer, metadata, trained=True)
 
     def _train(
-        self, trainer: Trainer, listing: Listing, scan_log: ScanLog, output: Output | None
+        self, trainer: Trainer, listings: Mapping[str, Listing], scan_logs: Mapping[str, ScanLog], output: Output | None
     ) -> tuple[Tokenizer, Metadata]:
         # This loads kernels, which a run that keeps its tokenizer does not need.
+        from tokpipe.training.sampling.reads import plan_reads
         from tokpipe.training.sampling.sampler import Sampler
 
         def check_rejections() -> None:
             """If rejected.jsonl cannot be written, say so before the training and not after it."""
             if output:
-                output.refuse_to_change(scan_log.rejected_file())
+                output.refuse_to_change(rejected_file(scan_logs))
 
-        recipe = training_recipe(self.settings, self.corpus)  # now, as the files that it reads may change later
+        # Now, as the files that it reads may change later.
+        recipe = training_recipe(self.settings, self.corpora, self.mix)
         sampler = Sampler(
-            listing,
-            self.corpus,
+            plan_reads(self.corpora, listings, scan_logs, self.mix, self.settings),
+            self.mix,
             self.settings,
             self.resources,
             scratch=output.scratch if output else None,
-            scan_log=scan_log,
             after_first_pass=check_rejections,
         )
         learned = trainer.train(sampler, self._tokenizer_name())
         scores = score_held_out(sampler.held_out, learned.tokenizer)
         if learned.tokenizer.eos_id is None:
             log.warning("None of the special tokens is a known EOS, so encoding will need --eos.")
-        return learned.tokenizer, make_metadata(learned, recipe, listing, self.corpus, scores)
+        return learned.tokenizer, make_metadata(learned, recipe, listings, self.corpora, scores)
 
     def _tokenizer_name(self) -> str:
         if self.folder is None:

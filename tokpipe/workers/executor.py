@@ -17,13 +17,17 @@ R = TypeVar("R")
 
 
 def run_tasks(
-    work: Callable[[T, Link], Iterable[R]], tasks: Iterable[T], resources: Resources, advance: Advance
+    work: Callable[[T, Link], Iterable[R]],
+    tasks: Iterable[T],
+    resources: Resources,
+    advance: Advance,
+    may_fork: bool = True,
 ) -> Generator[R, None, None]:
     """Yield what `work` yields, as it comes. A task whose worker dies starts over, so a result can come twice."""
     local_workers = worker_count(resources)
     if resources.executor == "ray":
         return cluster.connect(resources.ray_address, resources.workers, local_workers).run(work, tasks, advance)
-    return pool.run(work, tasks, local_workers, advance)
+    return pool.run(work, tasks, local_workers, advance, may_fork)
 
 
 def map_tasks(
@@ -33,10 +37,12 @@ def map_tasks(
     resources: Resources,
     sizes: Sequence[int] = (),
     noun: str = "tasks",
+    may_fork: bool = True,
 ) -> Iterator[tuple[int, R]]:
     """Call a function on each task. Yield each task's index and result once, as they come.
 
-    Progress is shown under `title`. It counts the tasks' `sizes`, or else the tasks, and calls them `noun`.
+    Progress is shown under `title`. It counts the tasks' `sizes`, or else the tasks, and calls them `noun`. Without
+    `may_fork`, local workers are new processes, which take longer to start.
     """
     if not tasks:
         return
@@ -45,7 +51,7 @@ def map_tasks(
     work = functools.partial(_call_numbered, function)
     with (
         showing_progress(title, sum(sizes_left.values()), noun) as advance,
-        contextlib.closing(run_tasks(work, numbered, resources, advance)) as results,
+        contextlib.closing(run_tasks(work, numbered, resources, advance, may_fork)) as results,
     ):
         for number, result in results:
             if number in sizes_left:

@@ -32,10 +32,14 @@ _LOOK_FOR_PARENT_EVERY = 0.05
 
 
 def run(
-    work: Callable[[T, Link], Iterable[R]], tasks: Iterable[T], most_workers: int, advance: Advance
+    work: Callable[[T, Link], Iterable[R]],
+    tasks: Iterable[T],
+    most_workers: int,
+    advance: Advance,
+    may_fork: bool = True,
 ) -> Generator[R, None, None]:
     """Yield the results of the tasks as they come. The workers are killed when the generator ends or is closed."""
-    pool = _Pool(work, tasks, most_workers, advance)
+    pool = _Pool(work, tasks, most_workers, advance, may_fork)
     try:
         yield from pool.results()
     finally:
@@ -78,8 +82,9 @@ class _Worker:
 class _Pool:
     """Deals tasks to workers, which it starts as they are needed."""
 
-    def __init__(self, work: Work, tasks: Iterable[Any], most_workers: int, advance: Advance) -> None:
+    def __init__(self, work: Work, tasks: Iterable[Any], most_workers: int, advance: Advance, may_fork: bool) -> None:
         self._work = work
+        self._may_fork = may_fork
         self._waiting = deque(Attempt(task) for task in tasks)
         self._most_workers = most_workers
         self._advance = advance
@@ -150,7 +155,7 @@ class _Pool:
         return None
 
     def _start_worker(self) -> _Worker:
-        context = multiprocess.get_context("spawn" if Store.in_use else START_METHOD)
+        context = multiprocess.get_context(START_METHOD if self._may_fork and not Store.in_use else "spawn")
         parent_end, worker_end = context.Pipe()
         arguments = (self._work, worker_end, os.getpid(), shared_accesses())
         worker = _Worker(context.Process(target=_serve, args=arguments, daemon=True), parent_end)

@@ -40,7 +40,7 @@ class CorpusInput:
     blocks: list[Block] = field(default_factory=list)  # if these are given, there need be no first pass
     books: Books = field(default_factory=Books)
     scan_log: ScanLog = field(default_factory=ScanLog)
-    after_first_pass: Callable[[ScanLog], None] | None = None
+    after_first_pass: Callable[[], None] | None = None
     special_tokens: tuple[str, ...] = ()  # which the first pass counts where the text spells them out
 
     @property
@@ -61,7 +61,7 @@ class CorpusInput:
             yield block, result
         self.books.close(self.corpus, [span.source for unit in self.units for span in unit.spans if not span.start])
         if self.after_first_pass:
-            self.after_first_pass(self.scan_log)
+            self.after_first_pass()
 
     def _scan_some(self, title: str, scan: Scan[Result], wanted: Collection[Block]) -> Iterator[tuple[Block, Result]]:
         unwanted_by_unit: dict[int, list[int]] = {}

@@ -72,7 +72,7 @@ def _load_kernels(subjects: list[Subject]) -> None:
             load_counts_kernels(subject.tokenizer.dtype)
 
 
-def _empty_counts(subjects: list[Subject]) -> list[Counts]:
+def empty_counts(subjects: list[Subject]) -> list[Counts]:
     return [Counts(subject.tokenizer.vocab_size) for subject in subjects if subject.tokenizer]
 
 
@@ -88,7 +88,7 @@ class _BlockCounts(NamedTuple):
 
 
 def _count_by_reading(text: AuditInput, subjects: list[Subject], aligned_by: str | None) -> TokenCounts:
-    counts = _empty_counts(subjects)
+    counts = empty_counts(subjects)
     totals = {}
     aligned = {}
     for block, found in text.scan(_TITLE, functools.partial(_count_block, subjects, aligned_by, text.lang_map)):
@@ -108,7 +108,7 @@ def _count_block(
     subjects: list[Subject], aligned_by: str | None, lang_map: LangMap, block: Block, all_documents: Iterator[Documents]
 ) -> _BlockCounts:
     totals = Totals()
-    counts = _empty_counts(subjects)
+    counts = empty_counts(subjects)
     aligned = []
     for documents in all_documents:
         batch = documents.batch()

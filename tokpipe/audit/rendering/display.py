@@ -125,6 +125,23 @@ def ranked(report: Report, tokenizer: str) -> list[Row]:
     return sorted(rows, key=lambda row: -(row[cost] or 0))
 
 
+class DatasetFigures(NamedTuple):
+    """One dataset of a report on several, under one tokenizer."""
+
+    name: str
+    total: Row
+    rows: list[Row]  # the costliest language first
+
+
+def by_dataset(report: Report, tokenizer: str) -> list[DatasetFigures]:
+    """Return one tokenizer's figures for each dataset, if the report is on several."""
+    figures = []
+    for dataset in report.get("datasets", []):
+        total = next(total for total in dataset["totals"] if total["tokenizer"] == tokenizer)
+        figures.append(DatasetFigures(dataset["name"], total, ranked(report | dataset, tokenizer)))
+    return figures
+
+
 def full_name(row: Row) -> str:
     """Return a row's label, with the name of its language if that is known."""
     return f"{row['language']} ({row['lang']})" if row["language"] else str(row["lang"])

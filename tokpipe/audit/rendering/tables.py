@@ -4,11 +4,15 @@ import polars as pl
 
 from tokpipe.audit.metrics.columns import CURVE_COLUMN_TYPES, Report, column_types
 from tokpipe.audit.metrics.figures import MeasuredTokenizer
+from tokpipe.settings.keeping import DATASET_COLUMN
 from tokpipe.text.showing import FORMULA_START
 
 
 def as_frame(report: Report) -> pl.DataFrame:
-    """Return the table of report.csv, with a row for each tokenizer and language."""
+    """Return the table of report.csv, with a row for each tokenizer and language; and for each of several datasets."""
+    if "datasets" in report:
+        rows = [row | {DATASET_COLUMN: dataset["name"]} for dataset in report["datasets"] for row in dataset["rows"]]
+        return pl.DataFrame(rows, column_types(is_parallel=False) | {DATASET_COLUMN: str})
     return pl.DataFrame(report["rows"], column_types(is_parallel=bool(report["method"]["reference"])))
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from tokpipe.dataset.folder import TOKENIZER
 from tokpipe.errors import UsageError
 from tokpipe.exports.formats.base import DataFile, Finished, Format, MakeCompanion, Request, quoted
-from tokpipe.exports.selection import TRAIN
+from tokpipe.exports.split_names import TRAIN
 from tokpipe.storage.locations import full_path
 
 _METADATA_SEPARATORS = "|\n\r"

@@ -21,7 +21,7 @@ from tokpipe.exports.formats.parquet import (
     loading_lines,
     trl_lines,
 )
-from tokpipe.exports.selection import SPLIT_NAMES, TRAIN, VAL
+from tokpipe.exports.split_names import SPLIT_NAMES, TRAIN, VAL
 from tokpipe.text.arrays import id_lists, slices_by_offset
 
 _ATTENTION_MASK = "attention_mask"

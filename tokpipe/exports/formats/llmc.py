@@ -14,7 +14,7 @@ from tokpipe.dataset.parquet.writer import Writable
 from tokpipe.errors import UsageError
 from tokpipe.exports.excerpts import FlatColumns
 from tokpipe.exports.formats.base import NARROW_DTYPE, Finished, Format, Request, WriteBatch, read_bare_ids
-from tokpipe.exports.selection import TRAIN, VAL
+from tokpipe.exports.split_names import TRAIN, VAL
 from tokpipe.tokenizer.describing import NO_MARKS, Marks
 
 HEADER_BYTES = 1024

@@ -8,7 +8,7 @@ import numpy as np
 
 from tokpipe.dataset.folder import TOKENIZER
 from tokpipe.exports.formats.base import DataFile, Finished, Format, MakeCompanion, Request
-from tokpipe.exports.selection import TRAIN, VAL
+from tokpipe.exports.split_names import TRAIN, VAL
 from tokpipe.settings.urls import is_url
 
 INDEX_MAGIC = b"MMIDIDX\0\0"

@@ -12,7 +12,7 @@ from tokpipe.dataset.lists import flat_values
 from tokpipe.dataset.parquet.pages import load_kernels as load_page_kernels
 from tokpipe.dataset.parquet.reader import Reader
 from tokpipe.exports.formats.base import Finished, Format, quoted
-from tokpipe.exports.selection import SPLIT_NAMES, TRAIN, VAL
+from tokpipe.exports.split_names import SPLIT_NAMES, TRAIN, VAL
 
 ROW_GROUP_TOKENS = 1 << 21
 LABELS = "labels"

@@ -8,6 +8,7 @@ from tokpipe.log import some
 from tokpipe.settings import Training
 from tokpipe.text.languages import matching
 from tokpipe.training import defaults
+from tokpipe.training.sampling.strata import Mix, stratum_of
 
 # No text counts more than so many times the largest language's, so that a tiny language is not learned by heart.
 MOST_BOOST = 30
@@ -32,18 +33,29 @@ class Weights(NamedTuple):
         return {lang: weight / self.mean for lang, weight in self.by_language.items()}
 
 
-def target_shares(sizes: Mapping[str, int], settings: Training) -> dict[str, float]:
-    """Return the share of the training that each language should get, given the bytes that each has."""
+def target_shares(sizes: Mapping[str, int], settings: Training, mix: Mix) -> dict[str, float]:
+    """Return the share of the training that each label should get, given the bytes that each has.
+
+    Each corpus of a mix gets its weight, and its languages are balanced within that.
+    """
+    strata = {label: stratum_of(label, mix) for label in sizes}
+    factors = _given_factors(list(dict.fromkeys(stratum.lang for stratum in strata.values())), settings)
+    weights = {stratum.corpus: mix.get(stratum.corpus, 1) for stratum in strata.values()}
+    shares: dict[str, float] = {}
+    for corpus, weight in weights.items():
+        own = _tempered({label: size for label, size in sizes.items() if strata[label].corpus == corpus}, settings)
+        amounts = {label: factors[strata[label].lang] * amount for label, amount in own.items()}
+        total = sum(amounts.values())
+        corpus_share = weight / sum(weights.values())
+        shares |= {label: amount / total * corpus_share for label, amount in amounts.items()}
+    return shares
+
+
+def _tempered(sizes: Mapping[str, int], settings: Training) -> dict[str, float]:
+    """Return what each language counts for, where the largest counts 1."""
     power = 1 / defaults.temperature(settings)
     largest = max(sizes.values())
-    factors = _given_factors(list(sizes), settings)
-    amounts = {}
-    for lang, size in sizes.items():
-        tempered = (size / largest) ** power
-        most = MOST_BOOST * size / largest
-        amounts[lang] = factors[lang] * min(tempered, most)
-    total = sum(amounts.values())
-    return {lang: amount / total for lang, amount in amounts.items()}
+    return {lang: min((size / largest) ** power, MOST_BOOST * size / largest) for lang, size in sizes.items()}
 
 
 def _given_factors(langs: list[str], settings: Training) -> dict[str, float]:
@@ -61,7 +73,7 @@ def _given_factors(langs: list[str], settings: Training) -> dict[str, float]:
 
 
 def allot(room: int, shares: Mapping[str, float], sizes: Mapping[str, int]) -> dict[str, int]:
-    """Divide the sample's bytes among the languages. What a small language cannot fill goes to the others."""
+    """Divide some bytes among languages or corpora. What a small one cannot fill goes to the others."""
     allotted = {}
     shares_left = sum(shares.values())
     scarcest_first = sorted(shares, key=lambda lang: (sizes[lang] / shares[lang], lang))

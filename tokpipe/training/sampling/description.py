@@ -1,17 +1,20 @@
 """Saying what a sample was drawn from and what it holds, in training.json and in the log."""
 
-from collections.abc import Mapping
+import itertools
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from tokpipe.corpus.books import Books
-from tokpipe.corpus.listing import Listing
-from tokpipe.corpus.rejected import ScanLog
 from tokpipe.log import counted, log, some
 from tokpipe.settings import Training
 from tokpipe.settings.sizes import format_size
 from tokpipe.training import defaults
+from tokpipe.training.sampling.reads import CorpusReads
 from tokpipe.training.sampling.sample import Sample
+from tokpipe.training.sampling.strata import Mix, stratum_of
 from tokpipe.training.sampling.survey import Survey
+
+Figures = dict[str, dict[str, Any]]  # by label
 
 
 class Coverage(NamedTuple):
@@ -30,26 +33,27 @@ class Coverage(NamedTuple):
         return self.bytes_read < self.corpus_bytes
 
 
-def measure_coverage(scan_log: ScanLog, listing: Listing) -> Coverage:
+def measure_coverage(reads: Sequence[CorpusReads]) -> Coverage:
     """Sum up the spans that the first pass read."""
     bytes_read = 0
     read_from_start = []
-    for span, facts in scan_log.spans:
+    for span, facts in itertools.chain.from_iterable(one.scan_log.spans for one in reads):
         if span.slots:
             bytes_read += min(facts.stored, span.source.size)
         else:
             bytes_read += span.size
         if facts.from_start:
             read_from_start.append(span.source.name)
-    return Coverage(bytes_read, listing.size, sorted(read_from_start))
+    return Coverage(bytes_read, sum(one.listing.size for one in reads), sorted(read_from_start))
 
 
 def describe_sample(
-    survey: Survey, sample: Sample, coverage: Coverage, books: Books, weights: Mapping[str, float]
+    survey: Survey, sample: Sample, coverage: Coverage, books: Books, weights: Mapping[str, float], mix: Mix
 ) -> dict[str, Any]:
     """Return what training.json says of the sample."""
-    languages = _describe_languages(survey, sample, weights)
-    return {
+    by_label = _describe_labels(survey, sample, weights)
+    languages = _joined(by_label, lambda label: stratum_of(label, mix).lang) if mix else by_label
+    described: dict[str, Any] = {
         "documents": sum(language["documents"] for language in languages.values()),
         "bytes": sum(language["bytes"] for language in languages.values()),
         "seen_bytes": sum(language["seen_bytes"] for language in languages.values()),
@@ -62,9 +66,26 @@ def describe_sample(
         "records": books.summary(),
         "languages": languages,
     }
+    if mix:
+        corpora = _joined(by_label, lambda label: stratum_of(label, mix).corpus)
+        for figures in corpora.values():
+            figures["share"] = figures["weight"] * figures["bytes"] / described["bytes"]  # of the weighted counts
+        described["corpora"] = corpora
+    return described
 
 
-def _describe_languages(survey: Survey, sample: Sample, weights: Mapping[str, float]) -> dict[str, dict[str, Any]]:
+def _joined(by_label: Figures, name_of: Callable[[str], str]) -> Figures:
+    """Sum the figures of the strata that share a language or a corpus. The weight is the mean over their bytes."""
+    joined = {}
+    for name, labels in itertools.groupby(sorted(by_label, key=name_of), name_of):
+        strata = [by_label[label] for label in labels]
+        sums = {key: sum(figures[key] for figures in strata) for key in strata[0]}
+        weighted_bytes = sum(figures["weight"] * figures["bytes"] for figures in strata)
+        joined[name] = sums | {"weight": weighted_bytes / sums["bytes"] if sums["bytes"] else 1.0}
+    return joined
+
+
+def _describe_labels(survey: Survey, sample: Sample, weights: Mapping[str, float]) -> Figures:
     seen_by_language = survey.seen.by_language()
     seen_bytes = sum(seen.bytes for seen in seen_by_language.values())
     languages = {}
@@ -103,6 +124,8 @@ def log_sample(described: Mapping[str, Any], coverage: Coverage, settings: Train
         log.warning("The sample is larger than --sample, which is less than one passage.")
     documents = counted(described["documents"], "document")
     log.info("Sample: %s, %s of the %s seen", documents, format_size(described["bytes"]), seen)
+    for name, figures in described.get("corpora", {}).items():
+        log.info("  %s: %s, which counts for %.1f%%", name, format_size(figures["bytes"]), 100 * figures["share"])
     if described["repeated_bytes"] or described["junk_bytes"]:
         log.info(
             "Left out: %s of repeats and %s of junk. --no-filter keeps them.",

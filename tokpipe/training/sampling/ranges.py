@@ -12,6 +12,7 @@ from tokpipe.training import defaults
 from tokpipe.training.sampling import balance
 from tokpipe.training.sampling.blocks import BucketRange
 from tokpipe.training.sampling.buckets import BUCKETS
+from tokpipe.training.sampling.strata import Mix
 from tokpipe.training.sampling.survey import Survey
 
 # Unless --holdout is given, no language has more than this held out, and a tiny one has nothing.
@@ -30,7 +31,7 @@ class Allocation(NamedTuple):
     shares: dict[str, float]  # that the languages should have; a small one may have too little text for its own
 
 
-def allocate(survey: Survey, settings: Training) -> Allocation:
+def allocate(survey: Survey, settings: Training, mix: Mix) -> Allocation:
     """Choose each language's buckets, so that together they fit in --sample."""
     starts = {}
     running_sizes = {}  # by language: the bytes from its start up to and including each bucket
@@ -42,7 +43,7 @@ def allocate(survey: Survey, settings: Training) -> Allocation:
         is_available = np.arange(BUCKETS) >= starts[lang]
         running_sizes[lang] = np.cumsum(bucket_sizes * is_available)
     sizes = {lang: int(running[-1]) for lang, running in running_sizes.items()}
-    shares = balance.target_shares(sizes, settings)
+    shares = balance.target_shares(sizes, settings, mix)
 
     if settings.classic:
         stops = dict.fromkeys(sizes, _buckets_within(_pooled(running_sizes), settings.sample))

@@ -3,13 +3,19 @@
 import itertools
 import math
 import random
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 
+from tokpipe.corpus.books import Books
 from tokpipe.corpus.listing import Listing, Source
 from tokpipe.corpus.plan import Slot, Span, Unit, pack_units, plan_units
+from tokpipe.corpus.rejected import ScanLog
 from tokpipe.settings import Corpus, Training
+from tokpipe.settings.corpus import Corpora
 from tokpipe.settings.sizes import KB, MB
 from tokpipe.training import defaults
+from tokpipe.training.sampling.balance import allot
+from tokpipe.training.sampling.strata import Mix
 
 BLOCK_SIZE = 32 * MB
 SLOTS_PER_BUDGET = 2048
@@ -17,12 +23,41 @@ SMALLEST_SLOT = 128 * KB
 LARGEST_SLOT = 16 * MB
 
 
-def choose_reads(listing: Listing, corpus: Corpus, settings: Training) -> list[Unit]:
-    """Plan the units that the sample is drawn from, within the read budget."""
+@dataclass(frozen=True)
+class CorpusReads:
+    """What the sampler reads of one corpus. Its first pass fills in `books` and `scan_log`."""
+
+    name: str
+    corpus: Corpus
+    listing: Listing
+    units: list[Unit]  # numbered on from those of the corpus before
+    scan_log: ScanLog
+    books: Books = field(default_factory=Books)
+
+
+def plan_reads(
+    corpora: Corpora, listings: Mapping[str, Listing], scan_logs: Mapping[str, ScanLog], mix: Mix, settings: Training
+) -> list[CorpusReads]:
+    """Plan the units that the sample is drawn from. The corpora share the read budget by their weights, or sizes."""
+    sizes = {name: listing.size for name, listing in listings.items()}
+    budgets = sizes
     budget = defaults.read_budget(settings)
+    if sum(sizes.values()) > budget:
+        budgets = allot(budget, mix or {name: size or 1 for name, size in sizes.items()}, sizes)
+    planned = []
+    next_unit = 0
+    for name, corpus in corpora.items():
+        units = _choose_units(listings[name], corpus, max(1, budgets[name]), settings.seed)
+        units = [Unit(next_unit + unit.number, unit.spans) for unit in units]
+        planned.append(CorpusReads(name, corpus, listings[name], units, scan_logs[name]))
+        next_unit += len(units)
+    return planned
+
+
+def _choose_units(listing: Listing, corpus: Corpus, budget: int, seed: int) -> list[Unit]:
     if listing.size <= budget:
         return plan_units(listing.sources, corpus, BLOCK_SIZE)
-    return pack_units(_drawn_spans(listing, budget, settings.seed), BLOCK_SIZE)
+    return pack_units(_drawn_spans(listing, budget, seed), BLOCK_SIZE)
 
 
 def _drawn_spans(listing: Listing, budget: int, seed: int) -> Iterator[Span]:

@@ -2,20 +2,19 @@
 
 import functools
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any, TypeVar
 
 import pyarrow as pa
 
 from tokpipe.corpus import totals
-from tokpipe.corpus.batches import Batch
 from tokpipe.corpus.books import Books
-from tokpipe.corpus.listing import Listing
-from tokpipe.corpus.rejected import ScanLog
 from tokpipe.corpus.scan import Block, Scan
 from tokpipe.errors import UsageError
 from tokpipe.kernels.count.words import WordCounter
 from tokpipe.kernels.machine_code.loading import preloading
-from tokpipe.settings import Corpus, Resources, Training
+from tokpipe.log import about
+from tokpipe.settings import Resources, Training
 from tokpipe.settings.sizes import format_size
 from tokpipe.storage.locations import Location
 from tokpipe.tokenizer import Tokenizer
@@ -24,8 +23,9 @@ from tokpipe.training import defaults
 from tokpipe.training.sampling import balance, description
 from tokpipe.training.sampling.blocks import Draw, count_block, survey_and_count_block, survey_block
 from tokpipe.training.sampling.ranges import allocate
-from tokpipe.training.sampling.reads import BLOCK_SIZE, choose_reads
+from tokpipe.training.sampling.reads import BLOCK_SIZE, CorpusReads
 from tokpipe.training.sampling.sample import Sample
+from tokpipe.training.sampling.strata import Mix, PerBlock, stratum_of, with_strata
 from tokpipe.training.sampling.survey import Survey
 from tokpipe.training.words import count_pre_tokens
 
@@ -36,36 +36,32 @@ MOST_TRACKED = 1 << 22
 
 
 class Sampler:
-    """Draws one sample of a corpus, and counts its words as often as it is asked to.
+    """Draws one sample of some corpora, and counts its words as often as it is asked to.
 
-    `shares` and `held_out` are known after the first count. The first pass notes bad records in `scan_log`,
-    which is complete when `after_first_pass` is called.
+    `shares` and `held_out` are known after the first count. The first pass notes bad records in the scan logs of
+    `reads`, which are complete when `after_first_pass` is called.
     """
 
     def __init__(
         self,
-        listing: Listing,
-        corpus: Corpus,
+        reads: list[CorpusReads],
+        mix: Mix,
         settings: Training,
         resources: Resources,
         *,
         scratch: Location | None,
-        scan_log: ScanLog,
         after_first_pass: Callable[[], None],
     ) -> None:
         self.resources = resources
         self.shares: dict[str, float] = {}  # of the training, that each language should get
         self.held_out: pa.Table | None = None  # lang and text
-        self._listing = listing
-        self._corpus = corpus
+        self._reads = reads
+        self._mix = mix
         self._settings = settings
         self._scratch = scratch
-        self._scan_log = scan_log
         self._after_first_pass = after_first_pass
-        self._units = choose_reads(listing, corpus, settings)
-        self._estimated_size = sum(unit.estimated_size for unit in self._units)
+        self._estimated_size = sum(unit.estimated_size for one in reads for unit in one.units)
         self._smallest_tracked = self._estimated_size // MOST_TRACKED
-        self._books = Books()
         self._survey = Survey()
         self._selection: Draw | None = None
 
@@ -82,7 +78,7 @@ class Sampler:
             self._after_first_pass()
         if sample is None:
             sample = self._count_selected(self._selection, tokenizer)
-        self.held_out = sample.held_out()
+        self.held_out = self._by_language(sample.held_out())
         return sample
 
     def weights(self, sample: Sample) -> balance.Weights:
@@ -91,10 +87,17 @@ class Sampler:
 
     def describe(self, sample: Sample, weights: balance.Weights, distinct_words: int) -> dict[str, Any]:
         """Log what was drawn, and return the `sample` of training.json. `weights` are those that were applied."""
-        coverage = description.measure_coverage(self._scan_log, self._listing)
-        described = description.describe_sample(self._survey, sample, coverage, self._books, weights.relative())
+        coverage = description.measure_coverage(self._reads)
+        books = Books.sum_of(one.books for one in self._reads)
+        described = description.describe_sample(self._survey, sample, coverage, books, weights.relative(), self._mix)
         description.log_sample(described, coverage, self._settings)
         return described | {"distinct_words": distinct_words}
+
+    def _by_language(self, held_out: pa.Table | None) -> pa.Table | None:
+        if held_out is None:
+            return None
+        langs = [stratum_of(label, self._mix).lang for label in held_out["lang"].to_pylist()]
+        return held_out.set_column(0, "lang", pa.array(langs, pa.large_string()))
 
     def _is_likely_to_take_all(self) -> bool:
         """Tell whether the sample will probably be all of the text as it is, so that one pass may do."""
@@ -124,30 +127,43 @@ class Sampler:
         return sample if fits else None
 
     def _first_pass(
-        self, title: str, per_block: Callable[[Block, Iterator[Batch]], Result], tokenizer: Tokenizer
+        self, title: str, per_block: PerBlock[Result], tokenizer: Tokenizer
     ) -> Iterator[tuple[Block, Result]]:
         """Run `per_block` on every block. Only this pass keeps the books, as any later one reads the same records."""
-        scan = Scan(per_block, self._corpus, BLOCK_SIZE, self._scratch, special_tokens=special_tokens_of(tokenizer))
-        return scan.values(title, self._units, self.resources, self._books, self._scan_log)
+        for one in self._reads:
+            scan = replace(self._scan(one, per_block), special_tokens=special_tokens_of(tokenizer))
+            yield from scan.values(title, one.units, self.resources, one.books, one.scan_log)
+
+    def _scan(self, reads: CorpusReads, per_block: PerBlock[Result]) -> Scan[Result]:
+        if self._mix:
+            per_block = functools.partial(with_strata, per_block, reads.name)
+        return Scan(per_block, reads.corpus, BLOCK_SIZE, self._scratch)
 
     def _select(self) -> Draw:
         """Check the books of the first pass, and settle from its survey which passages make the sample."""
-        reads_slots = any(span.slots for unit in self._units for span in unit.spans)
-        if reads_slots and not self._books.read:
-            budget = format_size(defaults.read_budget(self._settings))
-            raise UsageError(f"No record starts in the {budget} that the sampler may read. Raise --read-budget.")
-        self._books.close(self._corpus, self._listing.sources)
+        for one in self._reads:
+            with about(one.name):
+                self._close_books(one)
         repeats = self._survey.remove_repeats()
-        allocation = allocate(self._survey, self._settings)
+        allocation = allocate(self._survey, self._settings, self._mix)
         self.shares = allocation.shares
         return Draw(allocation.ranges, repeats)
 
+    def _close_books(self, reads: CorpusReads) -> None:
+        reads_slots = any(span.slots for unit in reads.units for span in unit.spans)
+        if reads_slots and not reads.books.read:
+            if not self._mix and any(one.books.read for one in self._reads):  # it is too small a part to matter
+                return
+            budget = format_size(defaults.read_budget(self._settings))
+            raise UsageError(f"No record starts in the {budget} that the sampler may read. Raise --read-budget.")
+        reads.books.close(reads.corpus, reads.listing.sources)
+
     def _count_selected(self, draw: Draw, tokenizer: Tokenizer) -> Sample:
         per_block = functools.partial(count_block, settings=self._settings, draw=draw, tokenizer=tokenizer)
-        scan = Scan(per_block, self._corpus, BLOCK_SIZE, self._scratch)
         sample = Sample()
-        for block, counted in scan.values("Counting words", self._units, self.resources):
-            sample.add(block, counted)
+        for one in self._reads:
+            for block, counted in self._scan(one, per_block).values("Counting words", one.units, self.resources):
+                sample.add(block, counted)
         return sample
 
 

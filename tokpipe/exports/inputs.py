@@ -1,0 +1,111 @@
+"""The datasets that an export is made from, as one sequence of documents with one set of columns."""
+
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from tokpipe.corpus.books import Books
+from tokpipe.dataset.layout import COLUMNS
+from tokpipe.dataset.named import NamedDataset, joint_digest
+from tokpipe.dataset.stored_tokenizer import marks_of
+from tokpipe.errors import UsageError
+from tokpipe.exports.input_shards import InputShard
+from tokpipe.settings.keeping import DATASET_COLUMN
+from tokpipe.tokenizer.describing import Marks
+from tokpipe.tokenizer.vocabulary import Vocabulary
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """Datasets in the order in which they were given."""
+
+    datasets: Sequence[NamedDataset]
+
+    @property
+    def first(self) -> NamedDataset:
+        """The one that speaks for all in what they must share, such as the tokenizer."""
+        return self.datasets[0]
+
+    @property
+    def names(self) -> list[str]:
+        return [dataset.name for dataset in self.datasets]
+
+    @property
+    def added(self) -> Marks:
+        """The ids that encoding gave each document."""
+        return _added(self.first)
+
+    def __str__(self) -> str:
+        return str(self.first.folder) if len(self.datasets) == 1 else "the datasets"
+
+    def refuse_differences(self, vocabulary: Vocabulary) -> None:
+        """Refuse datasets whose ids cannot stand in one file. `vocabulary` is that of the first."""
+        first = self.first
+        for other in self.datasets[1:]:
+            if other.manifest.tokenizer["fingerprint"] != first.manifest.tokenizer["fingerprint"]:
+                raise _differing("tokenizer", first, _tokenizer_of(first), other, _tokenizer_of(other))
+            for find_marks in (_added, lambda dataset: marks_of(dataset.manifest)):
+                for title, one, another in zip(("BOS", "EOS"), find_marks(first), find_marks(other), strict=True):
+                    if one != another:
+                        raise _differing(title, first, vocabulary.shown(one), other, vocabulary.shown(another))
+
+    def content_digest(self) -> str:
+        return joint_digest({dataset.name: dataset.manifest for dataset in self.datasets})
+
+    def languages(self) -> list[str]:
+        return sorted({lang for dataset in self.datasets for lang in dataset.manifest.languages()})
+
+    @functools.cached_property
+    def kept_schema(self) -> pa.Schema:
+        """The kept columns of any dataset, each in a type that holds the values of all."""
+        types: dict[str, set[pa.DataType]] = {}
+        for dataset in self.datasets:
+            books = dataset.manifest.books() if dataset.manifest.kept_types else Books()
+            for field in dataset.manifest.layout.kept_schema:
+                found = types.setdefault(field.name, set())
+                if books.has_values_in(field.name):  # without any, its type was a guess
+                    found.add(field.type)
+        return pa.schema({name: _common_type(found) for name, found in types.items()})
+
+    @functools.cached_property
+    def schema(self) -> pa.Schema:
+        """All the columns that have one value for each document."""
+        return document_schema(self.kept_schema)
+
+    def shards(self) -> list[InputShard]:
+        shards = []
+        documents = 0
+        for name, folder, manifest in self.datasets:
+            for placed in manifest.placed_shards():
+                shards.append(InputShard(name, folder, manifest.layout, self.schema, placed, first_document=documents))
+                documents += placed.shard.documents
+        return shards
+
+
+def document_schema(kept_schema: pa.Schema) -> pa.Schema:
+    """Return the document columns that every dataset has, the one that names it, and some kept ones."""
+    own = [pa.field(column.name, column.type) for column in COLUMNS if column.since == 1 and not column.per_token]
+    return pa.schema([*own, pa.field(DATASET_COLUMN, pa.string()), *kept_schema])
+
+
+def _added(dataset: NamedDataset) -> Marks:
+    return Marks(dataset.manifest.recipe["bos_id"], dataset.manifest.recipe["eos_id"])
+
+
+def _tokenizer_of(dataset: NamedDataset) -> str:
+    return "{name} (fingerprint {fingerprint:.12})".format(**dataset.manifest.tokenizer)
+
+
+def _differing(what: str, first: NamedDataset, in_first: str, other: NamedDataset, in_other: str) -> UsageError:
+    return UsageError(
+        f"The datasets differ in their {what}: {first.folder} has {in_first}, and {other.folder} has {in_other}. "
+        "Encode one of them again as the other was, or export them apart."
+    )
+
+
+def _common_type(types: set[pa.DataType]) -> pa.DataType:
+    if len(types) == 1:
+        return next(iter(types))
+    return pa.float64() if types == {pa.int64(), pa.float64()} else pa.string()

@@ -1,0 +1,69 @@
+"""What a run says of the documents that it chose: what became of the others, and what its user may not have meant."""
+
+from tokpipe.errors import UsageError
+from tokpipe.exports.books import DROPPED, NOT_DRAWN, READ, REPEATED, StoredBooks, as_stored
+from tokpipe.exports.census import Census
+from tokpipe.exports.formats.base import Format
+from tokpipe.exports.metadata import ExportMetadata
+from tokpipe.exports.split_names import TRAIN, VAL, validation_split_of
+from tokpipe.log import log, some
+from tokpipe.settings.exporting import LANG_COLUMN, Exporting
+
+_WHOLE_DOCUMENTS = "Documents are taken whole: if they are few and long, encode with --text-unit or --separator."
+# The terms of the balance between what is read and what is written.
+_TERMS = {
+    "where": "- {:,} by --where",
+    "unselected": "- {:,} not selected",
+    "dedup": "- {:,} by --dedup",
+    "after": "- {:,} by --after",
+    NOT_DRAWN: "- {:,} not drawn",
+    REPEATED: "+ {:,} repeats",
+    DROPPED: "- {:,} dropped",
+}
+
+
+def _balance(books: StoredBooks) -> str:
+    documents = {entry: amounts["documents"] for entry, amounts in books.items()}
+    terms = [term.format(documents[entry]) for entry, term in _TERMS.items() if documents[entry]]
+    written = f"{documents[TRAIN]:,} to train on + {documents[VAL]:,} held out"
+    return " ".join([f"Documents: {documents[READ]:,} read", *terms, "=", written])
+
+
+def log_books(metadata: ExportMetadata) -> None:
+    if "books" in metadata:
+        log.info("%s", _balance(metadata["books"]))
+
+
+def nothing_to_train_on(census: Census) -> UsageError:
+    books = as_stored(census.books.values())
+    if books["after"]["documents"] or books["where"]["documents"]:
+        return UsageError(f"Nothing is left to train on. {_balance(books)}. Loosen the setting that removes them.")
+    return UsageError(
+        f"Nothing is left to train on. Check --only-lang, --tokens, --validation and --length. {_WHOLE_DOCUMENTS}"
+    )
+
+
+def warn_of_validation(metadata: ExportMetadata, settings: Exporting, export_format: Format) -> None:
+    """Warn of a validation split that is wanted, and has no file."""
+    splits = metadata["splits"]
+    remedy = f"give --validation a larger share. {_WHOLE_DOCUMENTS}"
+    if settings.after:
+        remedy = "give --validation a larger share than the earlier stages had, or use theirs: --after leaves it out."
+    if not splits[VAL]["files"]:
+        if settings.validation > 0 or export_format.trainer_needs_validation:
+            log.warning("There is no validation file. For one, %s", remedy)
+    elif settings.validation_per_dataset:
+        trained_on = [name for name, counts in metadata["datasets"].items() if counts["tokens"]]
+        if lacking := [name for name in trained_on if not splits[validation_split_of(name)]["files"]]:
+            log.warning("There is no validation file of %s. For one, %s", some(lacking), remedy)
+
+
+def warn_of_order(metadata: ExportMetadata, settings: Exporting) -> None:
+    """Warn of a mix that a trainer may read one part after another."""
+    if not settings.mix or settings.shuffle is not None:
+        return
+    if len(metadata.get("datasets", {})) > 1:
+        log.warning("The datasets stand one after another. --shuffle SEED would interleave them.")
+    else:
+        groups = "languages" if settings.by == LANG_COLUMN else "groups"
+        log.warning("The %s stand in the dataset's order. --shuffle SEED would interleave them.", groups)

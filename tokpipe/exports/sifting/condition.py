@@ -1,0 +1,96 @@
+"""The SQL of --where, as polars evaluates it on the columns of one shard."""
+
+import contextlib
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from tokpipe.errors import UsageError
+
+# A text, a comment, a name in quotes, or a word with any dots in it.
+_LEXEME = re.compile(
+    r"""'[^']*'|--.*|/\*(?s:.*?)\*/|"(?P<quoted>([^"]|"")*)"|`(?P<ticked>[^`]*)`|(?P<word>[\w.]+)(?P<call>\s*\()?"""
+)
+# Each shard is filtered by itself, so these would see only some of the documents. A query could also read files.
+_KEYWORDS_OVER_ROWS = ("select", "over")
+_FUNCTIONS_OVER_ROWS = re.compile(
+    r"(approx_|covar|quantile|percentile|std|var(_|iance))\w*|\w+_?agg|group_concat"
+    r"|avg|corr|count|first|last|max|mean|median|min|mode|sum|total|var"
+)
+
+
+class _TypesError(UsageError):
+    """A condition is valid SQL of columns that exist, and yet fails on them."""
+
+
+@dataclass(frozen=True)
+class Condition:
+    """A condition on one document."""
+
+    typed: str  # by the user
+    sql: str
+    columns: list[str]  # that it may read
+
+    @classmethod
+    def parse(cls, typed: str, names: Sequence[str]) -> "Condition":
+        """Find the columns that a condition reads, among those with these names."""
+        columns = list(dict.fromkeys(_columns_in(typed, names)))
+
+        def quote_nested(lexeme: re.Match[str]) -> str:
+            """SQL would take meta.url for the column url of a table."""
+            word = lexeme["word"] or ""
+            return f'"{word}"{lexeme["call"] or ""}' if "." in word and word in names else lexeme[0]
+
+        return cls(typed, _LEXEME.sub(quote_nested, typed), columns)
+
+    def check(self, schema: pa.Schema) -> None:
+        """Raise UsageError if the condition cannot be applied to these columns."""
+        self.passes(pa.table({field.name: pa.nulls(1, field.type) for field in schema}))
+
+    def check_untyped(self, schema: pa.Schema) -> None:
+        """Raise UsageError for a fault that does not depend on the types of the columns, which may not be known yet."""
+        with contextlib.suppress(_TypesError):
+            self.check(schema)
+
+    def passes(self, table: pa.Table) -> NDArray[np.bool_]:
+        """Return which rows the condition is true for. As in SQL, one for which it is null does not pass."""
+        import polars as pl
+
+        try:
+            # Unlike `sql_expr`, a query knows the columns' types, which IN and % need.
+            result = pl.DataFrame(table).sql(f"SELECT ({self.sql}\n) AS passes FROM self")
+        except pl.exceptions.ColumnNotFoundError as error:
+            raise UsageError(
+                f"--where {self.typed!r}: {_first_line(error).partition(';')[0]}. The columns are "
+                f"{', '.join(table.column_names)}; encode --keep adds more. A text stands in single quotes."
+            ) from None
+        except pl.exceptions.PolarsError as error:
+            types = ", ".join(f"{name} is {table.schema.field(name).type}" for name in self.columns)
+            advice = f"Here {types}." if types else "Give a condition such as score >= 3 AND lang != 'und'."
+            kind = UsageError if "parser error" in str(error) else _TypesError
+            raise kind(f"--where {self.typed!r} fails: {_first_line(error)}. {advice}") from None
+        if result.dtypes != [pl.Boolean]:
+            raise _TypesError(f"--where {self.typed!r} is not true or false. Give a condition such as score >= 3.")
+        return np.broadcast_to(result.to_series().fill_null(False).to_numpy(), len(table))
+
+
+def _columns_in(typed: str, names: Sequence[str]) -> Iterator[str]:
+    """Yield the columns that a condition names. Refuse one that looks beyond its document."""
+    for lexeme in _LEXEME.finditer(typed):
+        word = (lexeme["word"] or "").lower()
+        if word in _KEYWORDS_OVER_ROWS or (lexeme["call"] and _FUNCTIONS_OVER_ROWS.fullmatch(word)):
+            raise UsageError(
+                f"--where judges each document by itself, so it cannot use {word.upper()}. "
+                "Work the figure out with Dataset.scan(), and give it as a number."
+            )
+        name = lexeme["word"] or lexeme["ticked"] or (lexeme["quoted"] or "").replace('""', '"')
+        if name in names:
+            yield name
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0].rstrip(".")

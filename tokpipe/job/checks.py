@@ -1,0 +1,99 @@
+"""Refusing a job whose sections do not go together."""
+
+import os
+
+from tokpipe import verbs
+from tokpipe.errors import UsageError
+from tokpipe.job.sections import Job, Section
+from tokpipe.settings import Encoding
+from tokpipe.settings.corpus import STDIN, UNNAMED
+from tokpipe.settings.fields import unknown_name
+from tokpipe.settings.keeping import DATASET_COLUMN
+
+
+def check_job(job: Job) -> None:
+    _check_steps(job)
+    _check_inputs(job)
+    if sum(STDIN in section["paths"] for section in job.corpora.values()) > 1:
+        raise UsageError("Only one corpus can be read from stdin. Save the others to files.")
+    if job.train:
+        _check_training_mix(job, job.train)
+    if job.report and job.report["reference"] and UNNAMED not in job.corpora:
+        raise UsageError("reference in [report] needs parallel text, as one [corpus] without a name.")
+    kept_columns = _kept_columns(job)
+    for number, export in enumerate(job.exports):
+        _check_after(export, job.exports[number:])
+        if not export["dataset"]:
+            _check_against_corpora(export, job, kept_columns)
+
+
+def _check_steps(job: Job) -> None:
+    """Refuse a job with nothing to do, or with two steps that write to one folder."""
+    on_the_corpus = [section for section in (job.train, job.count, job.encode, job.report) if section]
+    steps = [*on_the_corpus, *job.exports]
+    if not steps or (on_the_corpus and not job.corpora):
+        raise UsageError(
+            "A job needs a [corpus] section and one of [train], [count], [encode] and [report]; or an [export]."
+        )
+    folders = [step["output"] for step in steps if step is not job.count]
+    folders += [folder for name, folder in job.dataset_folders().items() if name != UNNAMED]
+    if len(set(map(os.path.abspath, folders))) < len(folders):
+        raise UsageError("Each section needs its own output folder.")
+
+
+def _check_inputs(job: Job) -> None:
+    """Refuse a step whose tokenizer or dataset is neither named nor made by an earlier step."""
+    if job.encode and not job.encode["tokenizer"] and not job.train:
+        raise UsageError("[encode] needs the key tokenizer, since the job has no [train].")
+    for name, section in (("count", job.count), ("report", job.report)):
+        if section and not section["tokenizers"] and not job.train:
+            raise UsageError(f"[{name}] needs the key tokenizers, since the job has no [train].")
+    if not job.encode and not all(export["dataset"] for export in job.exports):
+        raise UsageError("[export] needs the key dataset, since the job has no [encode].")
+
+
+def _check_training_mix(job: Job, train: Section) -> None:
+    if not train["mix"]:
+        return
+    if UNNAMED in job.corpora:
+        raise UsageError(
+            "mix in [train] weighs [[corpus]] tables by their names. To weigh languages, give lang_weight."
+        )
+    _check_names(train, "train", job)
+    for key in ("classic", "parity"):
+        if train[key]:
+            raise UsageError(f"mix and {key} in [train] both say what text counts for. Give one of them.")
+
+
+def _check_names(section: Section, title: str, job: Job) -> None:
+    for name, _ in section["mix"]:
+        if name not in job.corpora:
+            raise UsageError(f"in [{title}]: {unknown_name(name, job.corpora, 'corpus')}")
+
+
+def _kept_columns(job: Job) -> list[str]:
+    """Return the names of the columns that any dataset of the job will keep."""
+    names = []
+    for corpus in job.corpora:
+        try:
+            names += [kept.name for kept in Encoding(keep=job.keep_of(corpus)).kept_fields]
+        except UsageError as error:
+            raise UsageError(f"in the corpus {corpus}: {error}" if corpus else f"in [corpus]: {error}") from None
+    return list(dict.fromkeys(names))
+
+
+def _check_after(export: Section, not_yet_made: list[Section]) -> None:
+    outputs = {os.path.abspath(other["output"]) for other in not_yet_made}
+    for folder in export["after"]:
+        if os.path.abspath(folder) in outputs:
+            raise UsageError(f"after in [export] names {folder}, which is not made before it. Put that export first.")
+
+
+def _check_against_corpora(export: Section, job: Job, kept_columns: list[str]) -> None:
+    """Refuse an export of the job's own datasets that names a dataset or a column which they will lack."""
+    if export["by"] == DATASET_COLUMN and UNNAMED not in job.corpora:
+        _check_names(export, "export", job)
+    try:
+        verbs.check_export_columns(export, kept_columns)
+    except UsageError as error:
+        raise UsageError(f"in [export]: {error}") from None

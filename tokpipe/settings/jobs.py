@@ -1,0 +1,36 @@
+"""The keys that only a job file has, as they tie its sections together."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from tokpipe.settings.datasets import keep_setting
+from tokpipe.settings.fields import WEIGHTS, Kind, Settings, path, setting
+
+
+def _parse_name(value: Any) -> str:
+    if not isinstance(value, str) or not re.fullmatch(r"\w[\w.-]{0,59}", value):
+        raise ValueError("a folder's name of up to 60 letters, digits, dots, dashes and underscores")
+    return value
+
+
+@dataclass(frozen=True)
+class CorpusTable(Settings):
+    """What a job says of a corpus, beside how to read it."""
+
+    name: str | None = setting(Kind("NAME", _parse_name), "Of the corpus, and of its dataset's folder.", None)
+    keep: tuple[str, ...] = keep_setting()
+
+
+@dataclass(frozen=True)
+class TrainingMix(Settings):
+    """How much each of a job's corpora counts for in its tokenizer."""
+
+    mix: tuple[tuple[str, float], ...] = setting(WEIGHTS, "Train on these corpora, in these ratios.", ())
+
+
+@dataclass(frozen=True)
+class ExportSource(Settings):
+    """The datasets that a job's export is made from."""
+
+    dataset: tuple[str, ...] = setting(path("DATASET", many=True), "Default: those that the job encodes.", ())
