@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pyarrow.parquet as pq
 import pytest
-from support import cli, contents, json_paths, make_records, manifest, read_records, stored, write
+from support import cli, contents, json_paths, make_records, manifest, read_records, refused, stored, write
 
 import tokpipe
 from tokpipe.dataset.manifest import VERSION
@@ -21,7 +21,8 @@ def old(request, tmp_path):
 
 
 def documents(folder):
-    return [record for record in read_records(folder / "corpus/documents.jsonl") if record["text"]]
+    records = read_records(folder / "corpus/documents.jsonl")
+    return [{key: record[key] for key in ("id", "text", "lang")} for record in records if record["text"]]
 
 
 def test_it_opens(old):
@@ -46,8 +47,9 @@ def test_its_job_goes_on(old):
     assert kept.items() < (contents(old / "dataset/shards") | contents(old / "tokenizer")).items()
 
 
-def test_a_new_run_writes_the_current_format(tmp_path):
-    old = GOLDEN / str(VERSION)
+@pytest.mark.parametrize("version", range(1, VERSION + 1))
+def test_a_new_run_of_its_job_writes_the_same_format(version, tmp_path):
+    old = GOLDEN / str(version)
     shutil.copytree(old / "corpus", tmp_path / "corpus")
     tokpipe.run(shutil.copy(old / "job.toml", tmp_path))
     for name in ("tokenizer/tokenizer.json", "dataset/rejected.jsonl", "megatron/train.bin", "megatron/train.idx"):
@@ -62,6 +64,7 @@ def test_a_new_run_writes_the_current_format(tmp_path):
             json.loads((old / name).read_bytes())
         )
     before, now = (manifest(folder / "dataset") for folder in (old, tmp_path))
+    assert now["format_version"] == version
     for first, second in zip(before["shards"], now["shards"], strict=True):
         assert first["token_digest"] == second["token_digest"]
         assert pq.read_table(old / "dataset" / first["file"]) == pq.read_table(tmp_path / "dataset" / second["file"])
@@ -85,6 +88,27 @@ def test_an_export_of_the_first_release_is_read_checked_and_kept(tmp_path):
     assert "past the vocabulary" in cli("verify", old / "megatron", code=4).stderr
     tokpipe.export(old / "dataset", old / "megatron", format="megatron", overwrite=True)
     assert (old / "megatron/train.bin").read_bytes() == ids
+
+
+def test_kept_columns_of_version_2_are_traced_in_its_export():
+    (traced,) = tokpipe.Dataset(GOLDEN / "2/megatron").trace(id=documents(GOLDEN / "2")[1]["id"])
+    assert traced["kept"] == {"meta.score": 1.5, "year": 2001, "ok": False, "url": None, "tags": '["a", 1]'}
+    assert traced["dataset"] == "dataset"
+    cli("verify", GOLDEN / "2/megatron")
+
+
+def test_a_dataset_and_an_export_of_the_first_release_mix_with_new_ones(tmp_path):
+    old = GOLDEN / "1"
+    records = [record | {"score": 3} for record in documents(old)[:5] + make_records(4)]
+    new = tokpipe.encode(write(tmp_path / "a.jsonl", records), old / "tokenizer", tmp_path / "new", keep="score")
+    both = tokpipe.export([old / "dataset", new], tmp_path / "both", format="megatron", dedup=True)
+    assert both["train"]["documents"] == len(documents(old)) + 4
+    later = tokpipe.export(new, tmp_path / "later", format="megatron", after=old / "megatron")
+    assert (later["books"]["after"]["documents"], later["train"]["documents"]) == (5, 4)
+
+    bare = tokpipe.encode(tmp_path / "a.jsonl", old / "tokenizer", tmp_path / "bare", eos="none")
+    with refused(2, "another BOS or EOS", "--overwrite"):
+        tokpipe.export(bare, tmp_path / "refused", format="megatron", after=old / "megatron")
 
 
 def test_a_best_fit_export_opens():

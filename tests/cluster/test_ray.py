@@ -5,7 +5,7 @@ import os
 import subprocess
 
 from servers import RAY_ENVIRONMENT, comparable, free_ports, freeze_if_working_in, kill_tree, until
-from support import COMMAND, SAMPLE, cli, contents, make_records, write, write_job
+from support import COMMAND, ROOT, SAMPLE, cli, contents, make_records, write, write_job
 
 import tokpipe
 
@@ -28,6 +28,19 @@ def test_the_whole_job_gives_the_same_bytes(cluster, tmp_path):
     assert found.keys() <= expected.keys()
     assert all(found[name] == expected[name] for name in found if "index/" not in name)
     cli("verify", tmp_path / "ray/data", "--reencode", 2, *cluster.flags)
+
+
+def test_a_mix_in_two_stages_on_a_cluster_and_a_bucket(cluster, s3, tmp_path):
+    text = (ROOT / "jobs/mix.toml").read_text().replace('paths = ["', f'paths = ["{ROOT}/jobs/')
+    local = tokpipe.run(write(tmp_path / "local.toml", text.replace("../out/mix", "local")))
+    job = write(tmp_path / "job.toml", text.replace("../out/mix", "s3://bucket/teams/ours/mix"))
+    remote = json.loads(cli("run", job, "--json", *cluster.flags).stdout)
+    assert [stage["books"] for stage in remote["export"]] == [stage["books"] for stage in local["export"]]
+    stored = s3.contents("bucket/teams/ours/mix")
+    for name in ("main/train.bin", "main/val-web.bin", "annealing/train.bin", "report/report.csv"):
+        assert stored[name] == (tmp_path / "local" / name).read_bytes()
+    assert not [name for name in stored if "scratch/" in name]
+    assert [stage["written"] for stage in tokpipe.run(job)["export"]] == [False, False]
 
 
 def test_a_wrong_token_is_no_reason_to_try_again(cluster, small_folder, tmp_path):

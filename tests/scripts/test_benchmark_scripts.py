@@ -2,6 +2,7 @@
 
 import importlib
 
+import benchmark_mix
 import benchmark_plan
 import pyarrow as pa
 import pytest
@@ -50,6 +51,11 @@ def test_the_floor_writes_every_id(corpus, small, tmp_path):
 def test_the_profile_of_a_worker_has_every_stage(corpus, small_folder, tmp_path):
     stages = run_contender("encode_stages", corpus, small_folder, tmp_path / "data").result
     assert all(seconds > 0 for seconds in stages.values())
+
+
+def test_both_stages_of_the_mix_are_measured(corpus, small_folder, tmp_path, capsys):
+    benchmark_mix.print_runs(benchmark_mix.pieces_of(corpus), 2000, small_folder, ["--json"], tmp_path / "work")
+    assert capsys.readouterr().out.count("| 2,000 |") == 2
 
 
 @pytest.mark.parametrize(("name", "argument"), [("planning", ".jsonl"), ("driving", "local")])

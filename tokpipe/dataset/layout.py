@@ -2,7 +2,8 @@
 
 A new dataset gets the lowest version that has its columns, and keeps that, so whatever reads it or adds to it goes by
 `manifest.layout`. To add a column, describe it in COLUMNS under the next version, and say in column_values.py how its
-values are made. The columns of --keep follow those.
+values are made.
+The columns of --keep follow those, and settings/keeping.py lists the names that they may not have.
 """
 
 import functools

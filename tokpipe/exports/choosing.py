@@ -37,7 +37,7 @@ class Chooser:
         settings = self.settings
         shards = self.inputs.shards()
         if settings.where:
-            shards = filtered(shards, settings.where, self.output, self.resources)
+            shards = filtered(shards, settings.where, self._wanted_datasets(), self.output, self.resources)
         selection, weights = self._select(shards)
 
         # Where a filter has looked at every shard, its books need them all.
@@ -52,6 +52,10 @@ class Chooser:
             mixed = replace(selection, quotas=find_quotas(shard_pass, weights, settings.tokens))
             shard_pass = replace(shard_pass, selection=mixed)
         return Census(shard_pass, self.inputs.names, passed_over)
+
+    def _wanted_datasets(self) -> list[str]:
+        named = [name for name, _ in self.settings.mix] if self.settings.by == DATASET_COLUMN else []
+        return named or self.inputs.names
 
     def _select(self, shards: list[InputShard]) -> tuple[Selection, dict[str, float]]:
         """Return the selection that takes each wanted document once, and the weight of each group in --mix."""

@@ -15,6 +15,7 @@ from tokpipe.errors import UsageError
 _LEXEME = re.compile(
     r"""'[^']*'|--.*|/\*(?s:.*?)\*/|"(?P<quoted>([^"]|"")*)"|`(?P<ticked>[^`]*)`|(?P<word>[\w.]+)(?P<call>\s*\()?"""
 )
+_COMPARISON = re.compile(r"""(?P<left>"[^"]*"|`[^`]*`|[\w.]+)\s*[<>]=?\s*(?P<right>"[^"]*"|`[^`]*`|[-+]?[\w.]+)""")
 # Each shard is filtered by itself, so these would see only some of the documents. A query could also read files.
 _KEYWORDS_OVER_ROWS = ("select", "over")
 _FUNCTIONS_OVER_ROWS = re.compile(
@@ -49,6 +50,12 @@ class Condition:
 
     def check(self, schema: pa.Schema) -> None:
         """Raise UsageError if the condition cannot be applied to these columns."""
+        for name in _compared_with_numbers(self.typed):
+            if name in schema.names and schema.field(name).type == pa.string():
+                raise _TypesError(
+                    f"--where compares {name} with a number, but it holds text in some dataset. "
+                    f"Encode that with --keep {name}:float, or write TRY_CAST({name} AS DOUBLE)."
+                )
         self.passes(pa.table({field.name: pa.nulls(1, field.type) for field in schema}))
 
     def check_untyped(self, schema: pa.Schema) -> None:
@@ -63,19 +70,31 @@ class Condition:
         try:
             # Unlike `sql_expr`, a query knows the columns' types, which IN and % need.
             result = pl.DataFrame(table).sql(f"SELECT ({self.sql}\n) AS passes FROM self")
-        except pl.exceptions.ColumnNotFoundError as error:
+        except (pl.exceptions.ColumnNotFoundError, pl.exceptions.SQLInterfaceError) as error:
             raise UsageError(
-                f"--where {self.typed!r}: {_first_line(error).partition(';')[0]}. The columns are "
-                f"{', '.join(table.column_names)}; encode --keep adds more. A text stands in single quotes."
+                f"{self._failure(error)} The columns are {', '.join(table.column_names)}; encode --keep adds more. "
+                "A text stands in single quotes."
             ) from None
         except pl.exceptions.PolarsError as error:
-            types = ", ".join(f"{name} is {table.schema.field(name).type}" for name in self.columns)
-            advice = f"Here {types}." if types else "Give a condition such as score >= 3 AND lang != 'und'."
-            kind = UsageError if "parser error" in str(error) else _TypesError
-            raise kind(f"--where {self.typed!r} fails: {_first_line(error)}. {advice}") from None
+            types = "".join(f" {name} holds {table.schema.field(name).type}." for name in self.columns)
+            raise _TypesError(f"{self._failure(error)}{types} Mend the condition.") from None
         if result.dtypes != [pl.Boolean]:
             raise _TypesError(f"--where {self.typed!r} is not true or false. Give a condition such as score >= 3.")
         return np.broadcast_to(result.to_series().fill_null(False).to_numpy(), len(table))
+
+    def _failure(self, error: Exception) -> str:
+        """Return polars' reason, without its own list of columns or its places in the whole query."""
+        reason = re.split(r"\n|; valid columns| at Line: ", str(error).strip())[0]
+        return f"--where {self.typed!r} fails: {reason.rstrip('.')}."
+
+
+def _compared_with_numbers(typed: str) -> Iterator[str]:
+    """Yield the names that stand beside < or > and a number. polars would compare a text with its digits."""
+    without_texts = re.sub("'[^']*'", "''", typed)
+    for comparison in _COMPARISON.finditer(without_texts):
+        for name, other in (comparison.group("left", "right"), comparison.group("right", "left")):
+            if re.fullmatch(r"[-+]?\.?\d[\w.]*", other):
+                yield name.strip('"`')
 
 
 def _columns_in(typed: str, names: Sequence[str]) -> Iterator[str]:
@@ -90,7 +109,3 @@ def _columns_in(typed: str, names: Sequence[str]) -> Iterator[str]:
         name = lexeme["word"] or lexeme["ticked"] or (lexeme["quoted"] or "").replace('""', '"')
         if name in names:
             yield name
-
-
-def _first_line(error: Exception) -> str:
-    return str(error).strip().partition("\n")[0].rstrip(".")

@@ -25,8 +25,13 @@ class _Filtered(NamedTuple):
     with_values: list[str]  # those of the condition's columns that are not null throughout
 
 
-def filtered(shards: list[InputShard], where: str, output: Output, resources: Resources) -> list[InputShard]:
-    """Return the shards without the documents that fail. Refuse a condition that all of them fail."""
+def filtered(
+    shards: list[InputShard], where: str, wanted_datasets: list[str], output: Output, resources: Resources
+) -> list[InputShard]:
+    """Return the shards without the documents that fail. Refuse a condition that all of them fail.
+
+    Warn if one of the wanted datasets fails only for lack of a column.
+    """
     schema = shards[0].schema
     condition = Condition.parse(where, schema.names)
     condition.check(schema)
@@ -44,12 +49,12 @@ def filtered(shards: list[InputShard], where: str, output: Output, resources: Re
         raise UsageError(f"--where {where!r} leaves nothing of the {documents}. Loosen it.")
     for dataset, columns in with_values.items():
         lacking = [name for name in condition.columns if name not in columns]
-        if lacking and not passed[dataset]:
+        if lacking and not passed[dataset] and dataset in wanted_datasets:
             log.warning(
-                "--where removes all of %s, which has no value in %s. To keep it, add: OR %s IS NULL",
+                "--where removes all of %s, which has no value in %s. To keep it, add: OR dataset = '%s'",
                 dataset,
                 lacking[0],
-                lacking[0],
+                dataset.replace("'", "''"),
             )
     return [shard.with_removal_file(results[place].removal_file) for place, shard in enumerate(shards)]
 
