@@ -54,6 +54,8 @@ def test_the_three_fronts_write_the_same_bytes(tmp_path, monkeypatch):
 def test_each_front_takes_the_same_settings(verb):
     classes = job.EXPORT if verb == "export" else (*job.SECTIONS[verb], Corpus)
     keys = {definition.name for definition in definitions(*classes, Resources)}
+    if verb == "train":
+        keys.remove("mix")  # which weighs the corpora that only a job has
     flags = {parameter.name for parameter in main.commands[verb].params} - {"as_json", "log_format", "quiet"}
     arguments = set(inspect.signature(getattr(tokpipe, verb)).parameters)
     assert keys == flags
