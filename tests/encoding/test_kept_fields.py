@@ -141,6 +141,13 @@ def test_a_value_of_the_wrong_type_is_a_bad_record(count, small, tmp_path):
     assert column(values, small, tmp_path, "x:any", overwrite=True) == ("any", ["high", *["2.5"] * count, "true"])
 
 
+def test_numbers_in_quotes_need_a_stated_type(small, tmp_path):
+    values = [1.5, 2, "3.5", "n/a", 4]
+    with refused(3, "line 3", "--keep x:float would take it"):
+        column(values, small, tmp_path)
+    assert column(values, small, tmp_path, "x:float", overwrite=True) == ("float", [1.5, 2, 3.5, None, 4])
+
+
 def test_later_files_get_the_types_of_the_first_run(small, tmp_path):
     write(tmp_path / "c/b.jsonl", [{"text": "one", "x": 1}])
     arguments = (tmp_path / "c", small, tmp_path / "d")

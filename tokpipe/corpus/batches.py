@@ -174,7 +174,7 @@ def _with_folder_values(columns: Sequence[RawColumn], chunk: Chunk, corpus: Corp
 
 
 def _typed(columns: list[RawColumn], corpus: Corpus) -> list[TypedColumn]:
-    return [typed_column(column, field.type) for column, field in zip(columns, corpus.kept_fields, strict=True)]
+    return [typed_column(column, field) for column, field in zip(columns, corpus.kept_fields, strict=True)]
 
 
 # A chunk that is parsed at once.

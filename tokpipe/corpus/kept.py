@@ -24,8 +24,8 @@ NESTED = 5  # a list or an object, whose text is JSON
 NUMBER = 6
 CELL = 7  # of a format that has no types, such as CSV
 
-# What pandas, R and databases write for a missing number.
-_NO_VALUE = r"^(?i:[-+]?nan|na|null|\\N)$"
+# What pandas, R, spreadsheets and databases write for a missing number.
+_NO_VALUE = r"^(?i:[-+]?nan|na|#?n/a|null|none|\\N|)$"
 _WHOLE_NUMBER = r"^[-+]?(0|[1-9]\d*)$"  # with a zero in front, it is a code
 _FRACTION = r"^[-+]?((0|[1-9]\d*)(\.\d*)?|\.\d+)([eE][-+]?\d+)?$|^[-+]?(?i:inf|infinity)$"
 _BOOLEAN = r"^(?i:true|false)$"
@@ -82,6 +82,9 @@ class RawColumn(NamedTuple):
         texts = pc.if_else(is_missing, pa.scalar(value.text, pa.large_string()), self.texts)
         return RawColumn(texts, np.where(is_missing, value.kind, self.kinds).astype(np.uint8))
 
+    def with_kind(self, old: int, new: int) -> "RawColumn":
+        return RawColumn(self.texts, np.where(self.kinds == old, new, self.kinds).astype(np.uint8))
+
     def settled(self) -> "RawColumn":
         """Return the column with each NUMBER and CELL as the kind that its spelling tells."""
         is_cell = self.kinds == CELL
@@ -104,12 +107,16 @@ class TypedColumn(NamedTuple):
     is_wrong: NDArray[np.bool_]
 
 
-def typed_column(raw: RawColumn, column_type: str | None) -> TypedColumn:
+def typed_column(raw: RawColumn, field: KeptField) -> TypedColumn:
     """Convert the values that fit a type, and mark the others. Until a type is known, all fit."""
+    column_type = field.type
     if column_type in (None, ANY):
         return TypedColumn(_only(raw.kinds != MISSING, raw.texts), np.zeros(len(raw.kinds), bool))
-    is_text_cell = (raw.kinds == CELL) & (column_type == STRING)  # however it is spelled
-    texts, kinds = RawColumn(raw.texts, np.where(is_text_cell, TEXT, raw.kinds)).settled()
+    if column_type == STRING:  # a cell is text however it is spelled
+        raw = raw.with_kind(CELL, TEXT)
+    elif not field.is_inferred:  # the user has said that "3.5" is meant as a number
+        raw = raw.with_kind(TEXT, CELL)
+    texts, kinds = raw.settled()
     if column_type == INT:
         digits = pc.replace_substring_regex(texts, r"^\+|\.0*$", "")  # pandas writes 3.0 in a column with gaps
         fits = np.isin(kinds, [WHOLE_NUMBER, FRACTION]) & fits_int64(digits)
@@ -133,8 +140,11 @@ def fits_int64(texts: pa.Array) -> NDArray[np.bool_]:
 
 def wrong_type_reason(field: KeptField, value: RawValue) -> str:
     """Return why a record is bad, with the type that would take its value."""
-    is_number = RawColumn.of_values([value]).settled().kinds[0] == FRACTION
-    wider = field._replace(type=FLOAT if is_number and field.type == INT else ANY)
+    stated = [field._replace(is_inferred=False)]
+    if field.type == INT:
+        stated.append(stated[0]._replace(type=FLOAT))
+    fitting = (one for one in stated if not typed_column(RawColumn.of_values([value]), one).is_wrong.any())
+    wider = next(fitting, field._replace(type=ANY))
     shown = value.text if len(value.text) <= _LONGEST_SHOWN else f"{value.text[:_LONGEST_SHOWN]}..."
     if value.kind in (TEXT, CELL):
         shown = f"the text {shown!r}"

@@ -151,7 +151,7 @@ class Manifest:
     def kept_fields(self) -> list[KeptField]:
         """The fields that its kept columns come from, with their types."""
         fields = map(KeptField.parse, self.recipe["keep"])
-        return [kept._replace(type=self.kept_types[kept.name]) for kept in fields]
+        return [kept._replace(type=self.kept_types[kept.name], is_inferred=not kept.type) for kept in fields]
 
     @property
     def added_per_document(self) -> int:

@@ -32,6 +32,7 @@ class KeptField(NamedTuple):
     name: str  # of its column
     field: str
     type: str | None  # None until it is inferred
+    is_inferred: bool = False  # or else the user stated the type
 
     @classmethod
     def parse(cls, typed: str) -> "KeptField":

@@ -54,7 +54,7 @@ class Condition:
             if name in schema.names and schema.field(name).type == pa.string():
                 raise _TypesError(
                     f"--where compares {name} with a number, but it holds text in some dataset. "
-                    f"Encode that with --keep {name}:float, or write TRY_CAST({name} AS DOUBLE)."
+                    f"Encode that with :float after the field in --keep, or write TRY_CAST({name} AS DOUBLE)."
                 )
         self.passes(pa.table({field.name: pa.nulls(1, field.type) for field in schema}))
 
