@@ -158,6 +158,18 @@ def encode(
             return EncodeRun(readable, loaded, folder, encoding, counting, resources, _make_dataset_report).run()
 
 
+def refuse_dataset_as_parent(output: str) -> None:
+    """Refuse to put datasets inside another, which would go on looking like the result."""
+    from tokpipe.dataset.manifest import is_dataset
+
+    folder = _folder(output)
+    if is_dataset(folder):
+        raise UsageError(
+            f"{folder} is a dataset, and each named corpus is to get a folder in it. Choose another output for "
+            "[encode]. To keep the dataset's shards, move it there, under its corpus's name."
+        )
+
+
 def count(corpus: Corpus, tokenizers: Sequence["Tokenizer | StrPath"], values: Values, records: Any = None) -> Summary:
     """Count a corpus's documents, bytes and tokens under each of some tokenizers. Nothing is written."""
     counting = Counting.pick(values)
@@ -195,7 +207,10 @@ def report(
         if given.paths and is_dataset(_location(given.paths[0])):
             if given != Corpus(given.paths):
                 raise UsageError(f"{given.paths[0]} is a dataset, so it takes no corpus settings.")
-            return _reported(run.on_datasets([_location(path) for path in given.paths]), output)
+            folders = [_location(path) for path in given.paths]
+            if other := next((folder for folder in folders if not is_dataset(folder)), None):
+                raise UsageError(f"{folders[0]} is a dataset, and {other} is none. Give only datasets, or only text.")
+            return _reported(run.on_datasets(folders), output)
         if not tokenizers:
             raise UsageError("The input is not a finished dataset, so the report needs a tokenizer. Give one with -t.")
         with in_files(given, values, records) as readable:

@@ -118,7 +118,7 @@ def test_other_readers_see_the_nulls_and_the_dataset_verifies(small, tmp_path):
         ([1, 2, None], "int", [1, 2, None]),
         ([*[1] * MANY, 2.5], "float", [*[1.0] * MANY, 2.5]),
         ([float("nan"), 1e-7, -2], "float", [None, 1e-7, -2.0]),
-        ([2**63 - 1, -(2**63) + 1], "int", [2**63 - 1, -(2**63) + 1]),
+        ([2**63 - 1, -(2**63)], "int", [2**63 - 1, -(2**63)]),
         ([1, 2**64 - 1], "any", ["1", str(2**64 - 1)]),
         (["", "3", "NA"], "string", ["", "3", "NA"]),
         ([["é", 1.10], {"a": None}], "json", ['["é", 1.1]', '{"a": null}']),
@@ -143,7 +143,7 @@ def test_a_value_of_the_wrong_type_is_a_bad_record(count, small, tmp_path):
 
 def test_numbers_in_quotes_need_a_stated_type(small, tmp_path):
     values = [1.5, 2, "3.5", "n/a", 4]
-    with refused(3, "line 3", "--keep x:float would take it"):
+    with refused(3, "line 3", "--keep x:float or x:any would take it"):
         column(values, small, tmp_path)
     assert column(values, small, tmp_path, "x:float", overwrite=True) == ("float", [1.5, 2, 3.5, None, 4])
 
@@ -184,6 +184,9 @@ def test_the_types_of_arrow(small, tmp_path):
         "narrow": (pa.array([0.7, float("nan")], pa.float32()), [0.7, None]),
         "whole": (pa.array([3.0, 4.0]), [3.0, 4.0]),
         "money": (pa.array([decimal.Decimal("1.50"), None]), [1.5, None]),
+        "long": (pa.array([decimal.Decimal(2**62 + 1), None], pa.decimal128(20, 0)), [2**62 + 1, None]),
+        "time": (pa.array([datetime.datetime(2024, 5, 1, 12), None]), ["2024-05-01 12:00:00", None]),
+        "map": (pa.array([[("a", float("nan"))], None], pa.map_(pa.string(), pa.float64())), ['{"a": null}', None]),
         "day": (pa.array([datetime.date(2024, 5, 1), None]), ["2024-05-01", None]),
         "coded": (pa.array(["a", None]).dictionary_encode(), ["a", None]),
         "listed": (pa.array([["mit"], []]), ['["mit"]', "[]"]),
@@ -195,6 +198,17 @@ def test_the_types_of_arrow(small, tmp_path):
         name: values for name, (_, values) in columns.items()
     }
     assert manifest(dataset.path)["kept"]["whole"] == "float"
+
+
+def test_the_types_of_python(small, tmp_path):
+    values = [decimal.Decimal("4.5"), decimal.Decimal(3), float("inf"), float("nan")]
+    records = ({"text": "a", "x": value, "tags": {"b", "a"}} for value in values)
+    dataset = tokpipe.encode(records, small, tmp_path / "d", keep=["x", "tags"])
+    assert kept(dataset.path) == [{"x": value, "tags": '["a", "b"]'} for value in (4.5, 3, float("inf"), None)]
+
+
+def test_a_whole_number_may_be_spelled_as_a_float(small, tmp_path):
+    assert column([1e15, 3.0, -0.0], small, tmp_path, "x:int") == ("int", [10**15, 3, 0])
 
 
 def test_folders_give_values_and_a_field_that_none_has_is_named(small, tmp_path, caplog):

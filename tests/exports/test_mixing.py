@@ -216,6 +216,24 @@ def test_a_document_that_lost_its_end_counts_as_seen(datasets, tmp_path):
     assert texts(tmp_path / "2") == texts_of(one for one in DOCUMENTS if one["id"] not in seen)
 
 
+def test_a_cut_document_is_known_under_another_id(small, tmp_path):
+    text = " ".join(map(str, range(100)))
+    first = tokpipe.encode(iter([{"text": text, "id": "a"}]), small, tmp_path / "first", report=False)
+    tokpipe.export(first, tmp_path / "1", format="packed", length=first.tokens - 20, pad="none")
+    records = [{"text": text, "id": "b"}, {"text": text[::-1], "id": "a"}]
+    second = tokpipe.encode(iter(records), small, tmp_path / "second", report=False)
+    tokpipe.export(second, tmp_path / "2", format="megatron", after=tmp_path / "1")
+    assert texts(tmp_path / "2") == [text[::-1]]
+
+
+def test_targets_that_whole_documents_miss_by_far_are_named(datasets, tmp_path):
+    settings = {"format": "megatron", "shuffle": 1, "overwrite": True}
+    (warning,) = tokpipe.export(datasets, tmp_path, tokens=1500, **settings)["warnings"]
+    assert "of the 1,500 tokens asked for" in warning
+    summary = tokpipe.export(datasets, tmp_path, by="dataset", mix="web=9999,code=1", tokens="9K", **settings)
+    assert summary["warnings"] == ["The share of code is less than a document, so it gets none. Raise its weight."]
+
+
 def test_after_goes_by_the_text_whatever_the_bos_and_eos(datasets, small, tmp_path):
     eos = "<|endoftext|>"
     other = tokpipe.encode(iter(SOURCES["code"]), small, tmp_path / "d", bos=eos, eos="none", report=False)
@@ -277,6 +295,7 @@ def test_datasets_that_do_not_go_together_are_named(datasets, small, tmp_path):
         ("meta.site IN ('a', 'b') -- a remark", lambda one: one.get("meta", {}).get("site") in ("a", "b")),
         ("\"meta.site\" IS NULL AND id LIKE 'c1%'", lambda one: "meta" not in one and one["id"].startswith("c1")),
         ("bytes % 2 = 0 OR id = 'select meta.site'", lambda one: len(one["text"].encode()) % 2 == 0),
+        ("self.tokens * 100000000 > 0", lambda one: True),
         ("TRUE", lambda one: True),
     ],
 )
@@ -295,6 +314,9 @@ def test_conditions(where, is_true, datasets, tmp_path):
         ({"where": "score"}, "not true or false"),
         ({"where": "score = 'high'"}, "score holds double"),
         ({"where": "meta.site > 2.5"}, "holds text"),
+        ({"where": "meta.site != 3"}, "holds text"),
+        ({"where": "row_number() < 9"}, "cannot use ROW_NUMBER"),
+        ({"where": "random() < 0.5"}, "same documents on each run"),
         ({"where": "CAST(id AS INT) > 1"}, "conversion"),
         ({"where": "score > AVG (score)"}, "cannot use AVG"),
         ({"where": "id IN (SELECT id FROM read_csv('x'))"}, "cannot use SELECT"),

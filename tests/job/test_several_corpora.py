@@ -87,6 +87,16 @@ def test_a_change_in_one_source_redoes_that_alone(folder):
     assert stamps(folder / "data/a/shards") | stamps(folder / "tokenizer") == untouched
 
 
+def test_a_job_of_one_corpus_can_get_a_second(folder):
+    run(folder, '[corpus]\npaths = "a"\n' + TRAIN + ENCODE)
+    with refused(2, "is a dataset", "move it there"):
+        run(folder, CORPORA + TRAIN + ENCODE)
+    shutil.move(folder / "data", folder / "several/a")
+    summary = run(folder, CORPORA + TRAIN + ENCODE.replace("data", "several"))
+    assert not summary["train"]["trained"]
+    assert [summary["encode"][name]["shards_written"] for name in "ab"] == [0, 1]
+
+
 def test_parts_and_counts_cover_each_corpus(folder):
     job = CORPORA + TRAIN + "[count]\n" + ENCODE + 'shard_size = "5KB"\nkeep = "n"\n'
     run(folder, job, train_only=True)

@@ -19,6 +19,7 @@ from tokpipe.settings.sizes import format_size
 from tokpipe.text.showing import visible
 
 _UNLIMITED_WIDTH = 10_000
+_MOST_GROUPS = 500  # in the table of an export
 _NOTE_WIDTH = 120
 _COUNT_COLUMNS = 5  # a report's first columns, which get a table of their own on a narrow terminal
 _WITHOUT_LOSS = {"unknown_rate": 0, "round_trip": 1}  # columns that are shown only if they have another value
@@ -88,16 +89,18 @@ def print_held_out(languages: dict[str, dict[str, Any]]) -> None:
 
 def print_mix(summary: dict[str, Any], by: str) -> None:
     """Print how much an export holds of each group of --by, and of each dataset if there are several."""
+    from tokpipe.exports.describe import groups_of  # with all of export, which the other views do not need
+
     formats = {"documents": ",", "tokens": ",", "share": ".1%", "epochs": ".2f", "val_tokens": ","}
-    tables = {}
-    if by == LANG_COLUMN:
-        tables["Language"] = summary["languages"]
-    elif by != DATASET_COLUMN:
-        tables[by] = summary["groups"]
-    if by == DATASET_COLUMN or len(summary.get("datasets", {})) > 1:
+    title = {LANG_COLUMN: "Language", DATASET_COLUMN: "Dataset"}.get(by, by)
+    tables = {title: groups_of(summary, by)}
+    if len(summary.get("datasets", {})) > 1:
         tables["Dataset"] = summary["datasets"]
     for title, by_label in tables.items():
-        PlainConsole().print("", _table_by_label(by_label, formats, sorted_by="tokens", title=title))
+        largest = dict(sorted(by_label.items(), key=lambda item: -item[1]["tokens"])[:_MOST_GROUPS])
+        PlainConsole().print("", _table_by_label(largest, formats, sorted_by="tokens", title=title))
+        if len(by_label) > len(largest):
+            print(f"export.json has the other {len(by_label) - len(largest):,}.")
 
 
 def _table_by_label(

@@ -30,6 +30,8 @@ _WHOLE_NUMBER = r"^[-+]?(0|[1-9]\d*)$"  # with a zero in front, it is a code
 _FRACTION = r"^[-+]?((0|[1-9]\d*)(\.\d*)?|\.\d+)([eE][-+]?\d+)?$|^[-+]?(?i:inf|infinity)$"
 _BOOLEAN = r"^(?i:true|false)$"
 _LARGEST_INT = str(2**63 - 1)
+_SMALLEST_INT = str(-(2**63))
+_EXACT_FLOATS = float(2**53)  # from here on, a float may have been rounded
 _LONGEST_SHOWN = 40  # characters of a value
 
 _FITTING_KINDS = {STRING: [TEXT], FLOAT: [WHOLE_NUMBER, FRACTION], BOOL: [BOOLEAN], JSON: [NESTED]}
@@ -118,44 +120,52 @@ def typed_column(raw: RawColumn, field: KeptField) -> TypedColumn:
         raw = raw.with_kind(TEXT, CELL)
     texts, kinds = raw.settled()
     if column_type == INT:
-        digits = pc.replace_substring_regex(texts, r"^\+|\.0*$", "")  # pandas writes 3.0 in a column with gaps
-        fits = np.isin(kinds, [WHOLE_NUMBER, FRACTION]) & fits_int64(digits)
-        values = _only(fits, digits).cast(pa.int64())
+        values = _as_integers(texts, kinds)
     else:
-        fits = np.isin(kinds, _FITTING_KINDS[column_type])
-        values = _only(fits, texts)
+        values = _only(np.isin(kinds, _FITTING_KINDS[column_type]), texts)
         if column_type == FLOAT:
-            values = pc.utf8_ltrim(values, "+").cast(pa.float64())
+            values = _as_numbers(values, pa.float64())
         elif column_type == BOOL:
             values = pc.equal(pc.ascii_lower(values), "true")
-    return TypedColumn(values, is_wrong=~fits & (kinds != MISSING))
+    return TypedColumn(values, is_wrong=_as_mask(values.is_null()) & (kinds != MISSING))
+
+
+def _as_integers(texts: pa.Array, kinds: NDArray[np.uint8]) -> pa.Array:
+    """Return the whole numbers, and null for any other value. pandas writes 3 as 3.0 in a column with gaps."""
+    integers = _as_numbers(_only((kinds == WHOLE_NUMBER) & fits_int64(texts), texts), pa.int64())
+    floats = _as_numbers(_only(kinds == FRACTION, texts), pa.float64())
+    is_exact = pc.and_(pc.equal(pc.floor(floats), floats), pc.less(pc.abs(floats), _EXACT_FLOATS))
+    return pc.coalesce(integers, _only(_as_mask(is_exact), floats).cast(pa.int64()))
+
+
+def _as_numbers(texts: pa.Array, number_type: pa.DataType) -> pa.Array:
+    return pc.utf8_ltrim(texts, "+").cast(number_type)
 
 
 def fits_int64(texts: pa.Array) -> NDArray[np.bool_]:
     """Return which texts are the digits of a number that 64 bits hold."""
     digits = pc.utf8_lpad(pc.utf8_ltrim(texts, "+-"), len(_LARGEST_INT), "0")
     is_short = pc.and_(pc.ascii_is_decimal(digits), pc.equal(pc.binary_length(digits), len(_LARGEST_INT)))
-    return _as_mask(pc.and_(is_short, pc.less_equal(digits, _LARGEST_INT)))
+    return _as_mask(pc.or_(pc.and_(is_short, pc.less_equal(digits, _LARGEST_INT)), pc.equal(texts, _SMALLEST_INT)))
 
 
 def wrong_type_reason(field: KeptField, value: RawValue) -> str:
-    """Return why a record is bad, with the type that would take its value."""
-    stated = [field._replace(is_inferred=False)]
-    if field.type == INT:
-        stated.append(stated[0]._replace(type=FLOAT))
-    fitting = (one for one in stated if not typed_column(RawColumn.of_values([value]), one).is_wrong.any())
-    wider = next(fitting, field._replace(type=ANY))
+    """Return why a record is bad, with types that would take its value."""
+    column = RawColumn.of_values([value])
+    stated = (KeptField(field.name, field.field, other) for other in (field.type, FLOAT, BOOL, JSON))
+    fitting = next((one for one in stated if not typed_column(column, one).is_wrong.any()), None)
+    remedies = " or ".join(str(one) for one in (fitting, field._replace(type=ANY)) if one)
     shown = value.text if len(value.text) <= _LONGEST_SHOWN else f"{value.text[:_LONGEST_SHOWN]}..."
     if value.kind in (TEXT, CELL):
         shown = f"the text {shown!r}"
     return (
         f"the field {field.field!r} is {shown}, and its column holds {_TYPE_NOUNS[str(field.type)]} "
-        f"(--keep {wider} would take it)"
+        f"(--keep {remedies} would take it)"
     )
 
 
-def _only(is_wanted: NDArray[np.bool_], texts: pa.Array) -> pa.Array:
-    return texts if is_wanted.all() else pc.if_else(is_wanted, texts, None)
+def _only(is_wanted: NDArray[np.bool_], values: pa.Array) -> pa.Array:
+    return values if is_wanted.all() else pc.if_else(is_wanted, values, None)
 
 
 def _as_mask(booleans: pa.Array) -> NDArray[np.bool_]:

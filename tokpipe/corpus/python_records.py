@@ -5,6 +5,7 @@ So a record means just what it would in a file, and a bad one is named by its nu
 
 import contextlib
 import datetime
+import decimal
 import itertools
 import json
 import os
@@ -128,7 +129,11 @@ def _write_parquet(tables: Iterator[pa.Table | pa.RecordBatch], path: Path, corp
     # A column that is all null in the first rows has no type yet.
     typed = (field.with_type(pa.large_string()) if pa.types.is_null(field.type) else field for field in schema)
     schema = pa.schema(typed, schema.metadata)
-    with pq.ParquetWriter(path, schema, compression="none", use_dictionary=False, write_statistics=False) as writer:
+    try:
+        writer = pq.ParquetWriter(path, schema, compression="none", use_dictionary=False, write_statistics=False)
+    except pa.ArrowNotImplementedError as error:
+        raise InputError(f"The table has a column that cannot be read ({error}). Convert it to a plain type.") from None
+    with writer:
         for group in _row_groups(_conformed(table, schema) for table in itertools.chain([first], tables)):
             writer.write_table(group)
     return path
@@ -179,16 +184,21 @@ def _as_json(record: Any, encoder: json.JSONEncoder) -> str:
         return encoder.encode(record)
     except ValueError:
         with_nan = json.dumps(record, skipkeys=True, default=_as_json_value)
-        return encoder.encode(json.loads(with_nan, parse_constant=lambda _: None))
+        without_nan = json.loads(with_nan, parse_constant=lambda name: None if name == "NaN" else float(name))
+        return json.dumps(without_nan, ensure_ascii=False)
 
 
 def _as_json_value(value: Any) -> Any:
-    """Return what stands for a value that JSON lacks. Most are in fields that are not read, and become null."""
+    """Return what stands for a value that JSON lacks. One of an unknown type becomes null."""
     if hasattr(value, "keys"):
         return dict(value)
     if hasattr(value, "tolist"):  # of NumPy
         return value.tolist()
-    if isinstance(value, uuid.UUID | datetime.date | os.PathLike):
+    if isinstance(value, decimal.Decimal):
+        return int(value) if value.as_tuple().exponent == 0 else float(value)
+    if isinstance(value, set | frozenset):
+        return sorted(value, key=str)
+    if isinstance(value, uuid.UUID | datetime.date | datetime.time | datetime.timedelta | os.PathLike):
         return str(value)
     if isinstance(value, bytes):
         with contextlib.suppress(UnicodeDecodeError):

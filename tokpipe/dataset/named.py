@@ -37,7 +37,7 @@ def open_datasets(folders: Sequence[Location]) -> list[NamedDataset]:
     for folder in folders:
         dataset = NamedDataset(folder_name(folder), folder, load_sound_manifest(folder))
         if folder.resolve() in seen:
-            raise UsageError(f"The dataset {folder} is given twice. Give it once; --mix and --tokens repeat documents.")
+            raise UsageError(f"The dataset {folder} is given twice. Give it once.")
         if other := datasets.get(dataset.name):
             raise UsageError(
                 f"{other.folder} and {folder} are both called {dataset.name!r}, as a dataset's name is its folder's. "

@@ -7,7 +7,8 @@ from tokpipe.exports.metadata import ExportMetadata, read_metadata
 from tokpipe.exports.reader import Export
 from tokpipe.exports.split_names import SPLITS, hub_name
 from tokpipe.settings.access import plain_text
-from tokpipe.settings.exporting import Exporting
+from tokpipe.settings.exporting import LANG_COLUMN, Exporting
+from tokpipe.settings.keeping import DATASET_COLUMN
 from tokpipe.settings.recipe import as_flags
 from tokpipe.storage.files import hash_of
 from tokpipe.storage.locations import Location
@@ -48,6 +49,11 @@ def contents(metadata: ExportMetadata) -> dict[str, Any]:
         split: {name: value for name, value in totals.items() if name != "index"}
         for split, totals in metadata["splits"].items()
     }
+
+
+def groups_of(summary: dict[str, Any], by: str) -> dict[str, dict[str, Any]]:
+    """Return the table of the groups that --by makes, from a summary or from export.json."""
+    return dict(summary[{LANG_COLUMN: "languages", DATASET_COLUMN: "datasets"}.get(by, "groups")])
 
 
 def export_card(metadata: ExportMetadata, about_rows: str, tokenizer: Tokenizer, marks: Marks) -> Card:

@@ -3,6 +3,7 @@
 from tokpipe.errors import UsageError
 from tokpipe.exports.books import DROPPED, NOT_DRAWN, READ, REPEATED, StoredBooks, as_stored
 from tokpipe.exports.census import Census
+from tokpipe.exports.describe import groups_of
 from tokpipe.exports.formats.base import Format
 from tokpipe.exports.metadata import ExportMetadata
 from tokpipe.exports.split_names import TRAIN, VAL, validation_split_of
@@ -10,6 +11,7 @@ from tokpipe.log import log, some
 from tokpipe.settings.exporting import LANG_COLUMN, Exporting
 
 _WHOLE_DOCUMENTS = "Documents are taken whole: if they are few and long, encode with --text-unit or --separator."
+_FAR_SHORT = 0.8  # of --tokens
 # The terms of the balance between what is read and what is written.
 _TERMS = {
     "where": "- {:,} by --where",
@@ -56,6 +58,22 @@ def warn_of_validation(metadata: ExportMetadata, settings: Exporting, export_for
         trained_on = [name for name, counts in metadata["datasets"].items() if counts["tokens"]]
         if lacking := [name for name in trained_on if not splits[validation_split_of(name)]["files"]]:
             log.warning("There is no validation file of %s. For one, %s", some(lacking), remedy)
+
+
+def warn_of_shortfall(metadata: ExportMetadata, settings: Exporting) -> None:
+    """Warn where whole documents are too coarse for the targets. Each group may miss its own by nearly one."""
+    tokens = metadata["splits"][TRAIN]["tokens"] + metadata["splits"][TRAIN]["dropped"]
+    if settings.tokens and tokens < _FAR_SHORT * settings.tokens:
+        log.warning(
+            "The export has %s of the %s tokens asked for, as each group stops at the first document that does not "
+            "fit. Give more --tokens, or fewer groups.",
+            f"{tokens:,}",
+            f"{settings.tokens:,}",
+        )
+    groups = groups_of(dict(metadata), settings.by)
+    named = [label for label, counts in groups.items() if counts["available_tokens"]] if settings.mix else []
+    if missing := [label for label in named if not groups[label]["tokens"]]:
+        log.warning("The share of %s is less than a document, so it gets none. Raise its weight.", some(missing))
 
 
 def warn_of_order(metadata: ExportMetadata, settings: Exporting) -> None:

@@ -34,7 +34,7 @@ from tokpipe.exports.metadata import (
     read_metadata,
     source_root_of,
 )
-from tokpipe.exports.remarks import log_books, nothing_to_train_on, warn_of_order, warn_of_validation
+from tokpipe.exports.remarks import log_books, nothing_to_train_on, warn_of_order, warn_of_shortfall, warn_of_validation
 from tokpipe.exports.sifting.earlier import EarlierExport, identities, open_earlier
 from tokpipe.exports.split_names import SPLITS, TRAIN, validation_splits
 from tokpipe.exports.splits import SplitExporter
@@ -231,6 +231,7 @@ class ExportRun:
         log_books(metadata)
         log_splits(metadata, setup.format)
         warn_of_validation(metadata, self.settings, setup.format)
+        warn_of_shortfall(metadata, self.settings)
         warn_of_order(metadata, self.settings)
         warn_of_stale_caches(self.folder, metadata, setup.format)
         if flaw := self._flaw_of_earlier_release(metadata, setup):

@@ -94,6 +94,8 @@ class _JobRun:
 
     def _run_on_corpora(self, corpora: Corpora) -> None:
         job = self._job
+        if job.encode and UNNAMED not in corpora:
+            verbs.refuse_dataset_as_parent(job.encode["output"])
         if job.train:
             self._train(corpora, job.train)
             if self._trained is None:  # in a dry run

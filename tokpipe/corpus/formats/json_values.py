@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import math
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -55,7 +56,7 @@ def document_of(value: Any, fields: FieldNames, may_have_surrogates: bool) -> Do
 
 def raw_value(value: Any) -> RawValue:
     """Return the value of a kept field, from one that `DECODER` or Arrow gave."""
-    if value is _MISSING or value is None:
+    if value is _MISSING or value is None or _is_nan(value):
         return NO_VALUE
     if type(value) is str:
         return RawValue(_SURROGATE.sub(_REPLACEMENT, value), kept.TEXT)
@@ -84,10 +85,16 @@ def _as_json(value: Any) -> str:
     if isinstance(value, _Number):
         return str(value)
     if isinstance(value, dict):
-        return "{" + ", ".join(f"{_as_json(key)}: {_as_json(member)}" for key, member in value.items()) + "}"
+        return "{" + ", ".join(f"{_as_json(str(key))}: {_as_json(member)}" for key, member in value.items()) + "}"
     if isinstance(value, list | tuple):
         return "[" + ", ".join(map(_as_json, value)) + "]"
-    return json.dumps(value, ensure_ascii=False, default=str)
+    if isinstance(value, bytes):
+        value = value.decode(errors="replace")
+    return "null" if _is_nan(value) else json.dumps(value, ensure_ascii=False, default=str)
+
+
+def _is_nan(value: Any) -> bool:
+    return isinstance(value, float) and math.isnan(value)
 
 
 def language_like_field(value: Any, fields: FieldNames) -> str | None:

@@ -16,6 +16,7 @@ from tokpipe.corpus.kept import RawColumn
 from tokpipe.settings import Corpus
 
 _TEXT_TYPES = (pa.string(), pa.large_string(), pa.string_view(), pa.binary(), pa.large_binary(), pa.binary_view())
+_NO_FRACTION = r"\.0+(\D|$)"  # of a second, which is as long as a time's unit makes it
 _LIST_TYPES = (pa.ListType, pa.LargeListType, pa.FixedSizeListType)
 
 
@@ -138,16 +139,19 @@ def _raw_column(column: pa.Array) -> RawColumn:
     if pa.types.is_dictionary(column.type):
         return _raw_column(column.dictionary.take(column.indices))
     if pa.types.is_nested(column.type):
-        return RawColumn.of_values([raw_value(value) for value in column.to_pylist()])
+        return RawColumn.of_values([raw_value(value) for value in column.to_pylist(maps_as_pydicts="lossy")])
     if pa.types.is_boolean(column.type):
         return RawColumn.of_kind(column.cast(pa.large_string()), kept.BOOLEAN)
-    if pa.types.is_integer(column.type):
-        return RawColumn.of_kind(column.cast(pa.large_string()), kept.WHOLE_NUMBER)
-    if pa.types.is_floating(column.type) or pa.types.is_decimal(column.type):
+    if pa.types.is_integer(column.type) or pa.types.is_decimal(column.type):
+        return RawColumn.of_kind(column.cast(pa.large_string()), kept.NUMBER)
+    if pa.types.is_floating(column.type):
         # By way of its shortest spelling, a float32's 0.7 stays 0.7.
         texts = pc.if_else(pc.is_nan(column), None, column.cast(pa.large_string()))
         return RawColumn.of_kind(texts, kept.FRACTION)
-    texts = column.cast(pa.large_string()) if pa.types.is_temporal(column.type) else _as_strings(column)
+    if pa.types.is_timestamp(column.type) or pa.types.is_date(column.type) or pa.types.is_time(column.type):
+        texts = pc.replace_substring_regex(column.cast(pa.large_string()), _NO_FRACTION, r"\1")
+    else:
+        texts = _as_strings(column)
     if not is_valid_text(texts):
         texts = pa.array(map(as_label, texts.view(pa.large_binary()).to_pylist()), pa.large_string())
     return RawColumn.of_kind(texts, kept.TEXT)

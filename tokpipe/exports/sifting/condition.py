@@ -15,13 +15,17 @@ from tokpipe.errors import UsageError
 _LEXEME = re.compile(
     r"""'[^']*'|--.*|/\*(?s:.*?)\*/|"(?P<quoted>([^"]|"")*)"|`(?P<ticked>[^`]*)`|(?P<word>[\w.]+)(?P<call>\s*\()?"""
 )
-_COMPARISON = re.compile(r"""(?P<left>"[^"]*"|`[^`]*`|[\w.]+)\s*[<>]=?\s*(?P<right>"[^"]*"|`[^`]*`|[-+]?[\w.]+)""")
+_OPERAND = r""""[^"]*"|`[^`]*`|[-+]?[\w.]+"""
+_COMPARISON = re.compile(rf"(?P<left>{_OPERAND})\s*[<>=!]+\s*(?P<right>{_OPERAND})")
 # Each shard is filtered by itself, so these would see only some of the documents. A query could also read files.
 _KEYWORDS_OVER_ROWS = ("select", "over")
-_FUNCTIONS_OVER_ROWS = re.compile(
-    r"(approx_|covar|quantile|percentile|std|var(_|iance))\w*|\w+_?agg|group_concat"
-    r"|avg|corr|count|first|last|max|mean|median|min|mode|sum|total|var"
+_AGGREGATES = (
+    r"(approx_|covar|quantile|percentile|std|var_)\w*|\w+_?agg|group_concat"
+    r"|avg|corr|count|first|last|max|mean|median|min|mode|sum|total|var|variance"
 )
+_WINDOW_FUNCTIONS = r"row_number|\w*rank|ntile|cume_dist|lag|lead|(first|last|nth)_value"
+_FUNCTIONS_OVER_ROWS = re.compile(f"{_AGGREGATES}|{_WINDOW_FUNCTIONS}")
+_RANDOM_FUNCTIONS = ("rand", "random")
 
 
 class _TypesError(UsageError):
@@ -53,8 +57,8 @@ class Condition:
         for name in _compared_with_numbers(self.typed):
             if name in schema.names and schema.field(name).type == pa.string():
                 raise _TypesError(
-                    f"--where compares {name} with a number, but it holds text in some dataset. "
-                    f"Encode that with :float after the field in --keep, or write TRY_CAST({name} AS DOUBLE)."
+                    f"--where compares {name} with a number, but it holds text in some dataset. Put a text or a date "
+                    f"in single quotes. For numbers, write TRY_CAST({name} AS DOUBLE), or keep the field as :float."
                 )
         self.passes(pa.table({field.name: pa.nulls(1, field.type) for field in schema}))
 
@@ -68,8 +72,9 @@ class Condition:
         import polars as pl
 
         try:
+            frame = pl.DataFrame(table).cast({pl.Int32: pl.Int64})  # so that arithmetic does not wrap
             # Unlike `sql_expr`, a query knows the columns' types, which IN and % need.
-            result = pl.DataFrame(table).sql(f"SELECT ({self.sql}\n) AS passes FROM self")
+            result = frame.sql(f"SELECT ({self.sql}\n) AS passes FROM self")
         except (pl.exceptions.ColumnNotFoundError, pl.exceptions.SQLInterfaceError) as error:
             raise UsageError(
                 f"{self._failure(error)} The columns are {', '.join(table.column_names)}; encode --keep adds more. "
@@ -89,7 +94,7 @@ class Condition:
 
 
 def _compared_with_numbers(typed: str) -> Iterator[str]:
-    """Yield the names that stand beside < or > and a number. polars would compare a text with its digits."""
+    """Yield the names that are compared with a number. polars would compare a text with its digits."""
     without_texts = re.sub("'[^']*'", "''", typed)
     for comparison in _COMPARISON.finditer(without_texts):
         for name, other in (comparison.group("left", "right"), comparison.group("right", "left")):
@@ -106,6 +111,10 @@ def _columns_in(typed: str, names: Sequence[str]) -> Iterator[str]:
                 f"--where judges each document by itself, so it cannot use {word.upper()}. "
                 "Work the figure out with Dataset.scan(), and give it as a number."
             )
+        if lexeme["call"] and word in _RANDOM_FUNCTIONS:
+            raise UsageError(
+                f"--where must give the same documents on each run, so it cannot use {word.upper()}. "
+                "For a share of them, give --tokens, or a condition such as text_hash % 10 = 0."
+            )
         name = lexeme["word"] or lexeme["ticked"] or (lexeme["quoted"] or "").replace('""', '"')
-        if name in names:
-            yield name
+        yield from {name, name.removeprefix("self.")} & set(names)

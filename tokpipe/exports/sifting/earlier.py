@@ -31,6 +31,9 @@ from tokpipe.tokenizer import Tokenizer, engine_of
 from tokpipe.tokenizer.describing import Marks
 from tokpipe.workers.executor import map_tasks
 
+# A shorter start is that of too many documents, so one that is cut there must have its id too.
+_TELLING_TOKENS = 32
+
 
 class _CutDocument(NamedTuple):
     """A document that lost its end with a split's last row. A dataset has the rest, for its fingerprint."""
@@ -176,13 +179,16 @@ def earlier_fingerprints(
 def _complete(cuts: list[_CutDocument], added: Marks, shard: InputShard) -> list[pa.Table]:
     """Return the rows of those documents of a shard that an earlier export has the start of."""
     tables = []
+    added_tokens = sum(mark is not None for mark in added)
     with shard.open() as file:
         for group in range(file.num_row_groups):
-            document_ids = file.column(group, "id")
+            document_ids, tokens = file.columns(group, ["id", "tokens"])
             for cut in cuts:
-                if len(named := np.flatnonzero(pc.equal(document_ids, cut.id))):
-                    texts = TextIds.of(file.token_column(group, INPUT_IDS), added).only(named)
-                    texts = texts.only(texts.ends - texts.starts == cut.length)
+                may_be_it = tokens.to_numpy() == cut.length + added_tokens
+                if len(cut.start) < min(cut.length, _TELLING_TOKENS):
+                    may_be_it &= np.asarray(pc.equal(document_ids, cut.id))
+                if may_be_it.any():
+                    texts = TextIds.of(file.token_column(group, INPUT_IDS), added).only(may_be_it)
                     starts = texts.ids[texts.starts[:, np.newaxis] + np.arange(len(cut.start))]
                     tables.append(texts.only((starts == cut.start).all(axis=1)).earlier_fingerprints())
     return tables
