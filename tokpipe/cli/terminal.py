@@ -11,7 +11,7 @@ import time
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from tokpipe.log import log
+from tokpipe.log import counted, log
 from tokpipe.settings.sizes import format_size
 from tokpipe.text.showing import visible
 from tokpipe.workers import progress
@@ -114,7 +114,9 @@ class _Meter:
         return max(time.monotonic() - self._started, 1e-6)
 
     def _amount(self, number: float) -> str:
-        return format_size(number) if self._unit == "bytes" else f"{number:,.0f} {self._unit}"
+        if self._unit == "bytes":
+            return format_size(number)
+        return counted(round(number), self._unit.removesuffix("s"))
 
 
 @contextlib.contextmanager

@@ -152,13 +152,12 @@ def _from_folders(chunk: Chunk, corpus: Corpus) -> tuple[str | None, str | None]
 def raw_kept_columns(chunk: Chunk, corpus: Corpus) -> list[RawColumn]:
     """Return the kept fields of a chunk's records, before they have types. A bad record has no values."""
     columns = chunk.parser.parse_all(chunk) if chunk.is_plain else None
-    return _with_folder_values(columns.kept if columns else _kept_of(_parse_each(chunk, corpus), corpus), chunk, corpus)
+    kept = _kept_of(_parse_each(chunk, corpus), corpus) if columns is None else columns.kept
+    return _with_folder_values(kept, chunk, corpus)
 
 
 def _kept_of(parsed: list[Document | BadRecordError], corpus: Corpus) -> list[RawColumn]:
     no_values = [NO_VALUE] * len(corpus.kept_fields)
-    if not no_values:
-        return []
     rows = [one.kept if isinstance(one, Document) and one.kept else no_values for one in parsed]
     return [RawColumn.of_values(values) for values in zip(*rows, strict=True)]
 

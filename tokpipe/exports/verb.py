@@ -10,7 +10,7 @@ from tokpipe.dataset.manifest import is_dataset
 from tokpipe.dataset.named import open_datasets
 from tokpipe.dataset.stored_tokenizer import dataset_tokenizer, marks_of
 from tokpipe.errors import InputError, UsageError
-from tokpipe.exports.accounts import add_accounts, check_balance, is_plain
+from tokpipe.exports.bookkeeping import add_books, check_balance, is_plain
 from tokpipe.exports.census import Census
 from tokpipe.exports.checksums import Staged, checksum_of
 from tokpipe.exports.choosing import Chooser
@@ -176,14 +176,14 @@ class ExportRun:
         output.refuse_foreign([*setup.tokenizer_paths, setup.format.file_name.format(split=TRAIN, number=0)])
         per_dataset = validation_splits(inputs.names) if self.settings.validation_per_dataset else {}
         census = Chooser(inputs, setup.earlier, self.settings, output, self.resources).take_census()
-        has_accounts = not is_plain(inputs, self.settings)
+        has_books = not is_plain(inputs, self.settings)
 
-        splits, staged = self._write_splits(census, per_dataset, has_accounts, output, setup)
+        splits, staged = self._write_splits(census, per_dataset, has_books, output, setup)
         for name, content in setup.tokenizer_paths.items():
             staged[name] = Staged(output.stage(content), [checksum_of(content)])
         metadata = ExportMetadata(
             format=FORMAT,
-            format_version=VERSION if has_accounts or self.settings.pack == BEST_FIT else FIRST_VERSION,
+            format_version=VERSION if has_books or self.settings.pack == BEST_FIT else FIRST_VERSION,
             tokpipe=__version__,
             recipe=setup.recipe,
             dataset=inputs.content_digest(),
@@ -198,8 +198,8 @@ class ExportRun:
             eos_id=inputs.added.eos_id,
             checksums={name: file.checksums for name, file in staged.items()},
         )
-        if has_accounts:
-            add_accounts(metadata, census, inputs)
+        if has_books:
+            add_books(metadata, census, inputs)
         if setup.earlier:
             metadata["after"] = identities(setup.earlier)
         paths = {name: file.path for name, file in staged.items()}
@@ -208,12 +208,12 @@ class ExportRun:
         return metadata
 
     def _write_splits(
-        self, census: Census, per_dataset: dict[str, str], has_accounts: bool, output: Output, setup: _Setup
+        self, census: Census, per_dataset: dict[str, str], has_books: bool, output: Output, setup: _Setup
     ) -> tuple[dict[str, SplitMetadata], dict[str, Staged]]:
         """Stage the files of each split. `per_dataset` has the dataset of each further validation split."""
         kept_schema = setup.inputs.kept_schema
         index_schema = setup.format.index_schema
-        if has_accounts:
+        if has_books:
             index_schema = with_origins(index_schema, kept_schema)
         setup.format.load_kernels()
         exporter = SplitExporter(

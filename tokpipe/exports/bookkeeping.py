@@ -26,7 +26,7 @@ def check_balance(census: Census, splits: dict[str, SplitMetadata], inputs: Inpu
             raise InputError(f"The shards of {inputs} do not hold the {unit} that are listed. Run tokpipe verify.")
 
 
-def add_accounts(metadata: ExportMetadata, census: Census, inputs: Inputs) -> None:
+def add_books(metadata: ExportMetadata, census: Census, inputs: Inputs) -> None:
     by_dataset = census.table(DATASET_COLUMN)
     metadata["datasets"] = {
         name: by_dataset[name] | {"source_root": manifest.root, "books": as_stored([census.books[name]])}
