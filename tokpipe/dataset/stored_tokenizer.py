@@ -19,16 +19,20 @@ def dataset_tokenizer(folder: Location, manifest: Manifest) -> Tokenizer:
     return tokenizer
 
 
+def added_marks(manifest: Manifest) -> Marks:
+    """Return the BOS and the EOS that encoding put around each document's text."""
+    return Marks(manifest.recipe["bos_id"], manifest.recipe["eos_id"])
+
+
 def marks_of(manifest: Manifest) -> Marks:
     """Return the BOS and the EOS that a dataset's documents have: from its settings, or else from their own text."""
-    bos_id = manifest.recipe["bos_id"]
-    eos_id = manifest.recipe["eos_id"]
+    added = added_marks(manifest)
     if not manifest.recipe["allow_special"]:  # no text has either, and summing the books takes a pass over all blocks
-        return Marks(bos_id, eos_id)
+        return added
     books = manifest.books()
     return Marks(
-        bos_id=_in_most_texts(books, STARTS_WITH) if bos_id is None else bos_id,
-        eos_id=_in_most_texts(books, ENDS_WITH) if eos_id is None else eos_id,
+        bos_id=_in_most_texts(books, STARTS_WITH) if added.bos_id is None else added.bos_id,
+        eos_id=_in_most_texts(books, ENDS_WITH) if added.eos_id is None else added.eos_id,
     )
 
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 from tokpipe.corpus.books import Books
 from tokpipe.dataset.layout import COLUMNS
 from tokpipe.dataset.named import NamedDataset, joint_digest
-from tokpipe.dataset.stored_tokenizer import marks_of
+from tokpipe.dataset.stored_tokenizer import added_marks, marks_of
 from tokpipe.errors import UsageError
 from tokpipe.exports.input_shards import InputShard
 from tokpipe.settings.keeping import DATASET_COLUMN
@@ -35,7 +35,7 @@ class Inputs:
     @property
     def added(self) -> Marks:
         """The ids that encoding gave each document."""
-        return _added(self.first)
+        return added_marks(self.first.manifest)
 
     def __str__(self) -> str:
         return str(self.first.folder) if len(self.datasets) == 1 else "the datasets"
@@ -46,8 +46,9 @@ class Inputs:
         for other in self.datasets[1:]:
             if other.manifest.tokenizer["fingerprint"] != first.manifest.tokenizer["fingerprint"]:
                 raise _differing("tokenizer", first, _tokenizer_of(first), other, _tokenizer_of(other))
-            for find_marks in (_added, lambda dataset: marks_of(dataset.manifest)):
-                for title, one, another in zip(("BOS", "EOS"), find_marks(first), find_marks(other), strict=True):
+            for find_marks in (added_marks, marks_of):
+                pairs = zip(("BOS", "EOS"), find_marks(first.manifest), find_marks(other.manifest), strict=True)
+                for title, one, another in pairs:
                     if one != another:
                         raise _differing(title, first, vocabulary.shown(one), other, vocabulary.shown(another))
 
@@ -88,10 +89,6 @@ def document_schema(kept_schema: pa.Schema) -> pa.Schema:
     """Return the document columns that every dataset has, the one that names it, and some kept ones."""
     own = [pa.field(column.name, column.type) for column in COLUMNS if column.since == 1 and not column.per_token]
     return pa.schema([*own, pa.field(DATASET_COLUMN, pa.string()), *kept_schema])
-
-
-def _added(dataset: NamedDataset) -> Marks:
-    return Marks(dataset.manifest.recipe["bos_id"], dataset.manifest.recipe["eos_id"])
 
 
 def _tokenizer_of(dataset: NamedDataset) -> str:

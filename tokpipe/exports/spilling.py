@@ -67,9 +67,6 @@ class KeyRange(Generic[Rows]):
     def size(self) -> int:
         return sum(rows.size for rows in self.inputs)
 
-    def __str__(self) -> str:
-        return f"keys {self.low:,} to {self.high:,}"
-
 
 def tables_of(inputs: Iterable[KeyedRows]) -> Iterator[pa.Table]:
     for rows in inputs:

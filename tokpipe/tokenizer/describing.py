@@ -45,6 +45,11 @@ class Marks(NamedTuple):
     bos_id: int | None
     eos_id: int | None
 
+    @property
+    def tokens(self) -> int:
+        """How many tokens they add to a document."""
+        return sum(mark is not None for mark in self)
+
 
 NO_MARKS = Marks(None, None)
 

@@ -22,13 +22,13 @@ from tokpipe.exports.metadata import EarlierMetadata, IndexFileMetadata, is_expo
 from tokpipe.exports.reader import Export
 from tokpipe.exports.sifting.fingerprints import ROW_BYTES, TextIds
 from tokpipe.exports.spilling import KeyedRows
-from tokpipe.exports.split_names import SPLITS
+from tokpipe.exports.split_names import SPLITS, TRAIN
 from tokpipe.log import log, some
 from tokpipe.settings import Resources
 from tokpipe.storage.files import hash_of
 from tokpipe.storage.locations import Location
 from tokpipe.tokenizer import Tokenizer, engine_of
-from tokpipe.tokenizer.describing import Marks
+from tokpipe.tokenizer.describing import NO_MARKS, Marks
 from tokpipe.workers.executor import map_tasks
 
 # A shorter start is that of too many documents, so one that is cut there must have its id too.
@@ -77,7 +77,7 @@ class EarlierExport:
                 (last,) = rows[-1:].select(["id", "tokens"]).to_pylist()
                 ids = flat_values(lists[-1:])
                 if len(ids) < last["tokens"]:
-                    length = last["tokens"] - sum(mark is not None for mark in self.marks)
+                    length = last["tokens"] - self.marks.tokens
                     yield _CutDocument(last["id"], length, start=ids[int(self.marks.bos_id is not None) :])
 
 
@@ -123,7 +123,7 @@ def _open(folder: Location, inputs: Inputs, tokenizer: Tokenizer) -> EarlierExpo
 def _check_unrecorded_marks(export: Export, marks: Marks, tokenizer: Tokenizer) -> None:
     """The first release did not record an export's BOS and EOS. Refuse one whose first documents have others."""
     special_ids = list(engine_of(tokenizer).vocabulary.special.values())
-    whole = TextIds.of(next(export.split(SPLITS[0]).groups()), Marks(None, None))
+    whole = TextIds.of(next(export.split(TRAIN).groups()), NO_MARKS)
     firsts = whole.ids[whole.starts]
     lasts = whole.ids[whole.ends[:-1] - 1]  # the last document may be cut
     for mark, found in zip(marks, (firsts, lasts), strict=True):
@@ -179,12 +179,11 @@ def earlier_fingerprints(
 def _complete(cuts: list[_CutDocument], added: Marks, shard: InputShard) -> list[pa.Table]:
     """Return the rows of those documents of a shard that an earlier export has the start of."""
     tables = []
-    added_tokens = sum(mark is not None for mark in added)
     with shard.open() as file:
         for group in range(file.num_row_groups):
             document_ids, tokens = file.columns(group, ["id", "tokens"])
             for cut in cuts:
-                may_be_it = tokens.to_numpy() == cut.length + added_tokens
+                may_be_it = tokens.to_numpy() == cut.length + added.tokens
                 if len(cut.start) < min(cut.length, _TELLING_TOKENS):
                     may_be_it &= np.asarray(pc.equal(document_ids, cut.id))
                 if may_be_it.any():
