@@ -14,6 +14,7 @@ from tokpipe.corpus.totals import refuse_too_many_labels
 from tokpipe.counting.shard_sizes import ShardSample, ShardSampler
 from tokpipe.counting.sums import Sums
 from tokpipe.dataset.column_values import encode_documents
+from tokpipe.dataset.stored_tokenizer import added_marks
 from tokpipe.kernels.arrays import Array
 from tokpipe.settings.recipe import Recipe
 from tokpipe.text.arrays import buffers, label_masks, slices
@@ -30,7 +31,7 @@ class Subject(NamedTuple):
     @property
     def marks(self) -> int:
         """The tokens that each document gets beside those of its text."""
-        return (self.recipe["bos_id"] is not None) + (self.recipe["eos_id"] is not None)
+        return added_marks(self.recipe).tokens
 
 
 @dataclass

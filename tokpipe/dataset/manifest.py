@@ -154,11 +154,6 @@ class Manifest:
         return [kept._replace(type=self.kept_types[kept.name], is_inferred=not kept.type) for kept in fields]
 
     @property
-    def added_per_document(self) -> int:
-        """How many tokens encoding puts around each document's text."""
-        return sum(self.recipe[name] is not None for name in ("bos_id", "eos_id"))
-
-    @property
     def is_done(self) -> bool:
         """Whether every unit has been read to its end, and every block of it is finished."""
         return all(planned.is_done for planned in self.units)

@@ -10,6 +10,7 @@ from tokpipe.dataset.layout import INPUT_IDS
 from tokpipe.dataset.lists import flat_values
 from tokpipe.dataset.manifest import Manifest, Shard
 from tokpipe.dataset.shard_reader import ShardReader, open_shard
+from tokpipe.dataset.stored_tokenizer import added_marks
 from tokpipe.dataset.token_digest import TokenDigest
 from tokpipe.errors import InputError
 from tokpipe.storage.locations import Location
@@ -98,7 +99,7 @@ def _adds_up(shard: Shard, manifest: Manifest, tokens: int, documents_by_languag
     text_tokens = sum(total.tokens for total in totals.values())
     return (
         tokens == shard.tokens
-        and tokens == text_tokens + manifest.added_per_document * shard.documents
+        and tokens == text_tokens + added_marks(manifest.recipe).tokens * shard.documents
         and documents_by_language == {lang: total.documents for lang, total in totals.items()}
         and shard.records["written"] == shard.documents
     )

@@ -5,6 +5,7 @@ from tokpipe.corpus.signs import ENDS_WITH, STARTS_WITH
 from tokpipe.dataset.folder import TOKENIZER
 from tokpipe.dataset.manifest import Manifest
 from tokpipe.errors import InputError
+from tokpipe.settings.recipe import Recipe
 from tokpipe.storage.locations import Location
 from tokpipe.tokenizer import Tokenizer
 from tokpipe.tokenizer.describing import Marks
@@ -19,14 +20,14 @@ def dataset_tokenizer(folder: Location, manifest: Manifest) -> Tokenizer:
     return tokenizer
 
 
-def added_marks(manifest: Manifest) -> Marks:
-    """Return the BOS and the EOS that encoding put around each document's text."""
-    return Marks(manifest.recipe["bos_id"], manifest.recipe["eos_id"])
+def added_marks(recipe: Recipe) -> Marks:
+    """Return the BOS and the EOS that encoding puts around each document's text."""
+    return Marks(recipe["bos_id"], recipe["eos_id"])
 
 
 def marks_of(manifest: Manifest) -> Marks:
     """Return the BOS and the EOS that a dataset's documents have: from its settings, or else from their own text."""
-    added = added_marks(manifest)
+    added = added_marks(manifest.recipe)
     if not manifest.recipe["allow_special"]:  # no text has either, and summing the books takes a pass over all blocks
         return added
     books = manifest.books()

@@ -2,7 +2,7 @@
 
 from tokpipe.dataset.card import Card, Totals
 from tokpipe.dataset.manifest import Manifest
-from tokpipe.dataset.stored_tokenizer import marks_of
+from tokpipe.dataset.stored_tokenizer import added_marks, marks_of
 from tokpipe.settings import Corpus, Encoding
 from tokpipe.settings.recipe import as_flags
 from tokpipe.tokenizer.definition import Definition
@@ -17,7 +17,7 @@ _ABOUT = (
 def dataset_card(manifest: Manifest, definition: Definition) -> Card:
     totals = manifest.totals()
     languages = {
-        lang: Totals(total["documents"], total["tokens"] + manifest.added_per_document * total["documents"])
+        lang: Totals(total["documents"], total["tokens"] + added_marks(manifest.recipe).tokens * total["documents"])
         for lang, total in manifest.languages().items()
     }
     return Card(

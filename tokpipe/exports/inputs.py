@@ -35,7 +35,7 @@ class Inputs:
     @property
     def added(self) -> Marks:
         """The ids that encoding gave each document."""
-        return added_marks(self.first.manifest)
+        return added_marks(self.first.manifest.recipe)
 
     def __str__(self) -> str:
         return str(self.first.folder) if len(self.datasets) == 1 else "the datasets"
@@ -46,7 +46,7 @@ class Inputs:
         for other in self.datasets[1:]:
             if other.manifest.tokenizer["fingerprint"] != first.manifest.tokenizer["fingerprint"]:
                 raise _differing("tokenizer", first, _tokenizer_of(first), other, _tokenizer_of(other))
-            for find_marks in (added_marks, marks_of):
+            for find_marks in (lambda manifest: added_marks(manifest.recipe), marks_of):
                 pairs = zip(("BOS", "EOS"), find_marks(first.manifest), find_marks(other.manifest), strict=True)
                 for title, one, another in pairs:
                     if one != another:
