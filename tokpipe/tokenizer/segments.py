@@ -52,7 +52,7 @@ class Segmenter:
     def without_added_tokens(self, texts: StringBuffers) -> StringBuffers:
         """Return the segments of some texts, end to end in a padded buffer."""
         whole = _whole_texts(padded(texts.data), texts.offsets, bos_id=None, eos_id=None)
-        data, starts, ends = self._run_stages(whole).stretches
+        data, starts, ends, _ = self._run_stages(whole).stretches
         if len(starts) > len(whole.segments.starts):  # added tokens have left gaps
             data = gather_stretches(data, starts, ends)
         return StringBuffers(data, np.append(0, np.cumsum(ends - starts)))

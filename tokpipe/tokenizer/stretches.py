@@ -16,6 +16,7 @@ class Stretches(NamedTuple):
     data: Array
     starts: Array
     ends: Array
+    origins: Array | None = None  # by byte, if it is asked for: the character of the given text that it stems from
 
     @classmethod
     def from_string(cls, text: str) -> "Stretches":
