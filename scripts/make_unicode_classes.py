@@ -8,6 +8,7 @@ import unicodedata
 from collections.abc import Iterable
 from pathlib import Path
 
+from sentencepiece import SentencePieceNormalizer, sentencepiece_model_pb2
 from tokenizers import Regex, normalizers, pre_tokenizers
 
 CLASSES = {
@@ -28,6 +29,12 @@ LOWERED_PER_LINE = 18
 # Combining marks of the highest and of the lowest combining class.
 LAST_MARK = "\u0345"
 FIRST_MARK = "\u0334"
+# Characters that the rules for graphemes single out.
+GRAVE = "\u0300"
+JOINER = "\u200d"
+PICTOGRAPH = "©"
+CONSONANT = "\u0915"
+VIRAMA = "\u094d"
 
 
 def matching(pattern: str) -> str:
@@ -78,6 +85,59 @@ def normal_forms() -> dict[str, Iterable[str]]:
         "joining": {character for sequence in recomposed for character in sequence[1:]},
         "nfc": changed_by_nfc,
         "nfkc": changes(normalizers.NFKC()),
+        "nfd": decompositions,
+        "nfkd": changes(normalizers.NFKD()),
+    }
+
+
+def bert_classes() -> dict[str, Iterable[str]]:
+    """Return the characters that the steps of BERT's normalizer change."""
+
+    def changed_by(step: str) -> dict[str, str]:
+        steps = dict.fromkeys(("clean_text", "handle_chinese_chars", "strip_accents", "lowercase"), False)
+        normalizer = normalizers.BertNormalizer(**steps | {step: True})
+        return {old: new for old in EVERYTHING if (new := normalizer.normalize_str(old)) != old}
+
+    cleaned = changed_by("clean_text")
+    return {
+        "unclean": [old for old, new in cleaned.items() if not new],
+        "blank": [old for old, new in cleaned.items() if new],
+        "chinese": changed_by("handle_chinese_chars"),
+        "nonspacing": [old for old, new in changed_by("strip_accents").items() if not new],
+        "accent": changes(normalizers.StripAccents()),
+    }
+
+
+def precompiled(rules: dict[str, str]) -> normalizers.Precompiled:
+    """Return the library's normalizer for some rules of SentencePiece's."""
+    compiled = SentencePieceNormalizer(norm_map=list(rules.items())).serialized_normalizer_spec()
+    return normalizers.Precompiled(sentencepiece_model_pb2.NormalizerSpec.FromString(compiled).precompiled_charsmap)
+
+
+def grapheme_classes() -> dict[str, Iterable[str]]:
+    """Return the classes that tell where a grapheme ends.
+
+    The library shows that in one way only: if it replaces the first character of a short grapheme, the rest is lost.
+    """
+    normalizer = precompiled(dict.fromkeys(("A", GRAVE, PICTOGRAPH, CONSONANT), "x"))
+
+    def joining(before: str, after: str, last: str) -> set[str]:
+        """Return the characters that make `last` go on with a grapheme, if they stand between `before` and `after`."""
+        probes = {character: before + character + after + last + FIRST_MARK for character in EVERYTHING}
+        return {character for character, probe in probes.items() if normalizer.normalize_str(probe)[-1] == FIRST_MARK}
+
+    prepending = joining("", "", "A")
+    return {
+        "grapheme_control": set(EVERYTHING) - joining("", "", GRAVE) - {"A"},  # which has a rule of its own
+        "grapheme_prepend": prepending,
+        "grapheme_attached": [
+            character for character in EVERYTHING if normalizer.normalize_str("A" + character) == "x"
+        ],
+        "grapheme_extend": joining(PICTOGRAPH, JOINER, PICTOGRAPH) - joining("", JOINER, PICTOGRAPH),
+        "grapheme_pictograph": joining("", JOINER, PICTOGRAPH),
+        "grapheme_consonant": joining("", VIRAMA, CONSONANT),
+        "grapheme_linker": joining(CONSONANT, "", CONSONANT) - prepending,
+        "grapheme_conjunct": joining(CONSONANT + VIRAMA, "", CONSONANT) - prepending,
     }
 
 
@@ -94,6 +154,8 @@ def render() -> str:
     classes = {name: matching(pattern) for name, pattern in CLASSES.items()}
     classes["digit"] = extra_digits()
     classes |= normal_forms()
+    classes |= bert_classes()
+    classes |= grapheme_classes()
     classes["cased"] = lowercase.keys()
     lines = ["# Code points by class, in hexadecimal. Made by scripts/make_unicode_classes.py."]
     for name, characters in classes.items():

@@ -24,6 +24,7 @@ LANGUAGES_IN_MEMBERS = "languages_in_members"  # the advice
 # Encoding finds these two, where a text's own BOS or EOS becomes an id. That id ends the kind's name.
 STARTS_WITH = "starts_with_"  # the id
 ENDS_WITH = "ends_with_"  # the id
+LOST_CHARACTERS = "lost_characters"  # which encoding finds too: the tokenizer has no token for them
 # These call for no warning, but a later check needs them.
 KEPT_VALUES = "kept_values_"  # that are not null, in the column whose name ends the kind's
 RENAMED = "renamed"  # labels, by --lang-map

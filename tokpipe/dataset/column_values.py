@@ -25,6 +25,7 @@ class EncodedBatch:
     recipe: Recipe
     ids: NDArray[Any]  # of all the documents end to end, with BOS and EOS
     bounds: NDArray[np.int64]  # where each document's ids start, and then where the last one's end
+    lost: int = 0  # characters that the tokenizer has no token for
 
     @property
     def text_starts(self) -> NDArray[np.int64]:
@@ -71,11 +72,11 @@ def encode_documents(
 ) -> EncodedBatch:
     """Encode a batch as a dataset's recipe says. The ids are written to `out` if they fit there."""
     with naming_documents(documents):
-        ids, bounds = engine_of(tokenizer).encode(
+        ids, bounds, lost = engine_of(tokenizer).encode(
             documents.text,
             allow_special=recipe["allow_special"],
             bos_id=recipe["bos_id"],
             eos_id=recipe["eos_id"],
             out=out,
         )
-    return EncodedBatch(documents, recipe, ids, bounds)
+    return EncodedBatch(documents, recipe, ids, bounds, lost)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from tokpipe.corpus.batches import Batch
 from tokpipe.corpus.scan import Block
-from tokpipe.corpus.signs import Sign, add_signs
+from tokpipe.corpus.signs import LOST_CHARACTERS, Sign, add_signs
 from tokpipe.corpus.totals import Totals
 from tokpipe.corpus.totals import load_kernels as load_totals_kernels
 from tokpipe.dataset.column_values import encode_documents
@@ -79,6 +79,8 @@ class EncodeBlock:
         counts.add_documents(documents.lang, encoded.ids, starts, ends)
         if self.recipe["allow_special"]:
             add_signs(signs, spelled_marks(encoded, engine_of(self.tokenizer).vocabulary))
+        if encoded.lost:
+            add_signs(signs, [Sign(LOST_CHARACTERS, source="", times=encoded.lost)])
         writer.add(encoded.token_columns(self.layout), encoded.document_columns(self.layout))
 
     @preloading()

@@ -15,6 +15,7 @@ from tokpipe.encoding.parts import Part, share_of
 from tokpipe.encoding.plan import Planning, make_plan
 from tokpipe.encoding.publish import Report, check_folder, counts_words_as, current_report, publish
 from tokpipe.encoding.recipe import wanted_manifest
+from tokpipe.encoding.lost_text import warn_of_lost_text
 from tokpipe.encoding.spelled_marks import warn_of_doubled_marks
 from tokpipe.errors import InputChangedError
 from tokpipe.log import counted, log, some
@@ -116,6 +117,7 @@ class EncodeRun:
                 break
         books.close(self.corpus, manifest.sources())
         warn_of_doubled_marks(books, manifest.recipe, engine_of(self.tokenizer).vocabulary)
+        warn_of_lost_text(books, manifest, self.tokenizer.name)
         return books
 
     def _publish(self, journal: Journal, planning: Planning) -> Report | None:

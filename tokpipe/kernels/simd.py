@@ -51,6 +51,18 @@ def put(call: Call, array: Argument, i: Argument, value: Argument) -> None:
     call.builder.store(element, call.pointer(array, i, element.type))
 
 
+@intrinsic(float)
+def real_at(call: Call, array: Argument, i: Argument) -> Any:
+    """Return the bits of a 64-bit element as a floating-point number."""
+    return call.load(array, i, ir.DoubleType())
+
+
+@intrinsic(None)
+def put_real(call: Call, array: Argument, i: Argument, value: Argument) -> None:
+    """Set a 64-bit element to the bits of a floating-point number."""
+    call.store(array, i, value.value)
+
+
 @intrinsic(int)
 def four_bytes_at(call: Call, text: Argument, i: Argument) -> Any:
     """Return four bytes as a number, the first lowest."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from tokpipe.tokenizer.decode.base import Decoder
 from tokpipe.tokenizer.libraries.base import Library
@@ -29,6 +29,12 @@ class Stages:
         return all(stage.is_lossless for stage in (self.normalizer, self.pre_tokenizer, self.model, self.decoder))
 
 
+class Trimming(NamedTuple):
+    """How a file's post-processor takes the blanks at a token's ends out of its offsets."""
+
+    keeps_first_blank: bool  # one before the first token, which the pre-tokenizer may have put there
+
+
 @dataclass(frozen=True)
 class Definition:
     """A tokenizer as read from its file. It has stages, a library, or both.
@@ -45,3 +51,5 @@ class Definition:
     notes: tuple[str, ...] = ()  # what its user should be warned of
     given_split: str | None = None  # the pattern that its user gave, for a rank file
     configuration: dict[str, Any] = field(default_factory=dict)  # which transformers had beside it
+    never_in_text: frozenset[int] = frozenset()  # special tokens that the model must not find by itself in a text
+    trimming: Trimming | None = None

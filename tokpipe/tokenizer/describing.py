@@ -17,9 +17,9 @@ from tokpipe.tokenizer.configuration import (
 )
 from tokpipe.tokenizer.definition import Definition
 from tokpipe.tokenizer.file_names import CONFIG_FILE, MAIN_FILES, SENTENCEPIECE_FILE, TOKENIZER_JSON
+from tokpipe.tokenizer.formats import sentencepiece_file
 from tokpipe.tokenizer.formats.post_processor import Frame, PostProcessor, Token
 from tokpipe.tokenizer.formats.tokenizer_json import TokenizerJson
-from tokpipe.tokenizer.libraries.sentencepiece import SentencePiece
 from tokpipe.tokenizer.loading import has_token, lacks_prefix_space
 from tokpipe.tokenizer.vocabulary import Vocabulary
 
@@ -179,7 +179,7 @@ def _token(vocabulary: Vocabulary, files: Files, token_id: int | None) -> Token 
     if TOKENIZER_JSON in files:
         return Token(TokenizerJson.from_document(json.loads(files[TOKENIZER_JSON])).names[token_id], token_id)
     if SENTENCEPIECE_FILE in files:
-        return Token(SentencePiece(files[SENTENCEPIECE_FILE]).pieces[token_id], token_id)
+        return Token(sentencepiece_file.parse(files[SENTENCEPIECE_FILE]).pieces[token_id], token_id)
     return Token(vocabulary.text_of(token_id), token_id)
 
 

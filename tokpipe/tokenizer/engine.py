@@ -17,6 +17,7 @@ from tokpipe.tokenizer.definition import Definition, Stages
 from tokpipe.tokenizer.encoded import EncodedTexts
 from tokpipe.tokenizer.errors import UnsupportedError
 from tokpipe.tokenizer.models.base import SmallerVocabularies
+from tokpipe.tokenizer.offsets import TextTokens
 from tokpipe.tokenizer.segments import Segmenter
 
 if TYPE_CHECKING:
@@ -74,6 +75,16 @@ class Engine(ABC):
         texts = one_text(text)
         _check_allow_special(allow_special)
         return self._encode(texts, allow_special, bos_id=None, eos_id=None, out=None).ids
+
+    def encode_with_offsets(self, text: str, *, allow_special: bool = False) -> TextTokens:
+        """Return the tokens of a user's string with their places in it, or raise UnsupportedError."""
+        texts = one_text(text)
+        _check_allow_special(allow_special)
+        return self._encode_with_offsets(texts, allow_special)
+
+    @abstractmethod
+    def _encode_with_offsets(self, text: StringBuffers, allow_special: bool) -> TextTokens:
+        """Do the work of `encode_with_offsets`, whose arguments have been checked."""
 
     @abstractmethod
     def _encode(

@@ -1,6 +1,5 @@
 """The engine that runs a tokenizer's stages on tokpipe's own kernels."""
 
-import functools
 import threading
 from typing import Any, NamedTuple
 
@@ -12,6 +11,7 @@ from tokpipe.tokenizer.definition import Definition, Stages
 from tokpipe.tokenizer.encoded import EncodedTexts
 from tokpipe.tokenizer.engine import Engine, Matched
 from tokpipe.tokenizer.models.base import SegmentEncoder
+from tokpipe.tokenizer.offsets import TextTokens, in_given_text
 
 _TEXT_ROOM = SLICE + (1 << 10)  # a slice of text and its padding
 _ID_ROOM = 2 * SLICE
@@ -33,6 +33,7 @@ class KernelEngine(Engine):
     def __init__(self, definition: Definition) -> None:
         super().__init__("tokpipe kernels", definition)
         self._per_thread = threading.local()  # kernels release the GIL, so threads do encode at the same time
+        self._encoders: dict[bool, SegmentEncoder] = {}  # by `allow_special`
 
     def _encode(
         self,
@@ -42,14 +43,22 @@ class KernelEngine(Engine):
         eos_id: int | None,
         out: NDArray[Any] | None,
     ) -> EncodedTexts:
-        encoder = self._encoder
+        encoder = self._encoder(allow_special)
         buffers = self._buffers()
         segmenter = self._segmenter(self.stages, Matched.ALL if allow_special else Matched.NONE)
         segmented = segmenter.segment(texts, bos_id, eos_id, buffers.text)
-        ids, segment_bounds = encoder.encode(segmented.data, segmented.segments, buffers.ids if out is None else out)
+        room = buffers.ids if out is None else out
+        ids, segment_bounds, lost = encoder.encode(segmented.data, segmented.segments, room)
         if out is None:
             ids = ids.copy()  # the next call overwrites the buffer
-        return EncodedTexts(ids, segment_bounds[segmented.first_segments])
+        return EncodedTexts(ids, segment_bounds[segmented.first_segments], lost)
+
+    def _encode_with_offsets(self, text: StringBuffers, allow_special: bool) -> TextTokens:
+        segmenter = self._segmenter(self.stages, Matched.ALL if allow_special else Matched.NONE)
+        segmented = segmenter.segment_with_origins(text)
+        pre_tokens, firsts = self.stages.pre_tokenizer.parts(segmented.stretches)
+        assert pre_tokens.origins is not None
+        return in_given_text(segmented, self._encoder(allow_special).place(pre_tokens), pre_tokens.origins, firsts)
 
     def decode(self, ids: NDArray[np.int64]) -> str:
         return self.stages.decoder.decode(ids, self.vocabulary)
@@ -57,9 +66,15 @@ class KernelEngine(Engine):
     def load_kernels(self, *, allow_special: bool = False) -> None:
         self.encode_text(_DECOMPOSED_LETTER, allow_special=allow_special)
 
-    @functools.cached_property
-    def _encoder(self) -> SegmentEncoder:
-        return self.stages.model.make_encoder(self.stages.pre_tokenizer, self.vocabulary.dtype)
+    def _encoder(self, allow_special: bool) -> SegmentEncoder:
+        """Return the model's encoder. One such as T5's would find `</s>` by itself, and so has two."""
+        if allow_special not in self._encoders:
+            whole = self.stages.model
+            plain = whole.without(self.definition.never_in_text) if self.definition.never_in_text else whole
+            model = whole if allow_special else plain
+            encoder = model.make_encoder(self.stages.pre_tokenizer, self.vocabulary.dtype)
+            self._encoders |= dict.fromkeys([False, True] if plain is whole else [allow_special], encoder)
+        return self._encoders[allow_special]
 
     def _buffers(self) -> _Buffers:
         if not hasattr(self._per_thread, "buffers"):

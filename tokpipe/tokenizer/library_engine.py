@@ -9,7 +9,10 @@ from tokpipe.text.strings import StringBuffers
 from tokpipe.tokenizer.definition import Definition
 from tokpipe.tokenizer.encoded import EncodedTexts
 from tokpipe.tokenizer.engine import Engine
+from tokpipe.tokenizer.errors import UnsupportedError
 from tokpipe.tokenizer.libraries.base import Library
+from tokpipe.tokenizer.normalize.validity import as_valid_text
+from tokpipe.tokenizer.offsets import TextTokens
 
 
 class LibraryEngine(Engine):
@@ -29,6 +32,15 @@ class LibraryEngine(Engine):
     ) -> EncodedTexts:
         dtype = self.vocabulary.dtype
         return self._library.encode_all(texts, dtype, allow_special=allow_special, bos_id=bos_id, eos_id=eos_id)
+
+    def _encode_with_offsets(self, text: StringBuffers, allow_special: bool) -> TextTokens:
+        placed = self._library.encode_with_offsets(as_valid_text(text.data.tobytes()), allow_special)
+        if placed is None:
+            raise UnsupportedError(self.unsupported)
+        ids, spans = placed
+        starts, ends = np.array(spans, np.int64).reshape(-1, 2).T
+        added_ids = list(self.vocabulary.special.values())
+        return TextTokens(np.array(ids, np.int64), starts, ends, is_added=np.isin(ids, added_ids))
 
     def decode(self, ids: NDArray[np.int64]) -> str:
         if self.stages is None:

@@ -21,6 +21,7 @@ from tokpipe.tokenizer.file_names import (
 from tokpipe.tokenizer.formats.detection import read_any_format
 from tokpipe.tokenizer.formats.post_processor import Edit
 from tokpipe.tokenizer.locating import without_compression_suffix
+from tokpipe.tokenizer.pretokenize.byte_level import ByteLevel
 from tokpipe.tokenizer.reading import read_file
 from tokpipe.tokenizer.vocabulary import Vocabulary, known_eos
 
@@ -137,7 +138,9 @@ def has_token(vocabulary: Vocabulary, name: str) -> bool:
 
 
 def lacks_prefix_space(definition: Definition) -> bool:
-    return definition.stages is not None and not definition.stages.pre_tokenizer.prefix_space
+    """Return whether a tokenizer is byte-level, and puts no space before a text."""
+    pre_tokenizer = definition.stages.pre_tokenizer if definition.stages else None
+    return isinstance(pre_tokenizer, ByteLevel) and not pre_tokenizer.prefix_space
 
 
 def is_renumbered(file: Location, definition: Definition) -> bool:

@@ -61,4 +61,4 @@ def _pre_tokens(engine: Engine, text: str) -> Iterator[bytes]:
 
 
 def _no_merges(tokenizer: Tokenizer) -> UsageError:
-    return UsageError(f"{tokenizer.name} is not byte-level BPE, so it has no merges to show.")
+    return UsageError(f"{tokenizer.name} is not BPE that runs on the kernels, so it has no merges to show.")

@@ -10,10 +10,14 @@ from tokpipe.kernels.pretokenize.added import STAYS_TEXT, Trie, cut_at_tokens, m
 from tokpipe.kernels.pretokenize.segments import NO_TOKEN, Segments
 from tokpipe.text.strings import StringBuffers
 from tokpipe.tokenizer.definition import Stages
-from tokpipe.tokenizer.stretches import Stretches, gather_stretches
+from tokpipe.tokenizer.normalize.prefix import Prefix
+from tokpipe.tokenizer.normalize.validity import as_valid_utf8
+from tokpipe.tokenizer.pretokenize.steps import run_steps
+from tokpipe.tokenizer.stretches import Stretches, character_numbers, gather_stretches
 
 # What Hugging Face strips beside an added token. Python's own str.strip also takes U+001C to U+001F.
-_WHITE_SPACE = "\t\n\v\f\r \x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))
+WHITE_SPACE = "\t\n\v\f\r \x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))
+_LONGEST_CHARACTER = 4  # bytes
 
 
 class SegmentedTexts(NamedTuple):
@@ -22,14 +26,25 @@ class SegmentedTexts(NamedTuple):
     data: Array
     segments: Segments
     first_segments: Array  # by text: the number of its first segment; and last, the number of segments
+    origins: Array | None = None  # as in Stretches
+    token_spans: Array | None = None  # for offsets, by segment: the start and end of its token in the given text
 
     @property
     def stretches(self) -> Stretches:
-        return Stretches(self.data, self.segments.starts, self.segments.ends)
+        return Stretches(self.data, self.segments.starts, self.segments.ends, self.origins)
 
     def rewritten(self, text: Stretches) -> "SegmentedTexts":
         """Return the same segments with other text in them."""
-        return SegmentedTexts(text.data, Segments(text.starts, text.ends, self.segments.tokens), self.first_segments)
+        segments = Segments(text.starts, text.ends, self.segments.tokens)
+        return self._replace(data=text.data, segments=segments, origins=text.origins)
+
+    def renumbered(self, segments: Segments, new_numbers: Array) -> "SegmentedTexts":
+        """Return the same text in more segments. Segment `s` has become those from `new_numbers[s]` on."""
+        token_spans = None
+        if self.token_spans is not None:
+            token_spans = np.zeros((len(segments.starts), 2), np.int64)
+            token_spans[new_numbers[1:] - 1] = self.token_spans
+        return SegmentedTexts(self.data, segments, new_numbers[self.first_segments], self.origins, token_spans)
 
 
 class Segmenter:
@@ -49,27 +64,50 @@ class Segmenter:
             data = padded(data[: offsets[-1]], spare)
         return self._run_stages(_whole_texts(data, offsets, bos_id, eos_id))
 
+    def segment_with_origins(self, text: StringBuffers) -> SegmentedTexts:
+        """Segment one text, and keep track of where in it each byte and each added token comes from."""
+        whole = _whole_texts(padded(text.data), text.offsets, bos_id=None, eos_id=None)
+        return self._run_stages(whole._replace(origins=character_numbers(text.data), token_spans=np.zeros((1, 2), int)))
+
     def without_added_tokens(self, texts: StringBuffers) -> StringBuffers:
         """Return the segments of some texts, end to end in a padded buffer."""
         whole = _whole_texts(padded(texts.data), texts.offsets, bos_id=None, eos_id=None)
         data, starts, ends, _ = self._run_stages(whole).stretches
-        if len(starts) > len(whole.segments.starts):  # added tokens have left gaps
+        if len(starts) > len(whole.segments.starts):  # there may be gaps
             data = gather_stretches(data, starts, ends)
         return StringBuffers(data, np.append(0, np.cumsum(ends - starts)))
 
     def _run_stages(self, texts: SegmentedTexts) -> SegmentedTexts:
+        pre_tokenizer = self._stages.pre_tokenizer
+        if not pre_tokenizer.takes_surrogates:
+            texts = texts.rewritten(as_valid_utf8(texts.stretches))
+        needs_first_characters = bool(pre_tokenizer.early_steps) and texts.origins is None
+        if needs_first_characters:
+            texts = texts._replace(origins=_first_character_marks(texts.stretches))
         texts = self._cut_at_tokens(texts, self._raw_tokens)
         texts = texts.rewritten(self._stages.normalizer.normalize(texts.stretches))
         texts = self._cut_at_tokens(texts, self._normalized_tokens)
-        return texts.rewritten(self._stages.pre_tokenizer.prepare(texts.stretches))
+        if pre_tokenizer.early_steps:
+            *steps, last_step = pre_tokenizer.early_steps
+            text, firsts = run_steps(steps, texts.stretches)
+            assert isinstance(last_step, Prefix)
+            text = last_step.normalize_and_forget(text) if needs_first_characters else last_step.normalize(text)
+            texts = _with_parts_as_segments(texts, text, firsts)
+        return texts.rewritten(pre_tokenizer.prepare(texts.stretches))
 
     def _cut_at_tokens(self, texts: SegmentedTexts, trie: Trie | None) -> SegmentedTexts:
         if trie is None:
             return texts
         segments, new_numbers = cut_at_tokens(texts.data, texts.segments, trie)
+        former_ends = new_numbers[1:] - 1
         if self._stripping:
-            self._strip_beside_tokens(texts.data, segments, former_ends=new_numbers[1:] - 1)
-        return SegmentedTexts(texts.data, segments, new_numbers[texts.first_segments])
+            self._strip_beside_tokens(texts.data, segments, former_ends)
+        texts = texts.renumbered(segments, new_numbers)
+        if texts.token_spans is not None and texts.origins is not None:
+            before = np.setdiff1d(np.arange(len(segments.starts)), former_ends)
+            texts.token_spans[before, 0] = texts.origins[segments.ends[before]]
+            texts.token_spans[before, 1] = texts.origins[segments.starts[before + 1] - 1] + 1
+        return texts
 
     def _strip_beside_tokens(self, data: Array, segments: Segments, former_ends: Array) -> None:
         """Shorten the segments beside each newly matched token that takes white space along.
@@ -81,11 +119,11 @@ class Segmenter:
         for before in np.setdiff1d(followed_by_stripping, former_ends).tolist():
             token = self._stripping[int(segments.tokens[before])]
             if token.lstrip:
-                kept = _as_text(data[starts[before] : ends[before]]).rstrip(_WHITE_SPACE)
+                kept = _as_text(data[starts[before] : ends[before]]).rstrip(WHITE_SPACE)
                 ends[before] = starts[before] + _byte_size(kept)
             if token.rstrip:
                 after = before + 1
-                kept = _as_text(data[starts[after] : ends[after]]).lstrip(_WHITE_SPACE)
+                kept = _as_text(data[starts[after] : ends[after]]).lstrip(WHITE_SPACE)
                 starts[after] = ends[after] - _byte_size(kept)
 
 
@@ -102,6 +140,28 @@ def _whole_texts(data: Array, offsets: Array, bos_id: int | None, eos_id: int | 
         tokens=_interleave(np.full_like(tokens, bos_id), tokens),
     )
     return SegmentedTexts(data, segments, 2 * text_numbers)
+
+
+def _first_character_marks(texts: Stretches) -> Array:
+    """Return origins that tell no more than which character is the first of its text. They take less memory."""
+    origins = np.ones(len(texts.data), np.uint8)
+    origins[texts.starts] = 0
+    for place in range(1, _LONGEST_CHARACTER):
+        places = texts.starts + place
+        continues_first = (texts.data[places] & 0xC0 == 0x80) & (origins[places - 1] == 0)
+        origins[places[continues_first]] = 0
+    return origins
+
+
+def _with_parts_as_segments(texts: SegmentedTexts, parts: Stretches, firsts: Array) -> SegmentedTexts:
+    """Make each part a segment. After the parts of a former segment comes an empty one, with the token."""
+    places = np.append(0, parts.ends)[firsts[1:]]
+    segments = Segments(
+        starts=np.insert(parts.starts, firsts[1:], places),
+        ends=np.insert(parts.ends, firsts[1:], places),
+        tokens=np.insert(np.full(len(parts.starts), NO_TOKEN), firsts[1:], texts.segments.tokens),
+    )
+    return texts._replace(data=parts.data, origins=parts.origins).renumbered(segments, firsts + np.arange(len(firsts)))
 
 
 def _interleave(first: Array, second: Array) -> Array:

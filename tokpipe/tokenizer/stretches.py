@@ -1,12 +1,16 @@
 """Stretches of a text buffer, and making a new buffer from them."""
 
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 import numpy as np
 
 from tokpipe.kernels.arrays import Array
 from tokpipe.kernels.buffers import PADDING, padded
+from tokpipe.kernels.count.words import Words
+from tokpipe.kernels.normalize.writing import Given
 from tokpipe.kernels.pretokenize.rewrite import gather
+from tokpipe.kernels.text.strings import to_utf8
 from tokpipe.text.strings import StringBuffers
 
 
@@ -27,10 +31,34 @@ class Stretches(NamedTuple):
         """Return the text of the only stretch."""
         return self.data[self.starts[0] : self.ends[0]].tobytes().decode()
 
+    @property
+    def size(self) -> int:
+        """The bytes of all stretches."""
+        return int(self.ends.sum() - self.starts.sum())
+
+    @property
+    def longest(self) -> int:
+        """The bytes of the longest stretch."""
+        return int((self.ends - self.starts).max(initial=0))
+
+    def for_kernels(self) -> Given:
+        return Given(self.data, np.ascontiguousarray(self.starts), np.ascontiguousarray(self.ends))
+
+
+def as_words(strings: Collection[str], values: Iterable[int]) -> Words:
+    """Return some strings end to end, with a value for each in place of its count."""
+    data, offsets = to_utf8(list(strings), reuse=np.empty(0, np.uint8))
+    return Words(data, offsets, np.fromiter(values, np.int64, len(strings)))
+
+
+def character_numbers(data: Array) -> Array:
+    """Return for each byte of some UTF-8 the number of its character."""
+    return np.cumsum(data & 0xC0 != 0x80) - 1
+
 
 def gather_stretches(data: Array, starts: Array, ends: Array) -> Array:
     """Return a padded buffer with some stretches of `data`, end to end."""
-    out = np.zeros(int((ends - starts).sum()) + PADDING, np.uint8)
+    out = np.empty(int((ends - starts).sum()) + PADDING, np.uint8)
     gather(data, np.ascontiguousarray(starts), np.ascontiguousarray(ends), out)
     return out
 
@@ -45,7 +73,8 @@ def take_strings(data: Array, offsets: Array, rows: Array) -> StringBuffers:
 def splice(text: Stretches, starts: Array, ends: Array, replacements: Stretches) -> Stretches:
     """Return a copy of `text` in which each range from `starts` to `ends` has given way to its replacement.
 
-    Each range, even an empty one, must begin inside a stretch of `text`.
+    Each range, even an empty one, must begin inside a stretch of `text`. A replacement without origins of its own stems
+    from the character at which its range begins.
     """
     size = int(text.ends[-1])
     both = np.append(text.data[:size], replacements.data)
@@ -63,4 +92,11 @@ def splice(text: Stretches, starts: Array, ends: Array, replacements: Stretches)
     shifts = np.append(0, np.cumsum(growth))
     new_starts = text.starts + shifts[np.searchsorted(starts, text.starts)]
     new_ends = text.ends + shifts[np.searchsorted(starts, text.ends)]
-    return Stretches(data, new_starts, new_ends)
+    if text.origins is None:
+        return Stretches(data, new_starts, new_ends)
+    sizes = copy_ends - copy_starts
+    sources = np.arange(sizes.sum()) + np.repeat(copy_starts - (np.cumsum(sizes) - sizes), sizes)
+    if replacements.origins is None:
+        sources[sources >= size] = np.repeat(starts, replacements.ends - replacements.starts)
+        return Stretches(data, new_starts, new_ends, text.origins[sources])
+    return Stretches(data, new_starts, new_ends, np.append(text.origins[:size], replacements.origins)[sources])

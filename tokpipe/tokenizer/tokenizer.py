@@ -14,12 +14,14 @@ from tokpipe.settings import StrPath
 from tokpipe.settings.running import Destination
 from tokpipe.settings.tokenizers import TokenizerChoice
 from tokpipe.storage.locations import Location, full_path, location
+from tokpipe.tokenizer.changes import notes_on_changes
 from tokpipe.tokenizer.engine import Engine
-from tokpipe.tokenizer.errors import BadTokenizerError, RefusedByTiktokenError, UnknownPatternError
+from tokpipe.tokenizer.errors import BadTokenizerError, RefusedByTiktokenError, UnknownPatternError, UnsupportedError
 from tokpipe.tokenizer.kernel_engine import KernelEngine
 from tokpipe.tokenizer.library_engine import LibraryEngine
 from tokpipe.tokenizer.loading import Stored, define, is_renumbered, only_in_configuration, read_stored
 from tokpipe.tokenizer.locating import locate
+from tokpipe.tokenizer.offsets import trimmed_spans
 from tokpipe.workers.sent_once import SentOnce
 
 if TYPE_CHECKING:
@@ -78,6 +80,14 @@ class Tokenizer(SentOnce):
         ids: list[int] = self._engine.encode_text(text, allow_special=allow_special).tolist()
         return ids
 
+    def encode_with_offsets(self, text: str, *, allow_special: bool = False) -> tuple[list[int], list[tuple[int, int]]]:
+        """Return the ids that `encode` gives, and for each the `(start, end)` of the characters that it stems from."""
+        try:
+            tokens = self._engine.encode_with_offsets(text, allow_special=allow_special)
+        except UnsupportedError as error:
+            raise UsageError(f"{self.name} gives no offsets, as it needs {self.engine} for {error}.") from None
+        return tokens.ids.tolist(), trimmed_spans(tokens, text, self._engine.definition)
+
     def encode_batch(self, texts: "Iterable[str] | pa.Array", *, allow_special: bool = False) -> "pa.Array":
         """Return an Arrow list of ids for each of some Python or Arrow strings. It runs on the calling thread."""
         from tokpipe.text.arrays import IdBuffer, as_arrays, id_lists, likely_id_count, slices
@@ -102,7 +112,7 @@ class Tokenizer(SentOnce):
         from tokpipe.tokenizer.id_lists import flat_id_lists
 
         texts: list[str] = []
-        for flat, bounds in flat_id_lists(ids):
+        for flat, bounds, _ in flat_id_lists(ids):
             texts += self._engine.decode_batch(self._known_ids(flat), bounds)
         return texts
 
@@ -153,7 +163,7 @@ def log_tokenizer(tokenizer: Tokenizer) -> None:
     reason = f", as the kernels do not implement {engine.unsupported}" if engine.unsupported else ""
     size = f"{tokenizer.vocab_size:,}"
     log.info("Tokenizer: %s, %s entries. Engine: %s%s", tokenizer.name, size, tokenizer.engine, reason)
-    for note in engine.definition.notes:
+    for note in (*engine.definition.notes, *notes_on_changes(engine)):
         log.warning("%s: %s", tokenizer.name, note, extra={"notice": True})
 
 

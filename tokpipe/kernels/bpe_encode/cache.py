@@ -14,7 +14,7 @@ from tokpipe.kernels.buffers import aligned, staggered
 from tokpipe.kernels.decorators import inline
 from tokpipe.kernels.simd import KEY_BYTES, at, copy_key, differences, lowest_bit, make_key, per_key, prefetch, put
 
-SEEN_SLOTS = 1 << 10  # of the table that `first_alike` is given
+SEEN_SLOTS = 1 << 10  # of the table that `first_alike` is given for fragments
 
 _LINE_BYTES = 2 * KEY_BYTES
 _STEP = 256  # lines on their way at once
@@ -108,7 +108,7 @@ def look_up(lookups: Lookups, count: int, text: Array, cache: Cache) -> int:
 def first_alike(lookups: Lookups, miss: int, text: Array, cache: Cache, keys: Array, seen: Array) -> int:
     """Return an earlier miss with the same text if one is known, or else the miss itself. Ask for each in turn."""
     item = at(lookups.missed, miss)
-    slot = (_line_of(lookups, item, text, cache, keys, miss) // KEY_BYTES) & (SEEN_SLOTS - 1)
+    slot = (_line_of(lookups, item, text, cache, keys, miss) // KEY_BYTES) & (len(seen) - 1)
     earlier = min(at(seen, slot), miss)  # it may be from another batch
     has_same_key = differences(keys, miss * KEY_BYTES, keys, earlier * KEY_BYTES) == 0
     fits_key = at(lookups.ends, item) - at(lookups.starts, item) < KEY_BYTES

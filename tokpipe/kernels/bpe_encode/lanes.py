@@ -138,7 +138,29 @@ def open_lane(
                 break
     if all_ids < 0:
         return filled
+    return _close_lane(lanes, filled, cell, lookup_count)
 
+
+@inline
+def open_lane_of_ids(lanes: Lanes, filled: Filled, ids: Array, count: int) -> Filled:
+    """Add a lane for the first `count` of some ids. Return how much is then in use. It needs a cell more."""
+    cell = filled.cells
+    lookup_count = filled.lookup_count
+    put(lanes.ranks, cell, _NO_MERGE)
+    put(lanes.tokens, cell, _EDGE_CELL)
+    last_token = _EDGE
+    for k in range(count):
+        token = at(ids, k)
+        lookup_count = _add_lookup(lanes, lookup_count, cell, last_token, token, k > 0)
+        cell += 1
+        put(lanes.tokens, cell, (token << _PLACE_BITS) | 1)
+        last_token = token
+    return _close_lane(lanes, filled, cell, lookup_count)
+
+
+@inline
+def _close_lane(lanes: Lanes, filled: Filled, cell: int, lookup_count: int) -> Filled:
+    """End the newest lane after `cell`. Return how much is then in use."""
     for k in range(LEAST_STEP):
         put(lanes.ranks, cell + k, _NO_MERGE)
     put(lanes.tokens, cell + 1, _EDGE_CELL)
@@ -184,9 +206,10 @@ def _apply_merges(lanes: Lanes, count: int, merges: Merges) -> int:
         first_cell = at(lanes.busy, k) & _CELL_MASK
         pick = at(lanes.busy, k) >> _EXTENT_BITS
         cell = first_cell + (pick & _PLACE_MASK)
-        token = result_of(merges, (pick >> _PLACE_BITS) & ID_MASK)
-
         seam = cell + (at(tokens, cell) & _PLACE_MASK)
+        rank = (pick >> _PLACE_BITS) & ID_MASK
+        token = result_of(merges, rank, at(tokens, cell) >> _PLACE_BITS, at(tokens, seam) >> _PLACE_BITS)
+
         cell_after = seam + (at(tokens, seam) & _PLACE_MASK)
         cell_before = cell - (at(tokens, cell - 1) & _PLACE_MASK)
         token_before = at(tokens, cell - 1) >> _PLACE_BITS

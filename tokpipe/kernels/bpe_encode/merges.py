@@ -39,7 +39,8 @@ class Merges(NamedTuple):
     byte_ranks: Int32s  # by two bytes: the rank of their merge
     joinable: Bytes  # by two bytes: whether any merge has its seam between them
     pairs: Int64s  # the hash table
-    results: Int32s  # by rank: the merged id
+    results: Int32s  # by rank: the merged id; MISSING if merges with different results share the rank
+    tied_results: Int64s  # a hash table as `pairs`, with the merged id of each such merge in place of its rank
     first_result: int  # if the others count on from it, as in most tokenizers; else MISSING
     lengths: Int32s  # by id: bytes
 
@@ -84,20 +85,46 @@ def make_merges(byte_ids: Array, merges: Array, entry_bytes: Array, offsets: Arr
     ranks_of_two_bytes = np.flatnonzero(lengths[results] == 2)
     byte_ranks[seams[ranks_of_two_bytes]] = ranks_of_two_bytes
 
-    pairs = _make_pairs(len(merges))
-    _fill_pairs(pairs, lefts, rights)
-
     results_count_on = len(results) > 0 and (np.diff(results) == 1).all()
     return Merges(
         byte_ids=byte_ids.astype(np.int32),
         lacks_bytes=bool(is_missing.any()),
         byte_ranks=byte_ranks,
         joinable=joinable,
-        pairs=pairs,
+        pairs=_table_of_pairs(merges, np.arange(len(merges))),
         results=results,
+        tied_results=_make_pairs(0),
         first_result=int(results[0]) if results_count_on else MISSING,
         lengths=lengths,
     )
+
+
+def make_merges_of_ids(merges: Array, ranks: Array) -> Merges:
+    """Return the tables for merges that start from ids and not from bytes. Several merges may have one rank."""
+    results = np.zeros(ranks.max(initial=0) + 1, np.int32)
+    results[ranks] = merges[:, RESULT]
+    results[ranks[results[ranks] != merges[:, RESULT]]] = MISSING
+    tied = merges[results[ranks] == MISSING]
+    unused = np.zeros(0, np.int32)
+    return Merges(
+        byte_ids=unused,
+        lacks_bytes=False,
+        byte_ranks=unused,
+        joinable=np.zeros(0, np.uint8),
+        pairs=_table_of_pairs(merges, ranks),
+        results=results,
+        tied_results=_table_of_pairs(tied, tied[:, RESULT]),
+        first_result=MISSING,
+        lengths=unused,
+    )
+
+
+def _table_of_pairs(merges: Array, values: Array) -> Array:
+    """Return a hash table with a value for the pair of each merge."""
+    pairs = _make_pairs(len(merges))
+    columns = (np.ascontiguousarray(column, np.int32) for column in (merges[:, LEFT], merges[:, RIGHT], values))
+    _fill_pairs(pairs, *columns)
+    return pairs
 
 
 def merges_of_ranks(byte_ids: Array, ranked: Array, entry_bytes: Array, offsets: Array) -> Array:
@@ -138,10 +165,10 @@ def _add_pair(pairs: Array, left: int, right: int, rank: int) -> None:
 
 
 @kernel
-def _fill_pairs(pairs: Int64s, lefts: Int32s, rights: Int32s) -> None:
+def _fill_pairs(pairs: Int64s, lefts: Int32s, rights: Int32s, ranks: Int32s) -> None:
     """Enter a list of merges in the hash table."""
-    for rank in range(len(lefts)):
-        _add_pair(pairs, at(lefts, rank), at(rights, rank), rank)
+    for merge in range(len(lefts)):
+        _add_pair(pairs, at(lefts, merge), at(rights, merge), at(ranks, merge))
 
 
 @inline
@@ -165,9 +192,12 @@ def _rank_of(pairs: Array, left: int, right: int) -> int:
 
 
 @inline
-def result_of(merges: Merges, rank: int) -> int:
-    """Return the id that a merge makes."""
-    return at(merges.results, rank) if merges.first_result == MISSING else merges.first_result + rank
+def result_of(merges: Merges, rank: int, left: int, right: int) -> int:
+    """Return the id that a merge of two ids makes."""
+    if merges.first_result != MISSING:
+        return merges.first_result + rank
+    result = at(merges.results, rank)
+    return _rank_of(merges.tied_results, left, right) if result == MISSING else result
 
 
 @inline
@@ -199,6 +229,53 @@ def _leaves_for(size: int) -> int:
 
 
 @inline
+def _complete_tree(tree: Array, leaves: int, size: int) -> None:
+    """Fill in a tournament tree whose leaves have the ranks of the pairs among `size` tokens."""
+    for node in range(leaves + size - 1, 2 * leaves):
+        put(tree, node, NO_RANK)
+    for node in range(leaves - 1, 0, -1):
+        put(tree, node, min(at(tree, 2 * node), at(tree, 2 * node + 1)))
+
+
+@inline
+def _least_leaf(tree: Array, leaves: int) -> int:
+    """Return the leftmost leaf that has the least rank."""
+    node = _ROOT
+    while node < leaves:
+        goes_right = at(tree, 2 * node) != at(tree, _ROOT)
+        node = 2 * node + goes_right
+    return node
+
+
+@inline
+def merge_ids(ids: Array, widths: Array, size: int, merges: Merges, tree: Array) -> None:
+    """Merge one or more ids in place, as `_merge_by_tree` does bytes. `tree` has four places for each.
+
+    A token's first and last place have its id in `ids`, and its number of places in `widths`.
+    """
+    leaves = _leaves_for(size)
+    for i in range(size):
+        put(widths, i, 1)
+    for i in range(size - 1):
+        put(tree, leaves + i, _rank_of(merges.pairs, at(ids, i), at(ids, i + 1)))
+    _complete_tree(tree, leaves, size)
+
+    while at(tree, _ROOT) != NO_RANK:
+        first = _least_leaf(tree, leaves) - leaves
+        seam = first + at(widths, first)
+        past = seam + at(widths, seam)
+        token = result_of(merges, at(tree, _ROOT), at(ids, first), at(ids, seam))
+        for place in (first, past - 1):
+            put(ids, place, token)
+            put(widths, place, past - first)
+        _set_rank(tree, leaves + seam, NO_RANK)
+        _set_rank(tree, leaves + first, _rank_of(merges.pairs, token, at(ids, past)) if past < size else NO_RANK)
+        if first > 0:
+            rank_with_previous = _rank_of(merges.pairs, at(ids, first - 1), token)
+            _set_rank(tree, leaves + first - at(widths, first - 1), rank_with_previous)
+
+
+@inline
 def _merge_by_tree(text: Array, start: int, size: int, out: Array, written: int, merges: Merges, tree: Array) -> int:
     """Merge `size` bytes in O(n log n). Write the ids at `out[written]`, and return their end.
 
@@ -209,22 +286,16 @@ def _merge_by_tree(text: Array, start: int, size: int, out: Array, written: int,
     for i in range(size):
         put(out, written + i, at(merges.byte_ids, at(text, start + i)))
         put(tree, leaves + i, at(merges.byte_ranks, byte_pair(text, start + i)))
-    for node in range(leaves + size - 1, 2 * leaves):
-        put(tree, node, NO_RANK)
-    for node in range(leaves - 1, 0, -1):
-        put(tree, node, min(at(tree, 2 * node), at(tree, 2 * node + 1)))
+    _complete_tree(tree, leaves, size)
 
     while at(tree, _ROOT) != NO_RANK:
-        rank = at(tree, _ROOT)
-        node = _ROOT
-        while node < leaves:  # down to the leftmost leaf with that rank
-            goes_right = at(tree, 2 * node) != rank
-            node = 2 * node + goes_right
+        node = _least_leaf(tree, leaves)
         place = node - leaves
-        token = result_of(merges, rank)
-        past = place + at(merges.lengths, token)
         left_half = at(out, written + place)
-        _set_rank(tree, node + at(merges.lengths, left_half), NO_RANK)
+        seam = place + at(merges.lengths, left_half)
+        token = result_of(merges, at(tree, _ROOT), left_half, at(out, written + seam))
+        past = place + at(merges.lengths, token)
+        _set_rank(tree, leaves + seam, NO_RANK)
         put(out, written + place, token)
         put(out, written + past - 1, token)
         rank_with_next = _rank_of(merges.pairs, token, at(out, written + past)) if past < size else NO_RANK

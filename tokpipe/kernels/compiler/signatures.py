@@ -9,7 +9,7 @@ from numba import types
 
 from tokpipe.kernels.decorators import array_type_of
 
-_SIMPLE_TYPES = {int: types.int64, bool: types.boolean, None: types.void}
+_SIMPLE_TYPES = {int: types.int64, float: types.float64, bool: types.boolean, None: types.void}
 
 
 def numba_type(annotation: Any, chosen_dtype: str | None = None) -> Any:

@@ -155,6 +155,13 @@ def value_of(index: WordIndex, text: Array, start: int, end: int) -> int:
 
 
 @kernel
+def values_of(index: WordIndex, text: Bytes, starts: Int64s, ends: Int64s, out: Int64s) -> None:
+    """Write what `value_of` gives for each of some stretches of a text."""
+    for k in range(len(starts)):
+        put(out, k, value_of(index, text, at(starts, k), at(ends, k)))
+
+
+@kernel
 def _add(table: Words, size: int, slots: Int64s, words: Words, indices: Int64s) -> int:
     """Add words to a table that has `size` of them, and write the index of each to `indices`. Return its new size."""
     mask = len(slots) - 1

@@ -5,9 +5,10 @@ an UNSTABLE one or several. All other text can be copied as it is.
 """
 
 from tokpipe.kernels.arrays import Bytes, Int64s, UInt16s
+from tokpipe.kernels.buffers import OVERRUN
 from tokpipe.kernels.decorators import kernel
 from tokpipe.kernels.pretokenize.unicode import END_OF_TEXT, read_character
-from tokpipe.kernels.simd import at, between, lowest_bit, put
+from tokpipe.kernels.simd import at, between, copy_run, lowest_bit, put
 from tokpipe.kernels.text.utf8 import FIRST_CONTINUATION, LAST_BYTE
 
 # What a character is to a normalizer. Only those that are not INERT are ever shown to it.
@@ -18,10 +19,10 @@ UNSTABLE = 8
 
 
 @kernel
-def find_unstable(text: Bytes, starts: Int64s, ends: Int64s, classes: UInt16s, plain_ascii: bool, out: Int64s) -> int:
+def find_unstable(text: Bytes, starts: Int64s, ends: Int64s, classes: UInt16s, out: Int64s) -> int:
     """Write the start and end of each stretch that may change, as far as `out` has room. Return the room needed.
 
-    Only the text from each of `starts` to its end is searched. `plain_ascii` means that all ASCII is INERT or BASE.
+    Only the text from each of `starts` to its end is searched. All ASCII must be INERT or BASE.
     """
     written = 0
     for segment in range(len(starts)):
@@ -45,7 +46,7 @@ def find_unstable(text: Bytes, starts: Int64s, ends: Int64s, classes: UInt16s, p
                 start = i if kind == BASE else following
                 run_length = 0
                 has_unstable = False
-                if plain_ascii and following == i + 1:  # go on at the last character of this run of ASCII
+                if following == i + 1:  # go on at the last character of this run of ASCII
                     not_ascii = between(text, i, FIRST_CONTINUATION, LAST_BYTE)
                     ascii_bytes = min(lowest_bit(not_ascii), end - i)
                     following = max(following, i + ascii_bytes - 1)
@@ -55,11 +56,16 @@ def find_unstable(text: Bytes, starts: Int64s, ends: Int64s, classes: UInt16s, p
 
 @kernel
 def gather(text: Bytes, starts: Int64s, ends: Int64s, out: Bytes) -> None:
-    """Write some stretches of a text end to end."""
+    """Write some stretches of a text end to end, and zeros after them. `out` must have padding."""
     written = 0
     for stretch in range(len(starts)):
         start = at(starts, stretch)
         size = at(ends, stretch) - start
-        for i in range(size):
-            put(out, written + i, at(text, start + i))
+        if start + size + OVERRUN <= len(text):
+            copy_run(out, written, text, start, start + size)
+        else:
+            for i in range(size):
+                put(out, written + i, at(text, start + i))
         written += size
+    for i in range(written, len(out)):
+        put(out, i, 0)

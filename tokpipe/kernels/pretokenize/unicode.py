@@ -5,7 +5,7 @@ any of several.
 """
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +13,7 @@ import numpy as np
 from tokpipe.kernels.arrays import Array
 from tokpipe.kernels.decorators import inline
 from tokpipe.kernels.simd import at
-from tokpipe.kernels.text.utf8 import FIRST_CONTINUATION, LEAD_OF_FOUR, LEAD_OF_THREE, SIX_BITS
+from tokpipe.kernels.text.utf8 import POINTS, read_point
 
 END_OF_TEXT = 0  # in place of a class
 UPPER = 1 << 0
@@ -43,8 +43,6 @@ CLASSES = {
     "newline": NEWLINE,
 }
 
-_TABLE_SIZE = 1 << 21  # every value that four bytes can spell, so that no input indexes past the table
-
 
 @functools.cache
 def shipped_rows() -> dict[str, list[str]]:
@@ -57,13 +55,24 @@ def shipped_rows() -> dict[str, list[str]]:
     return rows
 
 
+def _ranges_of(name: str) -> Iterator[tuple[int, int]]:
+    """Yield the first code point of each range in a row, and the one after its last."""
+    for point_range in shipped_rows()[name]:
+        first, _, last = point_range.partition("-")
+        yield int(first, 16), int(last, 16) + 1
+
+
+def points_of(name: str) -> list[int]:
+    """Return the code points in a row, in order."""
+    return [point for first, past in _ranges_of(name) for point in range(first, past)]
+
+
 def make_table(values: Mapping[str, int], rest: int) -> Array:
     """Return a table by code point, with a value for each named row and `rest` elsewhere. Later names win."""
-    table = np.full(_TABLE_SIZE, rest, np.uint16)
+    table = np.full(POINTS, rest, np.uint16)
     for name, value in values.items():
-        for point_range in shipped_rows()[name]:
-            first, _, last = point_range.partition("-")
-            table[int(first, 16) : int(last, 16) + 1] = value
+        for first, past in _ranges_of(name):
+            table[first:past] = value
     return table
 
 
@@ -72,17 +81,5 @@ def read_character(text: Array, i: int, end: int, classes: Array) -> tuple[int, 
     """Return the class of the character at `i`, or END_OF_TEXT, and where the next character starts."""
     if i >= end:
         return END_OF_TEXT, i
-    lead = at(text, i)
-    if lead < FIRST_CONTINUATION:
-        return at(classes, lead), i + 1
-    second = at(text, i + 1) & SIX_BITS
-    if lead < LEAD_OF_THREE:
-        point = ((lead & 0x1F) << 6) | second
-        return at(classes, point), min(i + 2, end)
-    third = at(text, i + 2) & SIX_BITS
-    if lead < LEAD_OF_FOUR:
-        point = ((lead & 0x0F) << 12) | (second << 6) | third
-        return at(classes, point), min(i + 3, end)
-    fourth = at(text, i + 3) & SIX_BITS
-    point = ((lead & 0x07) << 18) | (second << 12) | (third << 6) | fourth
-    return at(classes, point), min(i + 4, end)
+    point, following = read_point(text, i, end)
+    return at(classes, point), following

@@ -8,12 +8,14 @@ import numpy as np
 
 from tokpipe.kernels.arrays import Array, Bytes
 from tokpipe.kernels.decorators import inline, kernel
-from tokpipe.kernels.simd import VECTOR, between, equal_to
+from tokpipe.kernels.simd import VECTOR, at, between, equal_to
 
 FIRST_CONTINUATION, LAST_CONTINUATION = 0x80, 0xBF
 LEAD_OF_TWO, LEAD_OF_THREE, LEAD_OF_FOUR = 0xC0, 0xE0, 0xF0  # the lowest lead of a character of so many bytes
 LAST_BYTE = 0xFF
 SIX_BITS = 0x3F  # of the code point, in a continuation byte
+POINT_BITS = 21
+POINTS = 1 << POINT_BITS  # every value that four bytes can spell, so that no input indexes past a table of this size
 
 _LOOK_BEHIND = 3  # bytes
 
@@ -26,7 +28,7 @@ _BAD_SECOND_BYTES = (
 )
 
 
-def is_utf8(data: bytes | bytearray) -> bool:
+def is_utf8(data: bytes | bytearray | memoryview) -> bool:
     """Return whether some bytes are valid UTF-8."""
     # The ends are checked in copies with zeros around them.
     zeros_before = bytes(_LOOK_BEHIND)
@@ -42,6 +44,31 @@ def is_utf8(data: bytes | bytearray) -> bool:
 def is_continuation(byte: int) -> bool:
     """Return whether a byte continues a character."""
     return byte & 0xC0 == FIRST_CONTINUATION
+
+
+@inline
+def read_point(text: Array, i: int, end: int) -> tuple[int, int]:
+    """Return the code point at `i`, which is before `end`, and where the next character starts."""
+    lead = at(text, i)
+    if lead < FIRST_CONTINUATION:
+        return lead, i + 1
+    second = at(text, i + 1) & SIX_BITS
+    if lead < LEAD_OF_THREE:
+        return ((lead & 0x1F) << 6) | second, min(i + 2, end)
+    third = at(text, i + 2) & SIX_BITS
+    if lead < LEAD_OF_FOUR:
+        return ((lead & 0x0F) << 12) | (second << 6) | third, min(i + 3, end)
+    fourth = at(text, i + 3) & SIX_BITS
+    return ((lead & 0x07) << 18) | (second << 12) | (third << 6) | fourth, min(i + 4, end)
+
+
+@inline
+def character_before(text: Array, i: int, start: int) -> int:
+    """Return where the character starts that ends at `i`, which is after `start`."""
+    i -= 1
+    while i > start and is_continuation(at(text, i)):
+        i -= 1
+    return i
 
 
 @inline

@@ -4,7 +4,9 @@ import functools
 import hashlib
 import re
 
-from tokpipe.tokenizer.definition import Definition, Stages
+import numpy as np
+
+from tokpipe.tokenizer.definition import Definition, Stages, Trimming
 from tokpipe.tokenizer.errors import BadTokenizerError, UnsupportedError
 from tokpipe.tokenizer.file_names import TOKENIZER_JSON
 from tokpipe.tokenizer.formats.post_processor import frame_of
@@ -34,17 +36,17 @@ def read(content: bytes, document: Json) -> Definition:
         unknown_id=file.unknown_id,
         bos=_template_bos(file),
     )
-    load_library = None
-    if unsupported:
-        load_library = functools.partial(HuggingFace, content, _never_in_text(vocabulary, file.model))
+    never_in_text = _never_in_text(vocabulary, file, None if unsupported else stages)
     return Definition(
         files={TOKENIZER_JSON: content},
         fingerprint=hashlib.sha256(content).hexdigest(),
         vocabulary=vocabulary,
         stages=stages,
-        load_library=load_library,
+        load_library=functools.partial(HuggingFace, content, never_in_text) if unsupported else None,
         unsupported=unsupported,
         notes=_notes(document, stages),
+        never_in_text=frozenset(never_in_text),
+        trimming=_trimming(file),
     )
 
 
@@ -60,19 +62,27 @@ def _template_bos(file: TokenizerJson) -> str | None:
     return start.name if start else None
 
 
-def _never_in_text(vocabulary: Vocabulary, model: Json) -> set[int]:
-    """Return the ids of the special tokens that the model does not need in order to spell ordinary text."""
-    in_merges = set()
-    for merge in model.get("merges", ()):
-        halves = merge.split(" ") if isinstance(merge, str) else merge
-        for name in (*halves, "".join(halves)):
-            if name in vocabulary.special:
-                in_merges.add(name)
-    return {
+def _trimming(file: TokenizerJson) -> Trimming | None:
+    for step in file.steps("post_processor"):
+        if step["type"] in ("ByteLevel", "RobertaProcessing") and step.get("trim_offsets"):
+            return Trimming(keeps_first_blank=bool(step.get("add_prefix_space")))
+    return None
+
+
+def _never_in_text(vocabulary: Vocabulary, file: TokenizerJson, stages: Stages | None) -> set[int]:
+    """Return the ids of the model's special tokens that it does not need in order to spell ordinary text."""
+    unusual = {
         token_id
         for name, token_id in vocabulary.special.items()
-        if name not in in_merges and not _ORDINARY_NAME.fullmatch(name) and token_id != vocabulary.unknown_id
+        if name in file.vocab and not _ORDINARY_NAME.fullmatch(name) and token_id != vocabulary.unknown_id
     }
+    merges = stages.model.merge_list() if stages and unusual else None
+    if merges is not None:
+        return unusual.difference(merges[np.isin(merges, list(unusual), kind="table")].tolist())
+    for merge in file.model.get("merges", ()) if unusual else ():
+        halves = merge.split(" ") if isinstance(merge, str) else merge
+        unusual.difference_update(vocabulary.special.get(name) for name in (*halves, "".join(halves)))
+    return unusual
 
 
 def _notes(document: Json, stages: Stages | None) -> tuple[str, ...]:

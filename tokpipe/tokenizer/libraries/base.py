@@ -1,7 +1,6 @@
 """The interface of another library's tokenizer, and turning its failures into tokpipe's errors."""
 
 import contextlib
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -12,8 +11,7 @@ from tokpipe.errors import TextRefusedError, TokpipeError
 from tokpipe.text.strings import StringBuffers
 from tokpipe.tokenizer.encoded import EncodedTexts
 from tokpipe.tokenizer.errors import RefusedByLibraryError
-
-_SURROGATE = re.compile(rb"\xed[\xa0-\xbf][\x80-\xbf]")
+from tokpipe.tokenizer.normalize.validity import as_valid_text
 
 
 class Library(ABC):
@@ -28,6 +26,10 @@ class Library(ABC):
     @abstractmethod
     def decode(self, ids: list[int]) -> str:
         """Return the text of some ids, with special tokens spelled out."""
+
+    def encode_with_offsets(self, text: str, allow_special: bool) -> tuple[list[int], list[tuple[int, int]]] | None:
+        """Return the ids of a text with the start and end of each, if the library tells those."""
+        return None
 
     def encode_all(
         self,
@@ -45,7 +47,7 @@ class Library(ABC):
         contents = texts.as_list()
         try:
             for text in contents:
-                ids = self.encode(_as_valid_text(text), allow_special)
+                ids = self.encode(as_valid_text(text), allow_special)
                 encoded.append(np.array([*before, *ids, *after], dtype))
         except BaseException as error:
             if not _is_library_failure(error):
@@ -72,8 +74,3 @@ def _is_library_failure(error: BaseException) -> bool:
     if type(error).__name__ == "PanicException":  # from Rust. It is no Exception, and its class cannot be imported
         return True
     return isinstance(error, Exception) and not isinstance(error, TokpipeError | MemoryError)
-
-
-def _as_valid_text(data: bytes) -> str:
-    """Decode UTF-8. A lone surrogate, which no library takes, becomes one U+FFFD and not one for each of its bytes."""
-    return _SURROGATE.sub(b"\xff", data).decode(errors="replace")

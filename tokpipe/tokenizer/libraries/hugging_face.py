@@ -29,11 +29,20 @@ class HuggingFace(Library):
             self._plain = self._load(json.loads(content), allow_special=False)
 
     def encode(self, text: str, allow_special: bool) -> Sequence[int]:
+        return list(self._encoding(text, allow_special).ids)
+
+    def encode_with_offsets(self, text: str, allow_special: bool) -> tuple[list[int], list[tuple[int, int]]] | None:
+        if self._is_version_1:
+            return None
+        encoding = self._encoding(text, allow_special)
+        return list(encoding.ids), list(encoding.offsets)
+
+    def _encoding(self, text: str, allow_special: bool) -> Any:
         if allow_special:
             return self._encode_with(self._allowing_special, text, allow_special)
-        ids = self._encode_with(self._plain, text, allow_special)
-        if self._never_in_text.isdisjoint(ids):
-            return ids
+        encoding = self._encode_with(self._plain, text, allow_special)
+        if self._never_in_text.isdisjoint(encoding.ids):
+            return encoding
         return self._encode_with(self._with_special_renamed, text, allow_special)
 
     def decode(self, ids: list[int]) -> str:
@@ -47,13 +56,13 @@ class HuggingFace(Library):
         tokenizer.encode_special_tokens = not allow_special  # the library's name for encoding them as plain text
         return tokenizer
 
-    def _encode_with(self, tokenizer: Any, text: str, allow_special: bool) -> Sequence[int]:
+    def _encode_with(self, tokenizer: Any, text: str, allow_special: bool) -> Any:
         if not self._is_version_1:
-            return list(tokenizer.encode(text, add_special_tokens=False).ids)
+            return tokenizer.encode(text, add_special_tokens=False)
         if self._process_id != os.getpid():  # a forked worker has one core, and none of its parent's threads
             self._module.set_max_threads(1)
             self._process_id = os.getpid()
-        return list(tokenizer.encode(text, add_special_tokens=False, encode_special_tokens=not allow_special).ids)
+        return tokenizer.encode(text, add_special_tokens=False, encode_special_tokens=not allow_special)
 
     @functools.cached_property
     def _allowing_special(self) -> Any:

@@ -22,9 +22,6 @@ class SentencePiece(Library):
         self.special = {
             piece: piece_id for piece_id, piece in enumerate(self.pieces) if self._processor.is_control(piece_id)
         }
-        self.eos = self._piece_if_any(self._processor.eos_id())
-        self.bos = self._piece_if_any(self._processor.bos_id())
-        self.unknown_id: int = self._processor.unk_id()
         longest_first = sorted(self.special, key=len, reverse=True)
         any_special = "|".join(map(re.escape, longest_first)) or _MATCHES_NOTHING
         self._special_pattern = re.compile(f"({any_special})")
@@ -50,6 +47,3 @@ class SentencePiece(Library):
             else:
                 texts.append(self._processor.decode(list(run)))
         return "".join(texts)
-
-    def _piece_if_any(self, piece_id: int) -> str | None:
-        return self.pieces[piece_id] if piece_id >= 0 else None

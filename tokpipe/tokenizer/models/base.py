@@ -1,18 +1,19 @@
 """The interface of a model."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tokpipe.tokenizer.encoded import EncodedTexts
+from tokpipe.tokenizer.encoded import EncodedTexts, PlacedTokens
 from tokpipe.tokenizer.pretokenize.base import PreTokenizer
 from tokpipe.tokenizer.vocabulary import EntryBytes
 
 if TYPE_CHECKING:
     from tokpipe.kernels.pretokenize.segments import Segments
+    from tokpipe.tokenizer.stretches import Stretches
 
 
 class SegmentEncoder(Protocol):
@@ -23,6 +24,9 @@ class SegmentEncoder(Protocol):
 
         The ids may be written to the start of `out` if they fit.
         """
+
+    def place(self, pre_tokens: "Stretches") -> PlacedTokens:
+        """Encode some pre-tokens, and tell where in them each token is."""
 
 
 class SmallerVocabularies(NamedTuple):
@@ -68,6 +72,10 @@ class Model(ABC):
     def entries_are_text(self) -> bool:
         """Whether an entry's bytes are a text that should give that entry. WordPiece's `##ing`, say, is not."""
         return False
+
+    def without(self, ids: Collection[int]) -> "Model":
+        """Return the model that never gives these special tokens for a text, or this one if it does not."""
+        return self
 
     def notes(self) -> list[str]:
         """Return the sentences that a user of this model should be warned with."""

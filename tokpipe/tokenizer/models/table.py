@@ -8,10 +8,27 @@ returns the tokenizer's `Stages` or raises UnsupportedError. The reader takes th
 from collections.abc import Callable
 
 from tokpipe.tokenizer.definition import Stages
+from tokpipe.tokenizer.errors import UnsupportedError
 from tokpipe.tokenizer.formats.tokenizer_json import TokenizerJson
 from tokpipe.tokenizer.models.bpe.reading import read_bpe
+from tokpipe.tokenizer.models.character_bpe import read_character_bpe
+from tokpipe.tokenizer.models.unigram import read_unigram
+from tokpipe.tokenizer.models.wordpiece import read_wordpiece
+
+
+def _read_any_bpe(file: TokenizerJson) -> Stages:
+    if "merges" not in file.model:
+        raise UnsupportedError("the model BPE")
+    for option in ("continuing_subword_prefix", "end_of_word_suffix"):
+        if file.model.get(option):
+            raise UnsupportedError(option)
+    is_byte_level = any(step["type"] == "ByteLevel" for step in file.steps("pre_tokenizer"))
+    return read_bpe(file) if is_byte_level else read_character_bpe(file)
+
 
 # By the model's `type`.
 MODEL_READERS: dict[str, Callable[[TokenizerJson], Stages]] = {
-    "BPE": read_bpe,
+    "BPE": _read_any_bpe,
+    "Unigram": read_unigram,
+    "WordPiece": read_wordpiece,
 }

@@ -1,19 +1,23 @@
-"""The rule behind each standard normalizer."""
+"""The step behind each standard normalizer."""
 
 import functools
+from collections.abc import Callable
 
-from tokpipe.tokenizer.normalize import composing, replacing
-from tokpipe.tokenizer.normalize.rewriting import Rule
+from tokpipe.tokenizer.normalize import characters
+from tokpipe.tokenizer.normalize.base import Normalizer
+from tokpipe.tokenizer.normalize.composing import NormalForm
 
-_MAKERS = {
-    "nfc": composing.nfc,
-    "nfkc": composing.nfkc,
-    "lowercase": replacing.lowercase,
-    "strip-punctuation": replacing.strip_punctuation,
+_MAKERS: dict[str, Callable[[], Normalizer]] = {
+    "nfc": lambda: NormalForm("NFC", "NFD"),
+    "nfkc": lambda: NormalForm("NFKC", "NFKD"),
+    "nfd": lambda: NormalForm("NFD", "NFD"),
+    "nfkd": lambda: NormalForm("NFKD", "NFKD"),
+    "lowercase": characters.lowercase,
+    "strip-punctuation": lambda: characters.dropping("punctuation"),
 }
 
 
 @functools.cache
-def rule_named(name: str) -> Rule:
-    """Return a normalizer's rule, whose tables are built on first use."""
+def rule_named(name: str) -> Normalizer:
+    """Return a normalizer's step, whose tables are built on first use."""
     return _MAKERS[name]()

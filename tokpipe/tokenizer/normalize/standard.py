@@ -37,7 +37,7 @@ class StandardNormalizer(Normalizer):
         for name in self.names:
             from tokpipe.tokenizer.normalize.rules import rule_named  # which few tokenizers need
 
-            text = rule_named(name).apply(text)
+            text = rule_named(name).normalize(text)
         return text
 
 

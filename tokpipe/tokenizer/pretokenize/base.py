@@ -7,8 +7,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
+from tokpipe.tokenizer.errors import UnsupportedError
+
 if TYPE_CHECKING:
     from tokpipe.kernels.count.words import Words
+    from tokpipe.tokenizer.pretokenize.steps import Parts, Step
     from tokpipe.tokenizer.stretches import Stretches
 
 
@@ -16,6 +19,12 @@ class PreTokenizer(ABC):
     """The stage of a tokenizer that cuts normalized segments into pre-tokens."""
 
     prefix_space: bool = False  # whether it puts a space before each segment
+    early_steps: "tuple[Step, ...]" = ()  # its first steps, if they must know where a text begins. The Segmenter runs them
+
+    @property
+    def takes_surrogates(self) -> bool:
+        """Whether it cuts a lone surrogate as any other character. If not, that is first turned into U+FFFD."""
+        return False
 
     @property
     def is_lossless(self) -> bool:
@@ -35,6 +44,10 @@ class PreTokenizer(ABC):
     def prepare(self, segments: "Stretches") -> "Stretches":
         """Return the segments as they are to be cut. The given buffer must not be written to."""
         return segments
+
+    def parts(self, segments: "Stretches") -> "Parts":
+        """Return the pre-tokens of prepared segments, with their origins. Only offsets need this."""
+        raise UnsupportedError("offsets under this pre-tokenizer")
 
     @abstractmethod
     def pre_tokens(self, data: NDArray[np.uint8], offsets: NDArray[np.int64]) -> Iterator["Words"]:

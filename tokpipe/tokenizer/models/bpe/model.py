@@ -93,10 +93,11 @@ class Bpe(Model):
     def replay(self, pre_tokens: Iterable[bytes]) -> list[Step]:
         entries = self.entry_bytes.as_arrow().to_pylist()
         merges = self.merge_list().tolist()
-        ranks = {(entries[left], entries[right]): rank for rank, (left, right, _) in enumerate(merges)}
-        whole_words = {entries[entry_id] for entry_id in self.entry_ids.tolist()} if self.ignore_merges else set()
-        words = [[bytes([byte]) for byte in pre_token if self.byte_ids[byte] != NO_ID] for pre_token in pre_tokens]
-        return replay(words, ranks, whole_words)
+        rules = {(left, right): (rank, result) for rank, (left, right, result) in enumerate(merges)}
+        whole_ids = self.entry_ids.tolist() if self.ignore_merges else []
+        byte_ids = self.byte_ids.tolist()
+        words = [[byte_ids[byte] for byte in pre_token if byte_ids[byte] != NO_ID] for pre_token in pre_tokens]
+        return replay("Bytes", words, rules, {entries[entry_id]: entry_id for entry_id in whole_ids}, entries)
 
     def _merges_by_id(self) -> NDArray[Any]:
         """Return the merges that the entries imply if their ids are taken for ranks."""

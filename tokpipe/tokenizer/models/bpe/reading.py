@@ -14,22 +14,17 @@ from tokpipe.tokenizer.models.bpe.model import HALVES, NO_ID, RESULT, Bpe, ByteL
 from tokpipe.tokenizer.normalize.standard import StandardNormalizer
 from tokpipe.tokenizer.pretokenize.byte_level import ByteLevel
 
-_UNSUPPORTED_OPTIONS = ("continuing_subword_prefix", "end_of_word_suffix", "byte_fallback")
-
 
 def read_bpe(file: TokenizerJson) -> ByteLevelBpe:
     """Return the stages of a BPE tokenizer, or raise UnsupportedError for the first feature that the kernels lack."""
-    if "merges" not in file.model:
-        raise UnsupportedError("the model BPE")
-    for option in _UNSUPPORTED_OPTIONS:
-        if file.model.get(option):
-            raise UnsupportedError(option)
     pre_tokenizer = ByteLevel.from_json(file)
     normalizer = StandardNormalizer.from_json(file)
     added = file.added_for_kernels()
     model = _read_model(file)
     if model.missing_bytes and file.model.get("unk_token") is not None:
         raise UnsupportedError("an unknown token")
+    if model.missing_bytes and file.model.get("byte_fallback"):
+        raise UnsupportedError("byte_fallback")
     return ByteLevelBpe(added, normalizer, pre_tokenizer, model, ByteLevelDecoder())
 
 

@@ -6,7 +6,8 @@ from typing import NamedTuple
 from tokpipe.text.showing import visible_token
 from tokpipe.tokenizer.models.base import Step
 
-Word = list[bytes]  # a pre-token's tokens so far
+Word = list[int]  # a pre-token's ids so far
+Rules = dict[tuple[int, int], tuple[int, int]]  # by two ids: the rank and the result of their merge
 
 
 class _Candidate(NamedTuple):
@@ -17,42 +18,42 @@ class _Candidate(NamedTuple):
     place: int
 
 
-def replay(words: list[Word], ranks: dict[tuple[bytes, bytes], int], whole_words: set[bytes]) -> list[Step]:
-    """Merge some words of single bytes, in place. Return their tokens at the start and after each merge.
+def replay(
+    first_title: str, words: list[Word], rules: Rules, whole_words: dict[bytes, int], entries: list[bytes]
+) -> list[Step]:
+    """Merge some words in place. Return their tokens at the start and after each merge. `entries` is by id.
 
     A word that spells one of `whole_words` ends as one token, even if no merges lead there.
     """
-    steps = [Step("Bytes", _all_tokens(words))]
-    while candidate := _next_merge(words, ranks):
+    steps: list[Step] = []
+
+    def record(title: str) -> None:
+        """Add a step. The same change at one more place is shown as one step with the one before."""
+        if steps and steps[-1].title == title:
+            steps.pop()
+        steps.append(Step(title, [entries[token] for word in words for token in word]))
+
+    record(first_title)
+    while candidate := _next_merge(words, rules):
         word = words[candidate.word_number]
         pair = slice(candidate.place, candidate.place + 2)
         left, right = word[pair]
-        word[pair] = [left + right]
-        _record(steps, f"Merge {candidate.rank + 1:,}: {visible_token(left)} + {visible_token(right)}", words)
+        _, result = rules[left, right]
+        word[pair] = [result]
+        record(f"Merge {candidate.rank + 1:,}: {visible_token(entries[left])} + {visible_token(entries[right])}")
     for word in words:
-        whole = b"".join(word)
+        whole = b"".join(entries[token] for token in word)
         if len(word) > 1 and whole in whole_words:
-            word[:] = [whole]
-            _record(steps, "Whole words that the vocabulary has", words)
+            word[:] = [whole_words[whole]]
+            record("Whole words that the vocabulary has")
     return steps
 
 
-def _next_merge(words: list[Word], ranks: dict[tuple[bytes, bytes], int]) -> _Candidate | None:
+def _next_merge(words: list[Word], rules: Rules) -> _Candidate | None:
     candidates = [
-        (ranks[pair], word_number, place)
+        (rules[pair][0], word_number, place)
         for word_number, word in enumerate(words)
         for place, pair in enumerate(itertools.pairwise(word))
-        if pair in ranks
+        if pair in rules
     ]
     return _Candidate(*min(candidates)) if candidates else None
-
-
-def _record(steps: list[Step], title: str, words: list[Word]) -> None:
-    """Add a step. The same change at one more place is shown as one step with the one before."""
-    if steps[-1].title == title:
-        steps.pop()
-    steps.append(Step(title, _all_tokens(words)))
-
-
-def _all_tokens(words: list[Word]) -> list[bytes]:
-    return [token for word in words for token in word]

@@ -1,0 +1,1 @@
+"""Normalizers that write each stretch of a text anew."""

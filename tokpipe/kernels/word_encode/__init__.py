@@ -1,0 +1,1 @@
+"""Encoding with the models that work on characters: Unigram, WordPiece, and BPE as SentencePiece has it."""

@@ -1,0 +1,89 @@
+"""Unigram, the model of T5 and XLM-R."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from tokpipe.kernels.arrays import Array
+from tokpipe.kernels.word_encode.tokens import Tokens
+from tokpipe.kernels.word_encode.unigram import encode_unigram, make_lattice, make_tables
+from tokpipe.tokenizer.definition import Stages
+from tokpipe.tokenizer.errors import BadTokenizerError, UnsupportedError
+from tokpipe.tokenizer.formats.tokenizer_json import TokenizerJson
+from tokpipe.tokenizer.models.word_stages import stages_around
+from tokpipe.tokenizer.models.words import WordKernel, WordModel, byte_ids_of, without_ids
+from tokpipe.tokenizer.stretches import Stretches, as_words
+from tokpipe.tokenizer.vocabulary import EntryBytes
+
+UNKNOWN_PENALTY = 10  # an unknown character scores so much less than any entry
+
+_LARGEST_SCORE = 1e30  # so that no sum is infinite
+_HIGHEST_POWER = 308
+_POWERS_OF_TEN = [float(10**power) for power in range(_HIGHEST_POWER + 1)]
+
+
+@dataclass(frozen=True, eq=False)
+class Unigram(WordModel):
+    """Cuts a pre-token into the entries whose scores have the highest sum."""
+
+    entry_bytes: EntryBytes
+    vocab: dict[str, int]
+    scores: Array  # by id
+    unknown_id: int
+    unknown_score: float
+    byte_ids: Array
+    as_sentencepiece: bool  # or else as tokenizers, which rounds otherwise
+
+    def __post_init__(self) -> None:
+        if not (np.abs(self.scores) <= _LARGEST_SCORE).all():
+            raise BadTokenizerError(f"has a score that is no number, or is past the limit of {_LARGEST_SCORE:g}")
+
+    def make_kernel(self) -> WordKernel:
+        entries = as_words(self.vocab, self.vocab.values())
+        unknown = (self.unknown_id, self.unknown_score)
+        tables = make_tables(entries, self.scores, unknown, self.byte_ids, self.as_sentencepiece)
+
+        def encode(words: Stretches, out: Tokens) -> int:
+            encode_unigram(words.for_kernels(), tables, make_lattice(words.longest), out)
+            return 0
+
+        return encode
+
+    def without(self, ids: Collection[int]) -> "Unigram":
+        return replace(self, vocab=without_ids(self.vocab, ids))
+
+
+def read_unigram(file: TokenizerJson) -> Stages:
+    """Return the stages of a Unigram tokenizer, or raise UnsupportedError."""
+    if file.unknown_id is None:
+        raise UnsupportedError("Unigram without an unknown token")
+    listed = [score for _, score in file.model["vocab"]]
+    if not set(map(type, listed)) <= {int, float}:
+        raise BadTokenizerError("has a score that is no number")
+    if type(file.unknown_id) is not int or not 0 <= file.unknown_id < len(listed):
+        raise BadTokenizerError("has an unk_id that is not the id of an entry")
+    scores = np.array(list(map(_as_tokenizers_reads, listed)), np.float64)
+    model = Unigram(
+        entry_bytes=file.entry_bytes(),
+        vocab=file.vocab,
+        scores=scores,
+        unknown_id=file.unknown_id,
+        unknown_score=scores.min() - UNKNOWN_PENALTY,
+        byte_ids=byte_ids_of(file.vocab, bool(file.model.get("byte_fallback"))),
+        as_sentencepiece=False,
+    )
+    return stages_around(model, file)
+
+
+def _as_tokenizers_reads(score: float) -> float:
+    """Return a score as the library's JSON reader has it, which may be off in the last bit. That can break a tie.
+
+    It rounds twice: the digits to a float, and then their quotient by a power of ten.
+    """
+    digits, _, exponent = repr(score).partition("e")
+    whole, _, fraction = digits.partition(".")
+    power = int(exponent or 0) - len(fraction)
+    if not fraction or not -_HIGHEST_POWER <= power < 0:
+        return score
+    return float(int(whole + fraction)) / _POWERS_OF_TEN[-power]
