@@ -24,6 +24,11 @@ def test_pairs_and_strings_give_the_ids_of_their_names(pairs):
     assert read([" ".join(pair) for pair in pairs], vocab) == expected
 
 
+@pytest.mark.parametrize("listed", [["#version: 0.2", "a b"], ["#version: 0.2", ["a", "b"]], ["a ", "a b", ["", "b"]]])
+def test_headers_and_merges_of_an_empty_token_are_passed_over(listed):
+    assert read(listed, {"a": 0, "b": 1, "ab": 2, "": 3}) == [[0, 1, 2]]
+
+
 @pytest.mark.parametrize(
     ("listed", "problem"),
     [
@@ -33,10 +38,9 @@ def test_pairs_and_strings_give_the_ids_of_their_names(pairs):
         (["ab", "a b b"], "not a pair"),
         ([["a"], ["a", "b", "b"]], "not a pair"),
         ([["a", None]], "not a pair"),
-        ([["a", "b"], "a b"], "neither all pairs nor all strings"),
+        ([["a", "b"], "a b", 7], r"not a pair of tokens \(number 3\)"),
         (["a b", "a é"], "needs 'é', which is not in its vocabulary"),
         ([["b", "a"]], "needs 'ba', which is not in its vocabulary"),
-        (["a "], "a merge of an empty token"),
     ],
 )
 def test_a_bad_merge_is_refused(listed, problem):

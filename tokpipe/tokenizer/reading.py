@@ -11,13 +11,15 @@ LARGEST_FILE = GB
 
 def read_file(file: Location) -> bytes:
     """Return a file's content, decompressed, and as UTF-8 if it is text."""
-    content = bytearray()
+    chunks = []
+    size = 0
     try:
         with file.open("rb") as stream:
             for data in inflate(stream.read, file.name):
-                content += data
-                if len(content) > LARGEST_FILE:
+                chunks.append(data)
+                size += len(data)
+                if size > LARGEST_FILE:
                     raise DamagedError(f"is larger than a tokenizer may be ({format_size(LARGEST_FILE)})", remedy=False)
     except DamagedError as error:
         raise InputError(f"{file} {error}") from None
-    return file_as_utf8(bytes(content))
+    return file_as_utf8(b"".join(chunks))

@@ -165,16 +165,25 @@ def piece_bytes(piece: str) -> bytes:
     return piece.replace("▁", " ").encode()
 
 
-def list_by_id(tokens: list[Token], ids: list[Any], unused: Token) -> list[Token]:
-    """Check the ids that a file gives its tokens. Return a list with each token at its id, and `unused` between."""
+def list_by_id(tokens: list[Token], ids: list[Any], unused: Token, may_share: bool = False) -> list[Token]:
+    """Check the ids that a file gives its tokens. Return a list with each token at its id, and `unused` between.
+
+    If tokens `may_share` an id, the first of them stands there.
+    """
+    if not ids:
+        raise BadTokenizerError("has no tokens")
     if set(map(type, ids)) != {int} or min(ids) < 0:
-        raise BadTokenizerError("has no tokens, or an id that is not a whole number")
+        token = next(token for token, id in zip(tokens, ids, strict=True) if type(id) is not int or id < 0)
+        raise BadTokenizerError(f"gives {token!r} an id that is not a whole number of 0 or more")
     if max(ids) >= LARGEST_VOCABULARY:
         raise BadTokenizerError(f"has ids past the limit of {LARGEST_VOCABULARY:,}")
     id_array = np.fromiter(ids, np.int64, len(ids))
+    if np.array_equal(id_array, np.arange(len(ids))):
+        return list(tokens)
     uses = np.bincount(id_array)
-    if uses.max() > 1:
+    if uses.max() > 1 and not may_share:
         raise BadTokenizerError(f"gives the id {uses.argmax()} to two tokens")
+    used_ids, first_places = np.unique(id_array, return_index=True)
     by_id = np.full(len(uses), unused, object)
-    by_id[id_array] = np.fromiter(tokens, object, len(tokens))
+    by_id[used_ids] = np.fromiter(tokens, object, len(tokens))[first_places]
     return list(by_id.tolist())

@@ -89,7 +89,8 @@ def _token_of(piece: Json, step: Json) -> Token | None:
     if "SpecialToken" not in piece:
         return None
     name = piece["SpecialToken"]["id"]
-    return Token(name, step["special_tokens"][name]["ids"][0])
+    ids = step["special_tokens"].get(name, {}).get("ids")
+    return Token(name, ids[0]) if ids else None
 
 
 def _template(frame: Frame) -> Json:

@@ -8,7 +8,7 @@ import binascii
 import functools
 import hashlib
 import json
-from collections import Counter
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -19,9 +19,10 @@ from tokpipe.tokenizer.decode.byte_level import ByteLevelDecoder
 from tokpipe.tokenizer.definition import Definition
 from tokpipe.tokenizer.errors import BadTokenizerError, UnknownPatternError
 from tokpipe.tokenizer.file_names import RANK_FILE, SIDECAR_SUFFIX
-from tokpipe.tokenizer.formats.known_ranks import KNOWN
+from tokpipe.tokenizer.formats.known_ranks import KNOWN, KnownRanks
+from tokpipe.tokenizer.libraries.normalizing import Normalizing
 from tokpipe.tokenizer.libraries.tiktoken import Tiktoken
-from tokpipe.tokenizer.models.bpe.model import Bpe, ByteLevelBpe
+from tokpipe.tokenizer.models.bpe.model import NO_ID, Bpe, ByteLevelBpe
 from tokpipe.tokenizer.normalize.standard import StandardNormalizer
 from tokpipe.tokenizer.pretokenize import splits
 from tokpipe.tokenizer.pretokenize.byte_level import ByteLevel
@@ -30,7 +31,19 @@ from tokpipe.tokenizer.vocabulary import AddedToken, EntryBytes, Vocabulary, lis
 
 Sidecar = dict[str, Any]  # what a rank file does not say: its pattern and special tokens
 
-_SIDECAR_TYPES = {"pattern": str, "special_tokens": dict, "eos_token": str, "bos_token": str, "sha256": str}
+_SIDECAR_TYPES: dict[str, type] = {
+    "pattern": str,
+    "special_tokens": dict,
+    "eos_token": str,
+    "bos_token": str,
+    "normalizer": str,
+    "sha256": str,
+}
+_NORMALIZERS = ("nfc", "nfkc")
+_EMPTY_TOKEN = b"="  # as Whisper's file writes one
+_KNOWN_BUT_OVERRULED = (
+    "With a pattern given, it has none of its publisher's special tokens or other rules. For those, give no --split."
+)
 
 decode_base64 = functools.partial(binascii.a2b_base64, strict_mode=True)
 
@@ -55,30 +68,56 @@ class _Parsed(NamedTuple):
     digest: str  # the SHA-256 of that
 
 
-def read(content: bytes, sidecar: bytes | None, split: str | None) -> Definition:
-    """Define a tokenizer from a rank file. `split` overrides its sidecar, which overrides what is known of it."""
+def read(content: bytes, sidecar: bytes | None, split: str | None, configured_names: Mapping[int, str]) -> Definition:
+    """Define a tokenizer from a rank file. `split` overrides its sidecar, which overrides what is known of it.
+
+    `configured_names` are those of the added tokens in the configuration beside it, by id.
+    """
     ranked, content, digest = _parse(content)
-    published = _published_settings(digest)
-    settings = published | (_read_sidecar(sidecar, digest) if sidecar else {})
+    given = _read_sidecar(sidecar, digest) if sidecar else {}
+    known = KNOWN.get(digest)
+    is_overruled = known is not None and known.was_unknown and bool(split or given.get("pattern"))
+    published = _published_settings(known.named_by(configured_names)) if known and not is_overruled else {}
+    settings = published | given
     if chosen := split or settings.get("pattern"):
         settings["pattern"] = translate(splits.choose(chosen, "tiktoken"), "tiktoken")
     if "pattern" not in settings:
         raise UnknownPatternError("is a rank file that tokpipe does not know, so its split pattern is unknown")
-    pattern = settings["pattern"]
-    special = settings.get("special_tokens", {})
-    if pattern == published.get("pattern") and special == published.get("special_tokens"):
-        fingerprint = digest
-    else:
-        fingerprint = _sha256(json.dumps([digest, pattern, special], sort_keys=True).encode())
-    return define_ranked(
+    definition = define_ranked(
         ranked,
         files={RANK_FILE: content, RANK_FILE + SIDECAR_SUFFIX: _write_sidecar(settings, digest)},
-        fingerprint=fingerprint,
-        pattern=pattern,
-        special=special,
+        fingerprint=_fingerprint(digest, settings),
+        pattern=settings["pattern"],
+        special=settings.get("special_tokens", {}),
         eos=settings.get("eos_token"),
         bos=settings.get("bos_token"),
+        normalizer=settings.get("normalizer"),
     )
+    if split and is_overruled and "special_tokens" not in settings:
+        definition = replace(definition, notes=(*definition.notes, _KNOWN_BUT_OVERRULED))
+    return _normalizing_for_library(definition, settings.get("normalizer"))
+
+
+def _fingerprint(digest: str, settings: Sidecar) -> str:
+    """Return the SHA-256 of the file and of what else decides its ids. For one that was always known, of it alone."""
+    rules = _rules(settings)
+    known = KNOWN.get(digest)
+    if known and not known.was_unknown and rules == _rules(_published_settings(known)):
+        return digest
+    return _sha256(json.dumps([digest, *rules], sort_keys=True).encode())
+
+
+def _rules(settings: Sidecar) -> list[Any]:
+    rules = [settings["pattern"], settings.get("special_tokens", {})]
+    return [*rules, settings["normalizer"]] if "normalizer" in settings else rules
+
+
+def _normalizing_for_library(definition: Definition, normalizer: str | None) -> Definition:
+    """Put the normalizer before tiktoken, which has none, if it is tiktoken that runs the tokenizer."""
+    if normalizer is None or definition.load_library is None:
+        return definition
+    normalize = StandardNormalizer((normalizer,)).normalize_string
+    return replace(definition, load_library=functools.partial(Normalizing, definition.load_library, normalize))
 
 
 def write(bpe: ByteLevelBpe, eos: str | None, bos: str | None) -> RankFiles:
@@ -100,21 +139,16 @@ def define_ranked(
     special: dict[str, int],
     eos: str | None = None,
     bos: str | None = None,
+    normalizer: str | None = None,
 ) -> Definition:
     """Define a tokenizer that gives tiktoken's ids for these ranks, this pattern and these special tokens."""
-    rank_of = dict(zip(ranked.tokens, ranked.ranks, strict=True))
-    _check_tokens(ranked.tokens, rank_of, special)
-    entries = list_by_id([*ranked.tokens, *map(str.encode, special)], [*ranked.ranks, *special.values()], unused=b"")
-    model = Bpe(
-        entry_bytes=EntryBytes.from_list(entries),
-        entry_ids=np.array(ranked.ranks),
-        byte_ids=np.array([rank_of[bytes([byte])] for byte in range(256)]),
-        listed_merges=None,
-        ignore_merges=True,
-    )
+    rank_of = dict(zip(ranked.tokens, ranked.ranks, strict=True))  # a token that is listed twice has its last rank
+    model = _make_model(rank_of, special)
+    # The publishers' own code normalizes a text before it looks for special tokens.
+    is_normalized = normalizer is not None
     stages = ByteLevelBpe(
-        added=tuple(AddedToken(text, token_id) for text, token_id in special.items()),
-        normalizer=StandardNormalizer(),
+        added=tuple(AddedToken(text, token_id, normalized=is_normalized) for text, token_id in special.items()),
+        normalizer=StandardNormalizer((normalizer,) if normalizer else ()),
         pre_tokenizer=ByteLevel(splits.recognise(pattern, "tiktoken", keeps_rest=False)),
         model=model,
         decoder=ByteLevelDecoder(),
@@ -130,15 +164,24 @@ def define_ranked(
     )
 
 
-def _check_tokens(tokens: list[bytes], rank_of: dict[bytes, int], special: dict[str, int]) -> None:
-    if b"" in rank_of or "" in special:
-        raise BadTokenizerError("has an empty token")
-    if len(rank_of) < len(tokens):
-        commonest, _ = Counter(tokens).most_common(1)[0]
-        raise BadTokenizerError(f"has the token {commonest!r} twice")
-    for byte in range(256):
-        if bytes([byte]) not in rank_of:
-            raise BadTokenizerError(f"has no token for the byte 0x{byte:02X}, so it may be cut short")
+def _make_model(rank_of: dict[bytes, int], special: dict[str, int]) -> Bpe:
+    if "" in special or not all(type(token_id) is int for token_id in special.values()):
+        raise BadTokenizerError("has a special token that is empty, or whose id is not a whole number")
+    # A special token may have two names, as one of o200k_harmony has. The first is the one that is decoded.
+    special_by_id = {token_id: text.encode() for text, token_id in reversed(special.items())}
+    entries = list_by_id([*rank_of, *special_by_id.values()], [*rank_of.values(), *special_by_id], unused=b"")
+
+    entry_ids = np.fromiter(rank_of.values(), np.int64, len(rank_of))
+    byte_ids = np.array([rank_of.get(bytes([byte]), NO_ID) for byte in range(256)])
+    # No text gives an empty token, or one with a byte that UTF-8 never uses.
+    unreachable = [rank_of[b""]] if b"" in rank_of else []
+    for byte in np.flatnonzero(byte_ids == NO_ID).tolist():
+        unreachable += [rank for token, rank in rank_of.items() if byte in token]
+    entry_ids = entry_ids[~np.isin(entry_ids, unreachable)]
+    model = Bpe(EntryBytes.from_list(entries), entry_ids, byte_ids, listed_merges=None, ignore_merges=True)
+    if model.missing_bytes:
+        raise BadTokenizerError(f"has no token for the byte 0x{model.missing_bytes[0]:02X}, so it may be cut short")
+    return model
 
 
 def _parse(content: bytes) -> _Parsed:
@@ -146,7 +189,7 @@ def _parse(content: bytes) -> _Parsed:
     token_fields = fields[::2]
     rank_fields = fields[1::2]
     try:
-        ranked = RankedTokens(list(map(decode_base64, token_fields)), list(map(int, rank_fields)))
+        ranked = RankedTokens(_decode_tokens(token_fields), list(map(int, rank_fields)))
         digest = _sha256(content)
         if digest not in KNOWN:
             # A copy with other line ends is to be the same tokenizer.
@@ -158,6 +201,10 @@ def _parse(content: bytes) -> _Parsed:
     return _Parsed(ranked, content, digest)
 
 
+def _decode_tokens(fields: list[bytes]) -> list[bytes]:
+    return [b"" if field == _EMPTY_TOKEN else decode_base64(field) for field in fields]
+
+
 def _first_bad_line(content: bytes) -> int:
     for number, line in enumerate(content.splitlines(), 1):
         fields = line.split()
@@ -165,19 +212,16 @@ def _first_bad_line(content: bytes) -> int:
             continue
         try:
             token, rank = fields
-            decode_base64(token)
+            _decode_tokens([token])
             int(rank)
         except ValueError:
             return number
     return 1
 
 
-def _published_settings(digest: str) -> Sidecar:
-    """Return the settings of a published rank file, and none for any other."""
-    if digest not in KNOWN:
-        return {}
-    known = KNOWN[digest]
-    return _settings(splits.NAMED[known.split], known.special, eos=None, bos=known.bos)
+def _published_settings(known: KnownRanks) -> Sidecar:
+    settings = _settings(splits.choose(known.split, "tiktoken"), known.special, eos=None, bos=known.bos)
+    return settings | {"normalizer": known.normalizer} if known.normalizer else settings
 
 
 def _settings(
@@ -200,6 +244,8 @@ def _read_sidecar(sidecar: bytes, digest: str) -> Sidecar:
             SPLIT.parse(settings["pattern"])
     except (ValueError, KeyError, AttributeError):
         raise BadTokenizerError(refusal) from None
+    if settings.get("normalizer") not in (None, *_NORMALIZERS):
+        raise BadTokenizerError(f"has a sidecar whose normalizer is not {' or '.join(_NORMALIZERS)}")
     if settings.pop("sha256", digest) != digest:
         raise BadTokenizerError("is cut short or changed: its SHA-256 is not the one in its sidecar")
     return settings

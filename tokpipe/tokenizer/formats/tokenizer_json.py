@@ -1,21 +1,26 @@
 """The layout of a tokenizer.json, as far as all its stages share it. Each stage reads and writes its own section."""
 
+import json
 from dataclasses import dataclass
 from typing import Any
 
 from tokpipe.tokenizer.alphabet import decode_names, to_characters
-from tokpipe.tokenizer.errors import BadTokenizerError, UnsupportedError
+from tokpipe.tokenizer.errors import UnsupportedError
 from tokpipe.tokenizer.vocabulary import AddedToken, EntryBytes, list_by_id, piece_bytes
 
 Json = dict[str, Any]
 
 # By section: the key under which a Sequence lists its steps.
-_SEQUENCE_KEYS = {
+SEQUENCE_KEYS = {
     "normalizer": "normalizers",
     "pre_tokenizer": "pretokenizers",
     "post_processor": "processors",
     "decoder": "decoders",
 }
+FLAGS = ("single_word", "lstrip", "rstrip", "normalized", "special")  # of an added token
+
+_UNTYPED = "without a type"  # an old file's step, which only the library tells from its keys
+_BYTE_PIECES = [f"<0x{byte:02X}>" for byte in range(256)]
 _MOST_TRIE_CELLS = 1 << 26  # matching added tokens takes up to a row per byte, and a column per distinct byte
 
 
@@ -27,17 +32,26 @@ class TokenizerJson:
     vocab: dict[str, int]  # the model's ids, by name
     added: tuple[AddedToken, ...]
     names: list[str]  # by id, the added tokens included; empty for an unused id
+    shares_ids: bool = False  # some id has two names, of which `names` has the first
 
     @classmethod
     def from_document(cls, document: Json) -> "TokenizerJson":
         listed = document["model"]["vocab"]
-        vocab = listed
         if isinstance(listed, list):  # Unigram's, of names with their scores
-            vocab = {name: entry_id for entry_id, (name, _) in enumerate(listed)}
+            names = [name for name, _ in listed]
+            ids = list(range(len(names)))
+            vocab = dict(zip(names, ids, strict=True))  # a name that is listed twice gives its last id
+        else:
+            names = list(listed)
+            ids = list(listed.values())
+            vocab = listed
         added = _read_added_tokens(document.get("added_tokens") or [], vocab, first_free_id=len(listed))
-        only_added = {token.text: token.id for token in added if token.text not in vocab}
-        names = list_by_id([*vocab, *only_added], [*vocab.values(), *only_added.values()], unused="")
-        return cls(document, vocab, added, names)
+        only_added = [token for token in added if token.text not in vocab]
+        names += [token.text for token in only_added]
+        ids += [token.id for token in only_added]
+        by_id = list_by_id(names, ids, unused="", may_share=True)
+        shares_ids = by_id != names and len(set(ids)) < len(ids)  # most files list their names in the order of the ids
+        return cls(document, vocab, added, by_id, shares_ids)
 
     @property
     def model(self) -> Json:
@@ -51,22 +65,26 @@ class TokenizerJson:
             return str(self.model["type"])
         if "type" not in self.model and "merges" in self.model:
             return "BPE"
-        return "Unigram" if "unk_id" in self.model else "WordPiece"
+        if isinstance(self.model["vocab"], list):
+            return "Unigram"
+        return "WordPiece" if "max_input_chars_per_word" in self.model else "WordLevel"
 
     @property
     def unknown_id(self) -> int | None:
-        if "unk_id" in self.model:
-            unknown_id: int | None = self.model["unk_id"]
+        if isinstance(self.model["vocab"], list):
+            unknown_id: int | None = self.model.get("unk_id")
             return unknown_id
         unknown_token: Any = self.model.get("unk_token")
         return self.vocab.get(unknown_token)
 
     def steps(self, section: str) -> list[Json]:
         """Return the steps of a section such as `normalizer`, with every Sequence flattened."""
-        return flat_steps(section, self.document.get(section))
+        return [{"type": _UNTYPED} | step for step in flat_steps(section, self.document.get(section))]
 
     def added_for_kernels(self) -> tuple[AddedToken, ...]:
         """Return the added tokens, or raise UnsupportedError if the kernels cannot match them."""
+        if self.shares_ids:
+            raise UnsupportedError("two tokens with one id")
         if any(listed["single_word"] for listed in self.document.get("added_tokens") or []):
             raise UnsupportedError("an added token with single_word")
         if any(token.rstrip for token in self.added) and any(token.text[0].isspace() for token in self.added):
@@ -83,9 +101,12 @@ class TokenizerJson:
         if any(step["type"] == "ByteLevel" for step in steps):
             literal_ids = added_ids.union(decode_names(self.names).foreign.tolist())
             return self.byte_level_entries(literal_ids)
-        entries = [
-            name.encode() if entry_id in added_ids else piece_bytes(name) for entry_id, name in enumerate(self.names)
-        ]
+        entries = [name.replace("▁", " ").encode() for name in self.names]
+        for name in _BYTE_PIECES:
+            if name in self.vocab:
+                entries[self.vocab[name]] = piece_bytes(name)
+        for entry_id in added_ids:
+            entries[entry_id] = self.names[entry_id].encode()
         return EntryBytes.from_list(entries)
 
     def byte_level_entries(self, literal_ids: set[int]) -> EntryBytes:
@@ -100,16 +121,27 @@ def flat_steps(section: str, value: Json | None) -> list[Json]:
     """Return the steps in the value of a section."""
     if value is None:
         return []
-    if value["type"] != "Sequence":
+    if value.get("type") != "Sequence":
         return [value]
-    return [step for member in value[_SEQUENCE_KEYS[section]] for step in flat_steps(section, member)]
+    return [step for member in value[SEQUENCE_KEYS[section]] for step in flat_steps(section, member)]
 
 
 def as_one_step(section: str, steps: list[Json]) -> Json | None:
     """Return the value of a section that has these steps."""
     if len(steps) > 1:
-        return {"type": "Sequence", _SEQUENCE_KEYS[section]: steps}
+        return {"type": "Sequence", SEQUENCE_KEYS[section]: steps}
     return steps[0] if steps else None
+
+
+def as_content(document: Json) -> bytes:
+    """Return a document as a file. Fingerprints are taken from these bytes, so their form must stay."""
+    return json.dumps(document, ensure_ascii=False, separators=(",", ":")).encode()
+
+
+def with_all_flags(token: Json) -> Json:
+    """Return an added token's text and flags, with Hugging Face's default for each flag that it lacks."""
+    defaults = dict.fromkeys(FLAGS, False) | {"normalized": not token.get("special")}
+    return {"content": token["content"]} | {flag: bool(token.get(flag, defaults[flag])) for flag in FLAGS}
 
 
 def byte_level_step(*, gpt2_pattern: bool = False, prefix_space: bool = False) -> Json:
@@ -136,21 +168,30 @@ def added_token_json(token: AddedToken) -> Json:
 
 
 def _read_added_tokens(listed_tokens: list[Json], vocab: dict[str, int], first_free_id: int) -> tuple[AddedToken, ...]:
-    """Number the added tokens as Hugging Face does, which ignores the ids that the file gives them."""
+    """Number the added tokens as Hugging Face does, which ignores the ids that the file gives them.
+
+    It passes over an empty token. One that is listed twice has its last flags, but is special if it ever was.
+    """
     tokens: dict[str, AddedToken] = {}
     free_id = first_free_id
     for listed in listed_tokens:
         text = listed["content"]
-        if not text.encode() or text in tokens:  # encode() also refuses what is no valid text
-            raise BadTokenizerError(f"has an added token that is empty or listed twice ({text!r})")
+        if not text.encode():  # encode() also refuses what is no valid text
+            continue
+        earlier = tokens.get(text)
+        if earlier:
+            token_id = earlier.id
+        elif text in vocab:
+            token_id = vocab[text]
+        else:
+            token_id = free_id
+            free_id += 1
         tokens[text] = AddedToken(
             text,
-            id=vocab.get(text, free_id),
-            special=bool(listed["special"]),
+            id=token_id,
+            special=bool(listed["special"] or (earlier and earlier.special)),
             normalized=bool(listed["normalized"]),
             lstrip=bool(listed["lstrip"]),
             rstrip=bool(listed["rstrip"]),
         )
-        if text not in vocab:
-            free_id += 1
     return tuple(tokens.values())

@@ -13,7 +13,7 @@ from tokpipe.tokenizer import Tokenizer, engine_of
 from tokpipe.tokenizer.errors import BadTokenizerError
 from tokpipe.tokenizer.file_names import TOKENIZER_JSON
 from tokpipe.tokenizer.loading import Stored
-from tokpipe.tokenizer.models.bpe import BYTE_ORDER, added_token_json, bpe_of, to_characters
+from tokpipe.tokenizer.models.bpe import BYTE_ORDER, added_token_json, as_pairs, bpe_of, to_characters
 from tokpipe.tokenizer.saving import as_tokenizer_json
 from tokpipe.tokenizer.vocabulary import AddedToken
 from tokpipe.training.bpe.numbering import Pair, token_bytes
@@ -89,7 +89,7 @@ class Extension:
         # Hugging Face would renumber added tokens that the vocabulary does not list.
         model["vocab"] |= {token.text: token.id for token in self._bpe.added}
         # A file may write a merge as "left right", but not some in that way and some as lists.
-        model["merges"] = [merge.split(" ") if isinstance(merge, str) else merge for merge in model["merges"]]
+        model["merges"] = as_pairs(model["merges"])
         if merges:
             self._append_merges(model, merges)
         self._append_added(tokenizer_json, first_id=self._base.vocab_size + len(merges))

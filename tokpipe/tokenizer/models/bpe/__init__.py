@@ -2,6 +2,7 @@
 
 from tokpipe.tokenizer.alphabet import BYTE_ORDER, CHARACTERS, to_characters
 from tokpipe.tokenizer.formats.tokenizer_json import added_token_json
+from tokpipe.tokenizer.models.bpe.merge_list import as_pairs
 from tokpipe.tokenizer.models.bpe.model import ByteLevelBpe, bpe_of
 from tokpipe.tokenizer.models.bpe.writing import new_tokenizer_json
 
@@ -10,6 +11,7 @@ __all__ = [
     "CHARACTERS",
     "ByteLevelBpe",
     "added_token_json",
+    "as_pairs",
     "bpe_of",
     "new_tokenizer_json",
     "to_characters",

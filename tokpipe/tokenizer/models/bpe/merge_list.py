@@ -15,9 +15,9 @@ from tokpipe.kernels.text.ascii import BLANK
 from tokpipe.kernels.text.strings import to_utf8
 from tokpipe.settings.tokenizers import LARGEST_VOCABULARY
 from tokpipe.text.strings import StringBuffers
-from tokpipe.tokenizer.errors import BadTokenizerError
+from tokpipe.tokenizer.errors import BadTokenizerError, UnsupportedError
 
-_NOT_A_PAIR = "has a merge that is not a pair of tokens"
+HEADER = "#version"  # starts the first line of a merges.txt, which some files have kept among their merges
 
 
 def read_merges(listed: list[Any], vocab: dict[str, int], vocab_ids: NDArray[np.int64]) -> NDArray[np.int32]:
@@ -29,38 +29,66 @@ def read_merges(listed: list[Any], vocab: dict[str, int], vocab_ids: NDArray[np.
     table = WordCounter()
     table.make_room(len(vocab) + WORDS_PER_CALL, more_bytes=2 * int(entries.offsets[-1]))
     _places_in(table, entries)
-    half_ids = vocab_ids[_known_places(table, halves, len(vocab))]
-    result_ids = vocab_ids[_known_places(table, results, len(vocab))]
+    ids = vocab_ids.astype(np.int32)
+    half_ids = ids[_known_places(table, halves, len(vocab))]
+    result_ids = ids[_known_places(table, results, len(vocab))]
 
-    merges = np.column_stack([half_ids.reshape(-1, 2), result_ids]).astype(np.int32)
-    if "" in vocab and (merges == vocab[""]).any():
-        raise BadTokenizerError("has a merge of an empty token")
+    merges = np.column_stack([half_ids.reshape(-1, 2), result_ids])
+    if "" in vocab:  # no text gives an empty token, so its merges never apply
+        merges = merges[(merges != vocab[""]).all(axis=1)]
     return merges
+
+
+def as_pairs(listed: list[Any]) -> list[Any]:
+    """Return merges as `["a", "b"]`, also those that are written as `"a b"`."""
+    return [merge.split(" ") if isinstance(merge, str) else merge for merge in listed if not _is_header(merge)]
+
+
+def _is_header(merge: Any) -> bool:
+    return isinstance(merge, str) and merge.startswith(HEADER)
 
 
 def _read_halves(listed: list[Any]) -> StringBuffers:
     """Return two names for each merge, which a file writes as `["a", "b"]` or as `"a b"`."""
     if len(listed) >= LARGEST_VOCABULARY:
-        raise BadTokenizerError(f"has more merges than the limit of {LARGEST_VOCABULARY:,}")
+        raise UnsupportedError(f"{LARGEST_VOCABULARY:,} merges or more")
     types = set(map(type, listed))
-    if types == {str}:
-        return _split_at_spaces(_as_buffers(listed))
-    if not types <= {list}:
-        raise BadTokenizerError("has merges that are neither all pairs nor all strings")
-    names = list(itertools.chain.from_iterable(listed))
-    if set(map(len, listed)) - {2} or set(map(type, names)) - {str}:
-        raise BadTokenizerError(_NOT_A_PAIR)
-    return _as_buffers(names)
+    if types == {str} and HEADER not in "".join(listed):
+        halves = _split_at_spaces(_as_buffers(listed))
+    elif types == {list}:
+        halves = _side_by_side(listed)
+    else:
+        halves = None
+    if halves is None:  # the slow way, for a list that is odd or damaged
+        halves = _as_buffers(list(itertools.chain.from_iterable(_checked(as_pairs(listed)))))
+    return halves
 
 
-def _split_at_spaces(merges: StringBuffers) -> StringBuffers:
-    """Return the two halves of each string, without the one space between them."""
+def _side_by_side(pairs: list[list[Any]]) -> StringBuffers | None:
+    """Return the names in some lists. None if some list is not of two names."""
+    if set(map(len, pairs)) != {2}:
+        return None
+    try:
+        return _as_buffers(list(itertools.chain.from_iterable(pairs)))
+    except TypeError:
+        return None
+
+
+def _checked(pairs: list[Any]) -> list[list[str]]:
+    for number, pair in enumerate(pairs, 1):
+        if type(pair) is not list or list(map(type, pair)) != [str, str]:
+            raise BadTokenizerError(f"has a merge that is not a pair of tokens (number {number:,})")
+    return pairs
+
+
+def _split_at_spaces(merges: StringBuffers) -> StringBuffers | None:
+    """Return the two halves of each string, without the one space between them. None if some string has no two."""
     starts, ends = merges.offsets[:-1], merges.offsets[1:]
     text = merges.data[: ends[-1]]
     is_space = text == BLANK
     spaces = np.flatnonzero(is_space)
     if len(spaces) != len(starts) or (spaces < starts).any() or (spaces >= ends).any():
-        raise BadTokenizerError(_NOT_A_PAIR)
+        return None
     earlier_spaces = np.arange(len(spaces))
     offsets = np.zeros(2 * len(spaces) + 1, np.int64)
     offsets[1::2] = spaces - earlier_spaces
