@@ -2,7 +2,7 @@
 
 import io
 import json
-from typing import Any
+from typing import Any, NamedTuple
 
 from tokpipe.errors import InputError
 from tokpipe.storage.locations import Location
@@ -21,10 +21,24 @@ LISTED_TOKENS = "added_tokens_decoder"  # the key of the added tokens, by id
 OWN_KEY = "tokpipe"  # under which tokpipe notes how to get back to the tokenizer that it was given
 
 
-def read_configuration(folder: Location) -> Configuration:
+class Folder(NamedTuple):
+    """A tokenizer's folder, whose files may all be compressed in one way."""
+
+    path: Location
+    suffix: str = ""  # such as `.zst`
+
+    def file(self, name: str) -> Location:
+        """Return where a file is, or would be. A plain one comes before a compressed one."""
+        plain = self.path / name
+        compressed = self.path / (name + self.suffix)
+        return compressed if self.suffix and not plain.is_file() and compressed.is_file() else plain
+
+
+def read_configuration(path: Location, suffix: str = "") -> Configuration:
     """Return a folder's tokenizer_config.json, with the special tokens and chat templates of the files beside it."""
-    configuration = _read_object(folder / CONFIG_FILE)
-    for key, value in _read_object(folder / SPECIAL_TOKENS_FILE).items():
+    folder = Folder(path, suffix)
+    configuration = read_object(folder.file(CONFIG_FILE))
+    for key, value in read_object(folder.file(SPECIAL_TOKENS_FILE)).items():
         if not configuration.get(key):
             configuration[key] = _as_texts(value)
     if templates := _read_chat_templates(folder):
@@ -32,16 +46,22 @@ def read_configuration(folder: Location) -> Configuration:
     return configuration
 
 
-def read_added_tokens(folder: Location, configuration: Configuration) -> tuple[str, ...]:
+def read_added_tokens(folder: Folder, configuration: Configuration) -> tuple[str, ...]:
     """Return the tokens that a folder's configuration has transformers add, each once."""
     listed = filter(None, map(token_text, listed_tokens(configuration).values()))
-    return tuple(dict.fromkeys([*_read_object(folder / ADDED_TOKENS_FILE), *listed]))
+    return tuple(dict.fromkeys([*read_object(folder.file(ADDED_TOKENS_FILE)), *listed]))
 
 
 def listed_tokens(configuration: Configuration) -> dict[str, Any]:
     """Return the added tokens that a configuration lists, by their ids as text."""
     by_id = configuration.get(LISTED_TOKENS)
     return by_id if isinstance(by_id, dict) else {}
+
+
+def listed_names(configuration: Configuration) -> dict[int, str]:
+    """Return the text of each added token that a configuration lists, by id."""
+    names = {token_id: token_text(token) for token_id, token in listed_tokens(configuration).items()}
+    return {int(token_id): name for token_id, name in names.items() if name and token_id.isdecimal()}
 
 
 def token_text(token: Any) -> str | None:
@@ -57,12 +77,12 @@ def _as_texts(value: Any) -> Any:
     return token_text(value) or value
 
 
-def _read_chat_templates(folder: Location) -> str | list[dict[str, str]]:
+def _read_chat_templates(folder: Folder) -> str | list[dict[str, str]]:
     """Return the templates that have files of their own, in the form that tokenizer_config.json has for them."""
-    others: list[Location] = list((folder / CHAT_TEMPLATES_FOLDER).glob("*.jinja"))
+    others: list[Location] = list((folder.path / CHAT_TEMPLATES_FOLDER).glob("*.jinja"))
     paths = {path.stem: path for path in sorted(others, key=str)}
-    if (folder / CHAT_TEMPLATE_FILE).is_file():
-        paths = {"default": folder / CHAT_TEMPLATE_FILE} | paths
+    if folder.file(CHAT_TEMPLATE_FILE).is_file():
+        paths = {"default": folder.file(CHAT_TEMPLATE_FILE)} | paths
     templates = {name: _read_text(path) for name, path in paths.items()}
     if list(templates) == ["default"]:
         return templates["default"]
@@ -78,11 +98,12 @@ def _read_text(path: Location) -> str:
         raise InputError(f"{path} is not UTF-8. Save it so, or remove it.") from None
 
 
-def _read_object(path: Location) -> dict[str, Any]:
+def read_object(path: Location) -> dict[str, Any]:
+    """Return the object in a JSON file, or an empty one if there is no such file."""
     refusal = f"{path} is not a JSON object. Mend or remove it."
     try:
         content = json.loads(read_file(path)) if path.is_file() else {}
-    except ValueError:
+    except (ValueError, RecursionError):
         raise InputError(refusal) from None
     if not isinstance(content, dict):
         raise InputError(refusal)

@@ -1,7 +1,7 @@
 """Downloading tokenizers by their name on the Hugging Face Hub."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from http import HTTPStatus
 from pathlib import Path
 from typing import Any
@@ -12,13 +12,13 @@ from tokpipe.extras import require
 _NO_SUCH_MODEL = (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND)
 
 
-def download(name: str, candidates: Iterable[str], companions: Iterable[str]) -> Path:
-    """Download the first of the candidates that a model has, and any of its companions from the same commit."""
+def download(name: str, candidates: Mapping[str, Iterable[str]]) -> Path:
+    """Download the first candidate that a model has, and from the same commit the companions listed under it."""
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     hub = require("huggingface_hub", "hub", f"There is no file {name}, and looking it up as a model name")
     try:
-        file = _fetch_first(hub, name, candidates, companions)
+        file = _fetch_first(hub, name, candidates)
     except (OSError, ValueError, hub.errors.HfHubHTTPError) as error:
         cause = error.__cause__ if isinstance(error, hub.errors.LocalEntryNotFoundError) else error
         if _status(cause) in _NO_SUCH_MODEL or isinstance(cause, ValueError):
@@ -32,9 +32,9 @@ def download(name: str, candidates: Iterable[str], companions: Iterable[str]) ->
     return file
 
 
-def _fetch_first(hub: Any, name: str, candidates: Iterable[str], companions: Iterable[str]) -> Path | None:
+def _fetch_first(hub: Any, name: str, candidates: Mapping[str, Iterable[str]]) -> Path | None:
     model, _, revision = name.partition("@")
-    for candidate in candidates:
+    for candidate, companions in candidates.items():
         file = _fetch(hub, model, candidate, revision or None)
         if file is not None:
             commit = file.parent.name  # the cache has a folder for each commit

@@ -8,19 +8,33 @@ from typing import Any, NamedTuple
 from tokpipe.errors import InputError
 from tokpipe.log import some
 from tokpipe.storage.locations import Location
-from tokpipe.tokenizer.configuration import OWN_KEY, Configuration, read_added_tokens, read_configuration, token_text
+from tokpipe.tokenizer.bare_vocabulary import assemble
+from tokpipe.tokenizer.configuration import (
+    OWN_KEY,
+    Configuration,
+    Folder,
+    listed_names,
+    read_added_tokens,
+    read_configuration,
+    token_text,
+)
 from tokpipe.tokenizer.definition import Definition
 from tokpipe.tokenizer.file_names import (
     CONFIG_FILE,
     FAIRSEQ_FILE,
+    KIMI_FILE,
     MAIN_FILES,
     SENTENCEPIECE_FILE,
     SIDECAR_SUFFIX,
+    TEKKEN_FILE,
     TOKENIZER_JSON,
+    VOCABULARY_FILES,
 )
 from tokpipe.tokenizer.formats.detection import read_any_format
 from tokpipe.tokenizer.formats.post_processor import Edit
-from tokpipe.tokenizer.locating import without_compression_suffix
+from tokpipe.tokenizer.formats.tekken_agreement import disagreement
+from tokpipe.tokenizer.formats.vocabulary_files import is_whole_tokenizer
+from tokpipe.tokenizer.locating import Located, without_compression_suffix
 from tokpipe.tokenizer.reading import read_file
 from tokpipe.tokenizer.vocabulary import Vocabulary, known_eos
 
@@ -46,6 +60,7 @@ class Stored(NamedTuple):
     prefix_space: bool = False
     configuration: Configuration | None = None  # all of it, to be saved with the tokenizer
     adds_no_bos: bool = False  # whatever the file says
+    warnings: tuple[str, ...] = ()  # for whoever loads it; each completes a sentence that starts with the file's name
 
 
 class _Given(NamedTuple):
@@ -56,13 +71,24 @@ class _Given(NamedTuple):
     is_as_saved: bool
 
 
-def read_stored(file: Location, split: str | None) -> Stored:
+def read_stored(located: Located, split: str | None) -> Stored:
     """Read a tokenizer's file, and the files beside it that belong to it."""
+    file = located.file
     name = without_compression_suffix(file).name
-    if name not in MAIN_FILES:  # the folder's configuration is another tokenizer's
-        return Stored(read_file(file), _read_sidecar(file), split)
+    folder = _folder_of(located)
+    if name in MAIN_FILES:
+        return _read_with_configuration(folder, file, split)
+    alone = Stored(read_file(file), _read_sidecar(file), split)
+    if name in VOCABULARY_FILES and not is_whole_tokenizer(alone.content):
+        return _read_bare_vocabulary(folder, name, alone.content, split)
+    if name == KIMI_FILE and not (split or alone.sidecar):  # with either, the user says what the file means
+        return _read_with_configuration(folder, file, split)
+    return alone  # the folder's configuration is another tokenizer's
 
-    configuration = read_configuration(file.parent)
+
+def _read_with_configuration(folder: Folder, file: Location, split: str | None) -> Stored:
+    name = without_compression_suffix(file).name
+    configuration = read_configuration(*folder)
     note = configuration.pop(OWN_KEY, {})
     try:
         given = _as_given(file, note)
@@ -79,11 +105,28 @@ def read_stored(file: Location, split: str | None) -> Stored:
         split=split,
         eos=eos,
         bos=bos if adds_bos else None,
-        added=read_added_tokens(file.parent, configuration),
+        added=read_added_tokens(folder, configuration),
         prefix_space=configuration.get("add_prefix_space") is True,
         configuration=configuration,
         adds_no_bos=adds_bos is False and not file_decides,
     )
+
+
+def _read_bare_vocabulary(folder: Folder, name: str, content: bytes, split: str | None) -> Stored:
+    assembled = assemble(folder, name, content)
+    configuration = read_configuration(*folder) | assembled.roles
+    configuration.pop(OWN_KEY, None)
+    eos = assembled.roles.get("eos_token")
+    return Stored(assembled.content, split=split, eos=eos, configuration=configuration, warnings=assembled.warnings)
+
+
+def _folder_of(located: Located) -> Folder:
+    """Return a file's folder, in which the files that belong to it may be compressed as it is."""
+    file = located.file
+    name = without_compression_suffix(file).name
+    # Datasets were made from such a file without the compressed configuration beside it, which may name another EOS.
+    is_used_alone = located.is_named and name in MAIN_FILES
+    return Folder(file.parent, "" if is_used_alone else file.name.removeprefix(name))
 
 
 def _as_given(file: Location, note: dict[str, Any]) -> _Given:
@@ -111,14 +154,14 @@ def _configured_token(configuration: Configuration, key: str, note: dict[str, An
 
 def define(stored: Stored) -> Definition:
     """Parse a tokenizer's file. An EOS or BOS in the configuration takes the place of the file's own."""
-    definition = read_any_format(stored.content, stored.sidecar, stored.split)
+    configuration = stored.configuration or {}
+    definition = read_any_format(stored.content, stored.sidecar, stored.split, listed_names(configuration))
     own = definition.vocabulary
     vocabulary = replace(
         own,
         eos=stored.eos or own.eos or known_eos(own.special),
         bos=None if stored.adds_no_bos else stored.bos or own.bos,
     )
-    configuration = stored.configuration or {}
     return replace(definition, vocabulary=vocabulary, given_split=stored.split, configuration=configuration)
 
 
@@ -130,6 +173,18 @@ def only_in_configuration(stored: Stored, definition: Definition) -> str:
     if stored.prefix_space and lacks_prefix_space(definition):
         return "add_prefix_space"
     return ""
+
+
+def otherwise_in_tekken(located: Located, definition: Definition) -> str:
+    """Describe what a tekken.json has otherwise than the tokenizer.json beside it. Empty if there is nothing."""
+    if without_compression_suffix(located.file).name != TOKENIZER_JSON or TOKENIZER_JSON not in definition.files:
+        return ""
+    file = _folder_of(located).file(TEKKEN_FILE)
+    try:
+        tekken = read_file(file) if file.is_file() else b""
+    except InputError:  # it is not the file in use
+        return ""
+    return disagreement(tekken, definition.files[TOKENIZER_JSON], definition.vocabulary)
 
 
 def has_token(vocabulary: Vocabulary, name: str) -> bool:

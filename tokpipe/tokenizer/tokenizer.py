@@ -13,13 +13,21 @@ from tokpipe.log import log
 from tokpipe.settings import StrPath
 from tokpipe.settings.running import Destination
 from tokpipe.settings.tokenizers import TokenizerChoice
-from tokpipe.storage.locations import Location, full_path, location
+from tokpipe.storage.locations import Location, location
 from tokpipe.tokenizer.engine import Engine
 from tokpipe.tokenizer.errors import BadTokenizerError, RefusedByTiktokenError, UnknownPatternError
+from tokpipe.tokenizer.file_names import TEKKEN_FILE
 from tokpipe.tokenizer.kernel_engine import KernelEngine
 from tokpipe.tokenizer.library_engine import LibraryEngine
-from tokpipe.tokenizer.loading import Stored, define, is_renumbered, only_in_configuration, read_stored
-from tokpipe.tokenizer.locating import locate
+from tokpipe.tokenizer.loading import (
+    Stored,
+    define,
+    is_renumbered,
+    only_in_configuration,
+    otherwise_in_tekken,
+    read_stored,
+)
+from tokpipe.tokenizer.locating import Located, locate, name_when_alone
 from tokpipe.workers.sent_once import SentOnce
 
 if TYPE_CHECKING:
@@ -55,15 +63,15 @@ class Tokenizer(SentOnce):
         `split` is for a rank file that is not a well-known one: a pattern, or its name.
         """
         choice = TokenizerChoice.pick({"tokenizer": "" if path is None else path, "split": split})
-        given = str(choice.tokenizer)
         with machine_errors():
-            file, name = locate(given)
+            located = locate(str(choice.tokenizer))
             try:
-                stored = read_stored(file, choice.split)
-                tokenizer = cls(stored, name)
+                stored = read_stored(located, choice.split)
+                tokenizer = cls(stored, name_when_alone(located) if stored.configuration is None else located.name)
             except BadTokenizerError as error:
-                raise _with_remedy(error, file, choice.split) from None
-        _check_configuration(stored, engine_of(tokenizer), file, given)
+                raise _with_remedy(error, located.file, choice.split) from None
+            _check_configuration(stored, engine_of(tokenizer), located)
+            _warn_of_doubts(stored, engine_of(tokenizer), located)
         return tokenizer
 
     def save(self, output: StrPath) -> None:
@@ -192,8 +200,9 @@ def _with_remedy(error: BadTokenizerError, file: Location, split: str | None) ->
     return InputError(f"{file} {error}. Check the file, or use another tokenizer.")
 
 
-def _check_configuration(stored: Stored, engine: Engine, file: Location, given: str) -> None:
+def _check_configuration(stored: Stored, engine: Engine, located: Located) -> None:
     """Refuse a tokenizer that transformers would run differently. Only warn if its file was named, not its folder."""
+    file = located.file
     if is_renumbered(file, engine.definition):
         problem = (
             f"{file} has other ids than the language model that it came with, as transformers renumbers its pieces"
@@ -206,9 +215,22 @@ def _check_configuration(stored: Stored, engine: Engine, file: Location, given: 
         remedy = "Save the tokenizer again from transformers, or name that file itself."
     else:
         return
-    if str(file) != full_path(location(given)):
+    if not located.is_named:
         raise UsageError(f"{problem}. {remedy}")
     log.warning("%s. Using the file alone.", problem)
+
+
+def _warn_of_doubts(stored: Stored, engine: Engine, located: Located) -> None:
+    """Warn where the files leave open which ids are the right ones."""
+    for warning in stored.warnings:
+        log.warning("%s %s.", located.file, warning)
+    if difference := otherwise_in_tekken(located, engine.definition):
+        log.warning(
+            "%s is used, but the %s beside it disagrees: it has %s. For Mistral's own ids, name that file itself.",
+            located.file,
+            TEKKEN_FILE,
+            difference,
+        )
 
 
 def _as_id_array(given: Any) -> NDArray[np.int64]:
