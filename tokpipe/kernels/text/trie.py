@@ -26,7 +26,7 @@ _BINS = 64 - _KEY_BITS
 _EMPTY = 0  # a label
 _FIRST_NODES_PER_STRING = 4
 
-MOST_CHARACTERS = 1 << (_KEY_BITS - POINT_BITS - 3)  # in all strings together, so that every node fits a key
+MOST_CHARACTERS = 1 << (_KEY_BITS - POINT_BITS - 4)  # in all strings together, so that every node fits a key
 
 
 def make_trie(strings: Words) -> Array:
@@ -47,14 +47,26 @@ def make_trie(strings: Words) -> Array:
 @inline
 def _bin_bit(point: int) -> int:
     """Return a character's bit in a label."""
-    return 1 << (_KEY_BITS + point % _BINS)
+    return 1 << (_KEY_BITS + (point & (_BINS - 1)))
 
 
 @inline
-def _slot_for(trie: Array, key: int) -> int:
-    """Return the node that has a key, or the empty one where it belongs."""
-    slot = (hash_number(key) * NODE_SIZE) & (len(trie) - 1)
-    while (at(trie, slot) & _KEY_MASK) != key and at(trie, slot) != _EMPTY:
+def key_of(node: int, point: int) -> int:
+    """Return the key of the child that a character leads to."""
+    return (node << POINT_BITS) | point
+
+
+@inline
+def home_of(trie: Array, key: int) -> int:
+    """Return the node at which the search for a key starts."""
+    return (hash_number(key) * NODE_SIZE) & (len(trie) - 1)
+
+
+@inline
+def find_child(trie: Array, key: int) -> int:
+    """Return the node that has a key, or the empty one where it belongs, which has neither a value nor children."""
+    slot = home_of(trie, key)
+    while min((at(trie, slot) & _KEY_MASK) ^ key, at(trie, slot) & _KEY_MASK):  # one branch for both ways to stop
         slot = (slot + NODE_SIZE) & (len(trie) - 1)
     return slot
 
@@ -70,8 +82,8 @@ def _fill(trie: Int64s, strings: Words) -> bool:
         while i < end:
             point, i = read_point(strings.text, i, end)
             put(trie, node, at(trie, node) | _bin_bit(point))
-            key = (node << POINT_BITS) | point
-            node = _slot_for(trie, key)
+            key = key_of(node, point)
+            node = find_child(trie, key)
             if at(trie, node) == _EMPTY:
                 put(trie, node, key)
                 free_nodes -= 1
@@ -83,12 +95,18 @@ def _fill(trie: Int64s, strings: Words) -> bool:
 
 
 @inline
+def may_have_child(trie: Array, node: int, point: int) -> bool:
+    """Return False if a character surely leads nowhere from a node."""
+    return at(trie, node) & _bin_bit(point) != 0
+
+
+@inline
 def child_of(trie: Array, node: int, point: int) -> int:
     """Return the node that a character leads to, or NO_NODE."""
-    if not at(trie, node) & _bin_bit(point):
+    if not may_have_child(trie, node, point):
         return NO_NODE
-    slot = _slot_for(trie, (node << POINT_BITS) | point)
-    return NO_NODE if at(trie, slot) == _EMPTY else slot
+    child = find_child(trie, key_of(node, point))
+    return NO_NODE if at(trie, child) == _EMPTY else child
 
 
 @inline

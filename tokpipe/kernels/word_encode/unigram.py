@@ -4,7 +4,6 @@ Rounding decides between ways that are nearly equal, so the sums are made exactl
 ways to reach a place, the one whose last entry starts first stays.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -13,16 +12,16 @@ from tokpipe.kernels.arrays import Array, Int32s, Int64s
 from tokpipe.kernels.count.words import Words
 from tokpipe.kernels.decorators import inline, kernel
 from tokpipe.kernels.normalize.writing import Given
-from tokpipe.kernels.simd import at, put, put_real, real_at
-from tokpipe.kernels.text.trie import NO_NODE, NO_VALUE, NODE_SIZE, ROOT, VALUE, child_of, make_trie, node_after
-from tokpipe.kernels.text.utf8 import POINTS, read_point
+from tokpipe.kernels.simd import at, prefetch, put, put_real, real_at
+from tokpipe.kernels.text.trie import NO_NODE, NO_VALUE, NODE_SIZE, ROOT, VALUE, make_trie, node_after
+from tokpipe.kernels.text.utf8 import read_point
+from tokpipe.kernels.word_encode.lattice import NO_SCORE, NODE_BITS, NODE_MASK, SIZE_MASK, START_SHIFT, UNKNOWN, Edges, find_edges
 from tokpipe.kernels.word_encode.tokens import Tokens, add_token, has_byte_tokens
 
-_NO_SCORE = -math.inf  # of a node that is no entry, and of a place that no way has reached
-_UNKNOWN = ROOT  # the node that stands for an unknown character
-_END_OF_WORD = POINTS - 1  # in place of a character. No entry has it
-_NODE_BITS = 32
-_NODE_MASK = (1 << _NODE_BITS) - 1
+_END_OF_WORD = -1  # in place of a character
+_UNKNOWN_CHARACTER = (1 << NODE_BITS) | UNKNOWN  # as an edge
+_BETWEEN_WORDS = (1 << NODE_BITS) | NO_NODE
+_PLACES_AT_A_TIME = 2000
 _LARGEST_SUM = 100_000.0  # past this, sentencepiece counts from zero again
 
 
@@ -36,13 +35,13 @@ class UnigramTables(NamedTuple):
     as_sentencepiece: bool  # or else as tokenizers
 
 
-class Lattice(NamedTuple):
-    """Memory for one word, by the place before each of its characters and after the last."""
+class Places(NamedTuple):
+    """Memory for some words, by the place before each of their characters and after each word."""
 
     points: Int32s
     offsets: Int64s  # in the text
-    sums: Int64s  # the bits of the best way's score
-    steps: Int64s  # the size of that way's last entry, above its node
+    sums: Int64s  # the bits of the score of the best way from the word's start
+    steps: Int64s  # that way's last edge
 
 
 def make_tables(
@@ -53,33 +52,33 @@ def make_tables(
     trie = make_trie(entries)
     ids = trie[VALUE::NODE_SIZE].astype(np.int32)
     node_scores = trie.view(np.float64)[VALUE::NODE_SIZE]
-    node_scores[:] = np.where(ids == NO_VALUE, _NO_SCORE, scores[ids])
-    ids[_UNKNOWN // NODE_SIZE] = unknown_id
-    node_scores[_UNKNOWN // NODE_SIZE] = unknown_score
+    node_scores[:] = np.where(ids == NO_VALUE, NO_SCORE, scores[ids])
+    ids[UNKNOWN // NODE_SIZE] = unknown_id
+    node_scores[UNKNOWN // NODE_SIZE] = unknown_score
     return UnigramTables(trie, ids, byte_ids.astype(np.int32), unknown_id, as_sentencepiece)
 
 
-def make_lattice(longest_word: int) -> Lattice:
-    """Return memory for a word of so many bytes."""
-    size = longest_word + 1
-    return Lattice(np.empty(size, np.int32), *np.empty((3, size), np.int64))
+def make_places(longest_word: int) -> Places:
+    """Return memory for words of up to so many bytes."""
+    size = _PLACES_AT_A_TIME + longest_word + 1
+    return Places(np.empty(size, np.int32), *np.empty((3, size), np.int64))
 
 
 @inline
-def _read_word(text: Array, i: int, end: int, lattice: Lattice) -> int:
-    """Set up the lattice for a word, and return how many characters it has."""
-    size = 0
-    put_real(lattice.sums, 0, 0.0)
+def _read_word(text: Array, i: int, end: int, places: Places, place: int) -> int:
+    """Add the places of a word from `place` on, and return where they end."""
+    put_real(places.sums, place, 0.0)
+    put(places.steps, place, _BETWEEN_WORDS)
     while i < end:
-        put(lattice.offsets, size, i)
+        put(places.offsets, place, i)
         point, i = read_point(text, i, end)
-        put(lattice.points, size, point)
-        size += 1
-        put_real(lattice.sums, size, _NO_SCORE)
-        put(lattice.steps, size, (1 << _NODE_BITS) | _UNKNOWN)
-    put(lattice.offsets, size, end)
-    put(lattice.points, size, _END_OF_WORD)
-    return size
+        put(places.points, place, point)
+        place += 1
+        put_real(places.sums, place, NO_SCORE)
+        put(places.steps, place, _UNKNOWN_CHARACTER)
+    put(places.offsets, place, end)
+    put(places.points, place, _END_OF_WORD)
+    return place + 1
 
 
 @inline
@@ -89,37 +88,31 @@ def _rounded(total: float, tables: UnigramTables) -> float:
 
 
 @inline
-def _offer(lattice: Lattice, first: int, past: int, node: int, total: float) -> None:
-    """Take a way whose last entry runs from `first` to `past`, if it is the best so far."""
-    best = real_at(lattice.sums, past)
-    is_better = total > best
-    old_step = at(lattice.steps, past)
-    new_step = ((past - first) << _NODE_BITS) | node
-    put_real(lattice.sums, past, total if is_better else best)
-    put(lattice.steps, past, old_step ^ ((old_step ^ new_step) & -is_better))
+def _find_best_ways(count: int, tables: UnigramTables, places: Places, edges: Edges) -> None:
+    """Find the best way to each of `count` places."""
+    sums = places.sums
+    furthest = 0  # place that a way has reached
+    for place in range(0, count, len(edges.counts)):
+        starts = min(len(edges.counts), count - place)
+        for k in range(find_edges(tables.trie, places.points, place, starts, edges)):
+            edge = at(edges.ordered, k)
+            first = place + (edge >> START_SHIFT)
+            past = first + _size_of(edge)
+            if tables.as_sentencepiece and abs(real_at(sums, first)) > _LARGEST_SUM:
+                for later in range(furthest, first - 1, -1):
+                    put_real(sums, later, _rounded(real_at(sums, later) - real_at(sums, first), tables))
+            furthest = max(furthest, past)
+            total = _rounded(real_at(sums, first) + real_at(tables.trie, (edge & NODE_MASK) + VALUE), tables)
+            best = real_at(sums, past)
+            old_edge = at(places.steps, past)
+            put_real(sums, past, total if total > best else best)
+            put(places.steps, past, old_edge ^ ((old_edge ^ edge) & -(total > best)))
 
 
 @inline
-def _find_best_ways(size: int, tables: UnigramTables, lattice: Lattice) -> None:
-    """Find the best way to each place of a word."""
-    trie = tables.trie
-    furthest = 0  # place that a way has reached
-    for first in range(size):
-        so_far = real_at(lattice.sums, first)
-        if tables.as_sentencepiece and abs(so_far) > _LARGEST_SUM:
-            for place in range(first, furthest + 1):
-                put_real(lattice.sums, place, _rounded(real_at(lattice.sums, place) - so_far, tables))
-            so_far = 0.0
-        node = child_of(trie, ROOT, at(lattice.points, first))
-        entry = node if real_at(trie, node + VALUE) != _NO_SCORE else _UNKNOWN
-        past = first + 1
-        while True:
-            _offer(lattice, first, past, entry, _rounded(so_far + real_at(trie, entry + VALUE), tables))
-            node = entry = child_of(trie, node, at(lattice.points, past))
-            if node == NO_NODE:
-                break
-            past += 1
-        furthest = max(furthest, past)
+def _size_of(edge: int) -> int:
+    """Return how many characters an edge spans."""
+    return (edge >> NODE_BITS) & SIZE_MASK
 
 
 @inline
@@ -137,37 +130,44 @@ def _write_unknown(text: Array, start: int, end: int, tables: UnigramTables, out
 
 
 @inline
-def _write_best_way(text: Array, size: int, tables: UnigramTables, lattice: Lattice, out: Tokens, written: int) -> int:
-    """Write the tokens of the best way through a word, and return how many there are then."""
-    # Turn the way around: from here on, `sums` has the step that leaves each place on it.
-    place = size
+def _write_best_ways(text: Array, count: int, word: int, tables: UnigramTables, places: Places, out: Tokens) -> None:
+    """Write the tokens of the words in `count` places, of which the first is number `word`."""
+    # Go back along the ways, and list their edges at the end of `sums`.
+    place = count - 1
+    first_edge = count
     while place > 0:
-        step = at(lattice.steps, place)
-        place -= step >> _NODE_BITS
-        put(lattice.sums, place, step)
+        edge = at(places.steps, place)
+        prefetch(tables.ids, (edge & NODE_MASK) // NODE_SIZE)
+        first_edge -= 1
+        put(places.sums, first_edge, edge)
+        place -= _size_of(edge)
 
-    unwritten = at(lattice.offsets, 0)  # unknown characters wait, as a run of them is one token
-    while place < size:
-        step = at(lattice.sums, place)
-        start = at(lattice.offsets, place)
-        place += step >> _NODE_BITS
-        token = at(tables.ids, (step & _NODE_MASK) // NODE_SIZE)
-        if token != tables.unknown_id:
+    written = at(out.bounds, word)
+    unwritten = at(places.offsets, 0)  # unknown characters wait, as a run of them is one token
+    for k in range(first_edge, count + 1):
+        edge = at(places.sums, k) if k < count else _BETWEEN_WORDS
+        start = at(places.offsets, place)
+        place = min(place + _size_of(edge), count - 1)
+        token = at(tables.ids, (edge & NODE_MASK) // NODE_SIZE)
+        ends_word = edge == _BETWEEN_WORDS
+        if (token != tables.unknown_id) | ends_word:
             if unwritten < start:
                 written = _write_unknown(text, unwritten, start, tables, out, written)
-            unwritten = at(lattice.offsets, place)
-            written = add_token(out, written, token, start, unwritten)
-    if unwritten < at(lattice.offsets, size):
-        written = _write_unknown(text, unwritten, at(lattice.offsets, size), tables, out, written)
-    return written
+            unwritten = at(places.offsets, place)
+            put(out.bounds, word + 1, written)
+            word += ends_word
+            written = add_token(out, written, token, start, unwritten) - ends_word
 
 
 @kernel
-def encode_unigram(words: Given, tables: UnigramTables, lattice: Lattice, out: Tokens) -> None:
-    """Write the tokens of each word."""
-    written = 0
-    for word in range(len(words.starts)):
-        size = _read_word(words.text, at(words.starts, word), at(words.ends, word), lattice)
-        _find_best_ways(size, tables, lattice)
-        written = _write_best_way(words.text, size, tables, lattice, out, written)
-        put(out.bounds, word + 1, written)
+def encode_unigram(words: Given, tables: UnigramTables, places: Places, edges: Edges, out: Tokens) -> None:
+    """Write the tokens of each word. `out` needs a spare place."""
+    word = 0
+    while word < len(words.starts):
+        first_word = word
+        count = 0
+        while word < len(words.starts) and count < _PLACES_AT_A_TIME:
+            count = _read_word(words.text, at(words.starts, word), at(words.ends, word), places, count)
+            word += 1
+        _find_best_ways(count, tables, places, edges)
+        _write_best_ways(words.text, count, first_word, tables, places, out)

@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tokpipe.kernels.arrays import Array
+from tokpipe.kernels.word_encode.lattice import make_edges
 from tokpipe.kernels.word_encode.tokens import Tokens
-from tokpipe.kernels.word_encode.unigram import encode_unigram, make_lattice, make_tables
+from tokpipe.kernels.word_encode.unigram import encode_unigram, make_places, make_tables
 from tokpipe.tokenizer.definition import Stages
 from tokpipe.tokenizer.errors import BadTokenizerError, UnsupportedError
 from tokpipe.tokenizer.formats.tokenizer_json import TokenizerJson
@@ -43,9 +44,10 @@ class Unigram(WordModel):
         entries = as_words(self.vocab, self.vocab.values())
         unknown = (self.unknown_id, self.unknown_score)
         tables = make_tables(entries, self.scores, unknown, self.byte_ids, self.as_sentencepiece)
+        longest_entry = max(map(len, self.vocab), default=0) or 1
 
         def encode(words: Stretches, out: Tokens) -> int:
-            encode_unigram(words.for_kernels(), tables, make_lattice(words.longest), out)
+            encode_unigram(words.for_kernels(), tables, make_places(words.longest), make_edges(longest_entry), out)
             return 0
 
         return encode
