@@ -17,7 +17,6 @@ from tokpipe.tokenizer.file_names import CONFIG_FILE, RANK_FILE, SIDECAR_SUFFIX,
 from tokpipe.tokenizer.formats import ranks
 from tokpipe.tokenizer.loading import Stored
 from tokpipe.tokenizer.models.bpe.model import NO_ID, RESULT, ByteLevelBpe, bpe_of
-from tokpipe.tokenizer.pretokenize import splits
 from tokpipe.tokenizer.saving import as_tokenizer_json
 from tokpipe.tokenizer.tokenizer import Tokenizer, engine_of
 from tokpipe.tokenizer.vocabulary import Vocabulary
@@ -106,11 +105,10 @@ def _place_rank_file(converted: _Converted, target: Location) -> dict[Location, 
 
 def _check_features(bpe: ByteLevelBpe) -> None:
     """Refuse a tokenizer with features that a rank file has no place for."""
-    is_one_pattern = bpe.pre_tokenizer.split not in (splits.SMOLLM, splits.DEEPSEEK, splits.UNSPLIT)
     features = {
         f"normalizes text ({', '.join(bpe.normalizer.names)})": bool(bpe.normalizer.names),
         "puts a space before the text": bpe.pre_tokenizer.prefix_space,
-        "splits in several steps, or not at all": not is_one_pattern,
+        "splits in several steps, or not by a pattern": not bpe.pre_tokenizer.is_one_pattern,
         "has added tokens that are not special": any(not token.special for token in bpe.added),
         "has added tokens that strip white space": any(token.strips for token in bpe.added),
         "lacks tokens for some bytes": NO_ID in bpe.model.byte_ids,

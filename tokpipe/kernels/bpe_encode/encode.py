@@ -16,7 +16,7 @@ from tokpipe.kernels.bpe_encode.cache import look_up, remember
 from tokpipe.kernels.bpe_encode.fragments import Leftover, fill_batch, merge_missed, write_missed
 from tokpipe.kernels.bpe_encode.workspace import FRAGMENT, GAP, SNIPPET, SNIPPETS_PER_BATCH, TAIL, Tables, Workspace
 from tokpipe.kernels.decorators import inline, kernel
-from tokpipe.kernels.pretokenize.cuts import find_cuts
+from tokpipe.kernels.pretokenize.cuts import GivenCuts, copy_cuts, find_cuts
 from tokpipe.kernels.pretokenize.segments import NO_TOKEN, Segments
 from tokpipe.kernels.simd import at, copy_run, put
 
@@ -118,13 +118,21 @@ def _encode_snippets(
 
 @kernel
 def encode_segments(
-    text: Bytes, segments: Segments, first: int, out: Ids, bounds: Int64s, tables: Tables, work: Workspace
+    text: Bytes,
+    segments: Segments,
+    given: GivenCuts,
+    first: int,
+    out: Ids,
+    bounds: Int64s,
+    tables: Tables,
+    work: Workspace,
 ) -> tuple[int, int]:
     """Encode from segment `first` on, so that segment `s` is `out[bounds[s]:bounds[s + 1]]`.
 
     `out` needs a place per byte and per segment, and OVERRUN more. Return the segment reached and, if that is not
-    the end, the size of scratch that it needs.
+    the end, the size of scratch that it needs. If cuts are given, the splitter must be the one that cuts nothing.
     """
+    has_given = len(given.firsts) > 0
     cuts = work.snippets.starts
     roles = work.snippets.roles
     output = Destination(out, bounds, segments.tokens)
@@ -132,13 +140,15 @@ def encode_segments(
     unwritten_segment = first
     written = at(bounds, first)
     count = 0  # of snippets in the batch
-    scanned = _NOT_BEGUN
+    scanned = _NOT_BEGUN  # a place in the text, or among the given cuts
     while segment < len(segments.starts):
         if scanned == _NOT_BEGUN:
             put(cuts, count, at(segments.starts, segment))
-            scanned = at(segments.starts, segment) + 1
+            scanned = at(given.firsts, segment) if has_given else at(segments.starts, segment) + 1
         end = at(segments.ends, segment)
-        if at(cuts, count) < end:
+        if has_given:
+            count, scanned = copy_cuts(given, scanned, at(given.firsts, segment + 1), cuts, count, SNIPPETS_PER_BATCH)
+        elif at(cuts, count) < end:
             count, scanned = find_cuts(text, scanned, end, tables.splitter, cuts, count, SNIPPETS_PER_BATCH)
             is_tail = tables.splitter.whole_tail and at(cuts, count) == end
             put(roles, count - 1, TAIL if is_tail else SNIPPET)

@@ -3,12 +3,26 @@
 The text between two such cuts is a snippet. A snippet can be cached because it splits the same wherever it stands:
 patterns look past a pre-token only from white space, and within a number. Each rule below says why it is a cut, and a
 rule that can end a snippet in white space says why that is the same as ending the text there.
+
+That holds for the hand-written patterns. Any other is run first, and each of its pre-tokens is then a snippet.
 """
 
-from tokpipe.kernels.arrays import Array
+from typing import NamedTuple
+
+from tokpipe.kernels.arrays import Array, Int64s
 from tokpipe.kernels.decorators import inline
 from tokpipe.kernels.pretokenize.split import GPT2, PHRASES, UNSPLIT, Splitter
-from tokpipe.kernels.simd import VECTOR, between, count_bits, equal_to, lowest_bit, prefetch, put, without_lowest_bit
+from tokpipe.kernels.simd import (
+    VECTOR,
+    at,
+    between,
+    count_bits,
+    equal_to,
+    lowest_bit,
+    prefetch,
+    put,
+    without_lowest_bit,
+)
 from tokpipe.kernels.text.ascii import (
     APOSTROPHE,
     BLANK,
@@ -26,6 +40,13 @@ from tokpipe.kernels.text.ascii import (
 _CUTS_AT_A_TIME = 8
 _PREFETCH_AHEAD = 2048  # bytes
 SPARE_CUTS = VECTOR + _CUTS_AT_A_TIME + 2  # that `find_cuts` may write past the number asked for
+
+
+class GivenCuts(NamedTuple):
+    """Pre-tokens that lie end to end. Those of segment `s` are from `firsts[s]` up to `firsts[s + 1]`."""
+
+    bounds: Int64s
+    firsts: Int64s  # empty if no cuts are given
 
 
 @inline
@@ -109,3 +130,15 @@ def find_cuts(
         snippets += 1
         put(cuts, snippets, end)
     return snippets, i
+
+
+@inline
+def copy_cuts(given: GivenCuts, first: int, past: int, cuts: Array, snippets: int, wanted: int) -> tuple[int, int]:
+    """Add the ends of the pre-tokens from `first` up to `past` after `cuts[snippets]`, until there are `wanted`.
+
+    Return the number of snippets, and the pre-token to go on with.
+    """
+    count = min(past - first, wanted - snippets)
+    for k in range(1, count + 1):
+        put(cuts, snippets + k, at(given.bounds, first + k))
+    return snippets + count, first + count

@@ -120,13 +120,14 @@ def define_ranked(
         decoder=ByteLevelDecoder(),
     )
     definition = Definition(files, fingerprint, Vocabulary(model.entry_bytes, special, eos=eos, bos=bos), stages)
+    if not stages.pre_tokenizer.is_lossless:
+        definition = replace(definition, notes=("As in tiktoken, text that its pattern does not match is dropped.",))
     if not stages.pre_tokenizer.unsupported:
         return definition
     return replace(
         definition,
         load_library=functools.partial(Tiktoken, pattern, rank_of, special),
         unsupported=stages.pre_tokenizer.unsupported,
-        notes=("As in tiktoken, text that its pattern does not match is dropped.",),
     )
 
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from tokpipe.kernels.arrays import Array
 from tokpipe.kernels.pretokenize.automaton import ENDS_PART, STARTS_PART
-from tokpipe.tokenizer.patterns.classes import Classes, make_classes
+from tokpipe.tokenizer.patterns.classes import FIRST_CLASS, Classes, make_classes
 from tokpipe.tokenizer.patterns.graph import FAIL, MATCH, Behind, Branch, Graph, Take
 from tokpipe.tokenizer.patterns.scanning import unsupported
 
@@ -46,6 +46,7 @@ class Automata(NamedTuple):
     backward: Array  # by outlook and class: the outlook one character earlier
     forward: Array  # by outlook and forward state: the next forward state
     marks: Array  # likewise: whether a part ends, and whether one starts, before the character
+    keeps_all: bool  # whether no text is ever dropped
 
 
 class _Outlook(NamedTuple):
@@ -97,7 +98,14 @@ class _Builder:
             moves = [self._move(position, outlook) for outlook in range(len(backward))]
             forward.append([positions.number(following) for following, _ in moves])
             marks.append([mark for _, mark in moves])
-        return Automata(classes, np.array(backward), np.array(forward).T, np.array(marks).T)
+        backward_table = np.array(backward)
+        forward_table = np.array(forward).T
+
+        # The first outlook is that of the text's end. It counts here only if a character can have it too.
+        at_characters = np.unique(backward_table[:, FIRST_CLASS:])
+        reached = np.unique(forward_table[at_characters])
+        keeps_all = all(self._is_in_part(positions.states[number].node) for number in reached)
+        return Automata(classes, backward_table, forward_table, np.array(marks).T, keeps_all)
 
     def _spend(self, cells: int) -> None:
         self._cells += cells

@@ -19,6 +19,11 @@ class Classes(NamedTuple):
     numbers: Array
     sets: dict[int, frozenset[int]]  # by class: the sets that have it, by their places in the given list
 
+    def of(self, points: Array) -> Array:
+        """Return the class of each code point."""
+        numbers: Array = self.numbers[np.searchsorted(self.firsts, points, side="right") - 1]
+        return numbers
+
 
 def make_classes(character_sets: list[CharacterSet]) -> Classes:
     # Each set is a bit. Going up the code points, a set's bit flips where membership does.

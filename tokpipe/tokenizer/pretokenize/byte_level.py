@@ -1,5 +1,6 @@
 """The pre-tokenizer of byte-level tokenizers, and its forms in tokenizer.json."""
 
+import functools
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -11,9 +12,17 @@ from tokpipe.tokenizer.errors import UnsupportedError
 from tokpipe.tokenizer.formats.tokenizer_json import Json, TokenizerJson, as_one_step, byte_level_step, split_step
 from tokpipe.tokenizer.pretokenize import splits
 from tokpipe.tokenizer.pretokenize.base import PreTokenizer
+from tokpipe.tokenizer.pretokenize.cutters import PatternCutter, pattern_cutter, read_cutter
 from tokpipe.tokenizer.pretokenize.dialects import translate
 from tokpipe.tokenizer.pretokenize.splits import Pattern, Split
-from tokpipe.tokenizer.pretokenize.splitting import add_prefix_space, split_on_kernels, split_with_library
+from tokpipe.tokenizer.pretokenize.splitting import (
+    PrefixSpace,
+    add_prefix_space,
+    end_to_end,
+    split_on_kernels,
+    split_with_library,
+)
+from tokpipe.tokenizer.pretokenize.steps import Cutter, Parts, Step, run_steps
 from tokpipe.tokenizer.stretches import Stretches
 
 _SINGLE_DIGITS_STEP = {"type": "Digits", "individual_digits": True}
@@ -24,66 +33,139 @@ _DROPS_REST = ("Removed", True)
 
 @dataclass(frozen=True)
 class ByteLevel(PreTokenizer):
-    """Cuts by a split pattern, and hands the model each pre-token's bytes."""
+    """Cuts by a split pattern or by a chain of steps, and hands the model each pre-token's bytes.
+
+    In a chain, `split` and `prefix_space` are those of the ByteLevel step, which stands between `before` and `after`.
+    """
 
     split: Split | Pattern
     prefix_space: bool = False
+    before: tuple[Json, ...] = ()
+    after: tuple[Json, ...] = ()
 
     @classmethod
     def from_json(cls, file: TokenizerJson) -> "ByteLevel":
-        """Read a ByteLevel step, and any steps before it that amount to one split."""
+        """Read a ByteLevel step and those around it. Steps that amount to one split become that split."""
         steps = file.steps("pre_tokenizer")
         kinds = [step["type"] for step in steps]
-        if kinds[-1:] == ["ByteLevel"]:
-            *earlier, last = steps
-            prefix_space = bool(last["add_prefix_space"])
-            if earlier and prefix_space:
-                raise UnsupportedError("add_prefix_space on every piece")
-            split = _read_split(earlier, then_gpt2=last.get("use_regex", True))
-            if split is not None:
-                return cls(split, prefix_space)
-        raise UnsupportedError(f"the pre-tokenizer {' + '.join(kinds) or 'null'}")
+        if kinds.count("ByteLevel") != 1:
+            raise UnsupportedError(f"the pre-tokenizer {' + '.join(kinds) or 'null'}")
+        place = kinds.index("ByteLevel")
+        before, after = steps[:place], steps[place + 1 :]
+        prefix_space = bool(steps[place]["add_prefix_space"])
+        uses_gpt2 = steps[place].get("use_regex", True)
+        if not after and not (before and prefix_space) and (split := _read_split(before, uses_gpt2)):
+            return cls(split, prefix_space)
+        chain = cls(splits.GPT2 if uses_gpt2 else splits.UNSPLIT, prefix_space, tuple(before), tuple(after))
+        if chain.unsupported:
+            raise UnsupportedError(chain.unsupported)
+        return chain
 
     def to_json(self) -> Json | None:
-        if self.split == splits.GPT2:
-            steps = [byte_level_step(gpt2_pattern=True, prefix_space=self.prefix_space)]
-        elif self.split == splits.UNSPLIT:
-            steps = [byte_level_step(prefix_space=self.prefix_space)]
-        elif self.split == splits.SMOLLM:
-            steps = [_SINGLE_DIGITS_STEP, byte_level_step(gpt2_pattern=True)]
-        elif self.split == splits.DEEPSEEK:
-            steps = [*map(split_step, splits.DEEPSEEK_STEPS), byte_level_step()]
-        else:
-            steps = [split_step(translate(self.split, "tokenizers"), self._keeps_rest), byte_level_step()]
-        return as_one_step("pre_tokenizer", steps)
+        return as_one_step("pre_tokenizer", self._json_steps())
+
+    @property
+    def hand_tuned_split(self) -> Split | None:
+        """The split that does all its work, if one with a kernel of its own does."""
+        return self.split if isinstance(self.split, Split) and not self._is_chain else None
+
+    @property
+    def is_hand_tuned(self) -> bool:
+        return self.hand_tuned_split is not None
+
+    @property
+    def is_one_pattern(self) -> bool:
+        return not self._is_chain and self.split not in (splits.SMOLLM, splits.DEEPSEEK, splits.UNSPLIT)
 
     @property
     def is_lossless(self) -> bool:
-        return self._keeps_rest and not self.prefix_space
+        if self.prefix_space:
+            return False
+        if self.is_hand_tuned or self.unsupported:
+            return self._keeps_rest
+        return all(isinstance(step, PatternCutter) and step.keeps_all for step in self._steps)
 
     @property
     def cuts_marks_off(self) -> bool:
         return isinstance(self.split, Split) and self.split.family in ("gpt2", "cl100k")
 
-    @property
+    @functools.cached_property
     def unsupported(self) -> str:
-        return "a split pattern of its own" if isinstance(self.split, Pattern) else ""
+        try:
+            if not self.is_hand_tuned:
+                _ = self._steps
+        except UnsupportedError as error:
+            return str(error)
+        return ""
 
     def prepare(self, segments: Stretches) -> Stretches:
-        if not self.prefix_space:
+        if not self.prefix_space or self.before:
             return segments
         return add_prefix_space(segments)
 
+    def parts(self, text: Stretches) -> Parts:
+        """Return the pre-tokens of prepared segments, none of them empty. Its split must not be unsupported."""
+        parts = run_steps(self._steps, text)
+        ends_with_cutter = self._steps and isinstance(self._steps[-1], Cutter)
+        return parts if ends_with_cutter else _without_empty(parts)
+
     def pre_tokens(self, data: NDArray[np.uint8], offsets: NDArray[np.int64]) -> Iterator[Words]:
-        if isinstance(self.split, Pattern):
+        if self.hand_tuned_split:
+            yield from split_on_kernels(self.hand_tuned_split, data, offsets)
+        elif isinstance(self.split, Pattern) and self.unsupported:
             yield split_with_library(self.split, data, offsets)
         else:
-            yield from split_on_kernels(self.split, data, offsets)
+            text, bounds = end_to_end(self.parts(Stretches(data, offsets[:-1], offsets[1:])).text)
+            yield Words(text, bounds, np.ones(len(bounds) - 1, np.int64))
+
+    @property
+    def _is_chain(self) -> bool:
+        return bool(self.before or self.after)
 
     @property
     def _keeps_rest(self) -> bool:
         """Whether no text is lost between the pattern's matches."""
         return isinstance(self.split, Split) or self.split.keeps_rest
+
+    def _json_steps(self) -> list[Json]:
+        if self.split in (splits.GPT2, splits.UNSPLIT):
+            own = byte_level_step(gpt2_pattern=self.split == splits.GPT2, prefix_space=self.prefix_space)
+            return [*self.before, own, *self.after]
+        if self.split == splits.SMOLLM:
+            return [_SINGLE_DIGITS_STEP, byte_level_step(gpt2_pattern=True)]
+        if self.split == splits.DEEPSEEK:
+            return [*map(split_step, splits.DEEPSEEK_STEPS), byte_level_step()]
+        return [split_step(translate(self.split, "tokenizers"), self._keeps_rest), byte_level_step()]
+
+    @functools.cached_property
+    def _steps(self) -> list[Step]:
+        """The steps that cut prepared segments, compiled."""
+        if isinstance(self.split, Pattern):
+            return [pattern_cutter(self.split)]
+        return _read_steps(self._json_steps())
+
+
+def _read_steps(listed: list[Json]) -> list[Step]:
+    """Return the steps of a chain with one ByteLevel step. If that is the first, `prepare` adds its prefix space."""
+    place = [step["type"] for step in listed].index("ByteLevel")
+    steps = [_read_step(step) for step in listed[:place]]
+    if steps and listed[place]["add_prefix_space"]:
+        steps.append(PrefixSpace())
+    if listed[place]["use_regex"]:
+        steps.append(read_cutter(split_step(splits.spell(splits.GPT2))))
+    return steps + [read_cutter(step, on_bytes=True) for step in listed[place + 1 :]]
+
+
+def _read_step(step: Json) -> Step:
+    """Return a step that comes before ByteLevel."""
+    return read_cutter(step)
+
+
+def _without_empty(parts: Parts) -> Parts:
+    text = parts.text
+    is_filled = text.starts < text.ends
+    filled_before = np.append(0, np.cumsum(is_filled))
+    return Parts(text._replace(starts=text.starts[is_filled], ends=text.ends[is_filled]), filled_before[parts.firsts])
 
 
 def _read_split(steps: list[Json], then_gpt2: bool) -> Split | Pattern | None:

@@ -2,10 +2,12 @@
 
 import functools
 import operator
+from typing import NamedTuple
 
 import numpy as np
 
-from tokpipe.kernels.pretokenize.automaton import cut_stretches, make_automaton, make_class_table
+from tokpipe.kernels.pretokenize.automaton import cut_stretches, make_automaton, make_byte_class_table, make_class_table
+from tokpipe.tokenizer.alphabet import CHARACTERS
 from tokpipe.tokenizer.errors import UnsupportedError
 from tokpipe.tokenizer.formats.tokenizer_json import Json
 from tokpipe.tokenizer.patterns import sets
@@ -13,6 +15,7 @@ from tokpipe.tokenizer.patterns.automata import Behavior, make_automata
 from tokpipe.tokenizer.patterns.graph import make_graph
 from tokpipe.tokenizer.patterns.parsing import parse
 from tokpipe.tokenizer.patterns.tree import Choice, OneOf, Tree, literal, may_be_empty, run_of
+from tokpipe.tokenizer.pretokenize.splits import Pattern
 from tokpipe.tokenizer.pretokenize.steps import Cutter, Parts
 from tokpipe.tokenizer.stretches import Stretches
 
@@ -26,15 +29,27 @@ _BEHAVIORS = {
 }
 
 
-class PatternCutter(Cutter):
-    """Cuts at the delimiters that a pattern matches. With `invert`, the delimiters are what it does not match."""
+class _Rule(NamedTuple):
+    """A pattern matches the delimiters. With `invert`, they are what it does not match."""
 
-    def __init__(self, tree: Tree, behavior: str, invert: bool = False) -> None:
-        if behavior not in _BEHAVIORS:
-            raise UnsupportedError(f"the split behavior {behavior}")
-        rule = _BEHAVIORS[behavior]
-        classes, *tables = make_automata(make_graph(tree), _inverted(rule) if invert else rule)
-        self._automaton = make_automaton(make_class_table(classes.firsts, classes.numbers), *tables)
+    tree: Tree
+    behavior: str
+    invert: bool = False
+
+
+class PatternCutter(Cutter):
+    """Cuts by a compiled pattern."""
+
+    def __init__(self, rule: _Rule, on_bytes: bool) -> None:
+        automata = make_automata(make_graph(rule.tree), _behavior_of(rule))
+        classes = automata.classes
+        if on_bytes:
+            alphabet = np.array([ord(CHARACTERS[byte]) for byte in range(256)])
+            table = make_byte_class_table(classes.of(alphabet))
+        else:
+            table = make_class_table(classes.firsts, classes.numbers)
+        self._automaton = make_automaton(table, automata.backward, automata.forward, automata.marks)
+        self.keeps_all = automata.keeps_all
 
     def cut(self, text: Stretches) -> Parts:
         starts = np.ascontiguousarray(text.starts, np.int64)
@@ -51,26 +66,38 @@ class PatternCutter(Cutter):
         return Parts(text._replace(starts=part_starts[:count], ends=part_ends[:count]), firsts)
 
 
-def read_cutter(step: Json) -> Cutter:
-    """Return the cutter for a step of a tokenizer.json, or raise UnsupportedError."""
-    match step:
-        case {"type": "Split", "pattern": pattern, "behavior": str(behavior)}:
-            return _compiled(_read_pattern(pattern), behavior, bool(step.get("invert")))
-        case {"type": "Digits", "individual_digits": individual}:
-            return _compiled(OneOf(sets.named("numeric")), "Isolated" if individual else "Contiguous")
-        case {"type": "Punctuation"}:
-            return _compiled(OneOf(sets.named("punctuation")), str(step.get("behavior", "Isolated")))
-        case {"type": "CharDelimiterSplit", "delimiter": str(delimiter)} if len(delimiter) == 1:
-            return _compiled(literal(delimiter), "Removed")
-    return _only_matches(_words_of(step["type"]))
+def read_cutter(step: Json, on_bytes: bool = False) -> PatternCutter:
+    """Return the cutter for a step of a tokenizer.json, or raise UnsupportedError.
+
+    `on_bytes` is for a step after ByteLevel, which sees each byte as its character in GPT-2's alphabet.
+    """
+    return _compiled(_read_rule(step), on_bytes)
 
 
 def match_finder(pattern: Json) -> Cutter:
     """Return a cutter whose parts are the matches of a pattern, as a tokenizer.json gives one."""
-    tree = _read_pattern(pattern)
-    if may_be_empty(tree):
-        raise UnsupportedError("a pattern that may match the empty string")
-    return _only_matches(tree)
+    return _compiled(_only_matches(_never_empty(_read_pattern(pattern))))
+
+
+def pattern_cutter(pattern: Pattern) -> PatternCutter:
+    """Return the cutter for a split pattern, or raise UnsupportedError."""
+    tree = parse(pattern.text, pattern.dialect)
+    if pattern.dialect == "tiktoken":  # which takes an empty match for a pre-token, and cannot encode it
+        tree = _never_empty(tree)
+    return _compiled(_Rule(tree, "Isolated") if pattern.keeps_rest else _only_matches(tree))
+
+
+def _read_rule(step: Json) -> _Rule:
+    match step:
+        case {"type": "Split", "pattern": pattern, "behavior": str(behavior)}:
+            return _Rule(_read_pattern(pattern), behavior, bool(step.get("invert")))
+        case {"type": "Digits", "individual_digits": individual}:
+            return _Rule(OneOf(sets.named("numeric")), "Isolated" if individual else "Contiguous")
+        case {"type": "Punctuation"}:
+            return _Rule(OneOf(sets.named("punctuation")), str(step.get("behavior", "Isolated")))
+        case {"type": "CharDelimiterSplit", "delimiter": str(delimiter)} if len(delimiter) == 1:
+            return _Rule(literal(delimiter), "Removed")
+    return _only_matches(_words_of(step["type"]))
 
 
 def _words_of(kind: str) -> Tree:
@@ -97,14 +124,25 @@ def _read_pattern(pattern: Json) -> Tree:
     raise UnsupportedError("a pattern that is neither a Regex nor a String")
 
 
-def _only_matches(tree: Tree) -> PatternCutter:
-    return _compiled(tree, "Removed", invert=True)
+def _never_empty(tree: Tree) -> Tree:
+    if may_be_empty(tree):
+        raise UnsupportedError("a pattern that may match the empty string")
+    return tree
+
+
+def _only_matches(tree: Tree) -> _Rule:
+    return _Rule(tree, "Removed", invert=True)
+
+
+def _behavior_of(rule: _Rule) -> Behavior:
+    if rule.behavior not in _BEHAVIORS:
+        raise UnsupportedError(f"the split behavior {rule.behavior}")
+    plain = _BEHAVIORS[rule.behavior]
+    if not rule.invert:
+        return plain
+    return Behavior(joins=lambda left, right: plain.joins(not left, not right), keeps=lambda run: plain.keeps(not run))
 
 
 @functools.lru_cache(maxsize=64)
-def _compiled(tree: Tree, behavior: str, invert: bool = False) -> PatternCutter:
-    return PatternCutter(tree, behavior, invert)
-
-
-def _inverted(rule: Behavior) -> Behavior:
-    return Behavior(joins=lambda left, right: rule.joins(not left, not right), keeps=lambda run: rule.keeps(not run))
+def _compiled(rule: _Rule, on_bytes: bool = False) -> PatternCutter:
+    return PatternCutter(rule, on_bytes)

@@ -6,7 +6,8 @@ and `$` match at each line.
 
 import re
 
-from tokpipe.tokenizer.pretokenize.splits import Dialect, Pattern, Split, spell
+from tokpipe.tokenizer.patterns.sets import Dialect
+from tokpipe.tokenizer.pretokenize.splits import Pattern, Split, spell
 
 _ESCAPE = r"\\[pPxu]\{[^}]*\}|\\x[0-9a-fA-F]{2}|\\u[0-9a-fA-F]{4}|\\."
 _CHARACTER_CLASS = rf"\[\^?\]?(?:{_ESCAPE}|\[(?:{_ESCAPE}|[^\]])*\]|[^\]])*\]"

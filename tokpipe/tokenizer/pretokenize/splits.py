@@ -1,10 +1,10 @@
-"""Split patterns: those that the kernels implement, under all the spellings in use, and any other."""
+"""Split patterns: those that have a hand-tuned kernel, under all the spellings in use, and any other."""
 
 import functools
 import itertools
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
-Dialect = Literal["tokenizers", "tiktoken"]  # the library whose regex engine a pattern is written for
+from tokpipe.tokenizer.patterns.sets import Dialect
 
 # Values of `Split.digits`, beside the positive ones.
 ANY_DIGITS = 0
@@ -12,7 +12,7 @@ THREE_FROM_THE_RIGHT = -3
 
 
 class Split(NamedTuple):
-    """A split that the kernels implement. The fields are the arguments of their `make_splitter`."""
+    """A split that has a hand-tuned kernel. The fields are the arguments of its `make_splitter`."""
 
     family: str
     digits: int = 3  # the most in one pre-token
@@ -22,7 +22,7 @@ class Split(NamedTuple):
 
 
 class Pattern(NamedTuple):
-    """A split that the kernels do not implement, and so needs the library that it was written for."""
+    """Any other split. It is compiled if it can be, and else needs the library that it was written for."""
 
     text: str
     dialect: Dialect
@@ -74,9 +74,9 @@ def spell(split: Split, dialect: Dialect = "tokenizers") -> str:
 
 
 def recognise(pattern: str, dialect: Dialect, keeps_rest: bool) -> Split | Pattern:
-    """Return the kernels' split that a pattern spells, or else the pattern.
+    """Return the hand-tuned split that a pattern spells, or else the pattern.
 
-    The kernels' patterns match all text, so for them `keeps_rest` makes no difference.
+    The hand-tuned patterns match all text, so for them `keeps_rest` makes no difference.
     """
     return _known_patterns(dialect).get(escape_breaks(pattern)) or Pattern(pattern, dialect, keeps_rest)
 
@@ -94,7 +94,7 @@ def escape_breaks(pattern: str) -> str:
 
 @functools.cache
 def _known_patterns(dialect: Dialect) -> dict[str, Split]:
-    """Return the split for every spelling of every pattern that the kernels implement."""
+    """Return the split for every spelling of every hand-tuned pattern."""
     splits = {split._replace(digits=digits) for split in (*NAMED.values(), PHRASES) for digits in _DIGITS}
     known = {}
     for split in splits:

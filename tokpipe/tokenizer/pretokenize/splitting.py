@@ -1,4 +1,4 @@
-"""The work of the byte-level pre-tokenizer. A pattern that the kernels lack runs on Hugging Face's regex engine."""
+"""The work of the byte-level pre-tokenizer. A pattern that cannot be compiled runs on Hugging Face's regex engine."""
 
 import functools
 import json
@@ -14,9 +14,10 @@ from tokpipe.text.strings import StringBuffers
 from tokpipe.tokenizer.alphabet import CHARACTERS
 from tokpipe.tokenizer.formats.tokenizer_json import as_one_step, byte_level_step, split_step
 from tokpipe.tokenizer.libraries.hugging_face import HuggingFace
+from tokpipe.tokenizer.normalize.base import Normalizer
 from tokpipe.tokenizer.pretokenize.dialects import translate
 from tokpipe.tokenizer.pretokenize.splits import Pattern, Split
-from tokpipe.tokenizer.stretches import Stretches, splice
+from tokpipe.tokenizer.stretches import Stretches, gather_stretches, splice
 
 _SPACE = np.frombuffer(b" ", np.uint8)
 _CONTINUES = 256  # added to a byte that is not the first of its pre-token
@@ -31,6 +32,26 @@ def add_prefix_space(segments: Stretches) -> Stretches:
         return segments
     spaces = Stretches(_SPACE, starts=np.zeros_like(places), ends=np.ones_like(places))
     return splice(segments, places, places, spaces)
+
+
+class PrefixSpace(Normalizer):
+    """`add_prefix_space` as a step of a chain."""
+
+    def normalize(self, text: Stretches) -> Stretches:
+        return add_prefix_space(text)
+
+
+def end_to_end(text: Stretches) -> StringBuffers:
+    """Return some stretches with nothing between them. Their text is copied only if something is."""
+    if not len(text.starts):
+        return StringBuffers(text.data, np.zeros(1, np.int64))
+    before_gaps = np.flatnonzero(text.ends[:-1] != text.starts[1:])
+    if not len(before_gaps):
+        return StringBuffers(text.data, np.append(text.starts, text.ends[-1]))
+    run_starts = text.starts[np.append(0, before_gaps + 1)]
+    run_ends = text.ends[np.append(before_gaps, -1)]
+    data = gather_stretches(text.data, run_starts, run_ends)
+    return StringBuffers(data, np.append(0, np.cumsum(text.ends - text.starts)))
 
 
 def split_on_kernels(split: Split, data: Array, offsets: Array) -> Iterator[Words]:

@@ -9,7 +9,7 @@ from tokpipe.errors import UsageError
 from tokpipe.log import log
 from tokpipe.settings import Training
 from tokpipe.settings.training import DEFAULT_SPLIT
-from tokpipe.tokenizer import Tokenizer
+from tokpipe.tokenizer import Tokenizer, engine_of
 from tokpipe.tokenizer.errors import BadTokenizerError, RefusedByLibraryError
 from tokpipe.tokenizer.loading import Stored
 from tokpipe.tokenizer.models.bpe import BYTE_ORDER, new_tokenizer_json
@@ -90,7 +90,8 @@ class TokenizerBuilder:
             log.warning("--normalize %s loses text: decoding will not give it back.", ", ".join(normalizers))
         split = self._word_split()
         if isinstance(split, splits.Pattern) and not self.extension:
-            log.info("Splitting with the regex engine of %s", self.untrained.engine)
+            if lacking := engine_of(self.untrained).unsupported:
+                log.info("Splitting with the regex engine of %s, as --split is %s", self.untrained.engine, lacking)
             if _PLUS_AFTER_COUNT.search(split.text):
-                log.warning("In this engine {1,3}+ repeats, and is not possessive as in tiktoken. Check --split.")
+                log.warning("In a tokenizer.json {1,3}+ repeats, and is not possessive as in tiktoken. Check --split.")
         warn_of_accents(self.added)

@@ -13,17 +13,21 @@ from tokpipe.kernels.bpe_encode.merges import make_merges, make_scratch
 from tokpipe.kernels.bpe_encode.workspace import CACHE_LINES, Tables, Workspace, longest_uncut, make_workspace
 from tokpipe.kernels.buffers import OVERRUN, padded
 from tokpipe.kernels.count.words import WordCounter, WordIndex, Words
+from tokpipe.kernels.pretokenize.cuts import GivenCuts
 from tokpipe.kernels.pretokenize.segments import NO_TOKEN, Segments
 from tokpipe.kernels.pretokenize.split import make_splitter
 from tokpipe.tokenizer.encoded import EncodedTexts
 from tokpipe.tokenizer.models.bpe.model import RESULT, Bpe
+from tokpipe.tokenizer.pretokenize.byte_level import ByteLevel
 from tokpipe.tokenizer.pretokenize.splits import UNSPLIT, Split
-from tokpipe.tokenizer.stretches import take_strings
+from tokpipe.tokenizer.pretokenize.splitting import end_to_end
+from tokpipe.tokenizer.stretches import Stretches, take_strings
 
 # A thread has a small cache until it has seen enough text to pay for touching the memory of the large one.
 SMALL_CACHE_LINES = 1 << 12
 _BYTES_FOR_LARGE_CACHE = 1 << 18
 _SCRATCH_GROWTH = 4  # times what a long pre-token needs, so that a slightly longer one fits too
+_NO_CUTS = GivenCuts(bounds=np.zeros(0, np.int64), firsts=np.zeros(0, np.int64))
 
 
 @dataclass
@@ -33,16 +37,26 @@ class _ThreadState:
 
 
 class Encoder:
-    """Splits and merges in one kernel. The kernel releases the GIL, so each thread has a cache of its own."""
+    """Merges in one kernel, which also splits if the split is hand-tuned.
 
-    def __init__(self, model: Bpe, split: Split, dtype: np.dtype[Any]) -> None:
+    The kernel releases the GIL, so each thread has a cache of its own.
+    """
+
+    def __init__(self, model: Bpe, pre_tokenizer: ByteLevel, dtype: np.dtype[Any]) -> None:
         self._dtype = dtype
-        self._tables = _make_tables(model, split, dtype)
+        self._pre_tokenizer = pre_tokenizer
+        self._tables = _make_tables(model, pre_tokenizer.hand_tuned_split or UNSPLIT, dtype)
         self._per_thread = threading.local()
 
     def encode(self, data: Array, segments: Segments, out: Array) -> EncodedTexts:
+        given = _NO_CUTS
+        if not self._pre_tokenizer.is_hand_tuned:
+            pre_tokens, firsts = self._pre_tokenizer.parts(Stretches(data, segments.starts, segments.ends))
+            data, bounds = end_to_end(pre_tokens)
+            given = GivenCuts(bounds, firsts)
+            segments = Segments(bounds[firsts[:-1]], bounds[firsts[1:]], segments.tokens)
         text_size = _text_size(segments)
-        return _run_kernel(data, segments, text_size, self._tables, self._workspace(text_size), out)
+        return _run_kernel(data, segments, given, text_size, self._tables, self._workspace(text_size), out)
 
     def _workspace(self, text_size: int) -> Workspace:
         """Return this thread's cache and buffers, for encoding so many more bytes."""
@@ -77,7 +91,8 @@ def _missed_by_merges(model: Bpe, merge_list: Array, only_merging: Tables, dtype
     data, offsets = model.entry_bytes
     segments = Segments(offsets[ids], offsets[ids + 1], np.full(len(ids), NO_TOKEN))
     workspace = make_workspace(dtype, SMALL_CACHE_LINES)
-    encoded = _run_kernel(padded(data), segments, _text_size(segments), only_merging, workspace, np.empty(0, dtype))
+    out = np.empty(0, dtype)
+    encoded = _run_kernel(padded(data), segments, _NO_CUTS, _text_size(segments), only_merging, workspace, out)
     return ids[encoded.differs_from(ids)]
 
 
@@ -95,7 +110,7 @@ def _text_size(segments: Segments) -> int:
 
 
 def _run_kernel(
-    data: Array, segments: Segments, text_size: int, tables: Tables, workspace: Workspace, out: Array
+    data: Array, segments: Segments, given: GivenCuts, text_size: int, tables: Tables, workspace: Workspace, out: Array
 ) -> EncodedTexts:
     segment_count = len(segments.starts)
     room = text_size + segment_count + OVERRUN  # an id for each byte, and a token after each segment
@@ -104,7 +119,7 @@ def _run_kernel(
     bounds = np.zeros(segment_count + 1, np.int64)
     done = 0
     while True:
-        done, scratch_needed = encode_segments(data, segments, done, out, bounds, tables, workspace)
+        done, scratch_needed = encode_segments(data, segments, given, done, out, bounds, tables, workspace)
         if done == segment_count:
             return EncodedTexts(out[: bounds[-1]], bounds)
         # The kernel has stopped at a pre-token that is too long for its scratch memory.

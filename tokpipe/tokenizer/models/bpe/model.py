@@ -17,7 +17,6 @@ from tokpipe.tokenizer.models.bpe.replay import replay
 from tokpipe.tokenizer.normalize.standard import StandardNormalizer
 from tokpipe.tokenizer.pretokenize.base import PreTokenizer
 from tokpipe.tokenizer.pretokenize.byte_level import ByteLevel
-from tokpipe.tokenizer.pretokenize.splits import Split
 from tokpipe.tokenizer.vocabulary import EntryBytes
 
 # The columns of an array of merges.
@@ -41,8 +40,8 @@ class Bpe(Model):
     def make_encoder(self, pre_tokenizer: PreTokenizer, dtype: np.dtype[Any]) -> SegmentEncoder:
         from tokpipe.tokenizer.models.bpe.encoder import Encoder  # it imports this module
 
-        assert isinstance(pre_tokenizer, ByteLevel) and isinstance(pre_tokenizer.split, Split)
-        return Encoder(self, pre_tokenizer.split, dtype)
+        assert isinstance(pre_tokenizer, ByteLevel)
+        return Encoder(self, pre_tokenizer, dtype)
 
     @property
     def missing_bytes(self) -> list[int]:
