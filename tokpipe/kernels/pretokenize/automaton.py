@@ -1,148 +1,240 @@
-"""Cutting text by any pattern, in two passes that each take one step for each character.
+"""Cutting text by any pattern, in two passes that each take one step for each byte.
 
 A regex engine goes back when a way fails, which can take quadratic time or worse. Here a first automaton reads the text
 backwards, and so knows at each character which ways will succeed from there: the character's *outlook*. A second reads
 the outlooks forwards, always takes the way that the engine would have ended up with, and marks where parts start and
-end. Neither has a branch that depends on the text, but for characters of four bytes.
+end. tokenizer/patterns/ makes the automata.
 
-tokenizer/patterns/ makes the automata.
+Each step waits for the one before, which would leave the CPU mostly idle. So a *tile* of text is run as several lanes
+side by side, each from a guessed state. The start of each lane is then redone from the true state, until the two runs
+agree. That mostly takes a step or two, and at worst the whole lane.
+
+Stretches are copied end to end, with a symbol after each, so that short ones cost no more than long ones.
 """
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+from llvmlite import ir
 
 from tokpipe.kernels.arrays import Array, Bytes, Int64s, UInt16s, UInt32s
-from tokpipe.kernels.decorators import inline, kernel
-from tokpipe.kernels.simd import at, put
-from tokpipe.kernels.text.utf8 import FIRST_CONTINUATION, LEAD_OF_FOUR, LEAD_OF_THREE, LEAD_OF_TWO, SIX_BITS
+from tokpipe.kernels.buffers import PADDING
+from tokpipe.kernels.decorators import inline, intrinsic, kernel
+from tokpipe.kernels.pretokenize.symbols import END_OF_STRETCH, SYMBOLS, SymbolTable, to_symbols
+from tokpipe.kernels.simd import VECTOR, at, copy_run, count_bits, lowest_bit, put, without_lowest_bit
 
-CONTINUATION = 0  # the class of a byte that does not start a character
-MOST_CLASSES = 256
-STARTS_PART, ENDS_PART = 1, 2
+if TYPE_CHECKING:
+    from tokpipe.kernels.compiler.intrinsic_call import Argument, Call
 
-_BLOCK = 64  # values of a continuation byte
-_POINTS = 1 << 21  # every value that four bytes can spell
-_ROW_BITS = 24  # of a note, whose other bits are the character's place
-_ROW_MASK = (1 << _ROW_BITS) - 1
+CONTINUATION = -1  # in place of a class, for a byte that does not start a character
+
+# The marks that a forward state has in its low bits. They are about the place before the byte that led to it.
+STARTS_PART, ENDS_PART, _ENDS_STRETCH = 1, 2, 4
+_MARK_BITS = 3
+MOST_FORWARD_STATES = (1 << (16 - _MARK_BITS)) - SYMBOLS
+
+_LANES = 16
+_LANE = 272  # bytes. With a power of two, the lanes would compete for the same places in the CPU's cache.
+_TILE = _LANES * _LANE
+_GROUP = 8 * _TILE  # bytes of short stretches that are run together
+_MARKS_AT_A_TIME = 8
+
+_TEXT_END = 0  # the first outlook
+_TEXT_START = SYMBOLS << _MARK_BITS  # the first forward state
 
 
-class ClassTable(NamedTuple):
-    """The class of the character that starts at a byte, in the same two steps for all but the longest characters."""
+class Tables(NamedTuple):
+    """Both automata, with their states numbered from 0, in which each starts."""
 
-    pairs: UInt16s  # by the byte and six bits of the next: a block
-    blocks: UInt16s  # by block and six bits of the third byte: a class, or MOST_CLASSES plus a block for the fourth
+    backward: Array  # by outlook and class: the outlook one character earlier
+    forward: Array  # by outlook and forward state: the next forward state
+    marks: Array  # likewise: whether a part ends, and whether one starts, before the character
+    in_part: Array  # by forward state: whether the last character was kept
 
 
 class Automaton(NamedTuple):
-    """The tables have a row for each outlook: a cell for each class, then one for each state of the forward pass.
+    """`moves` has a row for each outlook: the next outlook by symbol, then the next forward state by forward state.
 
     An outlook is known by where its row starts, and a forward state by its place in a row.
     """
 
-    classes: ClassTable
-    moves: UInt32s  # the next outlook, or the next forward state
-    marks: Bytes  # STARTS_PART and ENDS_PART
-    first_state: int
+    symbols: SymbolTable
+    moves: UInt32s
 
 
-def make_class_table(firsts: Array, numbers: Array) -> ClassTable:
-    """Return the table for UTF-8 in which the code points from `firsts[i]` up to the next have class `numbers[i]`."""
+class Scratch(NamedTuple):
+    """Room for a group of stretches."""
 
-    def class_of(points: Array) -> Array:
-        classes: Array = numbers[np.searchsorted(firsts, points, side="right") - 1]
-        return classes
-
-    # The first blocks each have one class throughout, and its number. Most code points are in such a block.
-    plain = _plain_blocks(int(numbers.max()) + 1)
-    first_blocks = -(-firsts // _BLOCK)
-    block_of = np.repeat(numbers, np.diff(first_blocks, append=_POINTS // _BLOCK))
-    mixed = np.unique(firsts[firsts % _BLOCK > 0] // _BLOCK)
-    block_of[mixed] = len(plain) + np.arange(len(mixed))
-    mixed_blocks = class_of(mixed[:, None] * _BLOCK + np.arange(_BLOCK))
-    block_rows = block_of.reshape(-1, _BLOCK)
-
-    pairs = np.full((256, _BLOCK), CONTINUATION)
-    pairs[:FIRST_CONTINUATION] = class_of(np.arange(FIRST_CONTINUATION))[:, None]
-    pairs[LEAD_OF_TWO:LEAD_OF_THREE] = class_of(np.arange(32 * _BLOCK)).reshape(-1, _BLOCK)
-    pairs[LEAD_OF_THREE:LEAD_OF_FOUR] = block_rows[:16]
-    long_starts = np.arange(16 * _BLOCK) % len(block_rows)
-    pairs[LEAD_OF_FOUR:] = len(plain) + len(mixed) + long_starts.reshape(-1, _BLOCK)
-    blocks = np.concatenate([plain, mixed_blocks, MOST_CLASSES + block_rows])
-    return ClassTable(pairs.astype(np.uint16).ravel(), blocks.astype(np.uint16).ravel())
+    symbols: Bytes
+    outlooks: UInt32s
+    states: UInt16s  # for one tile: the state before it, then the state after each byte
+    marked: UInt16s  # for one tile: the places that have marks
 
 
-def make_byte_class_table(numbers: Array) -> ClassTable:
-    """Return the table in which each byte is a character of its own, with class `numbers[byte]`."""
-    blocks = _plain_blocks(int(numbers.max()) + 1)
-    return ClassTable(np.repeat(numbers, _BLOCK).astype(np.uint16), blocks.astype(np.uint16).ravel())
+class Cuts(NamedTuple):
+    """The parts of some stretches, and for each stretch how many parts lie before it."""
+
+    starts: Int64s
+    ends: Int64s
+    firsts: Int64s
 
 
-def _plain_blocks(count: int) -> Array:
-    return np.repeat(np.arange(count), _BLOCK).reshape(count, _BLOCK)
+class _Progress(NamedTuple):
+    stretch: int
+    stretch_start: int  # among the symbols
+    begun: int  # parts
+    finished: int
 
 
-def make_automaton(classes: ClassTable, backward: Array, forward: Array, marks: Array) -> Automaton:
-    """Lay out the tables of patterns/automata.py."""
-    first_state = backward.shape[1]
-    row_size = first_state + forward.shape[1]
-    moves = np.hstack([backward * row_size, forward + first_state])
-    assert moves.size <= _ROW_MASK
-    all_marks = np.hstack([np.zeros_like(backward), marks])
-    return Automaton(classes, moves.astype(np.uint32).ravel(), all_marks.astype(np.uint8).ravel(), first_state)
+def make_automaton(table: SymbolTable, classes: Array, tables: Tables) -> Automaton:
+    """Lay out the automata for the kernel. `classes` is by symbol."""
+    backward, forward, marks, in_part = tables
+    outlooks, states = forward.shape
+    # The forward pass must skip a continuation byte. So each outlook has a second row, for the bytes before it.
+    second_rows = outlooks + np.arange(outlooks)
+    earlier = np.where(classes == CONTINUATION, second_rows[:, None], backward[:, classes])
+    end_row = 2 * outlooks
+    earlier[:, END_OF_STRETCH] = end_row
+    by_symbol = np.vstack([earlier, earlier, earlier[_TEXT_END]]) * (SYMBOLS + states)
+
+    codes = (SYMBOLS + np.arange(states)) << _MARK_BITS
+    staying = np.broadcast_to(codes, forward.shape)
+    at_end = _TEXT_START | _ENDS_STRETCH | (in_part * ENDS_PART)
+    by_state = np.vstack([codes[forward] | marks, staying, at_end])
+    return Automaton(table, np.hstack([by_symbol, by_state]).astype(np.uint32).ravel())
+
+
+def make_scratch(longest_stretch: int) -> Scratch:
+    size = max(longest_stretch + 1, _GROUP) + _TILE + PADDING
+    return Scratch(
+        symbols=np.empty(size, np.uint8),
+        outlooks=np.empty(size, np.uint32),
+        states=np.empty(_TILE + 1, np.uint16),
+        marked=np.empty(_TILE + _MARKS_AT_A_TIME, np.uint16),
+    )
+
+
+def make_cuts(text_size: int, stretches: int) -> Cuts:
+    """Return room for a part at each byte. Memory that is never written to costs nothing."""
+    return Cuts(np.empty(text_size + 1, np.int64), np.empty(text_size + 1, np.int64), np.zeros(stretches + 1, np.int64))
+
+
+@intrinsic(int)
+def _have_marks(call: "Call", states: "Argument", i: "Argument") -> Any:
+    """Return a bit for each of the VECTOR states from `states[i]`, set where it has a mark."""
+    builder = call.builder
+    kind = ir.VectorType(ir.IntType(16), VECTOR)
+    marks = builder.and_(call.load(states, i, kind), kind([(1 << _MARK_BITS) - 1] * VECTOR))
+    return builder.bitcast(builder.icmp_unsigned("!=", marks, kind([0] * VECTOR)), ir.IntType(VECTOR))
 
 
 @inline
-def _class_at(text: Array, i: int, classes: ClassTable) -> int:
-    block = at(classes.pairs, at(text, i) * _BLOCK + (at(text, i + 1) & SIX_BITS))
-    kind = at(classes.blocks, block * _BLOCK + (at(text, i + 2) & SIX_BITS))
-    if kind >= MOST_CLASSES:
-        kind = at(classes.blocks, (kind - MOST_CLASSES) * _BLOCK + (at(text, i + 3) & SIX_BITS))
-    return kind
+def _copy_group(
+    text: Array, starts: Array, ends: Array, first: int, table: SymbolTable, symbols: Array
+) -> tuple[int, int]:
+    """Write the symbols of one or more stretches from `first` on. Return the next stretch, and the symbols' number."""
+    past = first
+    size = 0
+    while past < len(starts) and (past == first or size + at(ends, past) - at(starts, past) < _GROUP):
+        size = copy_run(symbols, size, text, at(starts, past), at(ends, past)) + 1
+        past += 1
+    to_symbols(symbols, size, table)
+    end = -1
+    for stretch in range(first, past):
+        end += at(ends, stretch) - at(starts, stretch) + 1
+        put(symbols, end, END_OF_STRETCH)
+    return past, size
 
 
 @inline
-def _note_outlooks(text: Array, start: int, end: int, automaton: Automaton, notes: Array) -> int:
-    """Note the place and the outlook of each character, the last first. Return how many there are."""
-    outlook = count = 0
-    for i in range(end - 1, start - 1, -1):
-        kind = _class_at(text, i, automaton.classes)
-        outlook = at(automaton.moves, outlook + kind)
-        put(notes, count, (i << _ROW_BITS) | outlook)
-        count += kind != CONTINUATION
+def _run_backward(tile: int, moves: Array, symbols: Array, outlooks: Array) -> None:
+    """Write the outlooks of a tile, given the one after it."""
+    for lane in range(1, _LANES):
+        put(outlooks, tile + lane * _LANE, _TEXT_END)
+    for first in range(tile + _LANE - 1, tile - 1, -1):
+        for lane in range(_LANES):
+            i = first + lane * _LANE
+            put(outlooks, i, at(moves, at(outlooks, i + 1) + at(symbols, i)))
+    for start in range(tile + _TILE - 2 * _LANE, tile - 1, -_LANE):
+        for i in range(start + _LANE - 1, start - 1, -1):
+            outlook = at(moves, at(outlooks, i + 1) + at(symbols, i))
+            if outlook == at(outlooks, i):
+                break
+            put(outlooks, i, outlook)
+
+
+@inline
+def _run_forward(tile: int, moves: Array, outlooks: Array, states: Array) -> None:
+    """Write the forward states of a tile, given the one before it."""
+    for lane in range(1, _LANES):
+        put(states, lane * _LANE, _TEXT_START)
+    for first in range(_LANE):
+        for lane in range(_LANES):
+            i = first + lane * _LANE
+            put(states, i + 1, at(moves, at(outlooks, tile + i) + (at(states, i) >> _MARK_BITS)))
+    for start in range(_LANE, _TILE, _LANE):
+        for i in range(start, start + _LANE):
+            state = at(moves, at(outlooks, tile + i) + (at(states, i) >> _MARK_BITS))
+            if state == at(states, i + 1):
+                break
+            put(states, i + 1, state)
+
+
+@inline
+def _list_marked(size: int, states: Array, marked: Array) -> int:
+    """List the places that have marks, among the first `size` of a tile. Return their number."""
+    count = 0
+    for i in range(0, size, VECTOR):
+        mask = _have_marks(states, i + 1)
+        if size - i < VECTOR:
+            mask &= ~(-1 << (size - i))
+        found = count_bits(mask)
+        # Writing a fixed number at a time, spare ones too, saves a mispredicted branch per vector.
+        for written in range(count, count + found, _MARKS_AT_A_TIME):
+            for k in range(_MARKS_AT_A_TIME):
+                put(marked, written + k, i + lowest_bit(mask))
+                mask = without_lowest_bit(mask)
+        count += found
     return count
 
 
-@kernel
-def cut_stretches(
-    text: Bytes,
-    starts: Int64s,
-    ends: Int64s,
-    automaton: Automaton,
-    notes: Int64s,
-    part_starts: Int64s,
-    part_ends: Int64s,
-    firsts: Int64s,
-) -> int:
-    """Write the parts of some stretches, and in `firsts` how many lie before each stretch. Return their number.
+@inline
+def _write_parts(tile: int, count: int, starts: Array, progress: _Progress, scratch: Scratch, cuts: Cuts) -> _Progress:
+    """Turn the marks of a tile into places in the text."""
+    stretch, stretch_start, begun, finished = progress
+    for k in range(count):
+        i = at(scratch.marked, k)
+        marks = at(scratch.states, i + 1)
+        place = at(starts, stretch) + tile + i - stretch_start
+        put(cuts.ends, finished, place)
+        finished += (marks & ENDS_PART) != 0
+        put(cuts.starts, begun, place)
+        begun += marks & STARTS_PART
+        put(cuts.firsts, stretch + 1, begun)
+        ends_stretch = (marks & _ENDS_STRETCH) != 0
+        stretch += ends_stretch
+        stretch_start += (tile + i + 1 - stretch_start) * ends_stretch
+    return _Progress(stretch, stretch_start, begun, finished)
 
-    `notes` needs a place for each byte of the longest stretch. The parts need one for each byte of all, and one more.
-    """
-    begun = 0
-    for stretch in range(len(starts)):
-        put(firsts, stretch, begun)
-        finished = begun
-        end = at(ends, stretch)
-        count = _note_outlooks(text, at(starts, stretch), end, automaton, notes)
-        state = automaton.first_state
-        for character in range(count - 1, -1, -1):
-            note = at(notes, character)
-            cell = (note & _ROW_MASK) + state
-            state = at(automaton.moves, cell)
-            marks = at(automaton.marks, cell)
-            put(part_ends, finished, note >> _ROW_BITS)
-            finished += marks >= ENDS_PART
-            put(part_starts, begun, note >> _ROW_BITS)
-            begun += marks & STARTS_PART
-        put(part_ends, finished, end)
-    return begun
+
+@kernel
+def cut_stretches(text: Bytes, starts: Int64s, ends: Int64s, automaton: Automaton, scratch: Scratch, cuts: Cuts) -> int:
+    """Write the parts of some stretches, and return their number."""
+    stretch = parts = 0
+    while stretch < len(starts):
+        past, size = _copy_group(text, starts, ends, stretch, automaton.symbols, scratch.symbols)
+        # The last tile runs on into whatever lies there. The last stretch's end makes the automaton forget it.
+        last_tile = (size - 1) // _TILE * _TILE
+        put(scratch.outlooks, last_tile + _TILE, _TEXT_END)
+        for tile in range(last_tile, -1, -_TILE):
+            _run_backward(tile, automaton.moves, scratch.symbols, scratch.outlooks)
+        progress = _Progress(stretch, 0, parts, parts)
+        put(scratch.states, 0, _TEXT_START)
+        for tile in range(0, size, _TILE):
+            _run_forward(tile, automaton.moves, scratch.outlooks, scratch.states)
+            count = _list_marked(min(size - tile, _TILE), scratch.states, scratch.marked)
+            progress = _write_parts(tile, count, starts, progress, scratch, cuts)
+            put(scratch.states, 0, at(scratch.states, _TILE))
+        stretch = past
+        parts = progress.begun
+    return parts

@@ -12,13 +12,14 @@ from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from tokpipe.kernels.arrays import Array
-from tokpipe.kernels.pretokenize.automaton import ENDS_PART, STARTS_PART
-from tokpipe.tokenizer.patterns.classes import FIRST_CLASS, Classes, make_classes
+from tokpipe.kernels.pretokenize.automaton import ENDS_PART, MOST_FORWARD_STATES, STARTS_PART, Tables
+from tokpipe.kernels.pretokenize.symbols import SYMBOLS
+from tokpipe.tokenizer.patterns.classes import Classes, make_classes
 from tokpipe.tokenizer.patterns.graph import FAIL, MATCH, Behind, Branch, Graph, Take
 from tokpipe.tokenizer.patterns.scanning import unsupported
 
 MOST_CELLS = 500_000  # in the automata's tables, and in what is worked out to make them
+_LEAST_CELLS_PER_POSITION = MOST_CELLS // MOST_FORWARD_STATES + 1  # so the kernel can number all that are afforded
 
 T = TypeVar("T")
 _Context = frozenset[int]  # the `Behind` nodes that a character passes
@@ -40,12 +41,8 @@ class Behavior(NamedTuple):
 
 
 class Automata(NamedTuple):
-    """Both automata. Each starts in state 0."""
-
     classes: Classes
-    backward: Array  # by outlook and class: the outlook one character earlier
-    forward: Array  # by outlook and forward state: the next forward state
-    marks: Array  # likewise: whether a part ends, and whether one starts, before the character
+    tables: Tables
     keeps_all: bool  # whether no text is ever dropped
 
 
@@ -94,18 +91,15 @@ class _Builder:
         forward = []
         marks = []
         for position in positions.states:
-            self._spend(len(backward))
+            self._spend(max(len(backward), _LEAST_CELLS_PER_POSITION))
             moves = [self._move(position, outlook) for outlook in range(len(backward))]
             forward.append([positions.number(following) for following, _ in moves])
             marks.append([mark for _, mark in moves])
-        backward_table = np.array(backward)
-        forward_table = np.array(forward).T
-
+        in_part = [self._is_in_part(position.node) for position in positions.states]
+        tables = Tables(np.array(backward), np.array(forward).T, np.array(marks).T, np.array(in_part))
         # The first outlook is that of the text's end. It counts here only if a character can have it too.
-        at_characters = np.unique(backward_table[:, FIRST_CLASS:])
-        reached = np.unique(forward_table[at_characters])
-        keeps_all = all(self._is_in_part(positions.states[number].node) for number in reached)
-        return Automata(classes, backward_table, forward_table, np.array(marks).T, keeps_all)
+        after_characters = tables.forward[np.unique(tables.backward)]
+        return Automata(classes, tables, keeps_all=bool(tables.in_part[after_characters].all()))
 
     def _spend(self, cells: int) -> None:
         self._cells += cells
@@ -130,12 +124,10 @@ class _Builder:
         contexts = {kind.context for kind in kinds}
         rows = []
         for outlook, _ in enumerate(self._outlooks.states):
-            self._spend(len(kinds))
+            self._spend(SYMBOLS)
             leading_on = {context: self._leading_on(outlook, context) for context in contexts}
-            row = [outlook]  # for the class CONTINUATION, which changes nothing
-            for takes, context in kinds:
-                row.append(self._outlooks.number(_Outlook(takes & leading_on[context], context)))
-            rows.append(row)
+            earlier = [_Outlook(takes & leading_on[context], context) for takes, context in kinds]
+            rows.append([self._outlooks.number(found) for found in earlier])
         return rows
 
     def _leading_on(self, outlook: int, context: _Context) -> set[int]:

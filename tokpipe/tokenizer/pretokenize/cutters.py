@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tokpipe.kernels.pretokenize.automaton import cut_stretches, make_automaton, make_byte_class_table, make_class_table
-from tokpipe.tokenizer.alphabet import CHARACTERS
+from tokpipe.kernels.pretokenize.automaton import cut_stretches, make_automaton, make_cuts, make_scratch
 from tokpipe.tokenizer.errors import UnsupportedError
 from tokpipe.tokenizer.formats.tokenizer_json import Json
 from tokpipe.tokenizer.patterns import sets
 from tokpipe.tokenizer.patterns.automata import Behavior, make_automata
+from tokpipe.tokenizer.patterns.classes import make_symbols
 from tokpipe.tokenizer.patterns.graph import make_graph
 from tokpipe.tokenizer.patterns.parsing import parse
 from tokpipe.tokenizer.patterns.tree import Choice, OneOf, Tree, literal, may_be_empty, run_of
@@ -42,28 +42,18 @@ class PatternCutter(Cutter):
 
     def __init__(self, rule: _Rule, on_bytes: bool) -> None:
         automata = make_automata(make_graph(rule.tree), _behavior_of(rule))
-        classes = automata.classes
-        if on_bytes:
-            alphabet = np.array([ord(CHARACTERS[byte]) for byte in range(256)])
-            table = make_byte_class_table(classes.of(alphabet))
-        else:
-            table = make_class_table(classes.firsts, classes.numbers)
-        self._automaton = make_automaton(table, automata.backward, automata.forward, automata.marks)
+        symbol_table, symbol_classes = make_symbols(automata.classes, on_bytes)
+        self._automaton = make_automaton(symbol_table, symbol_classes, automata.tables)
         self.keeps_all = automata.keeps_all
 
     def cut(self, text: Stretches) -> Parts:
         starts = np.ascontiguousarray(text.starts, np.int64)
         ends = np.ascontiguousarray(text.ends, np.int64)
         sizes = ends - starts
-        notes = np.empty(sizes.max(initial=0), np.int64)
-        # There is room for a part at each byte. Memory that is never written to costs nothing.
-        room = int(sizes.sum()) + 1
-        part_starts = np.empty(room, np.int64)
-        part_ends = np.empty(room, np.int64)
-        firsts = np.empty(len(starts) + 1, np.int64)
-        count = cut_stretches(text.data, starts, ends, self._automaton, notes, part_starts, part_ends, firsts)
-        firsts[-1] = count
-        return Parts(text._replace(starts=part_starts[:count], ends=part_ends[:count]), firsts)
+        cuts = make_cuts(int(sizes.sum()), len(sizes))
+        scratch = make_scratch(int(sizes.max(initial=0)))
+        count = cut_stretches(text.data, starts, ends, self._automaton, scratch, cuts)
+        return Parts(text._replace(starts=cuts.starts[:count], ends=cuts.ends[:count]), cuts.firsts)
 
 
 def read_cutter(step: Json, on_bytes: bool = False) -> PatternCutter:
