@@ -145,14 +145,18 @@ def encode_segments(
         if scanned == _NOT_BEGUN:
             put(cuts, count, at(segments.starts, segment))
             scanned = at(given.firsts, segment) if has_given else at(segments.starts, segment) + 1
-        end = at(segments.ends, segment)
         if has_given:
-            count, scanned = copy_cuts(given, scanned, at(given.firsts, segment + 1), cuts, count, SNIPPETS_PER_BATCH)
-        elif at(cuts, count) < end:
-            count, scanned = find_cuts(text, scanned, end, tables.splitter, cuts, count, SNIPPETS_PER_BATCH)
-            is_tail = tables.splitter.whole_tail and at(cuts, count) == end
-            put(roles, count - 1, TAIL if is_tail else SNIPPET)
-        if at(cuts, count) == end:
+            past = at(given.firsts, segment + 1)
+            count, scanned = copy_cuts(given, scanned, past, cuts, count, SNIPPETS_PER_BATCH)
+            is_all_cut = scanned == past
+        else:
+            end = at(segments.ends, segment)
+            if at(cuts, count) < end:
+                count, scanned = find_cuts(text, scanned, end, tables.splitter, cuts, count, SNIPPETS_PER_BATCH)
+                is_tail = tables.splitter.whole_tail and at(cuts, count) == end
+                put(roles, count - 1, TAIL if is_tail else SNIPPET)
+            is_all_cut = at(cuts, count) == end
+        if is_all_cut:
             put(roles, count, GAP)
             segment += 1
             count += 1

@@ -67,6 +67,7 @@ class Scratch(NamedTuple):
 
     symbols: Bytes
     outlooks: UInt32s
+    shifts: Int64s  # by stretch: its place in the text, less its place among the symbols
     states: UInt16s  # for one tile: the state before it, then the state after each byte
     marked: UInt16s  # for one tile: the places that have marks
 
@@ -81,7 +82,6 @@ class Cuts(NamedTuple):
 
 class _Progress(NamedTuple):
     stretch: int
-    stretch_start: int  # among the symbols
     begun: int  # parts
     finished: int
 
@@ -104,11 +104,12 @@ def make_automaton(table: SymbolTable, classes: Array, tables: Tables) -> Automa
     return Automaton(table, np.hstack([by_symbol, by_state]).astype(np.uint32).ravel())
 
 
-def make_scratch(longest_stretch: int) -> Scratch:
+def make_scratch(longest_stretch: int, stretches: int) -> Scratch:
     size = max(longest_stretch + 1, _GROUP) + _TILE + PADDING
     return Scratch(
         symbols=np.empty(size, np.uint8),
         outlooks=np.empty(size, np.uint32),
+        shifts=np.empty(stretches, np.int64),
         states=np.empty(_TILE + 1, np.uint16),
         marked=np.empty(_TILE + _MARKS_AT_A_TIME, np.uint16),
     )
@@ -130,19 +131,19 @@ def _have_marks(call: "Call", states: "Argument", i: "Argument") -> Any:
 
 @inline
 def _copy_group(
-    text: Array, starts: Array, ends: Array, first: int, table: SymbolTable, symbols: Array
+    text: Array, starts: Array, ends: Array, first: int, table: SymbolTable, scratch: Scratch
 ) -> tuple[int, int]:
     """Write the symbols of one or more stretches from `first` on. Return the next stretch, and the symbols' number."""
+    symbols = scratch.symbols
     past = first
     size = 0
     while past < len(starts) and (past == first or size + at(ends, past) - at(starts, past) < _GROUP):
+        put(scratch.shifts, past, at(starts, past) - size)
         size = copy_run(symbols, size, text, at(starts, past), at(ends, past)) + 1
         past += 1
     to_symbols(symbols, size, table)
-    end = -1
     for stretch in range(first, past):
-        end += at(ends, stretch) - at(starts, stretch) + 1
-        put(symbols, end, END_OF_STRETCH)
+        put(symbols, at(ends, stretch) - at(scratch.shifts, stretch), END_OF_STRETCH)
     return past, size
 
 
@@ -199,22 +200,20 @@ def _list_marked(size: int, states: Array, marked: Array) -> int:
 
 
 @inline
-def _write_parts(tile: int, count: int, starts: Array, progress: _Progress, scratch: Scratch, cuts: Cuts) -> _Progress:
+def _write_parts(tile: int, count: int, progress: _Progress, scratch: Scratch, cuts: Cuts) -> _Progress:
     """Turn the marks of a tile into places in the text."""
-    stretch, stretch_start, begun, finished = progress
+    stretch, begun, finished = progress
     for k in range(count):
         i = at(scratch.marked, k)
         marks = at(scratch.states, i + 1)
-        place = at(starts, stretch) + tile + i - stretch_start
+        place = tile + i + at(scratch.shifts, stretch)
         put(cuts.ends, finished, place)
         finished += (marks & ENDS_PART) != 0
         put(cuts.starts, begun, place)
         begun += marks & STARTS_PART
         put(cuts.firsts, stretch + 1, begun)
-        ends_stretch = (marks & _ENDS_STRETCH) != 0
-        stretch += ends_stretch
-        stretch_start += (tile + i + 1 - stretch_start) * ends_stretch
-    return _Progress(stretch, stretch_start, begun, finished)
+        stretch += (marks & _ENDS_STRETCH) != 0
+    return _Progress(stretch, begun, finished)
 
 
 @kernel
@@ -222,18 +221,18 @@ def cut_stretches(text: Bytes, starts: Int64s, ends: Int64s, automaton: Automato
     """Write the parts of some stretches, and return their number."""
     stretch = parts = 0
     while stretch < len(starts):
-        past, size = _copy_group(text, starts, ends, stretch, automaton.symbols, scratch.symbols)
+        past, size = _copy_group(text, starts, ends, stretch, automaton.symbols, scratch)
         # The last tile runs on into whatever lies there. The last stretch's end makes the automaton forget it.
         last_tile = (size - 1) // _TILE * _TILE
         put(scratch.outlooks, last_tile + _TILE, _TEXT_END)
         for tile in range(last_tile, -1, -_TILE):
             _run_backward(tile, automaton.moves, scratch.symbols, scratch.outlooks)
-        progress = _Progress(stretch, 0, parts, parts)
+        progress = _Progress(stretch, parts, parts)
         put(scratch.states, 0, _TEXT_START)
         for tile in range(0, size, _TILE):
             _run_forward(tile, automaton.moves, scratch.outlooks, scratch.states)
             count = _list_marked(min(size - tile, _TILE), scratch.states, scratch.marked)
-            progress = _write_parts(tile, count, starts, progress, scratch, cuts)
+            progress = _write_parts(tile, count, progress, scratch, cuts)
             put(scratch.states, 0, at(scratch.states, _TILE))
         stretch = past
         parts = progress.begun

@@ -43,9 +43,9 @@ SPARE_CUTS = VECTOR + _CUTS_AT_A_TIME + 2  # that `find_cuts` may write past the
 
 
 class GivenCuts(NamedTuple):
-    """Pre-tokens that lie end to end. Those of segment `s` are from `firsts[s]` up to `firsts[s + 1]`."""
+    """Pre-tokens that lie end to end in each segment. Those of segment `s` are from `firsts[s]` up to `firsts[s + 1]`."""
 
-    bounds: Int64s
+    ends: Int64s
     firsts: Int64s  # empty if no cuts are given
 
 
@@ -139,6 +139,6 @@ def copy_cuts(given: GivenCuts, first: int, past: int, cuts: Array, snippets: in
     Return the number of snippets, and the pre-token to go on with.
     """
     count = min(past - first, wanted - snippets)
-    for k in range(1, count + 1):
-        put(cuts, snippets + k, at(given.bounds, first + k))
+    for k in range(count):
+        put(cuts, snippets + 1 + k, at(given.ends, first + k))
     return snippets + count, first + count

@@ -51,7 +51,7 @@ class PatternCutter(Cutter):
         ends = np.ascontiguousarray(text.ends, np.int64)
         sizes = ends - starts
         cuts = make_cuts(int(sizes.sum()), len(sizes))
-        scratch = make_scratch(int(sizes.max(initial=0)))
+        scratch = make_scratch(int(sizes.max(initial=0)), len(sizes))
         count = cut_stretches(text.data, starts, ends, self._automaton, scratch, cuts)
         return Parts(text._replace(starts=cuts.starts[:count], ends=cuts.ends[:count]), cuts.firsts)
 

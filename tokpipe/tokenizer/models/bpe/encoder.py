@@ -27,7 +27,7 @@ from tokpipe.tokenizer.stretches import Stretches, take_strings
 SMALL_CACHE_LINES = 1 << 12
 _BYTES_FOR_LARGE_CACHE = 1 << 18
 _SCRATCH_GROWTH = 4  # times what a long pre-token needs, so that a slightly longer one fits too
-_NO_CUTS = GivenCuts(bounds=np.zeros(0, np.int64), firsts=np.zeros(0, np.int64))
+_NO_CUTS = GivenCuts(ends=np.zeros(0, np.int64), firsts=np.zeros(0, np.int64))
 
 
 @dataclass
@@ -51,12 +51,17 @@ class Encoder:
     def encode(self, data: Array, segments: Segments, out: Array) -> EncodedTexts:
         given = _NO_CUTS
         if not self._pre_tokenizer.is_hand_tuned:
-            pre_tokens, firsts = self._pre_tokenizer.parts(Stretches(data, segments.starts, segments.ends))
-            data, bounds = end_to_end(pre_tokens)
-            given = GivenCuts(bounds, firsts)
-            segments = Segments(bounds[firsts[:-1]], bounds[firsts[1:]], segments.tokens)
+            data, segments, given = self._cut(data, segments)
         text_size = _text_size(segments)
         return _run_kernel(data, segments, given, text_size, self._tables, self._workspace(text_size), out)
+
+    def _cut(self, data: Array, segments: Segments) -> tuple[Array, Segments, GivenCuts]:
+        """Run the pre-tokenizer. Return the text and the segments that it leaves, and its cuts."""
+        pre_tokens, firsts = self._pre_tokenizer.parts(Stretches(data, segments.starts, segments.ends))
+        if self._pre_tokenizer.is_lossless:
+            return data, segments, GivenCuts(pre_tokens.ends, firsts)
+        data, bounds = end_to_end(pre_tokens)
+        return data, Segments(bounds[firsts[:-1]], bounds[firsts[1:]], segments.tokens), GivenCuts(bounds[1:], firsts)
 
     def _workspace(self, text_size: int) -> Workspace:
         """Return this thread's cache and buffers, for encoding so many more bytes."""
