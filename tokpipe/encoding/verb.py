@@ -11,11 +11,11 @@ from tokpipe.dataset.folder import MANIFEST, REPORT, REPORT_PAGE
 from tokpipe.dataset.manifest import Manifest
 from tokpipe.dataset.state.journal import Journal
 from tokpipe.encoding.input_rules import as_the_dataset_reads
+from tokpipe.encoding.lost_text import warn_of_lost_text
 from tokpipe.encoding.parts import Part, share_of
 from tokpipe.encoding.plan import Planning, make_plan
 from tokpipe.encoding.publish import Report, check_folder, counts_words_as, current_report, publish
 from tokpipe.encoding.recipe import wanted_manifest
-from tokpipe.encoding.lost_text import warn_of_lost_text
 from tokpipe.encoding.spelled_marks import warn_of_doubled_marks
 from tokpipe.errors import InputChangedError
 from tokpipe.log import counted, log, some

@@ -64,6 +64,12 @@ def put_real(call: Call, array: Argument, i: Argument, value: Argument) -> None:
 
 
 @intrinsic(int)
+def two_bytes_at(call: Call, text: Argument, i: Argument) -> Any:
+    """Return two bytes as a number, the first lowest."""
+    return call.builder.zext(call.load(text, i, ir.IntType(16)), _I64)
+
+
+@intrinsic(int)
 def four_bytes_at(call: Call, text: Argument, i: Argument) -> Any:
     """Return four bytes as a number, the first lowest."""
     return call.builder.zext(call.load(text, i, _I32), _I64)
@@ -179,6 +185,14 @@ def least(call: Call, array: Argument, i: Argument, count: Argument) -> Any:
     return builder.zext(call.reduce("umin", builder.load(lowest)), _I64)
 
 
+@intrinsic(int)
+def choose(call: Call, condition: Argument, if_true: Argument, if_false: Argument) -> Any:
+    """Return one of two numbers, without the branch that LLVM might make of an `if`."""
+    choice = call.builder.select(condition.value, call.integer(if_true), call.integer(if_false))
+    choice.set_metadata("unpredictable", call.builder.module.add_metadata([]))
+    return choice
+
+
 # Masks
 
 
@@ -194,6 +208,12 @@ def without_lowest_bit(call: Call, mask: Argument) -> Any:
     builder = call.builder
     bits = call.integer(mask)
     return builder.and_(bits, builder.sub(bits, _I64(1)))
+
+
+@inline
+def bits_before(mask: int, count: int) -> int:
+    """Return the lowest `count` bits of a mask, or all if it has no more."""
+    return mask if count >= VECTOR else mask & ~(-1 << count)
 
 
 @intrinsic(int)

@@ -8,7 +8,8 @@ from tokpipe.kernels.arrays import Array
 from tokpipe.kernels.pretokenize.segments import NO_TOKEN
 from tokpipe.tokenizer.definition import Definition
 from tokpipe.tokenizer.encoded import PlacedTokens
-from tokpipe.tokenizer.segments import WHITE_SPACE, SegmentedTexts
+from tokpipe.tokenizer.pretokenize.separators import WHITE_SPACE
+from tokpipe.tokenizer.segments import SegmentedTexts
 
 _TRIMMED = WHITE_SPACE + "Ġ"
 

@@ -12,11 +12,10 @@ from tokpipe.text.strings import StringBuffers
 from tokpipe.tokenizer.definition import Stages
 from tokpipe.tokenizer.normalize.prefix import Prefix
 from tokpipe.tokenizer.normalize.validity import as_valid_utf8
+from tokpipe.tokenizer.pretokenize.separators import WHITE_SPACE
 from tokpipe.tokenizer.pretokenize.steps import run_steps
 from tokpipe.tokenizer.stretches import Stretches, character_numbers, gather_stretches
 
-# What Hugging Face strips beside an added token. Python's own str.strip also takes U+001C to U+001F.
-WHITE_SPACE = "\t\n\v\f\r \x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))
 _LONGEST_CHARACTER = 4  # bytes
 
 

@@ -56,6 +56,13 @@ def character_numbers(data: Array) -> Array:
     return np.cumsum(data & 0xC0 != 0x80) - 1
 
 
+def places_in(starts: Array, ends: Array) -> Array:
+    """Return every place in some ranges, in order."""
+    sizes = ends - starts
+    places: Array = np.arange(sizes.sum()) + np.repeat(starts - (np.cumsum(sizes) - sizes), sizes)
+    return places
+
+
 def gather_stretches(data: Array, starts: Array, ends: Array) -> Array:
     """Return a padded buffer with some stretches of `data`, end to end."""
     out = np.empty(int((ends - starts).sum()) + PADDING, np.uint8)
@@ -94,8 +101,7 @@ def splice(text: Stretches, starts: Array, ends: Array, replacements: Stretches)
     new_ends = text.ends + shifts[np.searchsorted(starts, text.ends)]
     if text.origins is None:
         return Stretches(data, new_starts, new_ends)
-    sizes = copy_ends - copy_starts
-    sources = np.arange(sizes.sum()) + np.repeat(copy_starts - (np.cumsum(sizes) - sizes), sizes)
+    sources = places_in(copy_starts, copy_ends)
     if replacements.origins is None:
         sources[sources >= size] = np.repeat(starts, replacements.ends - replacements.starts)
         return Stretches(data, new_starts, new_ends, text.origins[sources])

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from tokpipe.kernels.arrays import Array, Bytes, Int64s, UInt16s
+from tokpipe.kernels.arrays import Array, Bytes, UInt16s
 from tokpipe.kernels.decorators import inline, kernel
 from tokpipe.kernels.normalize.charsmap import (
     NO_KEY,
@@ -16,7 +16,7 @@ from tokpipe.kernels.normalize.graphemes import starts_grapheme
 from tokpipe.kernels.normalize.writing import Given, Written, has_room, insert, keep
 from tokpipe.kernels.simd import at, four_bytes_at, put
 from tokpipe.kernels.text.ascii import BLANK
-from tokpipe.kernels.text.trie import NO_VALUE, ROOT, longest_match
+from tokpipe.kernels.text.trie import NO_VALUE, ROOT, Trie, longest_match
 from tokpipe.kernels.text.utf8 import character_before, read_point
 
 _LONGEST_GRAPHEME = 5  # bytes, of one that tokenizers looks up as a whole
@@ -119,9 +119,7 @@ def _after_blanks(text: Array, i: int, end: int) -> int:
 
 
 @kernel
-def normalize_as_sentencepiece(
-    given: Given, charsmap: Charsmap, symbols: Int64s, spacing: Spacing, out: Written
-) -> bool:
+def normalize_as_sentencepiece(given: Given, charsmap: Charsmap, symbols: Trie, spacing: Spacing, out: Written) -> bool:
     """Replace the longest key at each place, unless one of the user's symbols is there. Then see to the blanks."""
     text = given.text
     written = 0

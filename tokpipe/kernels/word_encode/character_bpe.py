@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tokpipe.kernels.arrays import Array, Int32s, Int64s
+from tokpipe.kernels.arrays import Array, Int32s
 from tokpipe.kernels.bpe_encode.lanes import (
     CELLS,
     LONGEST_LANE,
@@ -23,7 +23,7 @@ from tokpipe.kernels.count.words import NOT_FOUND, WordIndex, value_of
 from tokpipe.kernels.decorators import inline, kernel
 from tokpipe.kernels.normalize.writing import Given
 from tokpipe.kernels.simd import at, put
-from tokpipe.kernels.text.trie import NO_VALUE, ROOT, longest_match
+from tokpipe.kernels.text.trie import NO_VALUE, ROOT, Trie, longest_match
 from tokpipe.kernels.text.utf8 import read_point
 from tokpipe.kernels.word_encode.tokens import NO_ID, Tokens, add_token, has_byte_tokens
 
@@ -38,7 +38,7 @@ class BpeTables(NamedTuple):
     unknown_id: int  # or NO_ID
     fuses_unknown: bool  # a run of unknown characters is one token
     merges: Merges
-    frozen: Int64s  # a trie of the entries that are taken whole wherever they stand, and never merged
+    frozen: Trie  # a trie of the entries that are taken whole wherever they stand, and never merged
     whole_entries: WordIndex  # those that a word becomes if it spells one, whatever the merges say
 
 

@@ -11,31 +11,25 @@ import numpy as np
 
 from tokpipe.kernels.arrays import Array, Int32s, Int64s
 from tokpipe.kernels.decorators import inline
-from tokpipe.kernels.simd import at, prefetch, put, real_at
-from tokpipe.kernels.text.trie import ROOT, VALUE, find_child, home_of, key_of, may_have_child
+from tokpipe.kernels.simd import at, choose, prefetch, put, real_at
+from tokpipe.kernels.text.trie import NODE_BITS, NODE_MASK, ROOT, VALUE, Trie, base_of, if_child
 
 NO_SCORE = -math.inf  # of a node that is no entry
 UNKNOWN = ROOT  # the node that stands for an unknown character
+END_OF_WORD = -1  # in place of a character's code
 
 # An edge is one number: its start among those of its step, above its size in characters, above its node.
-NODE_BITS = 28
-NODE_MASK = (1 << NODE_BITS) - 1
-SIZE_BITS = 23
-SIZE_MASK = (1 << SIZE_BITS) - 1
-START_SHIFT = NODE_BITS + SIZE_BITS
+# So is a walk: its start, above the node that it has reached, above the node that it tries next.
+START_SHIFT = 2 * NODE_BITS
 
-_MOST_STARTS = 1 << 11  # in one step
+_MOST_STARTS = 1 << 10  # in one step
 _MOST_EDGES = 1 << 17  # in one step, unless one start alone can have more
-_PREFETCH_AHEAD = 32
 
 
 class Edges(NamedTuple):
     """Memory for one step, which finds the edges that leave some places in a row."""
 
-    # By walk that is under way:
-    walk_starts: Int32s
-    walk_keys: Int64s  # of the node that it goes to next
-
+    walks: Int64s  # that are under way
     counts: Int32s  # by start: its edges. Later, where the next of them belongs
     found: Int64s  # in the order of their sizes
     ordered: Int64s  # in the order of their starts
@@ -44,48 +38,80 @@ class Edges(NamedTuple):
 def make_edges(longest_entry: int) -> Edges:
     """Return the memory for entries of up to so many characters."""
     starts = max(1, min(_MOST_STARTS, _MOST_EDGES // longest_entry))
-    walks = starts + 1 + _PREFETCH_AHEAD
     found, ordered = np.empty((2, starts * longest_entry + 1), np.int64)
-    return Edges(np.zeros(walks, np.int32), np.zeros(walks, np.int64), np.zeros(starts, np.int32), found, ordered)
+    return Edges(np.empty(starts + 1, np.int64), np.empty(starts, np.int32), found, ordered)
 
 
 @inline
-def _take_round(trie: Array, points: Array, place: int, size: int, walks: int, found: int, edges: Edges) -> tuple[int, int]:
-    """Take each walk to its node of `size` characters. Return how many walks go on, and how many edges are found."""
-    going_on = 0
-    for walk in range(walks):
-        prefetch(trie, home_of(trie, at(edges.walk_keys, walk + _PREFETCH_AHEAD)))
-        start = at(edges.walk_starts, walk)
-        node = find_child(trie, at(edges.walk_keys, walk))
-        is_entry = real_at(trie, node + VALUE) != NO_SCORE
-        is_edge = is_entry | (size == 1)
-        put(edges.found, found, (start << START_SHIFT) | (size << NODE_BITS) | (node if is_entry else UNKNOWN))
-        put(edges.counts, start, at(edges.counts, start) + is_edge)
-        found += is_edge
-        point = at(points, place + start + size)
-        put(edges.walk_starts, going_on, start)
-        put(edges.walk_keys, going_on, key_of(node, point))
-        going_on += may_have_child(trie, node, point) & (point >= 0)
-    return going_on, found
+def size_of(edge: int) -> int:
+    """Return how many characters an edge spans."""
+    return (edge >> NODE_BITS) & NODE_MASK
 
 
 @inline
-def find_edges(trie: Array, points: Array, place: int, starts: int, edges: Edges) -> int:
+def _note_node(trie: Trie, start: int, node: int, next_code: int, edges: Edges, k: int) -> None:
+    """Replace walk `k` with the one that goes on from a node, or with 0 if none can."""
+    base = base_of(trie, node)
+    prefetch(trie.nodes, base + next_code)
+    walk = (start << START_SHIFT) | (node << NODE_BITS) | (base + next_code)
+    put(edges.walks, k, choose(min(base, next_code) > 0, walk, 0))
+
+
+@inline
+def _close_up(numbers: Array, first: int, past: int) -> int:
+    """Drop the zeros from a range, and return where it then ends.
+
+    This is a loop of its own: where a store's place depends on a slow load, some CPUs hold up all later loads.
+    """
+    kept = first
+    for k in range(first, past):
+        number = at(numbers, k)
+        put(numbers, kept, number)
+        kept += number != 0
+    return kept
+
+
+@inline
+def _take_first_round(trie: Trie, codes: Array, place: int, starts: int, edges: Edges) -> None:
+    """Note an edge for each character, known or not, and the walk that goes on from it."""
+    root_base = base_of(trie, ROOT)
+    for start in range(starts):
+        code = at(codes, place + start)
+        node = if_child(trie, ROOT, root_base + max(code, 0))
+        entry = choose(real_at(trie.nodes, node + VALUE) > NO_SCORE, node, UNKNOWN)
+        put(edges.found, start, choose(code != END_OF_WORD, (start << START_SHIFT) | (1 << NODE_BITS) | entry, 0))
+        put(edges.counts, start, code != END_OF_WORD)
+        _note_node(trie, start, node, at(codes, place + start + 1), edges, start)
+
+
+@inline
+def _take_round(trie: Trie, codes: Array, place: int, size: int, walks: int, found: int, edges: Edges) -> None:
+    """Take each walk to its node of `size` characters. Note its edge after those found, or 0 if it has none."""
+    for k in range(walks):
+        walk = at(edges.walks, k)
+        start = walk >> START_SHIFT
+        node = if_child(trie, (walk >> NODE_BITS) & NODE_MASK, walk & NODE_MASK)
+        is_entry = real_at(trie.nodes, node + VALUE) > NO_SCORE
+        put(edges.found, found + k, choose(is_entry, (start << START_SHIFT) | (size << NODE_BITS) | node, 0))
+        put(edges.counts, start, at(edges.counts, start) + is_entry)
+        _note_node(trie, start, node, at(codes, place + start + size), edges, k)
+
+
+@inline
+def find_edges(trie: Trie, codes: Array, place: int, starts: int, edges: Edges) -> int:
     """List the edges that leave so many places from `place` on, in order. Return how many they are.
 
-    `points` has the characters of words, and a negative number after each word.
+    `codes` has those of some words' characters, END_OF_WORD after each word, and a spare place.
     """
-    walks = 0
-    for start in range(starts):
-        point = at(points, place + start)
-        put(edges.counts, start, 0)
-        put(edges.walk_starts, walks, start)
-        put(edges.walk_keys, walks, key_of(ROOT, point))
-        walks += point >= 0
-    found = size = 0
+    _take_first_round(trie, codes, place, starts, edges)
+    walks = starts
+    found = 0
+    size = 1
     while walks:
+        found = _close_up(edges.found, found, found + walks)
+        walks = _close_up(edges.walks, 0, walks)
         size += 1
-        walks, found = _take_round(trie, points, place, size, walks, found, edges)
+        _take_round(trie, codes, place, size, walks, found, edges)
 
     earlier = 0
     for start in range(starts):

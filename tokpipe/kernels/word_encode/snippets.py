@@ -13,8 +13,9 @@ from tokpipe.kernels.bpe_encode.cache import Cache, Lookups, first_alike, look_u
 from tokpipe.kernels.buffers import OVERRUN, aligned
 from tokpipe.kernels.decorators import inline, kernel
 from tokpipe.kernels.normalize.writing import Given
+from tokpipe.kernels.pretokenize.cuts import SPARE_CUTS, add_cuts
 from tokpipe.kernels.pretokenize.segments import NO_TOKEN
-from tokpipe.kernels.simd import KEY_BYTES, at, copy_run, put
+from tokpipe.kernels.simd import KEY_BYTES, VECTOR, at, bits_before, copy_run, put, two_bytes_at
 
 SNIPPETS_PER_BATCH = 1 << 15
 
@@ -22,7 +23,6 @@ SNIPPETS_PER_BATCH = 1 << 15
 _SNIPPET = 0
 _SEGMENT_END = 64
 
-_BYTES_AT_A_TIME = 256
 _NO_TEXT = -1  # in place of a miss's number among the distinct ones
 
 
@@ -37,7 +37,7 @@ class Cursor(NamedTuple):
 class Cutting(NamedTuple):
     """How text is cut into snippets."""
 
-    may_cut: Bytes  # by two bytes, the first highest: whether a cut may fall between them
+    may_cut: Bytes  # by two bytes, the first lowest: whether a cut may fall between them
     reuses: bool  # or else every snippet is encoded, each time that it occurs
 
 
@@ -70,7 +70,7 @@ class Output(NamedTuple):
 
 def make_batch(dtype: Any) -> Batch:
     """Return an empty batch for ids of some type."""
-    room = SNIPPETS_PER_BATCH + _BYTES_AT_A_TIME + 2
+    room = SNIPPETS_PER_BATCH + SPARE_CUTS
     starts, ends = np.empty((2, room), np.int64)
     seen = np.zeros(SNIPPETS_PER_BATCH, np.uint16)
     return Batch(make_lookups(room, dtype), aligned(room * KEY_BYTES), seen, np.empty(room, np.int32), starts, ends)
@@ -81,15 +81,13 @@ def _cut_part(text: Array, start: int, end: int, may_cut: Array, lookups: Lookup
     """Add the snippets from `start` on, until the part ends or the batch is full. Return the place and the count."""
     first = count
     put(lookups.starts, count, start)
-    before = at(text, start)
     i = start + 1
     while i < end and count < SNIPPETS_PER_BATCH:
-        for place in range(i, min(i + _BYTES_AT_A_TIME, end)):
-            byte = at(text, place)
-            put(lookups.starts, count + 1, place)
-            count += at(may_cut, (before << 8) | byte)
-            before = byte
-        i += _BYTES_AT_A_TIME
+        cuts = 0
+        for place in range(VECTOR):
+            cuts |= at(may_cut, two_bytes_at(text, i + place - 1)) << place
+        count = add_cuts(lookups.starts, count, i, bits_before(cuts, end - i))
+        i += VECTOR
     if i >= end:
         count += 1
         put(lookups.starts, count, end)

@@ -9,26 +9,24 @@ from typing import NamedTuple
 import numpy as np
 
 from tokpipe.kernels.arrays import Array, Int32s, Int64s
-from tokpipe.kernels.count.words import Words
 from tokpipe.kernels.decorators import inline, kernel
 from tokpipe.kernels.normalize.writing import Given
-from tokpipe.kernels.simd import at, prefetch, put, put_real, real_at
-from tokpipe.kernels.text.trie import NO_NODE, NO_VALUE, NODE_SIZE, ROOT, VALUE, make_trie, node_after
+from tokpipe.kernels.simd import at, choose, prefetch, put, put_real, real_at
+from tokpipe.kernels.text.trie import NO_NODE, NO_VALUE, NODE_BITS, NODE_MASK, NODE_SIZE, ROOT, VALUE, Trie, node_after
 from tokpipe.kernels.text.utf8 import read_point
-from tokpipe.kernels.word_encode.lattice import NO_SCORE, NODE_BITS, NODE_MASK, SIZE_MASK, START_SHIFT, UNKNOWN, Edges, find_edges
+from tokpipe.kernels.word_encode.lattice import END_OF_WORD, NO_SCORE, START_SHIFT, UNKNOWN, Edges, find_edges, size_of
 from tokpipe.kernels.word_encode.tokens import Tokens, add_token, has_byte_tokens
 
-_END_OF_WORD = -1  # in place of a character
 _UNKNOWN_CHARACTER = (1 << NODE_BITS) | UNKNOWN  # as an edge
 _BETWEEN_WORDS = (1 << NODE_BITS) | NO_NODE
-_PLACES_AT_A_TIME = 2000
+_PLACES_AT_A_TIME = 1000
 _LARGEST_SUM = 100_000.0  # past this, sentencepiece counts from zero again
 
 
 class UnigramTables(NamedTuple):
     """A Unigram model, as the kernel takes it."""
 
-    trie: Int64s  # of the entries' names, with their scores
+    trie: Trie  # of the entries' names, with their scores
     ids: Int32s  # by node's number, or NO_VALUE
     byte_ids: Int32s  # by byte: the token to fall back on, or NO_ID
     unknown_id: int
@@ -38,20 +36,19 @@ class UnigramTables(NamedTuple):
 class Places(NamedTuple):
     """Memory for some words, by the place before each of their characters and after each word."""
 
-    points: Int32s
+    codes: Int32s  # of the characters, in the trie
     offsets: Int64s  # in the text
     sums: Int64s  # the bits of the score of the best way from the word's start
     steps: Int64s  # that way's last edge
 
 
 def make_tables(
-    entries: Words, scores: Array, unknown: tuple[int, float], byte_ids: Array, as_sentencepiece: bool
+    trie: Trie, scores: Array, unknown: tuple[int, float], byte_ids: Array, as_sentencepiece: bool
 ) -> UnigramTables:
-    """Return the tables for entries whose counts are their ids. `scores` is by id; `unknown` is an id and a score."""
+    """Return the tables for a trie with ids, which it changes. `scores` is by id; `unknown` is an id and a score."""
     unknown_id, unknown_score = unknown
-    trie = make_trie(entries)
-    ids = trie[VALUE::NODE_SIZE].astype(np.int32)
-    node_scores = trie.view(np.float64)[VALUE::NODE_SIZE]
+    ids = trie.nodes[VALUE::NODE_SIZE].astype(np.int32)
+    node_scores = trie.nodes.view(np.float64)[VALUE::NODE_SIZE]
     node_scores[:] = np.where(ids == NO_VALUE, NO_SCORE, scores[ids])
     ids[UNKNOWN // NODE_SIZE] = unknown_id
     node_scores[UNKNOWN // NODE_SIZE] = unknown_score
@@ -60,24 +57,24 @@ def make_tables(
 
 def make_places(longest_word: int) -> Places:
     """Return memory for words of up to so many bytes."""
-    size = _PLACES_AT_A_TIME + longest_word + 1
+    size = _PLACES_AT_A_TIME + longest_word + 2
     return Places(np.empty(size, np.int32), *np.empty((3, size), np.int64))
 
 
 @inline
-def _read_word(text: Array, i: int, end: int, places: Places, place: int) -> int:
+def _read_word(text: Array, i: int, end: int, trie: Trie, places: Places, place: int) -> int:
     """Add the places of a word from `place` on, and return where they end."""
     put_real(places.sums, place, 0.0)
     put(places.steps, place, _BETWEEN_WORDS)
     while i < end:
         put(places.offsets, place, i)
         point, i = read_point(text, i, end)
-        put(places.points, place, point)
+        put(places.codes, place, at(trie.codes, point))
         place += 1
         put_real(places.sums, place, NO_SCORE)
         put(places.steps, place, _UNKNOWN_CHARACTER)
     put(places.offsets, place, end)
-    put(places.points, place, _END_OF_WORD)
+    put(places.codes, place, END_OF_WORD)
     return place + 1
 
 
@@ -94,25 +91,18 @@ def _find_best_ways(count: int, tables: UnigramTables, places: Places, edges: Ed
     furthest = 0  # place that a way has reached
     for place in range(0, count, len(edges.counts)):
         starts = min(len(edges.counts), count - place)
-        for k in range(find_edges(tables.trie, places.points, place, starts, edges)):
+        for k in range(find_edges(tables.trie, places.codes, place, starts, edges)):
             edge = at(edges.ordered, k)
             first = place + (edge >> START_SHIFT)
-            past = first + _size_of(edge)
+            past = first + size_of(edge)
             if tables.as_sentencepiece and abs(real_at(sums, first)) > _LARGEST_SUM:
                 for later in range(furthest, first - 1, -1):
                     put_real(sums, later, _rounded(real_at(sums, later) - real_at(sums, first), tables))
             furthest = max(furthest, past)
-            total = _rounded(real_at(sums, first) + real_at(tables.trie, (edge & NODE_MASK) + VALUE), tables)
+            total = _rounded(real_at(sums, first) + real_at(tables.trie.nodes, (edge & NODE_MASK) + VALUE), tables)
             best = real_at(sums, past)
-            old_edge = at(places.steps, past)
             put_real(sums, past, total if total > best else best)
-            put(places.steps, past, old_edge ^ ((old_edge ^ edge) & -(total > best)))
-
-
-@inline
-def _size_of(edge: int) -> int:
-    """Return how many characters an edge spans."""
-    return (edge >> NODE_BITS) & SIZE_MASK
+            put(places.steps, past, choose(total > best, edge, at(places.steps, past)))
 
 
 @inline
@@ -140,14 +130,14 @@ def _write_best_ways(text: Array, count: int, word: int, tables: UnigramTables, 
         prefetch(tables.ids, (edge & NODE_MASK) // NODE_SIZE)
         first_edge -= 1
         put(places.sums, first_edge, edge)
-        place -= _size_of(edge)
+        place -= size_of(edge)
 
     written = at(out.bounds, word)
     unwritten = at(places.offsets, 0)  # unknown characters wait, as a run of them is one token
     for k in range(first_edge, count + 1):
         edge = at(places.sums, k) if k < count else _BETWEEN_WORDS
         start = at(places.offsets, place)
-        place = min(place + _size_of(edge), count - 1)
+        place = min(place + size_of(edge), count - 1)
         token = at(tables.ids, (edge & NODE_MASK) // NODE_SIZE)
         ends_word = edge == _BETWEEN_WORDS
         if (token != tables.unknown_id) | ends_word:
@@ -167,7 +157,7 @@ def encode_unigram(words: Given, tables: UnigramTables, places: Places, edges: E
         first_word = word
         count = 0
         while word < len(words.starts) and count < _PLACES_AT_A_TIME:
-            count = _read_word(words.text, at(words.starts, word), at(words.ends, word), places, count)
+            count = _read_word(words.text, at(words.starts, word), at(words.ends, word), tables.trie, places, count)
             word += 1
         _find_best_ways(count, tables, places, edges)
         _write_best_ways(words.text, count, first_word, tables, places, out)

@@ -2,12 +2,12 @@
 
 from typing import NamedTuple
 
-from tokpipe.kernels.arrays import Array, Bytes, Int64s
+from tokpipe.kernels.arrays import Array, Bytes
 from tokpipe.kernels.buffers import PADDING
 from tokpipe.kernels.decorators import inline, kernel
 from tokpipe.kernels.normalize.writing import Given
 from tokpipe.kernels.simd import at, put
-from tokpipe.kernels.text.trie import NO_VALUE, ROOT, longest_match, node_after
+from tokpipe.kernels.text.trie import NO_VALUE, ROOT, Trie, longest_match, node_after
 from tokpipe.kernels.text.utf8 import is_continuation
 from tokpipe.kernels.word_encode.tokens import Tokens, add_token
 
@@ -15,7 +15,7 @@ from tokpipe.kernels.word_encode.tokens import Tokens, add_token
 class WordPieceTables(NamedTuple):
     """A WordPiece model, as the kernel takes it."""
 
-    trie: Int64s  # of the entries' names, with their ids
+    trie: Trie  # of the entries' names, with their ids
     prefix: Bytes  # padded: what the name of an entry starts with that goes on with a word
     unknown_id: int
     longest_word: int  # in characters

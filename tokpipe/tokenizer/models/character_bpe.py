@@ -135,7 +135,7 @@ class CharacterBpe(WordModel):
             unknown_id=self.unknown_id,
             fuses_unknown=self.fuses_unknown,
             merges=make_merges_of_ids(self.merges, self.ranks),
-            frozen=make_trie(as_words(self.frozen, self.frozen.values())),
+            frozen=make_trie(self.frozen, self.frozen.values()),
             whole_entries=whole_entries.index(),
         )
 

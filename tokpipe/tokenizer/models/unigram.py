@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tokpipe.kernels.arrays import Array
+from tokpipe.kernels.text.trie import make_trie
 from tokpipe.kernels.word_encode.lattice import make_edges
 from tokpipe.kernels.word_encode.tokens import Tokens
 from tokpipe.kernels.word_encode.unigram import encode_unigram, make_places, make_tables
@@ -14,7 +15,7 @@ from tokpipe.tokenizer.errors import BadTokenizerError, UnsupportedError
 from tokpipe.tokenizer.formats.tokenizer_json import TokenizerJson
 from tokpipe.tokenizer.models.word_stages import stages_around
 from tokpipe.tokenizer.models.words import WordKernel, WordModel, byte_ids_of, without_ids
-from tokpipe.tokenizer.stretches import Stretches, as_words
+from tokpipe.tokenizer.stretches import Stretches
 from tokpipe.tokenizer.vocabulary import EntryBytes
 
 UNKNOWN_PENALTY = 10  # an unknown character scores so much less than any entry
@@ -41,9 +42,9 @@ class Unigram(WordModel):
             raise BadTokenizerError(f"has a score that is no number, or is past the limit of {_LARGEST_SCORE:g}")
 
     def make_kernel(self) -> WordKernel:
-        entries = as_words(self.vocab, self.vocab.values())
+        trie = make_trie(self.vocab, self.vocab.values())
         unknown = (self.unknown_id, self.unknown_score)
-        tables = make_tables(entries, self.scores, unknown, self.byte_ids, self.as_sentencepiece)
+        tables = make_tables(trie, self.scores, unknown, self.byte_ids, self.as_sentencepiece)
         longest_entry = max(map(len, self.vocab), default=0) or 1
 
         def encode(words: Stretches, out: Tokens) -> int:

@@ -12,7 +12,7 @@ from tokpipe.tokenizer.errors import BadTokenizerError, UnsupportedError
 from tokpipe.tokenizer.formats.tokenizer_json import TokenizerJson
 from tokpipe.tokenizer.models.word_stages import stages_around
 from tokpipe.tokenizer.models.words import WordKernel, WordModel, without_ids
-from tokpipe.tokenizer.stretches import Stretches, as_words
+from tokpipe.tokenizer.stretches import Stretches
 from tokpipe.tokenizer.vocabulary import EntryBytes
 
 _ANY_LENGTH = 1 << 62
@@ -29,7 +29,7 @@ class WordPiece(WordModel):
     longest_word: int  # in characters. A longer one is unknown
 
     def make_kernel(self) -> WordKernel:
-        trie = make_trie(as_words(self.vocab, self.vocab.values()))
+        trie = make_trie(self.vocab, self.vocab.values())
         tables = WordPieceTables(trie, padded(self.prefix.encode()), self.unknown_id, self.longest_word)
 
         def encode(words: Stretches, out: Tokens) -> int:

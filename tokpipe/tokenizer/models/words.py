@@ -82,7 +82,7 @@ class WordEncoder:
         self._kernel = model.make_kernel()
         self._plan = chain.plan(model.sure_cuts)
         # Only the model counts what it drops, so it must see all such text.
-        self._cutting = Cutting(self._plan.may_cut.ravel().view(np.uint8), reuses=not model.drops_characters)
+        self._cutting = Cutting(self._plan.may_cut.T.ravel().view(np.uint8), reuses=not model.drops_characters)
         self._dtype = dtype
         self._state = _ThreadState(dtype)
 

@@ -19,7 +19,7 @@ from tokpipe.kernels.buffers import PADDING
 from tokpipe.kernels.pretokenize.rewrite import BASE, COMBINING, INERT, UNSTABLE, find_unstable
 from tokpipe.kernels.pretokenize.unicode import make_table
 from tokpipe.tokenizer.normalize.base import Normalizer
-from tokpipe.tokenizer.stretches import Stretches, character_numbers, gather_stretches, splice
+from tokpipe.tokenizer.stretches import Stretches, character_numbers, gather_stretches, places_in, splice
 
 _LONG_STRETCH = re.compile("(?<![^\0])[^\0]{200,}")  # from one NUL to the next
 _BYTES_PER_UNSTABLE = 32  # a first guess at how rare the stretches that may change are
@@ -48,8 +48,7 @@ class NormalForm(Normalizer):
         new_starts = np.append(0, new_ends[:-1] + 1)
         origins = None
         if text.origins is not None:
-            sizes = ends + 1 - starts
-            old_places = np.arange(len(old)) + np.repeat(starts - (np.cumsum(sizes) - sizes), sizes)
+            old_places = places_in(starts, ends + 1)
             character_places = old_places[np.flatnonzero(np.diff(character_numbers(old), prepend=-1))]
             sources = np.fromiter(self._sources(old_text, new_text), np.int64)
             origins = text.origins.take(character_places[sources], mode="clip")[character_numbers(new)]

@@ -12,11 +12,11 @@ from tokpipe.kernels.buffers import padded
 from tokpipe.kernels.normalize.charsmap import Charsmap, make_charsmap
 from tokpipe.kernels.normalize.graphemes import grapheme_classes
 from tokpipe.kernels.normalize.precompiled import Spacing, normalize_as_sentencepiece, normalize_as_tokenizers
-from tokpipe.kernels.text.trie import make_trie
+from tokpipe.kernels.text.trie import Trie, make_trie
 from tokpipe.tokenizer.errors import BadTokenizerError
 from tokpipe.tokenizer.normalize.base import Normalizer
 from tokpipe.tokenizer.normalize.on_kernels import written_anew
-from tokpipe.tokenizer.stretches import Stretches, as_words
+from tokpipe.tokenizer.stretches import Stretches
 
 _UNIT_BYTES = 4
 _DAMAGED = "has a normalizer whose precompiled rules are cut short or damaged"
@@ -75,7 +75,7 @@ class SentencePieceNormalizer(Normalizer):
         return written_anew(text, normalize_as_sentencepiece, *self._tables)
 
     @functools.cached_property
-    def _tables(self) -> tuple[Charsmap, Array, Spacing]:
+    def _tables(self) -> tuple[Charsmap, Trie, Spacing]:
         has_work = self.squeezes_blanks or self.rules is not NO_RULES
         symbols = self.symbols if has_work else []
         first_points = np.array([ord(symbol[0]) for symbol in symbols], np.int64)
@@ -86,4 +86,4 @@ class SentencePieceNormalizer(Normalizer):
             mark_is_blank=self.marks_blanks,
             blank=padded(b" "),
         )
-        return make_charsmap(*self.rules, first_points), make_trie(as_words(symbols, range(len(symbols)))), spacing
+        return make_charsmap(*self.rules, first_points), make_trie(symbols, range(len(symbols))), spacing

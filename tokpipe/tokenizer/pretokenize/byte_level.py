@@ -12,8 +12,10 @@ from tokpipe.tokenizer.errors import UnsupportedError
 from tokpipe.tokenizer.formats.tokenizer_json import Json, TokenizerJson, as_one_step, byte_level_step, split_step
 from tokpipe.tokenizer.pretokenize import splits
 from tokpipe.tokenizer.pretokenize.base import PreTokenizer
+from tokpipe.tokenizer.pretokenize.chain import count_early_steps
 from tokpipe.tokenizer.pretokenize.cutters import PatternCutter, pattern_cutter, read_cutter
 from tokpipe.tokenizer.pretokenize.dialects import translate
+from tokpipe.tokenizer.pretokenize.metaspace import read_steps
 from tokpipe.tokenizer.pretokenize.splits import Pattern, Split
 from tokpipe.tokenizer.pretokenize.splitting import (
     PrefixSpace,
@@ -74,6 +76,14 @@ class ByteLevel(PreTokenizer):
         return self.hand_tuned_split is not None
 
     @property
+    def takes_surrogates(self) -> bool:
+        return self.is_hand_tuned
+
+    @functools.cached_property
+    def early_steps(self) -> tuple[Step, ...]:  # type: ignore[override]
+        return tuple(self._steps[: count_early_steps(self._steps)]) if self.before else ()
+
+    @property
     def is_one_pattern(self) -> bool:
         return not self._is_chain and self.split not in (splits.SMOLLM, splits.DEEPSEEK, splits.UNSPLIT)
 
@@ -105,8 +115,9 @@ class ByteLevel(PreTokenizer):
 
     def parts(self, text: Stretches) -> Parts:
         """Return the pre-tokens of prepared segments, none of them empty. Its split must not be unsupported."""
-        parts = run_steps(self._steps, text)
-        ends_with_cutter = self._steps and isinstance(self._steps[-1], Cutter)
+        steps = self._steps[len(self.early_steps) :]
+        parts = run_steps(steps, text)
+        ends_with_cutter = steps and isinstance(steps[-1], Cutter)
         return parts if ends_with_cutter else _without_empty(parts)
 
     def pre_tokens(self, data: NDArray[np.uint8], offsets: NDArray[np.int64]) -> Iterator[Words]:
@@ -148,17 +159,12 @@ class ByteLevel(PreTokenizer):
 def _read_steps(listed: list[Json]) -> list[Step]:
     """Return the steps of a chain with one ByteLevel step. If that is the first, `prepare` adds its prefix space."""
     place = [step["type"] for step in listed].index("ByteLevel")
-    steps = [_read_step(step) for step in listed[:place]]
+    steps = [step for earlier in listed[:place] for step in read_steps(earlier)]
     if steps and listed[place]["add_prefix_space"]:
         steps.append(PrefixSpace())
     if listed[place]["use_regex"]:
         steps.append(read_cutter(split_step(splits.spell(splits.GPT2))))
     return steps + [read_cutter(step, on_bytes=True) for step in listed[place + 1 :]]
-
-
-def _read_step(step: Json) -> Step:
-    """Return a step that comes before ByteLevel."""
-    return read_cutter(step)
 
 
 def _without_empty(parts: Parts) -> Parts:

@@ -14,7 +14,7 @@ from tokpipe.tokenizer.normalize.base import Normalizer
 from tokpipe.tokenizer.normalize.characters import BlankMarker
 from tokpipe.tokenizer.normalize.prefix import Prefix
 from tokpipe.tokenizer.pretokenize.base import PreTokenizer
-from tokpipe.tokenizer.pretokenize.metaspace import Separator
+from tokpipe.tokenizer.pretokenize.separators import Separator
 from tokpipe.tokenizer.pretokenize.steps import Parts, Step, run_steps
 from tokpipe.tokenizer.stretches import Stretches, gather_stretches
 

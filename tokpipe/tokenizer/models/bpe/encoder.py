@@ -16,12 +16,12 @@ from tokpipe.kernels.count.words import WordCounter, WordIndex, Words
 from tokpipe.kernels.pretokenize.cuts import GivenCuts
 from tokpipe.kernels.pretokenize.segments import NO_TOKEN, Segments
 from tokpipe.kernels.pretokenize.split import make_splitter
-from tokpipe.tokenizer.encoded import EncodedTexts
-from tokpipe.tokenizer.models.bpe.model import RESULT, Bpe
+from tokpipe.tokenizer.encoded import EncodedTexts, PlacedTokens
+from tokpipe.tokenizer.models.bpe.model import NO_ID, RESULT, Bpe
 from tokpipe.tokenizer.pretokenize.byte_level import ByteLevel
 from tokpipe.tokenizer.pretokenize.splits import UNSPLIT, Split
 from tokpipe.tokenizer.pretokenize.splitting import end_to_end
-from tokpipe.tokenizer.stretches import Stretches, take_strings
+from tokpipe.tokenizer.stretches import Stretches, places_in, take_strings
 
 # A thread has a small cache until it has seen enough text to pay for touching the memory of the large one.
 SMALL_CACHE_LINES = 1 << 12
@@ -44,6 +44,7 @@ class Encoder:
 
     def __init__(self, model: Bpe, pre_tokenizer: ByteLevel, dtype: np.dtype[Any]) -> None:
         self._dtype = dtype
+        self._model = model
         self._pre_tokenizer = pre_tokenizer
         self._tables = _make_tables(model, pre_tokenizer.hand_tuned_split or UNSPLIT, dtype)
         self._per_thread = threading.local()
@@ -54,6 +55,23 @@ class Encoder:
             data, segments, given = self._cut(data, segments)
         text_size = _text_size(segments)
         return _run_kernel(data, segments, given, text_size, self._tables, self._workspace(text_size), out)
+
+    def place(self, pre_tokens: Stretches) -> PlacedTokens:
+        data, starts, ends, _ = pre_tokens
+        unsplit = self._tables._replace(splitter=make_splitter(*UNSPLIT))
+        segments = Segments(starts, ends, np.full(len(starts), NO_TOKEN))
+        # The thread's cache is by snippet, which under a hand-tuned split may be several pre-tokens.
+        workspace = make_workspace(self._dtype, SMALL_CACHE_LINES)
+        ids, bounds, _ = _run_kernel(
+            data, segments, _NO_CUTS, pre_tokens.size, unsplit, workspace, np.empty(0, self._dtype)
+        )
+
+        # The tokens' bytes, end to end, are those of the pre-tokens that have a token.
+        places = places_in(starts, ends)
+        places = places[self._model.byte_ids[data[places]] != NO_ID]
+        offsets = self._model.entry_bytes.offsets
+        token_bounds = np.append(0, np.cumsum(offsets[1:][ids] - offsets[ids])).clip(max=len(places))
+        return PlacedTokens(ids, bounds, places.take(token_bounds[:-1], mode="clip"), places[token_bounds[1:] - 1] + 1)
 
     def _cut(self, data: Array, segments: Segments) -> tuple[Array, Segments, GivenCuts]:
         """Run the pre-tokenizer. Return the text and the segments that it leaves, and its cuts."""
