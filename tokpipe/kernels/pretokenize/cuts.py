@@ -43,7 +43,7 @@ SPARE_CUTS = VECTOR + _CUTS_AT_A_TIME + 2  # that `find_cuts` may write past the
 
 
 class GivenCuts(NamedTuple):
-    """Pre-tokens that lie end to end in each segment. Those of segment `s` are from `firsts[s]` up to `firsts[s + 1]`."""
+    """Pre-tokens, end to end in each segment. Segment `s` has those from `firsts[s]` up to `firsts[s + 1]`."""
 
     ends: Int64s
     firsts: Int64s  # empty if no cuts are given

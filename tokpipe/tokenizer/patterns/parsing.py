@@ -47,7 +47,11 @@ class _Mode(NamedTuple):
 def parse(pattern: str, dialect: Dialect) -> Tree:
     if len(pattern) > LONGEST_PATTERN:
         raise unsupported(f"more than {LONGEST_PATTERN:,} characters")
-    return _Parser(pattern, dialect).whole()
+    tree = _Parser(pattern, dialect).whole()
+    # Oniguruma tries a pattern that opens with .* only once in a line, even if a test before that is what failed.
+    if dialect == "tokenizers" and _opens_with_tested_dots(tree, is_tested=False):
+        raise unsupported("an anchor or a look-around before an opening .* or .+")
+    return tree
 
 
 class _Parser(Scanner):
@@ -176,3 +180,33 @@ def _group_of(kind: str, body: Tree) -> Tree:
     if not isinstance(body, OneOf):
         raise unsupported("a look-behind at other than one character")
     return LookBehind(body.characters, is_negative)
+
+
+def _opens_with_tested_dots(tree: Tree, is_tested: bool) -> bool:
+    """Return whether a match may open with an unlimited run of any characters, after a test."""
+    match tree:
+        case Repeat(OneOf(characters), most=None, is_lazy=False):
+            return is_tested and characters in (sets.EVERYTHING, _NOT_LINE_FEED)
+        case Repeat(body) | Atomic(body):
+            return _opens_with_tested_dots(body, is_tested)
+        case Choice(alternatives):
+            return any(_opens_with_tested_dots(alternative, is_tested) for alternative in alternatives)
+        case Sequence(items):
+            for item in items:
+                if _opens_with_tested_dots(item, is_tested):
+                    return True
+                if not _takes_nothing(item):
+                    break
+                is_tested = True
+    return False
+
+
+def _takes_nothing(tree: Tree) -> bool:
+    match tree:
+        case Sequence(parts) | Choice(parts):
+            return all(map(_takes_nothing, parts))
+        case Repeat(most=most):
+            return most == 0
+        case Atomic(body):
+            return _takes_nothing(body)
+    return not isinstance(tree, OneOf)
