@@ -165,8 +165,9 @@ def test_normalizers_agree_on_every_character_that_could_matter(name):
     [
         ("single_word", {"added_tokens": [added_token("the", "single_word")]}),
         ("NFD", {"normalizer": {"type": "NFD"}}),
-        ("Punctuation", {"pre_tokenizer": sequence([{"type": "Punctuation"}, GPT2_BYTE_LEVEL])}),
-        ("pattern of its own", {"pre_tokenizer": sequence(by_patterns(r"\p{N}{1,3}+|\s+$"))}),
+        ("UnicodeScripts", {"pre_tokenizer": sequence([{"type": "UnicodeScripts"}, GPT2_BYTE_LEVEL])}),
+        ("a back-reference", {"pre_tokenizer": sequence(by_patterns(r"(\p{N})\1|\s+$"))}),
+        ("a back-reference", {"pre_tokenizer": sequence(by_patterns(r"(\p{N})\1", r"\s+$"))}),
     ],
 )
 def test_what_the_kernels_lack_goes_to_the_library(feature, sections):
