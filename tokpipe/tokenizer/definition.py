@@ -53,3 +53,4 @@ class Definition:
     configuration: dict[str, Any] = field(default_factory=dict)  # which transformers had beside it
     never_in_text: frozenset[int] = frozenset()  # special tokens that the model must not find by itself in a text
     trimming: Trimming | None = None
+    added_names: frozenset[str] = frozenset()  # of the added tokens that its tokenizer.json lists

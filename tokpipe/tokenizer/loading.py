@@ -168,7 +168,7 @@ def define(stored: Stored) -> Definition:
 
 def only_in_configuration(stored: Stored, definition: Definition) -> str:
     """Describe what the configuration has, transformers would apply, and the file lacks. Empty if there is nothing."""
-    missing = [repr(token) for token in stored.added if not has_token(definition.vocabulary, token)]
+    missing = [repr(token) for token in stored.added if not has_token(definition, token)]
     if missing:
         return f"added tokens ({some(missing, 3)})"
     if stored.prefix_space and lacks_prefix_space(definition):
@@ -188,7 +188,11 @@ def otherwise_in_tekken(located: Located, definition: Definition) -> str:
     return disagreement(tekken, definition.files[TOKENIZER_JSON], definition.vocabulary)
 
 
-def has_token(vocabulary: Vocabulary, name: str) -> bool:
+def has_token(definition: Definition, name: str) -> bool:
+    """Return whether a tokenizer has a token. Searching the vocabulary is slow, and Gemma lists thousands."""
+    if name in definition.added_names:
+        return True
+    vocabulary = definition.vocabulary
     return vocabulary.id_of(name.replace("▁", " ")) is not None or vocabulary.id_of(name) is not None
 
 

@@ -48,13 +48,16 @@ def replace_characters(given: Given, replacements: Replacements, out: Written) -
 
 
 @kernel
-def add_prefix(given: Given, prefix: Bytes, is_wanted: Bytes, out: Written) -> bool:
-    """Write each stretch, after the padded prefix if that is wanted for it."""
+def add_prefix(given: Given, prefix: Bytes, is_wanted: Bytes, unless: Int64s, out: Written) -> bool:
+    """Write each stretch, after the padded prefix if that is wanted and it starts with none of the code points."""
     written = 0
     for stretch in range(len(given.starts)):
         start = at(given.starts, stretch)
         end = at(given.ends, stretch)
         prefix_size = (len(prefix) - PADDING) * at(is_wanted, stretch)
+        first_point, _ = read_point(given.text, start, end)
+        for k in range(len(unless)):
+            prefix_size *= first_point != at(unless, k)
         if not has_room(out, written, prefix_size + end - start):
             return False
         written = insert(out, written, prefix, 0, prefix_size, start)

@@ -77,7 +77,7 @@ def _past_value(data: Array, i: int) -> int:
 
 
 @inline
-def _unescape(data: Array, i: int, out: Array, written: int) -> tuple[int, int]:
+def unescape(data: Array, i: int, out: Array, written: int) -> tuple[int, int]:
     """Write the string that opens at `i`, and up to VECTOR bytes more. Return its ends in `data` and in `out`."""
     i += 1
     while True:
@@ -130,7 +130,7 @@ def find_members(data: Bytes, values: Int64s, names: Bytes, bounds: Int64s, scra
         while at(data, i) != CLOSE_OBJECT:
             i = _past_white_space(data, i + 1)  # after the opening bracket or a comma
             if at(data, i) == QUOTE:
-                i, name_size = _unescape(data, i, scratch, 0)
+                i, name_size = unescape(data, i, scratch, 0)
                 colon = _past_white_space(data, i)
                 i = _past_white_space(data, colon + 1)
                 met |= 1 << ((_SIZE_FACTOR * name_size + at(scratch, 0)) % _NAME_BITS) if name_size else 0
@@ -154,7 +154,7 @@ def write_values(data: Bytes, values: Int64s, out: Bytes, offsets: Int64s) -> No
     for value in range(len(values)):
         i = at(values, value)
         if i != ABSENT and at(data, i) == QUOTE:
-            _, written = _unescape(data, i, out, written)
+            _, written = unescape(data, i, out, written)
         elif i != ABSENT:
             past = _past_value(data, i)
             is_minus_zero = past - i == 2 and at(data, i) == MINUS and at(data, i + 1) == ZERO

@@ -92,7 +92,7 @@ def read_four_hex_digits(data: Array, i: int) -> tuple[int, int]:
 
 
 @inline
-def _scan_string(data: Array, i: int) -> tuple[int, bool]:
+def scan_string(data: Array, i: int) -> tuple[int, bool]:
     """Return the end of the string that `i` is in, or else of the line, and whether the string is valid text."""
     is_valid = True
     while True:
@@ -200,7 +200,7 @@ def _scan_record(data: Array, i: int, style: int) -> tuple[int, int, int]:
             found = _A_COLON
             following = _A_VALUE
         elif byte == QUOTE:
-            past, is_well_formed = _scan_string(data, i + 1)
+            past, is_well_formed = scan_string(data, i + 1)
             found = _A_NAME | _A_VALUE
             following = _A_COLON if allowed & _A_NAME else (_A_COMMA | _A_CLOSER)
         else:

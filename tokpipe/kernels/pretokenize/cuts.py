@@ -103,6 +103,18 @@ def _sure_cuts(text: Array, i: int, splitter: Splitter) -> int:
 
 
 @inline
+def add_cuts(cuts: Array, snippets: int, i: int, mask: int) -> int:
+    """Add the cuts in the mask of the vector at `i` after `cuts[snippets]`. Return the number of snippets."""
+    found = count_bits(mask)
+    # Writing a fixed number at a time, spare ones too, saves a mispredicted branch per vector.
+    for written in range(0, found, _CUTS_AT_A_TIME):
+        for k in range(_CUTS_AT_A_TIME):
+            put(cuts, snippets + 1 + written + k, i + lowest_bit(mask))
+            mask = without_lowest_bit(mask)
+    return snippets + found
+
+
+@inline
 def find_cuts(
     text: Array, i: int, end: int, splitter: Splitter, cuts: Array, snippets: int, wanted: int
 ) -> tuple[int, int]:
@@ -115,16 +127,7 @@ def find_cuts(
         i = end
     while i < last and snippets < wanted:
         prefetch(text, i + _PREFETCH_AHEAD)
-        mask = _sure_cuts(text, i, splitter)
-        if last - i < VECTOR:
-            mask &= ~(-1 << (last - i))
-        found = count_bits(mask)
-        # Writing a fixed number at a time, spare ones too, saves a mispredicted branch per vector.
-        for written in range(0, found, _CUTS_AT_A_TIME):
-            for k in range(_CUTS_AT_A_TIME):
-                put(cuts, snippets + 1 + written + k, i + lowest_bit(mask))
-                mask = without_lowest_bit(mask)
-        snippets += found
+        snippets = add_cuts(cuts, snippets, i, bits_before(_sure_cuts(text, i, splitter), last - i))
         i += VECTOR
     if i >= last:
         snippets += 1

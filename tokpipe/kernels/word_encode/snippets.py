@@ -37,7 +37,7 @@ class Cursor(NamedTuple):
 class Cutting(NamedTuple):
     """How text is cut into snippets."""
 
-    may_cut: Bytes  # by two bytes, the first lowest: whether a cut may fall between them
+    may_cut: Bytes  # by two bytes, the first lowest: whether a cut may fall between them. Empty for never
     reuses: bool  # or else every snippet is encoded, each time that it occurs
 
 
@@ -81,7 +81,7 @@ def _cut_part(text: Array, start: int, end: int, may_cut: Array, lookups: Lookup
     """Add the snippets from `start` on, until the part ends or the batch is full. Return the place and the count."""
     first = count
     put(lookups.starts, count, start)
-    i = start + 1
+    i = start + 1 if len(may_cut) else end
     while i < end and count < SNIPPETS_PER_BATCH:
         cuts = 0
         for place in range(VECTOR):

@@ -8,6 +8,7 @@ from tokpipe.tokenizer.definition import Definition
 from tokpipe.tokenizer.errors import BadTokenizerError
 from tokpipe.tokenizer.formats import hugging_face, ranks, sentencepiece, tekken
 from tokpipe.tokenizer.formats.parsing import collector_paused, parse_json
+from tokpipe.tokenizer.formats.scanned_merges import parse_with_scanned_merges
 from tokpipe.tokenizer.formats.tokenizer_json import Json, as_content
 from tokpipe.tokenizer.formats.tokenizer_json_checks import check_shape, mend
 
@@ -49,10 +50,16 @@ def _read(content: bytes, sidecar: bytes | None, split: str | None, configured_n
     if split:
         raise UsageError("--split is for rank files. This tokenizer has its own pattern, so leave it out.")
     refuse_git_lfs_pointer(content)
-    if _PROTOBUF_PIECE.match(content) and b"\0" in content:
+    if _PROTOBUF_PIECE.match(content) and not _JSON_OBJECT.match(content):
         return sentencepiece.read(content)
     if not _JSON_OBJECT.match(content):
         raise BadTokenizerError("is not a tokenizer.json, a rank file, a tekken file or a SentencePiece model")
+    if scanned := parse_with_scanned_merges(content):
+        document, merges = scanned
+        check_shape(document)
+        if not mend(document):
+            document["model"]["merges"] = merges
+            return hugging_face.read(content, document)
     return _read_json(content, parse_json(content))
 
 

@@ -46,6 +46,7 @@ def read(content: bytes, document: Json) -> Definition:
         unsupported=unsupported,
         notes=_notes(document, stages),
         never_in_text=frozenset(never_in_text),
+        added_names=frozenset(token.text for token in file.added),
         trimming=_trimming(file),
     )
 

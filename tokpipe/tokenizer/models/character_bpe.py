@@ -1,7 +1,8 @@
 """BPE that starts from characters, as in Llama 2, Mistral and Gemma."""
 
+import itertools
 import threading
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -78,19 +79,13 @@ class CharacterBpe(WordModel):
             return None
         may_cut = np.ones((256, 256), bool)
         may_cut[:, FIRST_CONTINUATION : LAST_CONTINUATION + 1] = False
-        names = as_words(self.vocab, self.vocab.values())
-        first_bytes, last_bytes = np.zeros((2, self.entry_bytes.vocab_size), np.uint8)
-        # The mark is spelled as itself or as a blank, so its seams are entered both ways.
-        for spelled in (names, as_words([name.replace(mark, " ") for name in self.vocab], names.counts)):
-            for edges, places in ((first_bytes, spelled.bounds[:-1]), (last_bytes, spelled.bounds[1:] - 1)):
-                edges[spelled.counts] = spelled.text[places]
-            may_cut[last_bytes[halves[:, LEFT]], first_bytes[halves[:, RIGHT]]] = False
+        for before, after in self._seams(mark):
+            may_cut[before, after] = False
         for name in self.frozen:
-            for content in (name.encode(), name.replace(mark, " ").encode()):
-                may_cut[list(content[:-1]), list(content[1:])] = False
-        mark_bytes = mark.encode()
-        may_cut[mark_bytes[-1], _BLANK] &= may_cut[_BLANK, _BLANK]
-        may_cut[_BLANK, mark_bytes[0]] &= may_cut[_BLANK, _BLANK]
+            for before, after in itertools.pairwise(name):
+                spellings = [{character, character.replace(mark, " ")} for character in (before, after)]
+                for left, right in itertools.product(*spellings):
+                    may_cut[left.encode()[-1], right.encode()[0]] = False
         if not self._covers_all_characters():  # unknown characters fuse, or their neighbours meet
             is_known = np.zeros(256, bool)
             is_known[:_ASCII] = [chr(byte).replace(" ", mark) in self.vocab for byte in range(_ASCII)]
@@ -114,6 +109,22 @@ class CharacterBpe(WordModel):
         rules = {(left, right): (rank, result) for (left, right, result), rank in merges}
         whole_words = {entries[entry_id]: entry_id for entry_id in self.vocab.values()} if self.ignore_merges else {}
         return replay("Characters", words, rules, whole_words, entries)
+
+    def _seams(self, mark: str) -> Iterator[tuple[Array, Array]]:
+        """Return the bytes before and after the seam of each merge, for each way to spell a mark on either side."""
+        text, bounds, ids = as_words(self.vocab, self.vocab.values())
+        content = mark.encode()
+
+        def spellings(places: Array, mark_places: Array, half: int) -> tuple[Array, Array]:
+            as_named, as_blank = np.zeros((2, self.entry_bytes.vocab_size), np.uint8)
+            is_mark = np.logical_and.reduce([text[mark_places + k] == byte for k, byte in enumerate(content)])
+            as_named[ids] = text[places]
+            as_blank[ids] = np.where(is_mark, _BLANK, text[places])
+            return as_named[self.merges[:, half]], as_blank[self.merges[:, half]]
+
+        last_bytes = spellings(bounds[1:] - 1, bounds[1:] - len(content), LEFT)
+        first_bytes = spellings(bounds[:-1], bounds[:-1], RIGHT)
+        return itertools.product(last_bytes, first_bytes)
 
     def _covers_all_characters(self) -> bool:
         """Return whether each character has an entry, or a token for each of its bytes."""

@@ -16,6 +16,7 @@ from tokpipe.tokenizer.stretches import Stretches
 
 _NMT_DROPPED = [*range(0x01, 0x09), 0x0B, *range(0x0E, 0x20), 0x7F, 0x8F, 0x9F]
 _NMT_BLANK = [0x09, 0x0A, 0x0C, 0x0D, 0x1680, *range(0x200B, 0x2010), 0x2028, 0x2029, 0x2581, 0xFEFF, 0xFFFD]
+_ONLY_CHINESE_LEADS = bytes(range(0xE5, 0xEA))  # the first bytes of U+5000 to U+9FFF
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +24,7 @@ class CharacterMap(Normalizer):
     """Replaces characters by a table, which is built on first use."""
 
     changes: Callable[[], Mapping[int, str]]  # by code point
+    blank_before: bytes = b""  # it puts a blank before every character whose first byte is one of these
 
     @property
     def is_local(self) -> bool:
@@ -75,7 +77,7 @@ def bert_cleaning(cleans: bool, sets_chinese_apart: bool) -> CharacterMap:
             found |= dict.fromkeys(points_of("blank"), " ")
         return found
 
-    return CharacterMap(changes)
+    return CharacterMap(changes, _ONLY_CHINESE_LEADS if sets_chinese_apart else b"")
 
 
 def nmt() -> CharacterMap:

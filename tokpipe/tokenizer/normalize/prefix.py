@@ -29,22 +29,11 @@ class Prefix(Normalizer):
 
     def _is_wanted(self, text: Stretches) -> Array:
         is_wanted: Array = text.starts < text.ends
-        for character in self.unless:
-            is_wanted &= ~_starts_with(text, character)
         if self.only_first:
             assert text.origins is not None
             is_wanted[is_wanted] = text.origins[text.starts[is_wanted]] == 0
         return is_wanted
 
     def _added_to(self, text: Stretches, is_wanted: Array) -> Stretches:
-        if not is_wanted.any():
-            return text
-        return written_anew(text, add_prefix, padded(self.content.encode()), is_wanted.view(np.uint8))
-
-
-def _starts_with(text: Stretches, character: str) -> Array:
-    """Return for each stretch that is not empty whether it starts with a character."""
-    is_same = np.ones(len(text.starts), bool)
-    for place, byte in enumerate(character.encode()):
-        is_same &= text.data[text.starts + place] == byte
-    return is_same
+        unless = np.array(list(map(ord, self.unless)), np.int64)
+        return written_anew(text, add_prefix, padded(self.content.encode()), is_wanted.view(np.uint8), unless)

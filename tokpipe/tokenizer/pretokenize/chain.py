@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from tokpipe.kernels.arrays import Array
 from tokpipe.kernels.count.words import Words
 from tokpipe.tokenizer.normalize.base import Normalizer
-from tokpipe.tokenizer.normalize.characters import BlankMarker
+from tokpipe.tokenizer.normalize.characters import BlankMarker, CharacterMap
 from tokpipe.tokenizer.normalize.prefix import Prefix
 from tokpipe.tokenizer.pretokenize.base import PreTokenizer
 from tokpipe.tokenizer.pretokenize.separators import Separator
@@ -27,7 +27,7 @@ class Plan(NamedTuple):
     """The steps that all text goes through, and those that only the snippets need which the cache lacks."""
 
     before_cache: Sequence[Step]
-    may_cut: Array  # by the bytes before and after it: whether a snippet may end at a place
+    may_cut: Array  # by the bytes before and after it: whether a snippet may end at a place. Empty for never
     after_cache: Sequence[Step]
 
 
@@ -58,11 +58,13 @@ class Chain(PreTokenizer):
             if sure_starts := _sure_starts(rest):
                 may_cut = np.zeros((_BYTES, _BYTES), bool)
                 may_cut[:, list(sure_starts.encode())] = True
+                if isinstance(rest[0], CharacterMap) and " " in sure_starts:
+                    may_cut[:, list(rest[0].blank_before)] = True
                 return Plan(self.steps[:place], may_cut, rest)
             if len(rest) == 1 and isinstance(rest[0], BlankMarker) and (cuts := model_cuts(rest[0].mark)) is not None:
                 return Plan(self.steps[:place], cuts, rest)
         cuts = model_cuts(" ")
-        return Plan(self.steps, np.zeros((_BYTES, _BYTES), bool) if cuts is None else cuts, ())
+        return Plan(self.steps, np.zeros((0, 0), bool) if cuts is None else cuts, ())
 
 
 def count_early_steps(steps: Sequence[Step]) -> int:

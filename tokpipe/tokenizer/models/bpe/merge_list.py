@@ -16,11 +16,12 @@ from tokpipe.kernels.text.strings import to_utf8
 from tokpipe.settings.tokenizers import LARGEST_VOCABULARY
 from tokpipe.text.strings import StringBuffers
 from tokpipe.tokenizer.errors import BadTokenizerError, UnsupportedError
+from tokpipe.tokenizer.formats.scanned_merges import ScannedMerges
 
 HEADER = "#version"  # starts the first line of a merges.txt, which some files have kept among their merges
 
 
-def read_merges(listed: list[Any], vocab: dict[str, int], vocab_ids: NDArray[np.int64]) -> NDArray[np.int32]:
+def read_merges(listed: list[Any] | ScannedMerges, vocab: dict[str, int], vocab_ids: NDArray[np.int64]) -> NDArray[np.int32]:
     """Return a row for each merge, with the ids of its halves and of its result."""
     halves = _read_halves(listed)
     results = StringBuffers(halves.data, halves.offsets[::2].copy())  # two halves lie side by side
@@ -48,10 +49,12 @@ def _is_header(merge: Any) -> bool:
     return isinstance(merge, str) and merge.startswith(HEADER)
 
 
-def _read_halves(listed: list[Any]) -> StringBuffers:
+def _read_halves(listed: list[Any] | ScannedMerges) -> StringBuffers:
     """Return two names for each merge, which a file writes as `["a", "b"]` or as `"a b"`."""
     if len(listed) >= LARGEST_VOCABULARY:
         raise UnsupportedError(f"{LARGEST_VOCABULARY:,} merges or more")
+    if isinstance(listed, ScannedMerges):
+        return listed.halves
     types = set(map(type, listed))
     if types == {str} and HEADER not in "".join(listed):
         halves = _split_at_spaces(_as_buffers(listed))
