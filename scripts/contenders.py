@@ -100,6 +100,17 @@ def _tokenizers_1(tokenizer: str) -> BatchEncoder:
     return BatchEncoder(_as_list, functools.partial(peer.encode_batch, add_special_tokens=False), unpack)
 
 
+def _tokie(tokenizer: str) -> BatchEncoder:
+    import numpy as np
+    import tokie
+
+    def unpack(result):
+        return tuple(map(np.asarray, result))
+
+    peer = tokie.Tokenizer.from_json(tokenizer)
+    return BatchEncoder(_as_list, functools.partial(peer.encode_batch_flat, add_special_tokens=False), unpack)
+
+
 def _tokpipe(tokenizer: str, on_arrow: bool) -> BatchEncoder:
     import numpy as np
 
@@ -122,6 +133,7 @@ BATCH_ENCODERS = {
     "gigatoken on Arrow": functools.partial(_gigatoken, on_arrow=True),
     "fastokens": _fastokens,
     "tokenizers 1.0": _tokenizers_1,
+    "tokie": _tokie,
 }
 
 
@@ -140,6 +152,23 @@ def encode_batch(who: str, texts_file: str, tokenizer: str) -> dict:
     seconds = time.perf_counter() - started
     digests = [xxhash.xxh3_64_hexdigest(numbers.astype("<u4")) for numbers in encoder.unpack(result)]
     return {"seconds": seconds, "digest": digests}
+
+
+def load_and_encode(who: str, tokenizer: str) -> dict:
+    """Time loading a tokenizer.json and encoding a word, which builds whatever tables wait for that."""
+    if who == "tokenizers":
+        import tokenizers
+
+        load = tokenizers.Tokenizer.from_file
+    else:
+        import tokpipe
+
+        load = tokpipe.Tokenizer.load
+    started = time.perf_counter()
+    loaded = load(tokenizer)
+    load_seconds = time.perf_counter() - started
+    loaded.encode("word")
+    return {"load": load_seconds, "seconds": time.perf_counter() - started}
 
 
 def _start_lean() -> None:

@@ -118,9 +118,7 @@ def _published(definition: Definition, for_transformers: bool) -> Configuration:
     # Where a file was used without these two, the ids were made without them.
     if listed := listed_tokens(configuration):
         configuration[LISTED_TOKENS] = {
-            token_id: token
-            for token_id, token in listed.items()
-            if has_token(definition, token_text(token) or "")
+            token_id: token for token_id, token in listed.items() if has_token(definition, token_text(token) or "")
         }
     if configuration.get("add_prefix_space") and lacks_prefix_space(definition):
         configuration["add_prefix_space"] = False

@@ -37,7 +37,7 @@ from tokpipe.tokenizer.formats.vocabulary_files import is_whole_tokenizer
 from tokpipe.tokenizer.locating import Located, without_compression_suffix
 from tokpipe.tokenizer.pretokenize.byte_level import ByteLevel
 from tokpipe.tokenizer.reading import read_file
-from tokpipe.tokenizer.vocabulary import Vocabulary, known_eos
+from tokpipe.tokenizer.vocabulary import known_eos
 
 # The classes of transformers that give a SentencePiece model's pieces other ids than the model has for them.
 _RENUMBERING_CLASS = re.compile(

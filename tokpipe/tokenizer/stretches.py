@@ -53,7 +53,8 @@ def as_words(strings: Collection[str], values: Iterable[int]) -> Words:
 
 def character_numbers(data: Array) -> Array:
     """Return for each byte of some UTF-8 the number of its character."""
-    return np.cumsum(data & 0xC0 != 0x80) - 1
+    numbers: Array = np.cumsum(data & 0xC0 != 0x80) - 1
+    return numbers
 
 
 def places_in(starts: Array, ends: Array) -> Array:

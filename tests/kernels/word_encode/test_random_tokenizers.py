@@ -23,9 +23,9 @@ def first_difference(texts, ours, theirs):
 def has_defined_offsets(file, text):
     """tokenizers misplaces the tokens after a character that BPE drops or reorders, or that Precompiled drops first."""
     model = file["model"]
-    if model["type"] == "BPE" and not set(BYTES) <= set(model["vocab"]):
-        if model["unk_token"] is None or model["byte_fallback"]:
-            return False
+    lacks_characters = model["type"] == "BPE" and not set(BYTES) <= set(model["vocab"])
+    if lacks_characters and (model["unk_token"] is None or model["byte_fallback"]):
+        return False
     steps = file["normalizer"]["normalizers"]
     if not any(step["type"] == "Precompiled" for step in steps):
         return True

@@ -1,8 +1,8 @@
 """SentencePiece's precompiled rules: a double-array trie of *keys*, whose values point to replacements that end in NUL.
 
-A unit of the trie has the byte that leads to it, whether a key ends there, and what to XOR its own index with to get its
-*base*. The base XOR a byte is that byte's unit, and the base itself holds the key's value. The rules come from a file,
-so every index is checked, and one that is out of range counts as no key.
+A unit of the trie has the byte that leads to it, whether a key ends there, and what to XOR its own index with to get
+its *base*. The base XOR a byte is that byte's unit, and the base itself holds the key's value. The rules come from a
+file, so every index is checked, and one that is out of range counts as no key.
 """
 
 from typing import NamedTuple

@@ -62,7 +62,7 @@ def _shift_sources(out: Written, first: int, written: int, source: int, dropped:
 
 @kernel
 def normalize_as_tokenizers(given: Given, charsmap: Charsmap, graphemes: UInt16s, out: Written) -> bool:
-    """Replace each short grapheme that starts with a key, by the shortest such; elsewhere, each character that is one."""
+    """Replace a short grapheme whole, by the shortest key that it starts with. Elsewhere, replace single characters."""
     text = given.text
     written = 0
     for stretch in range(len(given.starts)):

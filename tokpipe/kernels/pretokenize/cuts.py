@@ -16,6 +16,7 @@ from tokpipe.kernels.simd import (
     VECTOR,
     at,
     between,
+    bits_before,
     count_bits,
     equal_to,
     lowest_bit,

@@ -58,7 +58,7 @@ def _read_stages(file: SentencePieceFile, vocabulary: Vocabulary) -> Stages:
     check_size(vocabulary.entry_bytes)
     added = tuple(AddedToken(piece, piece_id) for piece, piece_id in vocabulary.special.items())
     model = readers[file.algorithm](file, vocabulary)
-    return Stages(added, Normalizers(()), Chain.of(_read_steps(file)), model, SentencePieceDecoder(file))
+    return Stages(added, Normalizers(()), Chain(_read_steps(file)), model, SentencePieceDecoder(file))
 
 
 def _read_steps(file: SentencePieceFile) -> list[Step]:

@@ -5,6 +5,7 @@ import re
 
 from tokpipe.tokenizer.formats.parsing import peek_object
 from tokpipe.tokenizer.formats.tokenizer_json import flat_steps
+from tokpipe.tokenizer.patterns.sets import Dialect
 from tokpipe.tokenizer.pretokenize import splits
 from tokpipe.tokenizer.pretokenize.dialects import translate
 from tokpipe.tokenizer.vocabulary import Vocabulary
@@ -40,7 +41,7 @@ def _patterns_of(tokenizer_json: bytes) -> list[str]:
     return [_usual_spelling(pattern, "tokenizers") for pattern in patterns if pattern]
 
 
-def _usual_spelling(pattern: str, dialect: splits.Dialect) -> str:
+def _usual_spelling(pattern: str, dialect: Dialect) -> str:
     return splits.escape_breaks(translate(splits.recognise(pattern, dialect, keeps_rest=True), "tiktoken"))
 
 

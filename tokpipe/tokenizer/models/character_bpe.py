@@ -82,8 +82,8 @@ class CharacterBpe(WordModel):
         for before, after in self._seams(mark):
             may_cut[before, after] = False
         for name in self.frozen:
-            for before, after in itertools.pairwise(name):
-                spellings = [{character, character.replace(mark, " ")} for character in (before, after)]
+            for pair in itertools.pairwise(name):
+                spellings = [{character, character.replace(mark, " ")} for character in pair]
                 for left, right in itertools.product(*spellings):
                     may_cut[left.encode()[-1], right.encode()[0]] = False
         if not self._covers_all_characters():  # unknown characters fuse, or their neighbours meet

@@ -31,7 +31,7 @@ def stages_around(model: WordModel, file: TokenizerJson) -> Stages:
         if token.normalized:  # the library decodes what it matches
             names[token.id] = normalizer.normalize_string(token.text)
     decoder = StepDecoder.from_json(file, names)
-    return Stages(added, normalizer, Chain.of(steps[len(normalizer.steps) :]), model, decoder)
+    return Stages(added, normalizer, Chain(steps[len(normalizer.steps) :]), model, decoder)
 
 
 def check_size(entry_bytes: EntryBytes) -> None:

@@ -41,7 +41,7 @@ class WordModel(Model):
         """Build the model's tables, and return the call of its kernel."""
 
     def sure_cuts(self, mark: str) -> Array | None:
-        """Return by two bytes whether a pre-token may be cut between them, in text whose blanks are yet to be marked."""
+        """Return by two bytes whether a pre-token may be cut between them. A blank stands for `mark`."""
         return None
 
     @property

@@ -39,7 +39,7 @@ class CharacterMap(Normalizer):
         contents = list(dict.fromkeys(changes.values()))
         number_of = {content: number for number, content in enumerate(contents, 1)}
         numbers = np.zeros(POINTS, np.int32)
-        numbers[list(changes)] = list(map(number_of.get, changes.values()))
+        numbers[list(changes)] = [number_of[content] for content in changes.values()]
         encoded = list(map(str.encode, contents))
         return Replacements(numbers, padded(b"".join(encoded)), np.cumsum([0, *map(len, encoded)]))
 

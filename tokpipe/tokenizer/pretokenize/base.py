@@ -1,7 +1,7 @@
 """The interface of a pre-tokenizer."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -19,7 +19,11 @@ class PreTokenizer(ABC):
     """The stage of a tokenizer that cuts normalized segments into pre-tokens."""
 
     prefix_space: bool = False  # whether it puts a space before each segment
-    early_steps: "tuple[Step, ...]" = ()  # its first steps, if they must know where a text begins. The Segmenter runs them
+
+    @property
+    def early_steps(self) -> "Sequence[Step]":
+        """Its first steps, up to the last that must know where a text begins. The Segmenter runs those."""
+        return ()
 
     @property
     def takes_surrogates(self) -> bool:

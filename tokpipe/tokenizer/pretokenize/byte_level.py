@@ -79,9 +79,9 @@ class ByteLevel(PreTokenizer):
     def takes_surrogates(self) -> bool:
         return self.is_hand_tuned
 
-    @functools.cached_property
-    def early_steps(self) -> tuple[Step, ...]:  # type: ignore[override]
-        return tuple(self._steps[: count_early_steps(self._steps)]) if self.before else ()
+    @property
+    def early_steps(self) -> list[Step]:
+        return self._steps[: count_early_steps(self._steps)] if self.before else []
 
     @property
     def is_one_pattern(self) -> bool:

@@ -35,13 +35,16 @@ class Plan(NamedTuple):
 class Chain(PreTokenizer):
     """Runs steps in turn. The first ones may be a normalizer's, if no added token is matched between the two."""
 
-    steps: tuple[Step, ...]
-    early_steps: tuple[Step, ...] = ()
+    all_steps: Sequence[Step]
 
-    @classmethod
-    def of(cls, steps: Sequence[Step]) -> "Chain":
-        early = count_early_steps(steps)
-        return cls(tuple(steps[early:]), tuple(steps[:early]))
+    @property
+    def early_steps(self) -> Sequence[Step]:
+        return self.all_steps[: count_early_steps(self.all_steps)]
+
+    @property
+    def steps(self) -> Sequence[Step]:
+        """Those that prepared segments still need."""
+        return self.all_steps[len(self.early_steps) :]
 
     def parts(self, segments: Stretches) -> Parts:
         return run_steps(self.steps, segments)

@@ -21,7 +21,9 @@ from tokpipe.tokenizer.formats.scanned_merges import ScannedMerges
 HEADER = "#version"  # starts the first line of a merges.txt, which some files have kept among their merges
 
 
-def read_merges(listed: list[Any] | ScannedMerges, vocab: dict[str, int], vocab_ids: NDArray[np.int64]) -> NDArray[np.int32]:
+def read_merges(
+    listed: list[Any] | ScannedMerges, vocab: dict[str, int], vocab_ids: NDArray[np.int64]
+) -> NDArray[np.int32]:
     """Return a row for each merge, with the ids of its halves and of its result."""
     halves = _read_halves(listed)
     results = StringBuffers(halves.data, halves.offsets[::2].copy())  # two halves lie side by side
