@@ -16,7 +16,7 @@ from tokpipe.tokenizer.errors import BadTokenizerError
 from tokpipe.tokenizer.file_names import CONFIG_FILE, RANK_FILE, SIDECAR_SUFFIX, TOKENIZER_JSON
 from tokpipe.tokenizer.formats import ranks
 from tokpipe.tokenizer.loading import Stored
-from tokpipe.tokenizer.models.bpe.model import NO_ID, RESULT, ByteLevelBpe, bpe_of
+from tokpipe.tokenizer.models.bpe.model import NO_ID, RESULT, ByteLevelBpe, bpe_of, why_not_bpe
 from tokpipe.tokenizer.saving import as_tokenizer_json
 from tokpipe.tokenizer.tokenizer import Tokenizer, engine_of
 from tokpipe.tokenizer.vocabulary import Vocabulary
@@ -62,7 +62,7 @@ def _require_bpe(tokenizer: Tokenizer) -> ByteLevelBpe:
     engine = engine_of(tokenizer)
     bpe = bpe_of(engine)
     if bpe is None:
-        raise BadTokenizerError(f"uses {engine.unsupported or 'a model other than byte-level BPE'}")
+        raise BadTokenizerError(f"uses {why_not_bpe(engine)}")
     return bpe
 
 

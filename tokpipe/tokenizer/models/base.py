@@ -50,6 +50,7 @@ class Model(ABC):
     """
 
     entry_bytes: EntryBytes  # of all ids, those of the added tokens included
+    description = "a model of its own"  # in a message
 
     @abstractmethod
     def make_encoder(self, pre_tokenizer: PreTokenizer, dtype: np.dtype[Any]) -> SegmentEncoder:

@@ -37,6 +37,8 @@ _BLANK = ord(" ")
 class CharacterBpe(WordModel):
     """Starts from a pre-token's characters, and merges the pair of the lowest rank until no pair has a merge."""
 
+    description = "BPE over characters"
+
     entry_bytes: EntryBytes
     vocab: dict[str, int]
     merges: Array  # as in `merge_list`

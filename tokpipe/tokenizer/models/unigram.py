@@ -29,6 +29,8 @@ _POWERS_OF_TEN = [float(10**power) for power in range(_HIGHEST_POWER + 1)]
 class Unigram(WordModel):
     """Cuts a pre-token into the entries whose scores have the highest sum."""
 
+    description = "the model Unigram"
+
     entry_bytes: EntryBytes
     vocab: dict[str, int]
     scores: Array  # by id

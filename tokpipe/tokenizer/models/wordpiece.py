@@ -22,6 +22,8 @@ _ANY_LENGTH = 1 << 62
 class WordPiece(WordModel):
     """Takes the longest entry from the left, again and again."""
 
+    description = "the model WordPiece"
+
     entry_bytes: EntryBytes
     vocab: dict[str, int]
     prefix: str  # of the entries that go on with a word

@@ -13,7 +13,7 @@ from tokpipe.tokenizer import Tokenizer, engine_of
 from tokpipe.tokenizer.errors import BadTokenizerError
 from tokpipe.tokenizer.file_names import TOKENIZER_JSON
 from tokpipe.tokenizer.loading import Stored
-from tokpipe.tokenizer.models.bpe import BYTE_ORDER, added_token_json, as_pairs, bpe_of, to_characters
+from tokpipe.tokenizer.models.bpe import BYTE_ORDER, added_token_json, as_pairs, bpe_of, to_characters, why_not_bpe
 from tokpipe.tokenizer.saving import as_tokenizer_json
 from tokpipe.tokenizer.vocabulary import AddedToken
 from tokpipe.training.bpe.numbering import Pair, token_bytes
@@ -27,7 +27,7 @@ class Extension:
         self._engine = engine_of(base)
         bpe = bpe_of(self._engine)
         if bpe is None:
-            raise UsageError(f"--extend needs byte-level BPE, and {base.name} uses {self._engine.unsupported}.")
+            raise UsageError(f"--extend needs byte-level BPE, and {base.name} uses {why_not_bpe(self._engine)}.")
         self._bpe = bpe
         already_added = {(token.text, token.special) for token in bpe.added}
         self.added = [token for token in added if (token.text, token.special) not in already_added]

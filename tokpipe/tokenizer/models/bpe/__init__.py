@@ -3,7 +3,7 @@
 from tokpipe.tokenizer.alphabet import BYTE_ORDER, CHARACTERS, to_characters
 from tokpipe.tokenizer.formats.tokenizer_json import added_token_json
 from tokpipe.tokenizer.models.bpe.merge_list import as_pairs
-from tokpipe.tokenizer.models.bpe.model import ByteLevelBpe, bpe_of
+from tokpipe.tokenizer.models.bpe.model import ByteLevelBpe, bpe_of, why_not_bpe
 from tokpipe.tokenizer.models.bpe.writing import new_tokenizer_json
 
 __all__ = [
@@ -15,4 +15,5 @@ __all__ = [
     "bpe_of",
     "new_tokenizer_json",
     "to_characters",
+    "why_not_bpe",
 ]

@@ -116,3 +116,8 @@ class ByteLevelBpe(Stages):
 def bpe_of(engine: Engine) -> ByteLevelBpe | None:
     """Return a tokenizer's stages if it is byte-level BPE."""
     return engine.stages if isinstance(engine.stages, ByteLevelBpe) else None
+
+
+def why_not_bpe(engine: Engine) -> str:
+    """Return what a tokenizer uses that keeps `bpe_of` from giving its stages, in words."""
+    return engine.unsupported if engine.stages is None else engine.stages.model.description
