@@ -146,7 +146,7 @@ def test_every_verb_works_with_no_extra(name, tmp_path):
         return subprocess.run(command, cwd=tmp_path, check=True, capture_output=True, text=True).stdout
 
     run("encode", SAMPLE, "-t", "t", "-o", "data", "--eos", "[SEP]" if "bert" in name else "</s>")
-    run("verify", "data", "--reencode")
+    run("verify", "data", "--reencode", 60)
     run("export", "data", "-o", "exported", "--format", "megatron")
     assert str(tokenizer.encode("river")[0]) in run("show", "-t", "t", "river")
     assert sample_records()[0]["id"] in run("trace", "exported", "--offset", "0", "--json")

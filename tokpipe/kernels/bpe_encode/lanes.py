@@ -184,7 +184,7 @@ def _look_up_ranks(lanes: Lanes, lookup_count: int, pairs: Array) -> None:
 
 
 @inline
-def _pick_merges(lanes: Lanes, count: int) -> int:
+def _pick_merges(lanes: Lanes, count: int, results: Array) -> int:
     """Note the next merge of each busy lane, and drop the lanes that have none. Return how many are left."""
     still_busy = 0
     for k in range(count):
@@ -192,6 +192,7 @@ def _pick_merges(lanes: Lanes, count: int) -> int:
         first_cell = extent & _CELL_MASK
         cell_count = extent >> _CELL_BITS
         pick = least(lanes.ranks, first_cell, cell_count)  # a rank, above the place in the lane
+        prefetch(results, min(pick >> _PLACE_BITS, len(results) - 1))
         put(lanes.busy, still_busy, (pick << _EXTENT_BITS) | extent)
         still_busy += pick < _NO_MERGE
     return still_busy
@@ -232,7 +233,7 @@ def merge_lanes(lanes: Lanes, filled: Filled, merges: Merges) -> None:
     lookup_count = filled.lookup_count
     while busy:
         _look_up_ranks(lanes, lookup_count, merges.pairs)
-        busy = _pick_merges(lanes, busy)
+        busy = _pick_merges(lanes, busy, merges.results)
         lookup_count = _apply_merges(lanes, busy, merges)
 
 

@@ -109,14 +109,15 @@ def _place_children(
     parents: Int64s, bounds: Int64s, codes: Int64s, highest_code: int, is_taken: Bytes, bases: Int64s
 ) -> bool:
     """Give each parent in turn the next base at which all its children are free. Return whether there was room."""
-    place = 0  # of the first child
+    first_place = highest_code + 2  # so that every base is past NO_NODE and ROOT
+    place = first_place  # of the first child
     fewest = len(codes) + 1  # the search starts over when parents have half as many children, and so fit in gaps
     for k in range(len(parents)):
         first = at(bounds, at(parents, k))
         past = at(bounds, at(parents, k) + 1)
         if 2 * (past - first) <= fewest + 1 and past - first < fewest:
             fewest = past - first
-            place = highest_code + 2  # so that every base is past NO_NODE and ROOT
+            place = first_place
         child = first
         base = place - at(codes, first)
         while child < past:
