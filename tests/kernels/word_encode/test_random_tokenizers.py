@@ -10,7 +10,7 @@ import tokenizers
 from random_tokenizers import BYTES, MODELS, random_json, random_sentencepiece, random_texts
 from support import from_json
 
-ROUNDS = int(os.environ.get("TOKPIPE_TEST_ROUNDS", "120"))
+ROUNDS = int(os.environ.get("TOKPIPE_TEST_ROUNDS", "120"))  # more is a longer search
 
 
 def first_difference(texts, ours, theirs):

@@ -17,6 +17,9 @@ from tokpipe.kernels.simd import KEY_BYTES
 from tokpipe.kernels.text.utf8 import FIRST_CONTINUATION, LAST_CONTINUATION, LEAD_OF_FOUR, LEAD_OF_THREE
 
 CACHE_LINES = 1 << 20
+# A thread has a small cache until it has seen enough text to pay for touching the memory of the large one.
+SMALL_CACHE_LINES = 1 << 12
+BYTES_FOR_LARGE_CACHE = 1 << 18
 SNIPPETS_PER_BATCH = 4096
 FRAGMENTS_PER_BATCH = 512
 

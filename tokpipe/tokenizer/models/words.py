@@ -9,7 +9,7 @@ import numpy as np
 
 from tokpipe.kernels.arrays import Array
 from tokpipe.kernels.bpe_encode.cache import Cache, make_cache
-from tokpipe.kernels.bpe_encode.workspace import CACHE_LINES
+from tokpipe.kernels.bpe_encode.workspace import BYTES_FOR_LARGE_CACHE, CACHE_LINES, SMALL_CACHE_LINES
 from tokpipe.kernels.buffers import OVERRUN
 from tokpipe.kernels.pretokenize.segments import Segments
 from tokpipe.kernels.word_encode import snippets
@@ -24,9 +24,6 @@ from tokpipe.tokenizer.stretches import Stretches, gather_stretches
 
 # Writes the tokens of some pre-tokens, and returns how many characters are lost. Threads can share it.
 WordKernel = Callable[[Stretches, Tokens], int]
-
-_SMALL_CACHE_LINES = 1 << 12
-_BYTES_FOR_LARGE_CACHE = 1 << 18
 
 
 class WordModel(Model):
@@ -60,16 +57,16 @@ def without_ids(vocab: dict[str, int], ids: Collection[int]) -> dict[str, int]:
 
 
 class _ThreadState(threading.local):
-    """A thread has a small cache until it has seen enough text to pay for touching the memory of the large one."""
+    """One thread's batch and cache."""
 
     def __init__(self, dtype: np.dtype[Any]) -> None:
         self._dtype = dtype
         self._bytes_seen = 0
-        self._cache = make_cache(dtype, _SMALL_CACHE_LINES)
+        self._cache = make_cache(dtype, SMALL_CACHE_LINES)
         self.batch: Batch = snippets.make_batch(dtype)
 
     def cache_for(self, text_size: int) -> Cache:
-        if self._bytes_seen <= _BYTES_FOR_LARGE_CACHE < self._bytes_seen + text_size:
+        if self._bytes_seen <= BYTES_FOR_LARGE_CACHE < self._bytes_seen + text_size:
             self._cache = make_cache(self._dtype, CACHE_LINES)
         self._bytes_seen += text_size
         return self._cache

@@ -10,7 +10,15 @@ from tokpipe.kernels.arrays import Array
 from tokpipe.kernels.bpe_encode.characters import make_characters
 from tokpipe.kernels.bpe_encode.encode import encode_segments
 from tokpipe.kernels.bpe_encode.merges import make_merges, make_scratch
-from tokpipe.kernels.bpe_encode.workspace import CACHE_LINES, Tables, Workspace, longest_uncut, make_workspace
+from tokpipe.kernels.bpe_encode.workspace import (
+    BYTES_FOR_LARGE_CACHE,
+    CACHE_LINES,
+    SMALL_CACHE_LINES,
+    Tables,
+    Workspace,
+    longest_uncut,
+    make_workspace,
+)
 from tokpipe.kernels.buffers import OVERRUN, padded
 from tokpipe.kernels.count.words import WordCounter, WordIndex, Words
 from tokpipe.kernels.pretokenize.cuts import GivenCuts
@@ -23,9 +31,6 @@ from tokpipe.tokenizer.pretokenize.splits import UNSPLIT, Split
 from tokpipe.tokenizer.pretokenize.splitting import end_to_end
 from tokpipe.tokenizer.stretches import Stretches, places_in, take_strings
 
-# A thread has a small cache until it has seen enough text to pay for touching the memory of the large one.
-SMALL_CACHE_LINES = 1 << 12
-_BYTES_FOR_LARGE_CACHE = 1 << 18
 _SCRATCH_GROWTH = 4  # times what a long pre-token needs, so that a slightly longer one fits too
 _NO_CUTS = GivenCuts(ends=np.zeros(0, np.int64), firsts=np.zeros(0, np.int64))
 
@@ -86,7 +91,7 @@ class Encoder:
         if not hasattr(self._per_thread, "state"):
             self._per_thread.state = _ThreadState(make_workspace(self._dtype, SMALL_CACHE_LINES))
         state: _ThreadState = self._per_thread.state
-        if state.bytes_seen <= _BYTES_FOR_LARGE_CACHE < state.bytes_seen + text_size:
+        if state.bytes_seen <= BYTES_FOR_LARGE_CACHE < state.bytes_seen + text_size:
             state.workspace = make_workspace(self._dtype, CACHE_LINES)
         state.bytes_seen += text_size
         return state.workspace
