@@ -174,7 +174,7 @@ def random_json(rng, model):
 
 
 def random_sentencepiece(rng, algorithm):
-    """Return the message of a SentencePiece model, whose algorithm is UNIGRAM or BPE."""
+    """Return the message of a SentencePiece model, whose algorithm is such as UNIGRAM or BPE."""
     model = protobuf.ModelProto()
     model.trainer_spec.model_type = getattr(protobuf.TrainerSpec, algorithm)
     model.trainer_spec.byte_fallback = rng.random() < 0.5

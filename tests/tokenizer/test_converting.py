@@ -72,7 +72,7 @@ def add_an_entry_without_a_merge(model):
         ("gpt-neox-olmo.tokenizer.json", None, "normalizes text"),
         ("smollm2.tokenizer.json", None, "several steps"),
         ("olmo2-dolma2.tokenizer.json", None, "not special"),
-        (SENTENCEPIECE, None, "SentencePiece"),
+        (SENTENCEPIECE, None, "BPE over characters"),
         ("gpt2.tokenizer.json", swap_two_merges, "order"),
         ("gpt2.tokenizer.json", drop_a_merge, "does not merge"),
         ("gpt2.tokenizer.json", add_an_entry_without_a_merge, "other ids for 'zqxjkv'"),

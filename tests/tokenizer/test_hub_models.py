@@ -4,14 +4,15 @@ import json
 from pathlib import Path
 
 import pytest
+from handmade import added_token
 from published_files import AWKWARD, CONVERTED_SENTENCEPIECE, from_hub, json_text, real_texts, run_with_tokenizers_1
 from references import with_tokenizers
-from support import SAMPLE, cli, manifest, published, refused, sample_records, write
+from support import SAMPLE, cli, from_json, manifest, published, refused, sample_records, write
 
 import tokpipe
 from tokpipe.tokenizer import engine_of
 
-ON_A_LIBRARY = ["google-bert/bert-base-uncased", "google-t5/t5-small", "FacebookAI/xlm-roberta-base"]
+NOT_BYTE_LEVEL = ["google-bert/bert-base-uncased", "google-t5/t5-small", "FacebookAI/xlm-roberta-base"]
 IN_TOKENIZERS_1 = """
 import json, sys, tokpipe
 tokenizer = tokpipe.Tokenizer.load(sys.argv[1])
@@ -25,13 +26,13 @@ print(json.dumps({
 """
 
 
-@pytest.mark.parametrize("name", [*ON_A_LIBRARY, "FacebookAI/roberta-base"])
+@pytest.mark.parametrize("name", [*NOT_BYTE_LEVEL, "FacebookAI/roberta-base"])
 @pytest.mark.slow
 def test_models_by_name(name):
     tokenizer = from_hub(name)
     content = json_text(tokenizer)
     texts = real_texts()[::3] + AWKWARD[::3]
-    assert tokenizer.engine.startswith("tokenizers 0.23" if name in ON_A_LIBRARY else "tokpipe")
+    assert tokenizer.engine == "tokpipe kernels"
     assert tokenizer.encode_batch(texts).to_pylist() == with_tokenizers(content)(texts)
 
     vocabulary = engine_of(tokenizer).vocabulary
@@ -41,11 +42,13 @@ def test_models_by_name(name):
     assert only_on_request.isdisjoint(tokenizer.encode(text))
 
 
-@pytest.mark.parametrize("name", [*ON_A_LIBRARY, CONVERTED_SENTENCEPIECE])
+@pytest.mark.parametrize("name", [*NOT_BYTE_LEVEL, CONVERTED_SENTENCEPIECE])
 @pytest.mark.slow
 def test_with_tokenizers_1_installed(name, tmp_path):
-    tokenizer = from_hub(name) if name in ON_A_LIBRARY else published(name)
-    tokenizer.save(tmp_path / "t")
+    tokenizer = from_hub(name) if name in NOT_BYTE_LEVEL else published(name)
+    file = json.loads(json_text(tokenizer))
+    file["added_tokens"].append(added_token("<|only_a_library_matches_this|>", "single_word"))
+    from_json(file).save(tmp_path / "t")
     texts = [record["text"] for record in sample_records()] + ["a</s>b [SEP] <s>"]
     ids = tokenizer.encode_batch(texts).to_pylist()
 

@@ -1,11 +1,13 @@
 """Tokenizer files that are saved oddly, damaged or incomplete, and libraries that are missing or refuse."""
 
 import json
+import random
 import sys
 
 import pytest
 from published_files import CONVERTED_SENTENCEPIECE, SENTENCEPIECE, TEKKEN, json_text, path_of
-from support import inflate, published, refused, write
+from random_tokenizers import random_sentencepiece
+from support import from_json, inflate, published, refused, write
 
 import tokpipe
 
@@ -56,11 +58,15 @@ def test_what_only_the_configuration_has_is_not_ignored(config, small, tmp_path,
     assert "file alone" in caplog.text
 
 
-@pytest.mark.parametrize(("name", "extra"), [(SENTENCEPIECE, "sentencepiece"), (CONVERTED_SENTENCEPIECE, "tokenizers")])
-def test_a_missing_extra_is_named(name, extra, monkeypatch):
+@pytest.mark.parametrize("extra", ["sentencepiece", "tokenizers"])
+def test_a_missing_extra_is_named(extra, monkeypatch):
+    contents = {
+        "sentencepiece": random_sentencepiece(random.Random(0), "CHAR").SerializeToString(),
+        "tokenizers": {"model": {"type": "WordLevel", "vocab": {"a": 0}, "unk_token": "a"}},
+    }
     monkeypatch.setitem(sys.modules, extra, None)
     with refused(2, f"tokpipe[{extra}]"):
-        tokpipe.Tokenizer.load(path_of(name))
+        from_json(contents[extra])
 
 
 def test_a_text_that_a_library_refuses_is_named(tmp_path):

@@ -13,7 +13,7 @@ from support import cli, from_json, inflate, make_records, petrov_texts, publish
 import tokpipe
 from tokpipe.tokenizer import engine_of
 
-ON_A_LIBRARY = (SENTENCEPIECE, CONVERTED_SENTENCEPIECE)
+NOT_BYTE_LEVEL = (SENTENCEPIECE, CONVERTED_SENTENCEPIECE)
 
 
 @pytest.mark.parametrize(
@@ -36,13 +36,13 @@ def test_ids_are_the_librarys(name, vocab_size, eos_id):
     tokenizer = published(name)
     assert tokenizer.vocab_size == vocab_size
     assert tokenizer.eos_id == eos_id
-    assert (tokenizer.engine == "tokpipe kernels") == (name not in ON_A_LIBRARY)
+    assert tokenizer.engine == "tokpipe kernels"
 
     rng = random.Random(0)
     entries = [entry.decode(errors="ignore") for entry in engine_of(tokenizer).vocabulary.entries.to_pylist()]
     joined_entries = ["".join(rng.choices(entries, k=4)) for _ in range(3000)]
     texts = [*real_texts(), *AWKWARD, *entries[::7], *joined_entries]
-    if name in ON_A_LIBRARY:
+    if name in NOT_BYTE_LEVEL:
         texts = [text for text in texts if "<unk>" not in text]
     assert tokenizer.encode_batch(texts).to_pylist() == reference(path_of(name))(texts)
 
