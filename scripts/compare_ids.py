@@ -17,9 +17,10 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from measuring import MB, argument_parser, corpus_texts, print_table
-from references import reference
+from references import reference, with_tokenizers
 
 import tokpipe
+from tokpipe.tokenizer import engine_of
 
 BATCH_SIZE = 200
 LIBRARY_STRIDE = 40  # a library is slow, so it is timed on one in so many documents
@@ -28,19 +29,23 @@ LIBRARY_STRIDE = 40  # a library is slow, so it is timed on one in so many docum
 def compare(corpus: Path, path: Path) -> str:
     """Exit if a tokenizer's ids differ from its library's, and otherwise return a line that says how many agreed."""
     ours = tokpipe.Tokenizer.load(path)
-    encode_theirs = reference(path)
+    # T5's and XLM-R's library cannot be kept from matching </s>. So for Unigram, both sides match special tokens.
+    content = engine_of(ours).definition.files.get("tokenizer.json", b"")
+    allows_special = b'"unk_id"' in content
+    encode_theirs = with_tokenizers(content.decode(), allow_special=True) if allows_special else reference(path)
     texts = corpus_texts(corpus)
     documents = 0
     tokens = 0
     digest = hashlib.sha256()
     while batch := list(itertools.islice(texts, BATCH_SIZE)):
-        for found, expected in zip(ours.encode_batch(batch), encode_theirs(batch), strict=True):
+        encoded = ours.encode_batch(batch, allow_special=allows_special)
+        for found, expected in zip(encoded, encode_theirs(batch), strict=True):
             documents += 1
             tokens += len(expected)
             digest.update(array.array("I", expected))
             if found.values.to_numpy().tolist() != expected:
-                sys.exit(f"{path.name}: the ids of document {documents:,} differ.")
-    return f"{path.name} ({ours.engine}): the same {tokens:,} ids in {documents:,} documents, {digest.hexdigest():.12}"
+                sys.exit(f"{path}: the ids of document {documents:,} differ.")
+    return f"{path} ({ours.engine}): the same {tokens:,} ids in {documents:,} documents, {digest.hexdigest():.12}"
 
 
 def megabytes_per_second(encode: Callable[[list[str]], object], texts: list[str]) -> float:

@@ -82,7 +82,7 @@ def read_word_level(file):
     if file.steps("pre_tokenizer") != [SPLIT_AT_SPACES] or file.steps("decoder"):
         raise UnsupportedError("WordLevel with other stages")
     normalizer = StandardNormalizer.from_json(file)
-    return Stages(file.added_for_kernels(), normalizer, SplitAtSpaces(), WordLevel(file), JoinWithSpaces())
+    return Stages(file.added_for_kernels(str), normalizer, SplitAtSpaces(), WordLevel(file), JoinWithSpaces())
 
 
 @pytest.fixture(autouse=True)

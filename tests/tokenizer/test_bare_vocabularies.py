@@ -79,7 +79,7 @@ def assert_as_in_transformers(folder, texts=(*PROBES, *TEXTS[:200]), **options):
     ("name", "files", "fingerprint"),
     [
         ("openai-community/gpt2", ["vocab.json", "merges.txt"], "56eba31a439e"),
-        ("FacebookAI/roberta-base", ["vocab.json", "merges.txt"], "53b66d84d2f6"),
+        ("FacebookAI/roberta-base", ["vocab.json", "merges.txt"], "7f410bd6e998"),
         ("google-bert/bert-base-uncased", ["vocab.txt"], "d3dda5fe4da2"),
     ],
 )
@@ -97,6 +97,9 @@ def test_published_models_without_their_tokenizer_json(name, files, fingerprint,
     tokenizer.save(tmp_path / "saved")
     saved = AutoTokenizer.from_pretrained(tmp_path / "saved")
     assert saved(PROBES)["input_ids"] == reference(PROBES)["input_ids"]
+    text = " a  b <mask> "
+    expected = reference(text, add_special_tokens=False, return_offsets_mapping=True)["offset_mapping"]
+    assert tokenizer.encode_with_offsets(text, allow_special=True)[1] == expected
     assert saved("a", "b")["input_ids"] == reference("a", "b")["input_ids"]
 
     def download_all_but_tokenizer_json(model, file, revision):

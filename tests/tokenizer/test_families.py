@@ -153,19 +153,20 @@ def test_every_verb_works_with_no_extra(name, tmp_path):
     assert json.loads((tmp_path / "data/report/report.json").read_bytes())["rows"]
 
 
-def english_bpe():
+def english_bpe(**options):
     tokenizer = tokenizers.Tokenizer(tokenizers.models.BPE())
     tokenizer.pre_tokenizer = tokenizers.pre_tokenizers.Metaspace()
-    tokenizer.train_from_iterator(["the river rose"], tokenizers.trainers.BpeTrainer(show_progress=False))
+    tokenizer.train_from_iterator(["the river rose"], tokenizers.trainers.BpeTrainer(show_progress=False, **options))
     return tokenizer.to_str()
 
 
-def test_encode_says_how_much_text_has_no_token(tmp_path, caplog):
-    tokenizer = write(tmp_path / "tokenizer.json", english_bpe())
+@pytest.mark.parametrize("options", [{}, {"end_of_word_suffix": "</w>"}], ids=["kernels", "library"])
+def test_encode_says_how_much_text_has_no_token(options, tmp_path, caplog):
+    tokenizer = write(tmp_path / "tokenizer.json", english_bpe(**options))
     corpus = write(tmp_path / "a.jsonl", '{"text": "река река"}\n{"text": "the river"}\n{"text": "река река"}\n')
     for _first_run_and_rerun in range(2):
         tokpipe.encode(corpus, tokenizer, tmp_path / "out", eos="none", report=False)
-        assert any("lack 16 characters, which is 59.3% of the text" in warning for warning in warned(caplog))
+        assert any("lack 16 characters, which is about 59.3% of the text" in warning for warning in warned(caplog))
     tokpipe.encode(write(tmp_path / "b.txt", "the river"), tokenizer, tmp_path / "whole", eos="none", report=False)
     assert warned(caplog) == []
 

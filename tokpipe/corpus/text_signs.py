@@ -11,7 +11,7 @@ from tokpipe.corpus.books import Books
 from tokpipe.corpus.signs import ESCAPED_LINE_BREAKS, MANY_SPECIAL_TOKENS, SPECIAL_TOKENS, Sign, add_signs
 from tokpipe.kernels.arrays import Array
 from tokpipe.kernels.buffers import PADDING, padded
-from tokpipe.kernels.pretokenize.added import Trie, cut_at_tokens, make_trie
+from tokpipe.kernels.pretokenize.added import ByteTrie, cut_at_tokens, make_byte_trie
 from tokpipe.kernels.pretokenize.segments import NO_TOKEN, Segments
 from tokpipe.settings import Corpus
 from tokpipe.text.arrays import buffers, with_padding
@@ -82,5 +82,5 @@ def _cut_at_special_tokens(data: Array, offsets: Array, special_tokens: tuple[st
 
 
 @functools.lru_cache(maxsize=4)
-def _trie_of(special_tokens: tuple[str, ...]) -> Trie:
-    return make_trie({token.encode(errors="surrogatepass"): place for place, token in enumerate(special_tokens)})
+def _trie_of(special_tokens: tuple[str, ...]) -> ByteTrie:
+    return make_byte_trie({token.encode(errors="surrogatepass"): place for place, token in enumerate(special_tokens)})

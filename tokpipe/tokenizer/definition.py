@@ -32,6 +32,7 @@ class Stages:
 class Trimming(NamedTuple):
     """How a file's post-processor takes the blanks at a token's ends out of its offsets."""
 
+    names: list[str]  # by id, as the file has them. The blanks are counted in these
     keeps_first_blank: bool  # one before the first token, which the pre-tokenizer may have put there
 
 

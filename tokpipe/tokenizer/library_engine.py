@@ -39,8 +39,7 @@ class LibraryEngine(Engine):
             raise UnsupportedError(self.unsupported)
         ids, spans = placed
         starts, ends = np.array(spans, np.int64).reshape(-1, 2).T
-        added_ids = list(self.vocabulary.special.values())
-        return TextTokens(np.array(ids, np.int64), starts, ends, is_added=np.isin(ids, added_ids))
+        return TextTokens(np.array(ids, np.int64), starts, ends)
 
     def decode(self, ids: NDArray[np.int64]) -> str:
         if self.stages is None:

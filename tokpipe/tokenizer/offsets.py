@@ -20,7 +20,6 @@ class TextTokens(NamedTuple):
     ids: Array
     starts: Array
     ends: Array
-    is_added: Array
 
 
 def in_given_text(segmented: SegmentedTexts, placed: PlacedTokens, origins: Array, firsts: Array) -> TextTokens:
@@ -33,7 +32,6 @@ def in_given_text(segmented: SegmentedTexts, placed: PlacedTokens, origins: Arra
         ids=np.insert(placed.ids.astype(np.int64), places, segmented.segments.tokens[has_token]),
         starts=np.insert(origins[placed.starts], places, added_starts),
         ends=np.insert(origins[placed.ends - 1] + 1, places, added_ends),
-        is_added=np.insert(np.zeros(len(placed.ids), bool), places, True),
     )
 
 
@@ -43,12 +41,10 @@ def trimmed_spans(tokens: TextTokens, text: str, definition: Definition) -> list
     if definition.trimming is None:
         return spans
     for place, (start, end) in enumerate(spans):
-        if tokens.is_added[place]:
-            content, blanks = text[start:end], _TRIMMED
-        else:
-            content, blanks = definition.vocabulary.entry_bytes.entry(tokens.ids[place]).decode("latin-1"), " "
-        leading = len(content) - len(content.lstrip(blanks))
-        trailing = len(content) - len(content.rstrip(blanks))
+        name = definition.trimming.names[tokens.ids[place]]
+        content = text[start:end] if name in definition.added_names else name  # an added token may take blanks along
+        leading = len(content) - len(content.lstrip(_TRIMMED))
+        trailing = len(content) - len(content.rstrip(_TRIMMED))
         if definition.trimming.keeps_first_blank and leading == 1 and 0 in (place, start):
             leading = 0
         new_start = min(start + leading, end)

@@ -6,7 +6,7 @@ import numpy as np
 
 from tokpipe.kernels.arrays import Array
 from tokpipe.kernels.buffers import PADDING, padded
-from tokpipe.kernels.pretokenize.added import STAYS_TEXT, Trie, cut_at_tokens, make_trie
+from tokpipe.kernels.pretokenize.added import STAYS_TEXT, ByteTrie, cut_at_tokens, make_byte_trie
 from tokpipe.kernels.pretokenize.segments import NO_TOKEN, Segments
 from tokpipe.text.strings import StringBuffers
 from tokpipe.tokenizer.definition import Stages
@@ -94,7 +94,7 @@ class Segmenter:
             texts = _with_parts_as_segments(texts, text, firsts)
         return texts.rewritten(pre_tokenizer.prepare(texts.stretches))
 
-    def _cut_at_tokens(self, texts: SegmentedTexts, trie: Trie | None) -> SegmentedTexts:
+    def _cut_at_tokens(self, texts: SegmentedTexts, trie: ByteTrie | None) -> SegmentedTexts:
         if trie is None:
             return texts
         segments, new_numbers = cut_at_tokens(texts.data, texts.segments, trie)
@@ -167,7 +167,7 @@ def _interleave(first: Array, second: Array) -> Array:
     return np.stack([first, second], axis=1).ravel()
 
 
-def _make_token_trie(stages: Stages, normalized: bool, matched_special: frozenset[str]) -> Trie | None:
+def _make_token_trie(stages: Stages, normalized: bool, matched_special: frozenset[str]) -> ByteTrie | None:
     """Return a trie of the added tokens that are matched after normalizing, or before. None if none gives an id."""
     ids: dict[bytes, int] = {}
     for token in reversed(stages.added):  # of two that are normalized to the same text, the first wins
@@ -178,7 +178,7 @@ def _make_token_trie(stages: Stages, normalized: bool, matched_special: frozense
             ids[text.encode()] = STAYS_TEXT if token.special and token.text not in matched_special else token.id
     if all(token_id == STAYS_TEXT for token_id in ids.values()):
         return None
-    return make_trie(ids)
+    return make_byte_trie(ids)
 
 
 def _as_text(data: Array) -> str:

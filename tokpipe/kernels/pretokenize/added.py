@@ -17,11 +17,11 @@ from tokpipe.kernels.simd import VECTOR, at, between, equal_to, lowest_bit, put
 STAYS_TEXT = -2  # in place of a token's id. Such a token still hides any match that overlaps it
 
 _ROOT = 0  # a node, and as a child it means that there is none
-_FIRST_BYTE, _LOWEST_SECOND, _HIGHEST_SECOND = range(3)  # the columns of `Trie.openings`
+_FIRST_BYTE, _LOWEST_SECOND, _HIGHEST_SECOND = range(3)  # the columns of `ByteTrie.openings`
 _OPENING_COLUMNS = 3
 
 
-class Trie(NamedTuple):
+class ByteTrie(NamedTuple):
     """The bytes of the added tokens, with a node for each prefix of one."""
 
     columns: Int32s  # by byte; 0 for a byte that no token has
@@ -30,7 +30,7 @@ class Trie(NamedTuple):
     openings: Int64Rows  # a row for each byte that starts a token, with the range of the bytes that may follow it
 
 
-def make_trie(tokens: Mapping[bytes, int]) -> Trie:
+def make_byte_trie(tokens: Mapping[bytes, int]) -> ByteTrie:
     """Return the trie of some tokens, given as their bytes and ids."""
     used_bytes = sorted(set(b"".join(tokens)))
     columns = np.zeros(256, np.int32)
@@ -48,11 +48,11 @@ def make_trie(tokens: Mapping[bytes, int]) -> Trie:
             children[parent, columns[prefix[-1]]] = node
 
     node_tokens = np.array([tokens.get(prefix, NO_TOKEN) for prefix in nodes], np.int64)
-    return Trie(columns, children, node_tokens, _make_openings(tokens))
+    return ByteTrie(columns, children, node_tokens, _make_openings(tokens))
 
 
 def _make_openings(contents: Iterable[bytes]) -> Array:
-    """Return the rows of `Trie.openings` for tokens with these bytes."""
+    """Return the rows of `ByteTrie.openings` for tokens with these bytes."""
     second_bytes: dict[int, set[int]] = {}
     for content in contents:
         following = content[1:2] or (0, 255)  # anything may follow a token of one byte
@@ -60,7 +60,7 @@ def _make_openings(contents: Iterable[bytes]) -> Array:
     return np.array([(first, min(seconds), max(seconds)) for first, seconds in second_bytes.items()], np.int64)
 
 
-def cut_at_tokens(text: Array, segments: Segments, trie: Trie) -> tuple[Segments, Array]:
+def cut_at_tokens(text: Array, segments: Segments, trie: ByteTrie) -> tuple[Segments, Array]:
     """Return the segments cut at each match, and the bounds of each given segment among the new ones."""
     bounds = np.zeros(len(segments.starts) + 1, np.int64)
     room = 2 * len(bounds)
@@ -89,7 +89,7 @@ def _next_opening(text: Array, i: int, end: int, openings: Array) -> int:
 
 
 @kernel
-def _cut(text: Bytes, segments: Segments, trie: Trie, out: Segments, bounds: Int64s) -> int:
+def _cut(text: Bytes, segments: Segments, trie: ByteTrie, out: Segments, bounds: Int64s) -> int:
     """Write the segments cut at each match, as far as `out` has room. Return how many they are in all."""
     count = 0
     _, row_size = trie.children.shape

@@ -61,7 +61,7 @@ def make_scratch(longest_word: int, with_places: bool) -> BpeScratch:
 @inline
 def _find_symbols(text: Array, i: int, end: int, tables: BpeTables, symbols: Tokens) -> tuple[int, int]:
     """Write the symbols of a word. Return how many they are, and how many characters are lost."""
-    if len(tables.whole_entries.words.counts):
+    if len(tables.whole_entries.words.counts) > 0 and i < end:
         token = value_of(tables.whole_entries, text, i, end)
         if token != NOT_FOUND:
             return add_token(symbols, 0, token, i, end), 0

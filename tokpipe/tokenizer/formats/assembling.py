@@ -12,7 +12,15 @@ from tokpipe.tokenizer.formats.tokenizer_json import Json, as_one_step, byte_lev
 
 # The keys of a configuration that choose among the stages.
 OPTIONS: Kinds = dict.fromkeys(
-    ["do_lower_case", "strip_accents", "tokenize_chinese_chars", "add_prefix_space", "add_bos_token", "add_eos_token"],
+    [
+        "do_lower_case",
+        "strip_accents",
+        "tokenize_chinese_chars",
+        "add_prefix_space",
+        "trim_offsets",
+        "add_bos_token",
+        "add_eos_token",
+    ],
     bool,
 )
 
@@ -85,6 +93,14 @@ def _post_processor(framing: Framing, roles: dict[str, Token], ids: dict[str, in
         start = [Token(name, ids[name]) for name in _WHISPER_START if name in ids]
         return _template(start, between=[], end=of_role("eos_token"))
     separator = of_role("sep_token")
+    if framing is Framing.ROBERTA and {"cls_token", "sep_token"} <= roles.keys():
+        return {
+            "type": "RobertaProcessing",
+            "sep": list(roles["sep_token"]),
+            "cls": list(roles["cls_token"]),
+            "trim_offsets": options.get("trim_offsets") is not False,
+            "add_prefix_space": bool(options.get("add_prefix_space")),
+        }
     if framing is Framing.ROBERTA:
         return _template(of_role("cls_token"), between=separator + separator, end=separator, second_type=0)
     return _template(of_role("cls_token"), between=separator, end=separator)

@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import json
 import re
 
 import numpy as np
@@ -10,6 +11,7 @@ from tokpipe.tokenizer.definition import Definition, Stages, Trimming
 from tokpipe.tokenizer.errors import BadTokenizerError, UnsupportedError
 from tokpipe.tokenizer.file_names import TOKENIZER_JSON
 from tokpipe.tokenizer.formats.post_processor import frame_of
+from tokpipe.tokenizer.formats.scores import as_tokenizers_reads
 from tokpipe.tokenizer.formats.tokenizer_json import Json, TokenizerJson
 from tokpipe.tokenizer.libraries.hugging_face import HuggingFace
 from tokpipe.tokenizer.models.table import MODEL_READERS
@@ -22,6 +24,8 @@ def read(content: bytes, document: Json) -> Definition:
     """Define a tokenizer from a tokenizer.json, given both as it is stored and parsed."""
     if document["model"].get("dropout"):
         raise BadTokenizerError("uses dropout, so its ids are random. Set dropout to null")
+    if isinstance(document["model"]["vocab"], list):  # Unigram's, with scores
+        document = json.loads(content, parse_float=as_tokenizers_reads)
     file = TokenizerJson.from_document(document)
     stages: Stages | None
     try:
@@ -66,7 +70,7 @@ def _template_bos(file: TokenizerJson) -> str | None:
 def _trimming(file: TokenizerJson) -> Trimming | None:
     for step in file.steps("post_processor"):
         if step["type"] in ("ByteLevel", "RobertaProcessing") and step.get("trim_offsets"):
-            return Trimming(keeps_first_blank=bool(step.get("add_prefix_space")))
+            return Trimming(file.names, keeps_first_blank=bool(step.get("add_prefix_space")))
     return None
 
 

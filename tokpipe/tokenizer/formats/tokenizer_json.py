@@ -1,6 +1,7 @@
 """The layout of a tokenizer.json, as far as all its stages share it. Each stage reads and writes its own section."""
 
 import json
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -81,13 +82,14 @@ class TokenizerJson:
         """Return the steps of a section such as `normalizer`, with every Sequence flattened."""
         return [{"type": _UNTYPED} | step for step in flat_steps(section, self.document.get(section))]
 
-    def added_for_kernels(self) -> tuple[AddedToken, ...]:
+    def added_for_kernels(self, normalize: Callable[[str], str]) -> tuple[AddedToken, ...]:
         """Return the added tokens, or raise UnsupportedError if the kernels cannot match them."""
         if self.shares_ids:
             raise UnsupportedError("two tokens with one id")
         if any(listed["single_word"] for listed in self.document.get("added_tokens") or []):
             raise UnsupportedError("an added token with single_word")
-        if any(token.rstrip for token in self.added) and any(token.text[0].isspace() for token in self.added):
+        matched = (normalize(token.text) if token.normalized else token.text for token in self.added)
+        if any(token.rstrip for token in self.added) and any(text[:1].isspace() for text in matched):
             raise UnsupportedError("added tokens with rstrip beside others of white space")
         all_bytes = "".join(token.text for token in self.added).encode()
         if len(all_bytes) * len(set(all_bytes)) > _MOST_TRIE_CELLS:

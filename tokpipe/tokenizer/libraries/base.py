@@ -31,6 +31,10 @@ class Library(ABC):
         """Return the ids of a text with the start and end of each, if the library tells those."""
         return None
 
+    def count_lost(self, text: str, allow_special: bool) -> int:
+        """Return how many characters of a text are dropped, as the model has no token for them."""
+        return 0
+
     def encode_all(
         self,
         texts: StringBuffers,
@@ -44,10 +48,13 @@ class Library(ABC):
         before = [] if bos_id is None else [bos_id]
         after = [] if eos_id is None else [eos_id]
         encoded = []
+        lost = 0
         contents = texts.as_list()
         try:
             for text in contents:
-                ids = self.encode(as_valid_text(text), allow_special)
+                valid_text = as_valid_text(text)
+                ids = self.encode(valid_text, allow_special)
+                lost += self.count_lost(valid_text, allow_special)
                 encoded.append(np.array([*before, *ids, *after], dtype))
         except BaseException as error:
             if not _is_library_failure(error):
@@ -56,7 +63,7 @@ class Library(ABC):
             refusal.row = len(encoded)
             raise refusal from None
         all_ids = np.concatenate(encoded) if encoded else np.zeros(0, dtype)
-        return EncodedTexts(all_ids, np.cumsum([0, *map(len, encoded)]))
+        return EncodedTexts(all_ids, np.cumsum([0, *map(len, encoded)]), lost)
 
 
 @contextlib.contextmanager

@@ -7,9 +7,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from tokpipe.extras import require
+from tokpipe.settings.tokenizers import LARGEST_VOCABULARY
 from tokpipe.tokenizer.libraries.base import Library, loading_with
 
 _PRIVATE_CHARACTER = "\U0010fffd"
+_UNKNOWN_NAME = 2 * _PRIVATE_CHARACTER
 
 
 class HuggingFace(Library):
@@ -26,7 +28,10 @@ class HuggingFace(Library):
         self._never_in_text = never_in_text
         self._process_id = os.getpid()
         with loading_with(self.name):
-            self._plain = self._load(json.loads(content), allow_special=False)
+            document = json.loads(content)
+            self._plain = self._load(document, allow_special=False)
+        self._may_drop = _may_drop_characters(document)
+        self._counting_lost: dict[bool, Any] = {}  # by `allow_special`
 
     def encode(self, text: str, allow_special: bool) -> Sequence[int]:
         return list(self._encoding(text, allow_special).ids)
@@ -36,6 +41,18 @@ class HuggingFace(Library):
             return None
         encoding = self._encoding(text, allow_special)
         return list(encoding.ids), list(encoding.offsets)
+
+    def count_lost(self, text: str, allow_special: bool) -> int:
+        """Encode the text again, with an unknown token in the model."""
+        if not self._may_drop:
+            return 0
+        if allow_special not in self._counting_lost:
+            document = json.loads(self._content)
+            document["model"]["vocab"][_UNKNOWN_NAME] = LARGEST_VOCABULARY
+            document["model"] |= {"unk_token": _UNKNOWN_NAME, "fuse_unk": False}
+            self._counting_lost[allow_special] = self._load(document, allow_special)
+        ids = self._encode_with(self._counting_lost[allow_special], text, allow_special).ids
+        return list(ids).count(LARGEST_VOCABULARY)
 
     def _encoding(self, text: str, allow_special: bool) -> Any:
         if allow_special:
@@ -87,3 +104,10 @@ class HuggingFace(Library):
         else:
             model["vocab"] = {new_names.get(name, name): entry_id for name, entry_id in model["vocab"].items()}
         return self._load(document, allow_special=False)
+
+
+def _may_drop_characters(document: dict[str, Any]) -> bool:
+    """Return whether a tokenizer is BPE over characters with no unknown token."""
+    model = document["model"]
+    is_byte_level = '"ByteLevel"' in json.dumps([document.get("normalizer"), document.get("pre_tokenizer")])
+    return "merges" in model and model.get("unk_token") is None and not is_byte_level

@@ -36,7 +36,7 @@ class SmallerVocabularies(NamedTuple):
     costs_at: Callable[[int], NDArray[np.int32]]  # for a size, the number of tokens that each id becomes
 
 
-class Step(NamedTuple):
+class ReplayStep(NamedTuple):
     """A text's tokens at one point on the way to its ids."""
 
     title: str
@@ -90,6 +90,6 @@ class Model(ABC):
         """Return a row of left id, right id and resulting id for each merge, by rank, if the model has merges."""
         return None
 
-    def replay(self, pre_tokens: Iterable[bytes]) -> list[Step] | None:
+    def replay(self, pre_tokens: Iterable[bytes]) -> list[ReplayStep] | None:
         """Return the steps by which some pre-tokens become tokens, if the model works in steps."""
         return None

@@ -20,7 +20,7 @@ from tokpipe.kernels.word_encode.tokens import NO_ID, Tokens
 from tokpipe.tokenizer.definition import Stages
 from tokpipe.tokenizer.errors import UnsupportedError
 from tokpipe.tokenizer.formats.tokenizer_json import TokenizerJson
-from tokpipe.tokenizer.models.base import Step
+from tokpipe.tokenizer.models.base import ReplayStep
 from tokpipe.tokenizer.models.bpe.merge_list import read_merges
 from tokpipe.tokenizer.models.bpe.replay import replay
 from tokpipe.tokenizer.models.word_stages import stages_around
@@ -98,7 +98,7 @@ class CharacterBpe(WordModel):
     def merge_list(self) -> NDArray[Any]:
         return self.merges
 
-    def replay(self, pre_tokens: Iterable[bytes]) -> list[Step]:
+    def replay(self, pre_tokens: Iterable[bytes]) -> list[ReplayStep]:
         entries = self.entry_bytes.as_arrow().to_pylist()
         unmerged = replace(self, merges=self.merges[:0], ranks=self.ranks[:0], ignore_merges=False).make_kernel()
         words = []

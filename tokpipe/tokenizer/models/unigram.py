@@ -20,9 +20,9 @@ from tokpipe.tokenizer.vocabulary import EntryBytes
 
 UNKNOWN_PENALTY = 10  # an unknown character scores so much less than any entry
 
-_LARGEST_SCORE = 1e30  # so that no sum is infinite
-_HIGHEST_POWER = 308
-_POWERS_OF_TEN = [float(10**power) for power in range(_HIGHEST_POWER + 1)]
+# So that no sum is infinite, in each precision.
+_LARGEST_SINGLE_SCORE = 1e30
+_LARGEST_DOUBLE_SCORE = 1e290
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,8 +40,11 @@ class Unigram(WordModel):
     as_sentencepiece: bool  # or else as tokenizers, which rounds otherwise
 
     def __post_init__(self) -> None:
-        if not (np.abs(self.scores) <= _LARGEST_SCORE).all():
-            raise BadTokenizerError(f"has a score that is no number, or is past the limit of {_LARGEST_SCORE:g}")
+        largest = _LARGEST_SINGLE_SCORE if self.as_sentencepiece else _LARGEST_DOUBLE_SCORE
+        if not np.isfinite(self.scores).all():
+            raise BadTokenizerError("has a score that is no number")
+        if (np.abs(self.scores[list(self.vocab.values())]) > largest).any():
+            raise UnsupportedError(f"scores past {largest:g}")
 
     def make_kernel(self) -> WordKernel:
         trie = make_trie(self.vocab, self.vocab.values())
@@ -68,7 +71,7 @@ def read_unigram(file: TokenizerJson) -> Stages:
         raise BadTokenizerError("has a score that is no number")
     if type(file.unknown_id) is not int or not 0 <= file.unknown_id < len(listed):
         raise BadTokenizerError("has an unk_id that is not the id of an entry")
-    scores = np.array(list(map(_as_tokenizers_reads, listed)), np.float64)
+    scores = np.array(listed, np.float64)
     model = Unigram(
         entry_bytes=file.entry_bytes(),
         vocab=file.vocab,
@@ -79,16 +82,3 @@ def read_unigram(file: TokenizerJson) -> Stages:
         as_sentencepiece=False,
     )
     return stages_around(model, file)
-
-
-def _as_tokenizers_reads(score: float) -> float:
-    """Return a score as the library's JSON reader has it, which may be off in the last bit. That can break a tie.
-
-    It rounds twice: the digits to a float, and then their quotient by a power of ten.
-    """
-    digits, _, exponent = repr(score).partition("e")
-    whole, _, fraction = digits.partition(".")
-    power = int(exponent or 0) - len(fraction)
-    if not fraction or not -_HIGHEST_POWER <= power < 0:
-        return score
-    return float(int(whole + fraction)) / _POWERS_OF_TEN[-power]

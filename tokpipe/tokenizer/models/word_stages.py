@@ -10,7 +10,7 @@ from tokpipe.tokenizer.normalize.base import Normalizers
 from tokpipe.tokenizer.normalize.characters import BlankMarker
 from tokpipe.tokenizer.normalize.reading import read_normalizers
 from tokpipe.tokenizer.pretokenize.chain import Chain
-from tokpipe.tokenizer.pretokenize.metaspace import read_steps
+from tokpipe.tokenizer.pretokenize.reading import read_steps
 from tokpipe.tokenizer.pretokenize.steps import Step
 from tokpipe.tokenizer.vocabulary import EntryBytes
 
@@ -18,8 +18,8 @@ from tokpipe.tokenizer.vocabulary import EntryBytes
 def stages_around(model: WordModel, file: TokenizerJson) -> Stages:
     """Return a file's stages, with a model that was read from it. Raise UnsupportedError if the kernels lack one."""
     check_size(model.entry_bytes)
-    added = file.added_for_kernels()
     normalizers = read_normalizers(file)
+    added = file.added_for_kernels(Normalizers(tuple(normalizers)).normalize_string)
     steps: list[Step] = [*normalizers]
     for listed in file.steps("pre_tokenizer"):
         if not _does_nothing(listed, steps):

@@ -15,7 +15,7 @@ from tokpipe.tokenizer.pretokenize.base import PreTokenizer
 from tokpipe.tokenizer.pretokenize.chain import count_early_steps
 from tokpipe.tokenizer.pretokenize.cutters import PatternCutter, pattern_cutter, read_cutter
 from tokpipe.tokenizer.pretokenize.dialects import translate
-from tokpipe.tokenizer.pretokenize.metaspace import read_steps
+from tokpipe.tokenizer.pretokenize.reading import read_steps
 from tokpipe.tokenizer.pretokenize.splits import Pattern, Split
 from tokpipe.tokenizer.pretokenize.splitting import (
     PrefixSpace,

@@ -1,18 +1,13 @@
-"""Reading the steps of a pre-tokenizer, of which Metaspace alone also rewrites text."""
+"""Metaspace, which marks blanks with ▁, puts one more before a text, and may cut before each."""
 
 from tokpipe.tokenizer.errors import BadTokenizerError
 from tokpipe.tokenizer.formats.tokenizer_json import Json
 from tokpipe.tokenizer.normalize.characters import BlankMarker
 from tokpipe.tokenizer.normalize.prefix import Prefix
-from tokpipe.tokenizer.pretokenize.separators import before_each, read_any_cutter
+from tokpipe.tokenizer.pretokenize.separators import before_each
 from tokpipe.tokenizer.pretokenize.steps import Step
 
 _PREPEND_SCHEMES = ("always", "first", "never")
-
-
-def read_steps(step: Json) -> list[Step]:
-    """Return what one step of a tokenizer.json's pre-tokenizer does, or raise UnsupportedError."""
-    return _read_metaspace(step) if step["type"] == "Metaspace" else [read_any_cutter(step)]
 
 
 def mark_and_scheme(step: Json) -> tuple[str, str]:
@@ -27,7 +22,8 @@ def mark_and_scheme(step: Json) -> tuple[str, str]:
     return mark, "never" if step.get("add_prefix_space") is False else scheme
 
 
-def _read_metaspace(step: Json) -> list[Step]:
+def read_metaspace(step: Json) -> list[Step]:
+    """Return what a Metaspace step does, in parts."""
     mark, scheme = mark_and_scheme(step)
     steps: list[Step] = [BlankMarker(mark)]
     if scheme != "never":

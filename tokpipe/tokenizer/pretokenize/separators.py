@@ -3,23 +3,17 @@
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass
-from string import punctuation
 
 import numpy as np
 
 from tokpipe.kernels.arrays import Array
 from tokpipe.kernels.pretokenize.separators import cut_before_mark, cut_out_white_space
 from tokpipe.kernels.text.utf8 import POINTS
-from tokpipe.tokenizer.formats.tokenizer_json import Json
-from tokpipe.tokenizer.pretokenize.cutters import read_cutter
 from tokpipe.tokenizer.pretokenize.steps import Cutter, Parts
 from tokpipe.tokenizer.stretches import Stretches
 
 # To Hugging Face. Python's own str.strip also takes U+001C to U+001F.
 WHITE_SPACE = "\t\n\v\f\r \x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))
-
-# By a step's type: characters that it always cuts before.
-_SURE_CUTS = {"Whitespace": WHITE_SPACE, "BertPreTokenizer": WHITE_SPACE + punctuation}
 
 
 @dataclass(frozen=True)
@@ -33,12 +27,9 @@ class Separator(Cutter):
         return self.do_cut(text)
 
 
-def read_any_cutter(step: Json) -> Cutter:
-    """Return the cutter for a step of a tokenizer.json, as a Separator if it is one."""
-    if step["type"] == "WhitespaceSplit":
-        return Separator(lambda text: _cut_by(cut_out_white_space, _white_space_table(), text), WHITE_SPACE)
-    cutter = read_cutter(step)
-    return Separator(cutter.cut, _SURE_CUTS[step["type"]]) if step["type"] in _SURE_CUTS else cutter
+def at_white_space() -> Separator:
+    """Return the cutter that cuts at white space, and drops that."""
+    return Separator(lambda text: _cut_by(cut_out_white_space, _white_space_table(), text), WHITE_SPACE)
 
 
 def before_each(mark: str) -> Separator:

@@ -12,7 +12,7 @@ from tokpipe.kernels.bpe_encode.undo import undo_merges
 from tokpipe.tokenizer.decode.byte_level import ByteLevelDecoder
 from tokpipe.tokenizer.definition import Stages
 from tokpipe.tokenizer.engine import Engine
-from tokpipe.tokenizer.models.base import Model, SegmentEncoder, SmallerVocabularies, Step
+from tokpipe.tokenizer.models.base import Model, ReplayStep, SegmentEncoder, SmallerVocabularies
 from tokpipe.tokenizer.models.bpe.replay import replay
 from tokpipe.tokenizer.normalize.standard import StandardNormalizer
 from tokpipe.tokenizer.pretokenize.base import PreTokenizer
@@ -89,7 +89,7 @@ class Bpe(Model):
 
         return SmallerVocabularies(smallest_size, costs_at)
 
-    def replay(self, pre_tokens: Iterable[bytes]) -> list[Step]:
+    def replay(self, pre_tokens: Iterable[bytes]) -> list[ReplayStep]:
         entries = self.entry_bytes.as_arrow().to_pylist()
         merges = self.merge_list().tolist()
         rules = {(left, right): (rank, result) for rank, (left, right, result) in enumerate(merges)}

@@ -19,7 +19,7 @@ def read_bpe(file: TokenizerJson) -> ByteLevelBpe:
     """Return the stages of a BPE tokenizer, or raise UnsupportedError for the first feature that the kernels lack."""
     pre_tokenizer = ByteLevel.from_json(file)
     normalizer = StandardNormalizer.from_json(file)
-    added = file.added_for_kernels()
+    added = file.added_for_kernels(normalizer.normalize_string)
     model = _read_model(file)
     if model.missing_bytes and file.model.get("unk_token") is not None:
         raise UnsupportedError("an unknown token")

@@ -4,7 +4,7 @@ import itertools
 from typing import NamedTuple
 
 from tokpipe.text.showing import visible_token
-from tokpipe.tokenizer.models.base import Step
+from tokpipe.tokenizer.models.base import ReplayStep
 
 Word = list[int]  # a pre-token's ids so far
 Rules = dict[tuple[int, int], tuple[int, int]]  # by two ids: the rank and the result of their merge
@@ -20,18 +20,18 @@ class _Candidate(NamedTuple):
 
 def replay(
     first_title: str, words: list[Word], rules: Rules, whole_words: dict[bytes, int], entries: list[bytes]
-) -> list[Step]:
+) -> list[ReplayStep]:
     """Merge some words in place. Return their tokens at the start and after each merge. `entries` is by id.
 
     A word that spells one of `whole_words` ends as one token, even if no merges lead there.
     """
-    steps: list[Step] = []
+    steps: list[ReplayStep] = []
 
     def record(title: str) -> None:
         """Add a step. The same change at one more place is shown as one step with the one before."""
         if steps and steps[-1].title == title:
             steps.pop()
-        steps.append(Step(title, [entries[token] for word in words for token in word]))
+        steps.append(ReplayStep(title, [entries[token] for word in words for token in word]))
 
     record(first_title)
     while candidate := _next_merge(words, rules):
