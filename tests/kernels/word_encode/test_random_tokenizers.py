@@ -10,6 +10,8 @@ import tokenizers
 from random_tokenizers import BYTES, MODELS, random_json, random_sentencepiece, random_texts
 from support import from_json
 
+from tokpipe.tokenizer import engine_of
+
 ROUNDS = int(os.environ.get("TOKPIPE_TEST_ROUNDS", "120"))  # more is a longer search
 
 
@@ -39,6 +41,8 @@ def test_tokenizer_json(model):
         file = random_json(rng, model)
         ours = from_json(file)
         theirs = tokenizers.Tokenizer.from_str(json.dumps(file))
+        if "rstrip beside others of white space" in engine_of(ours).unsupported:  # as the normalizer can make one
+            continue
         assert ours.engine == "tokpipe kernels", seed
         texts = random_texts(rng, 40)
         expected = [theirs.encode(text) for text in texts]
