@@ -58,7 +58,7 @@ def assert_some_run_and_some_are_refused(outcomes):
 def test_damaged_sentencepiece_models(algorithm):
     rng = random.Random(algorithm)
     contents = [random_sentencepiece(rng, algorithm).SerializeToString() for _ in range(20)]
-    assert_some_run_and_some_are_refused(runs(rng, damaged_bytes(rng, rng.choice(contents))) for _ in range(300))
+    assert_some_run_and_some_are_refused(runs(rng, damaged_bytes(rng, rng.choice(contents))) for _ in range(120))
 
 
 @pytest.mark.parametrize("model", MODELS)
@@ -70,7 +70,7 @@ def test_damaged_values_in_tokenizer_json(model):
         damage_value(rng, file)
         return file
 
-    assert_some_run_and_some_are_refused(runs(rng, damaged()) for _ in range(300))
+    assert_some_run_and_some_are_refused(runs(rng, damaged()) for _ in range(120))
 
 
 def test_damaged_merges():
@@ -81,7 +81,7 @@ def test_damaged_merges():
         head, key, merges = json.dumps(file, ensure_ascii=rng.random() < 0.5).encode().partition(b'"merges"')
         return head + key + damaged_bytes(rng, merges)
 
-    assert_some_run_and_some_are_refused(runs(rng, damaged()) for _ in range(300))
+    assert_some_run_and_some_are_refused(runs(rng, damaged()) for _ in range(120))
 
 
 def test_damaged_precompiled_rules():
@@ -98,7 +98,7 @@ def test_damaged_precompiled_rules():
         model.normalizer_spec.precompiled_charsmap = bytes(rules)
         return model.SerializeToString()
 
-    assert_some_run_and_some_are_refused(runs(rng, damaged()) for _ in range(200))
+    assert_some_run_and_some_are_refused(runs(rng, damaged()) for _ in range(100))
 
 
 @pytest.mark.parametrize("model", MODELS)

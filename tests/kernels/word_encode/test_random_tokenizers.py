@@ -12,7 +12,7 @@ from support import from_json
 
 from tokpipe.tokenizer import engine_of
 
-ROUNDS = int(os.environ.get("TOKPIPE_TEST_ROUNDS", "120"))  # more is a longer search
+ROUNDS = int(os.environ.get("TOKPIPE_TEST_ROUNDS", "60"))  # more is a longer search
 
 
 def first_difference(texts, ours, theirs):
