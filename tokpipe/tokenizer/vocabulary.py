@@ -21,6 +21,7 @@ _USUAL_EOS = re.compile(
     r"</s>|(<[|｜]?|\[)?(eos|eod|end[_▁]?of[_▁]?(text|sentence|document))([|｜]?>|\])?", re.IGNORECASE
 )
 _BYTE_PIECE = re.compile("<0x([0-9A-F]{2})>")
+BYTE_PIECES = [f"<0x{byte:02X}>" for byte in range(256)]  # by byte: the name of the token that stands in for it
 _MOST_16_BIT_IDS = 1 << 16
 
 

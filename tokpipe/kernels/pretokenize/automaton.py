@@ -20,8 +20,9 @@ from llvmlite import ir
 from tokpipe.kernels.arrays import Array, Bytes, Int64s, UInt16s, UInt32s
 from tokpipe.kernels.buffers import PADDING
 from tokpipe.kernels.decorators import inline, intrinsic, kernel
+from tokpipe.kernels.pretokenize.cuts import SPARE_CUTS, add_cuts
 from tokpipe.kernels.pretokenize.symbols import END_OF_STRETCH, SYMBOLS, SymbolTable, to_symbols
-from tokpipe.kernels.simd import VECTOR, at, copy_run, count_bits, lowest_bit, put, without_lowest_bit
+from tokpipe.kernels.simd import VECTOR, at, bits_before, copy_run, put
 
 if TYPE_CHECKING:
     from tokpipe.kernels.compiler.intrinsic_call import Argument, Call
@@ -37,7 +38,6 @@ _LANES = 16
 _LANE = 272  # bytes. With a power of two, the lanes would compete for the same places in the CPU's cache.
 _TILE = _LANES * _LANE
 _GROUP = 8 * _TILE  # bytes of short stretches that are run together
-_MARKS_AT_A_TIME = 8
 
 _TEXT_END = 0  # the first outlook
 _TEXT_START = SYMBOLS << _MARK_BITS  # the first forward state
@@ -111,7 +111,7 @@ def make_scratch(longest_stretch: int, stretches: int) -> Scratch:
         outlooks=np.empty(size, np.uint32),
         shifts=np.empty(stretches, np.int64),
         states=np.empty(_TILE + 1, np.uint16),
-        marked=np.empty(_TILE + _MARKS_AT_A_TIME, np.uint16),
+        marked=np.empty(_TILE + SPARE_CUTS, np.uint16),
     )
 
 
@@ -184,19 +184,10 @@ def _run_forward(tile: int, moves: Array, outlooks: Array, states: Array) -> Non
 @inline
 def _list_marked(size: int, states: Array, marked: Array) -> int:
     """List the places that have marks, among the first `size` of a tile. Return their number."""
-    count = 0
+    last = -1
     for i in range(0, size, VECTOR):
-        mask = _have_marks(states, i + 1)
-        if size - i < VECTOR:
-            mask &= ~(-1 << (size - i))
-        found = count_bits(mask)
-        # Writing a fixed number at a time, spare ones too, saves a mispredicted branch per vector.
-        for written in range(count, count + found, _MARKS_AT_A_TIME):
-            for k in range(_MARKS_AT_A_TIME):
-                put(marked, written + k, i + lowest_bit(mask))
-                mask = without_lowest_bit(mask)
-        count += found
-    return count
+        last = add_cuts(marked, last, i, bits_before(_have_marks(states, i + 1), size - i))
+    return last + 1
 
 
 @inline

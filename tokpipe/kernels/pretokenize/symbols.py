@@ -11,7 +11,7 @@ import numpy as np
 from tokpipe.kernels.arrays import Array, UInt16s
 from tokpipe.kernels.decorators import inline
 from tokpipe.kernels.simd import VECTOR, at, between, lowest_bit, put, without_lowest_bit
-from tokpipe.kernels.text.utf8 import LAST_BYTE, LEAD_OF_FOUR, LEAD_OF_THREE, LEAD_OF_TWO, SIX_BITS
+from tokpipe.kernels.text.utf8 import LAST_BYTE, LEAD_OF_FOUR, LEAD_OF_THREE, LEAD_OF_TWO, POINTS, SIX_BITS
 
 SYMBOLS = 256
 FIRST_CLASS_SYMBOL = LEAD_OF_TWO
@@ -19,7 +19,6 @@ END_OF_STRETCH = SYMBOLS - 1
 MOST_CLASS_SYMBOLS = END_OF_STRETCH - FIRST_CLASS_SYMBOL
 
 _BLOCK = 64  # values of a continuation byte
-_POINTS = 1 << 21  # every value that four bytes can spell
 
 
 class SymbolTable(NamedTuple):
@@ -38,7 +37,7 @@ def make_symbol_table(firsts: Array, symbols: Array) -> SymbolTable:
 
     # Most blocks of code points have one symbol throughout. Only the others, the mixed ones, are stored.
     first_blocks = -(-firsts // _BLOCK)
-    block_of = np.repeat(symbols, np.diff(first_blocks, append=_POINTS // _BLOCK))
+    block_of = np.repeat(symbols, np.diff(first_blocks, append=POINTS // _BLOCK))
     mixed = np.unique(firsts[firsts % _BLOCK > 0] // _BLOCK)
     block_of[mixed] = SYMBOLS + np.arange(len(mixed))
     mixed_blocks = symbols_of(mixed[:, None] * _BLOCK + np.arange(_BLOCK))
@@ -46,7 +45,7 @@ def make_symbol_table(firsts: Array, symbols: Array) -> SymbolTable:
     of_two = symbols_of(np.arange((LEAD_OF_THREE - LEAD_OF_TWO) * _BLOCK))
     of_three = block_of[: (LEAD_OF_FOUR - LEAD_OF_THREE) * _BLOCK]
     first_long_block = SYMBOLS + len(mixed)
-    of_four = first_long_block + np.arange((SYMBOLS - LEAD_OF_FOUR) * _BLOCK) % (_POINTS // _BLOCK**2)
+    of_four = first_long_block + np.arange((SYMBOLS - LEAD_OF_FOUR) * _BLOCK) % (POINTS // _BLOCK**2)
     pairs = np.concatenate([of_two, of_three, of_four])
     blocks = np.concatenate([_plain_blocks(), mixed_blocks.ravel(), SYMBOLS + block_of])
     return SymbolTable(pairs.astype(np.uint16), blocks.astype(np.uint16))

@@ -44,10 +44,13 @@ CLASSES = {
 }
 
 
+_CLASSES_FILE = Path(__file__).with_name("unicode_classes.txt")
+
+
 @functools.cache
-def shipped_rows() -> dict[str, list[str]]:
-    """Return the items of unicode_classes.txt by the name of their row."""
-    _heading, *lines = Path(__file__).with_name("unicode_classes.txt").read_text().splitlines()
+def shipped_rows(file: Path = _CLASSES_FILE) -> dict[str, list[str]]:
+    """Return the items of a shipped table of characters, by the name of their row."""
+    _heading, *lines = file.read_text().splitlines()
     rows: dict[str, list[str]] = {}
     for line in lines:
         name, *items = line.split()

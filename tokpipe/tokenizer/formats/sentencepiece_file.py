@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from tokpipe.settings.tokenizers import LARGEST_VOCABULARY
 from tokpipe.tokenizer.errors import BadTokenizerError
+from tokpipe.tokenizer.vocabulary import BYTE_PIECES
 
 MARK = "▁"  # for a blank
 
@@ -132,7 +133,7 @@ def _check_pieces(file: SentencePieceFile) -> None:
     unknown_pieces = file.kinds.count(Kind.UNKNOWN)
     if unknown_pieces > 1 or not (unknown_pieces or file.falls_back_on_bytes):
         raise BadTokenizerError(f"has {unknown_pieces} unknown pieces, and needs one")
-    byte_pieces = {f"<0x{byte:02X}>" for byte in range(256)} if file.falls_back_on_bytes else set()
+    byte_pieces = set(BYTE_PIECES) if file.falls_back_on_bytes else set()
     if file.ids_of(Kind.BYTE).keys() != byte_pieces:
         raise BadTokenizerError("must have a piece for each byte if it falls back on bytes, and else for none")
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from tokpipe.tokenizer.alphabet import decode_names, to_characters
 from tokpipe.tokenizer.errors import UnsupportedError
-from tokpipe.tokenizer.vocabulary import AddedToken, EntryBytes, list_by_id, piece_bytes
+from tokpipe.tokenizer.vocabulary import BYTE_PIECES, AddedToken, EntryBytes, list_by_id, piece_bytes
 
 Json = dict[str, Any]
 
@@ -21,7 +21,6 @@ SEQUENCE_KEYS = {
 FLAGS = ("single_word", "lstrip", "rstrip", "normalized", "special")  # of an added token
 
 _UNTYPED = "without a type"  # an old file's step, which only the library tells from its keys
-_BYTE_PIECES = [f"<0x{byte:02X}>" for byte in range(256)]
 _MOST_TRIE_CELLS = 1 << 26  # matching added tokens takes up to a row per byte, and a column per distinct byte
 
 
@@ -104,7 +103,7 @@ class TokenizerJson:
             literal_ids = added_ids.union(decode_names(self.names).foreign.tolist())
             return self.byte_level_entries(literal_ids)
         entries = [name.replace("▁", " ").encode() for name in self.names]
-        for name in _BYTE_PIECES:
+        for name in BYTE_PIECES:
             if name in self.vocab:
                 entries[self.vocab[name]] = piece_bytes(name)
         for entry_id in added_ids:

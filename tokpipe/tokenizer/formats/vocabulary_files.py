@@ -8,11 +8,10 @@ from tokpipe.tokenizer.formats.detection import is_rank_file
 from tokpipe.tokenizer.formats.parsing import parse_json
 from tokpipe.tokenizer.formats.shapes import expect
 from tokpipe.tokenizer.models.bpe.merge_list import HEADER
+from tokpipe.tokenizer.pretokenize.separators import WHITE_SPACE
 from tokpipe.tokenizer.vocabulary import list_by_id
 
 _WHOLE_TOKENIZER_KEY = re.compile(rb'"(model|config)"\s*:\s*\{')  # in a vocabulary, a number would follow
-# What Hugging Face takes off the end of a line. Python's own str.rstrip also takes U+001C to U+001F.
-_WHITE_SPACE = "\t\n\v\f\r \x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))
 
 
 def is_whole_tokenizer(content: bytes) -> bool:
@@ -57,4 +56,4 @@ def _lines(content: bytes) -> list[str]:
         line = content.count(b"\n", 0, error.start) + 1
         raise BadTokenizerError(f"is not UTF-8 in line {line:,}") from None
     line_end = "\n" if "\n" in text else "\r"  # and no other, since an entry may hold U+2028 and the like
-    return [line.rstrip(_WHITE_SPACE) for line in text.rstrip(" \t\r\n").split(line_end)]
+    return [line.rstrip(WHITE_SPACE) for line in text.rstrip(" \t\r\n").split(line_end)]

@@ -13,6 +13,7 @@ from tokpipe.kernels.arrays import Array
 from tokpipe.kernels.bpe_encode.lanes import make_lanes
 from tokpipe.kernels.bpe_encode.merges import LEFT, RIGHT, make_merges_of_ids
 from tokpipe.kernels.count.words import WordCounter
+from tokpipe.kernels.text.ascii import BLANK
 from tokpipe.kernels.text.trie import make_trie
 from tokpipe.kernels.text.utf8 import FIRST_CONTINUATION, LAST_CONTINUATION, POINTS
 from tokpipe.kernels.word_encode.character_bpe import STARTS_FROZEN, BpeTables, encode_bpe, make_scratch
@@ -30,7 +31,6 @@ from tokpipe.tokenizer.vocabulary import EntryBytes
 
 _ASCII = FIRST_CONTINUATION  # the number of its characters
 _BEYOND_ASCII = np.r_[0x80:0xC0, 0xC2:0xF5]  # the other bytes that UTF-8 uses
-_BLANK = ord(" ")
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,7 +121,7 @@ class CharacterBpe(WordModel):
             as_named, as_blank = np.zeros((2, self.entry_bytes.vocab_size), np.uint8)
             is_mark = np.logical_and.reduce([text[mark_places + k] == byte for k, byte in enumerate(content)])
             as_named[ids] = text[places]
-            as_blank[ids] = np.where(is_mark, _BLANK, text[places])
+            as_blank[ids] = np.where(is_mark, BLANK, text[places])
             return as_named[self.merges[:, half]], as_blank[self.merges[:, half]]
 
         last_bytes = spellings(bounds[1:] - 1, bounds[1:] - len(content), LEFT)

@@ -66,12 +66,7 @@ def read_unigram(file: TokenizerJson) -> Stages:
     """Return the stages of a Unigram tokenizer, or raise UnsupportedError."""
     if file.unknown_id is None:
         raise UnsupportedError("Unigram without an unknown token")
-    listed = [score for _, score in file.model["vocab"]]
-    if not set(map(type, listed)) <= {int, float}:
-        raise BadTokenizerError("has a score that is no number")
-    if type(file.unknown_id) is not int or not 0 <= file.unknown_id < len(listed):
-        raise BadTokenizerError("has an unk_id that is not the id of an entry")
-    scores = np.array(listed, np.float64)
+    scores = np.array([score for _, score in file.model["vocab"]], np.float64)
     model = Unigram(
         entry_bytes=file.entry_bytes(),
         vocab=file.vocab,

@@ -21,6 +21,7 @@ from tokpipe.tokenizer.pretokenize.base import PreTokenizer
 from tokpipe.tokenizer.pretokenize.chain import Chain
 from tokpipe.tokenizer.pretokenize.steps import run_steps
 from tokpipe.tokenizer.stretches import Stretches, gather_stretches
+from tokpipe.tokenizer.vocabulary import BYTE_PIECES
 
 # Writes the tokens of some pre-tokens, and returns how many characters are lost. Threads can share it.
 WordKernel = Callable[[Stretches, Tokens], int]
@@ -49,7 +50,7 @@ class WordModel(Model):
 
 def byte_ids_of(vocab: dict[str, int], falls_back: bool) -> Array:
     """Return by byte the id of the token that a character without an entry falls back on, or NO_ID."""
-    return np.array([vocab.get(f"<0x{byte:02X}>", NO_ID) if falls_back else NO_ID for byte in range(256)], np.int32)
+    return np.array([vocab.get(name, NO_ID) if falls_back else NO_ID for name in BYTE_PIECES], np.int32)
 
 
 def without_ids(vocab: dict[str, int], ids: Collection[int]) -> dict[str, int]:

@@ -30,7 +30,10 @@ class NormalForm(Normalizer):
     """One of NFC, NFKC, NFD and NFKD."""
 
     form: Literal["NFC", "NFKC", "NFD", "NFKD"]
-    decomposed_form: Literal["NFD", "NFKD"]
+
+    @property
+    def decomposed_form(self) -> Literal["NFD", "NFKD"]:
+        return "NFKD" if self.form in ("NFKC", "NFKD") else "NFD"
 
     @property
     def is_local(self) -> bool:

@@ -8,10 +8,10 @@ from tokpipe.tokenizer.normalize.base import Normalizer
 from tokpipe.tokenizer.normalize.composing import NormalForm
 
 _MAKERS: dict[str, Callable[[], Normalizer]] = {
-    "nfc": lambda: NormalForm("NFC", "NFD"),
-    "nfkc": lambda: NormalForm("NFKC", "NFKD"),
-    "nfd": lambda: NormalForm("NFD", "NFD"),
-    "nfkd": lambda: NormalForm("NFKD", "NFKD"),
+    "nfc": lambda: NormalForm("NFC"),
+    "nfkc": lambda: NormalForm("NFKC"),
+    "nfd": lambda: NormalForm("NFD"),
+    "nfkd": lambda: NormalForm("NFKD"),
     "lowercase": characters.lowercase,
     "strip-punctuation": lambda: characters.dropping("punctuation"),
 }

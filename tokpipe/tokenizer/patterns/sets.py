@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal
 
+from tokpipe.kernels.pretokenize.unicode import shipped_rows
+
 Dialect = Literal["tokenizers", "tiktoken"]  # the library whose regex engine a pattern is written for
 
 # The code points at which membership flips, in order: the set has the first, up to the second, and so on.
@@ -13,6 +15,7 @@ CharacterSet = tuple[int, ...]
 
 PAST_UNICODE = 0x110000
 EVERYTHING: CharacterSet = (0, PAST_UNICODE)
+_SETS_FILE = Path(__file__).with_name("unicode_sets.txt")
 _MAJOR_CATEGORIES = ("L", "M", "N", "P", "S", "Z", "C")
 
 
@@ -54,7 +57,7 @@ def has(characters: CharacterSet, character: str) -> bool:
 @functools.cache
 def named(name: str, dialect: Dialect = "tokenizers") -> CharacterSet:
     """Return the set in a row of unicode_sets.txt."""
-    items = _rows().get(f"{dialect}:{name}") or _rows()[name]
+    items = shipped_rows(_SETS_FILE).get(f"{dialect}:{name}") or shipped_rows(_SETS_FILE)[name]
     spans = (item.split("-") for item in items)
     return from_ranges((int(first, 16), int(last, 16) + 1) for first, last in spans)
 
@@ -84,16 +87,6 @@ def long_fold_starts() -> set[str]:
 
 
 @functools.cache
-def _rows() -> dict[str, list[str]]:
-    _heading, *lines = Path(__file__).with_name("unicode_sets.txt").read_text().splitlines()
-    rows: dict[str, list[str]] = {}
-    for line in lines:
-        name, *items = line.split()
-        rows.setdefault(name, []).extend(items)
-    return rows
-
-
-@functools.cache
 def _union_of_rows(rows: tuple[str, ...], dialect: Dialect) -> CharacterSet:
     return union(*(named(row, dialect) for row in rows))
 
@@ -101,7 +94,9 @@ def _union_of_rows(rows: tuple[str, ...], dialect: Dialect) -> CharacterSet:
 @functools.cache
 def _rows_by_property() -> dict[str, tuple[str, ...]]:
     """Return the rows that make up each property. A category of one letter is all those of two that start with it."""
-    rows = {row.removeprefix(r"\p{").removesuffix("}"): row for row in _rows() if row.startswith(r"\p")}
+    rows = {
+        row.removeprefix(r"\p{").removesuffix("}"): row for row in shipped_rows(_SETS_FILE) if row.startswith(r"\p")
+    }
     by_property: dict[str, tuple[str, ...]] = {_loosely(name): (row,) for name, row in rows.items()}
     for major in _MAJOR_CATEGORIES:
         by_property[_loosely(major)] = tuple(row for name, row in rows.items() if name[:-1] == major)
@@ -115,5 +110,7 @@ def _loosely(name: str) -> str:
 @functools.cache
 def _case_groups() -> dict[str, str]:
     """Return, for each character that has another case, all its cases."""
-    groups = ("".join(chr(int(point, 16)) for point in item.split("+")) for item in _rows()["case_groups"])
+    groups = (
+        "".join(chr(int(point, 16)) for point in item.split("+")) for item in shipped_rows(_SETS_FILE)["case_groups"]
+    )
     return {character: group for group in groups for character in group}

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from tokpipe.kernels.count.words import Words
 from tokpipe.tokenizer.errors import UnsupportedError
 from tokpipe.tokenizer.formats.tokenizer_json import Json, TokenizerJson, as_one_step, byte_level_step, split_step
+from tokpipe.tokenizer.normalize.prefix import Prefix
 from tokpipe.tokenizer.pretokenize import splits
 from tokpipe.tokenizer.pretokenize.base import PreTokenizer
 from tokpipe.tokenizer.pretokenize.chain import count_early_steps
@@ -18,7 +19,6 @@ from tokpipe.tokenizer.pretokenize.dialects import translate
 from tokpipe.tokenizer.pretokenize.reading import read_steps
 from tokpipe.tokenizer.pretokenize.splits import Pattern, Split
 from tokpipe.tokenizer.pretokenize.splitting import (
-    PrefixSpace,
     add_prefix_space,
     end_to_end,
     split_on_kernels,
@@ -161,7 +161,7 @@ def _read_steps(listed: list[Json]) -> list[Step]:
     place = [step["type"] for step in listed].index("ByteLevel")
     steps = [step for earlier in listed[:place] for step in read_steps(earlier)]
     if steps and listed[place]["add_prefix_space"]:
-        steps.append(PrefixSpace())
+        steps.append(Prefix(" ", unless=" "))
     if listed[place]["use_regex"]:
         steps.append(read_cutter(split_step(splits.spell(splits.GPT2))))
     return steps + [read_cutter(step, on_bytes=True) for step in listed[place + 1 :]]

@@ -4,8 +4,6 @@ import functools
 import operator
 from typing import NamedTuple
 
-import numpy as np
-
 from tokpipe.kernels.pretokenize.automaton import cut_stretches, make_automaton, make_cuts, make_scratch
 from tokpipe.tokenizer.errors import UnsupportedError
 from tokpipe.tokenizer.formats.tokenizer_json import Json
@@ -47,12 +45,9 @@ class PatternCutter(Cutter):
         self.keeps_all = automata.keeps_all
 
     def cut(self, text: Stretches) -> Parts:
-        starts = np.ascontiguousarray(text.starts, np.int64)
-        ends = np.ascontiguousarray(text.ends, np.int64)
-        sizes = ends - starts
-        cuts = make_cuts(int(sizes.sum()), len(sizes))
-        scratch = make_scratch(int(sizes.max(initial=0)), len(sizes))
-        count = cut_stretches(text.data, starts, ends, self._automaton, scratch, cuts)
+        cuts = make_cuts(text.size, len(text.starts))
+        scratch = make_scratch(text.longest, len(text.starts))
+        count = cut_stretches(*text.for_kernels(), self._automaton, scratch, cuts)
         return Parts(text._replace(starts=cuts.starts[:count], ends=cuts.ends[:count]), cuts.firsts)
 
 

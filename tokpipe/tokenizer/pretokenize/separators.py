@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tokpipe.kernels.arrays import Array
+from tokpipe.kernels.pretokenize.automaton import make_cuts
 from tokpipe.kernels.pretokenize.separators import cut_before_mark, cut_out_white_space
 from tokpipe.kernels.text.utf8 import POINTS
 from tokpipe.tokenizer.pretokenize.steps import Cutter, Parts
@@ -45,7 +46,6 @@ def _white_space_table() -> Array:
 
 
 def _cut_by(kernel: Callable[..., None], table: Array, text: Stretches) -> Parts:
-    starts, ends = np.empty((2, text.size + 1), np.int64)  # memory that is never written to costs nothing
-    firsts = np.zeros(len(text.starts) + 1, np.int64)
+    starts, ends, firsts = make_cuts(text.size, len(text.starts))
     kernel(text.for_kernels(), table, starts, ends, firsts)
     return Parts(text._replace(starts=starts[: firsts[-1]], ends=ends[: firsts[-1]]), firsts)

@@ -14,7 +14,6 @@ from tokpipe.text.strings import StringBuffers
 from tokpipe.tokenizer.alphabet import CHARACTERS
 from tokpipe.tokenizer.formats.tokenizer_json import as_one_step, byte_level_step, split_step
 from tokpipe.tokenizer.libraries.hugging_face import HuggingFace
-from tokpipe.tokenizer.normalize.base import Normalizer
 from tokpipe.tokenizer.pretokenize.dialects import translate
 from tokpipe.tokenizer.pretokenize.splits import Pattern, Split
 from tokpipe.tokenizer.stretches import Stretches, gather_stretches, splice
@@ -32,13 +31,6 @@ def add_prefix_space(segments: Stretches) -> Stretches:
         return segments
     spaces = Stretches(_SPACE, starts=np.zeros_like(places), ends=np.ones_like(places))
     return splice(segments, places, places, spaces)
-
-
-class PrefixSpace(Normalizer):
-    """`add_prefix_space` as a step of a chain."""
-
-    def normalize(self, text: Stretches) -> Stretches:
-        return add_prefix_space(text)
 
 
 def end_to_end(text: Stretches) -> StringBuffers:

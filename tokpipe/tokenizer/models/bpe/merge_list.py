@@ -57,26 +57,11 @@ def _read_halves(listed: list[Any] | ScannedMerges) -> StringBuffers:
         raise UnsupportedError(f"{LARGEST_VOCABULARY:,} merges or more")
     if isinstance(listed, ScannedMerges):
         return listed.halves
-    types = set(map(type, listed))
-    if types == {str} and HEADER not in "".join(listed):
-        halves = _split_at_spaces(_as_buffers(listed))
-    elif types == {list}:
-        halves = _side_by_side(listed)
-    else:
-        halves = None
-    if halves is None:  # the slow way, for a list that is odd or damaged
+    are_plain_strings = set(map(type, listed)) == {str} and HEADER not in "".join(listed)
+    halves = _split_at_spaces(_as_buffers(listed)) if are_plain_strings else None
+    if halves is None:  # the slow way, for a list that is odd, mended or damaged
         halves = _as_buffers(list(itertools.chain.from_iterable(_checked(as_pairs(listed)))))
     return halves
-
-
-def _side_by_side(pairs: list[list[Any]]) -> StringBuffers | None:
-    """Return the names in some lists. None if some list is not of two names."""
-    if set(map(len, pairs)) != {2}:
-        return None
-    try:
-        return _as_buffers(list(itertools.chain.from_iterable(pairs)))
-    except TypeError:
-        return None
 
 
 def _checked(pairs: list[Any]) -> list[list[str]]:
