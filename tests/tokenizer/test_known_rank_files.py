@@ -13,7 +13,7 @@ from references import with_tiktoken, with_tokenizers
 from support import SAMPLE, inflate, model_folder, sample_records, shared, stamps, write
 
 import tokpipe
-from tokpipe.tokenizer import engine_of
+from tokpipe.tokenizer import engine_of, load_all
 
 CONTRACTION = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)"
 PREFIX = r"[^\r\n\p{L}\p{N}]?"
@@ -151,3 +151,9 @@ def test_odd_rank_files_give_the_ids_of_tiktoken(tmp_path):
     assert tokenizer.encode(text, allow_special=True) == reference.encode(text, allowed_special="all")
     tokenizer.save(tmp_path / "saved")
     assert tokpipe.Tokenizer.load(tmp_path / "saved").encode(text) == tokenizer.encode(text)
+
+
+def test_among_several_tokenizers_it_takes_the_split_as_in_the_first_release():
+    file = shared("models/llama4/tokenizer.model.zst")
+    ranked, _ = load_all([file, shared("tokenizers/gpt2.tokenizer.json.zst")], split="o200k")
+    assert ranked.fingerprint == tokpipe.Tokenizer.load(file, split="o200k").fingerprint

@@ -55,3 +55,4 @@ class Definition:
     never_in_text: frozenset[int] = frozenset()  # special tokens that the model must not find by itself in a text
     trimming: Trimming | None = None
     added_names: frozenset[str] = frozenset()  # of the added tokens that its tokenizer.json lists
+    once_needed_split: bool = False  # a known rank file that the first release loaded only with --split

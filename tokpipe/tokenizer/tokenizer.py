@@ -189,9 +189,12 @@ def _load_one(choice: Any, split: str | None, is_alone: bool) -> Tokenizer:
     if not isinstance(choice, str | os.PathLike):
         raise UsageError(f"A tokenizer must be a tokpipe.Tokenizer or a path, not {type(choice).__name__}.")
     try:
-        return Tokenizer.load(choice, split=split if is_alone else None)
+        tokenizer = Tokenizer.load(choice, split=split if is_alone else None)
     except UnknownSplitError:
         return Tokenizer.load(choice, split=split)
+    if split and engine_of(tokenizer).definition.once_needed_split:
+        return Tokenizer.load(choice, split=split)
+    return tokenizer
 
 
 def _make_engine(stored: Stored) -> Engine:

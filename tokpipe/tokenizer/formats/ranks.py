@@ -93,6 +93,8 @@ def read(content: bytes, sidecar: bytes | None, split: str | None, configured_na
         bos=settings.get("bos_token"),
         normalizer=settings.get("normalizer"),
     )
+    if known and known.was_unknown and not is_overruled:
+        definition = replace(definition, once_needed_split=True)
     if split and is_overruled and "special_tokens" not in settings:
         definition = replace(definition, notes=(*definition.notes, _KNOWN_BUT_OVERRULED))
     return _normalizing_for_library(definition, settings.get("normalizer"))
