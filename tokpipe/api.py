@@ -81,7 +81,7 @@ def _as_corpus(given: CorpusLike, settings: dict[str, Any]) -> Iterator[tuple[Co
     if paths == () and not passed.get("input_list"):
         raise UsageError("No input is given: the iterable is empty. Give paths or documents.")
     try:
-        yield Corpus.pick(passed | {"paths": paths}), records
+        yield Corpus.pick(settings | {"paths": paths}), records
     except MissingInputError as error:
         if isinstance(given, str | os.PathLike):
             raise

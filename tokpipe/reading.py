@@ -82,6 +82,11 @@ class Dataset:
         start: int = 0,
     ) -> Windows:
         """Return all tokens, end to end, as one rank's windows of `length`. `start` is how many it has used already."""
+        if self._source.has_mask:
+            raise UsageError(
+                f"{self.path} has a loss mask, which windows cannot carry. Read its column loss_mask with scan(), or "
+                "export it with format='packed'."
+            )
         return Windows(
             self._read_tokens,
             self._source.trace_offset,

@@ -15,9 +15,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from tokpipe.errors import UsageError, machine_errors
 from tokpipe.settings import Corpus, Encoding, Resources, StrPath, Training, WordCounting
 from tokpipe.settings.auditing import Auditing, Thresholds
-from tokpipe.settings.corpus import STDIN, UNNAMED, Corpora, keeping
+from tokpipe.settings.corpus import STDIN, UNNAMED, Corpora, keeping, of_examples
 from tokpipe.settings.counting import Counting
 from tokpipe.settings.datasets import Collecting, Verifying
+from tokpipe.settings.examples import Examples
 from tokpipe.settings.exporting import LANG_COLUMN, Exporting, Tracing
 from tokpipe.settings.jobs import TrainingMix
 from tokpipe.settings.running import Destination
@@ -37,7 +38,7 @@ Summary = dict[str, Any]  # what --json prints
 
 # The groups of settings that a verb takes, however it is called, beside its input, its output and its resources.
 TRAIN_SETTINGS = (Training,)
-ENCODE_SETTINGS = (Encoding, WordCounting)
+ENCODE_SETTINGS = (Encoding, Examples, WordCounting)
 REPORT_SETTINGS = (Auditing, Thresholds)
 EXPORT_SETTINGS = (Exporting,)
 COUNT_SETTINGS = (Counting,)
@@ -148,14 +149,28 @@ def encode(
     """Encode a corpus into a dataset, or bring the dataset up to date."""
     folder = _folder(output)
     encoding = Encoding.pick(values)
+    examples = _examples(values)
     counting = WordCounting.pick(values)
     resources = Resources.pick(values)
     from tokpipe.encoding.verb import EncodeRun
 
     with machine_errors():
         (loaded,) = load_tokenizers([tokenizer], values)
+        maker = None
+        if examples:
+            from tokpipe.encoding.examples import make_maker
+
+            maker = make_maker(examples, loaded, allow_special=encoding.allow_special)
+            corpus = of_examples(vars(corpus), maker)
         with in_files(keeping(corpus, encoding.kept_fields), values, records) as readable:
-            return EncodeRun(readable, loaded, folder, encoding, counting, resources, _make_dataset_report).run()
+            return EncodeRun(readable, loaded, folder, encoding, counting, resources, _make_dataset_report, maker).run()
+
+
+def _examples(values: Values) -> Examples | None:
+    """Return the settings for conversations or pairs, if the input is to be read as those."""
+    examples = Examples.pick(values)
+    examples.refuse_unused()
+    return examples if examples.are_wanted else None
 
 
 def refuse_dataset_as_parent(output: str) -> None:
@@ -281,13 +296,22 @@ def trace(path: str, values: Values) -> Summary:
 def show(tokenizer: str, text: str, values: Values) -> Summary:
     """Encode one text, and return its ids and its tokens as a person can read them."""
     showing = Showing.pick(values)
+    examples = _examples(values)
+    if examples and showing.steps:
+        raise UsageError("--steps replays the merges of a plain text. Leave it out.")
     from tokpipe.text.showing import visible_token
 
     with machine_errors():
         (loaded,) = load_tokenizers([tokenizer], values)
-        ids = loaded.encode(text, allow_special=showing.allow_special)
-        tokens = [visible_token(loaded.token_bytes(number)) for number in ids]
-        summary: Summary = {"ids": ids, "tokens": tokens, "engine": loaded.engine}
+        summary: Summary
+        if examples:
+            from tokpipe.encoding.showing import encode_record
+
+            summary = encode_record(text, examples, loaded, allow_special=showing.allow_special)
+        else:
+            summary = {"ids": loaded.encode(text, allow_special=showing.allow_special)}
+        summary["tokens"] = [visible_token(loaded.token_bytes(number)) for number in summary["ids"]]
+        summary["engine"] = loaded.engine
         if showing.steps:
             from tokpipe.tokenizer.merges import replay_merges
 

@@ -184,7 +184,7 @@ def make_dataset_report(
     """Return the report on a dataset that was just encoded from `corpus`, and its files by name. Write nothing."""
     shards = DatasetInput(folder, manifest, tokenizer, resources)
     # Ids that give back all or nearly all of their text do so from far less reading than the corpus takes.
-    original = None if engine_of(tokenizer).keeps_most_text else _corpus_behind(shards, corpus)
+    original = None if engine_of(tokenizer).keeps_most_text or manifest.has_mask else _corpus_behind(shards, corpus)
     made = _audit_datasets({UNNAMED: shards}, [tokenizer], Auditing(**asdict(counting)), original)
     return made.report, report_files(made.report, made.figures)
 
@@ -259,6 +259,8 @@ def _audit_datasets(
                 f"The text was decoded from the ids, and {tokenizer.name} has changed some of it. "
                 "A report on the corpus itself measures the source."
             )
+    if any(one.manifest.chat for one in inputs.values()):
+        made.report["notes"].append("The figures include what the chat template writes around the messages.")
     stored_settings = json.loads(json.dumps(asdict(settings)))  # with lists for tuples, as it will be read back
     digest = joint_digest({name: one.manifest for name, one in inputs.items()})
     made.report["records"] = Books.sum_of(one.manifest.books() for one in inputs.values()).summary()

@@ -18,6 +18,7 @@ from tokpipe.settings.access import redact
 from tokpipe.settings.auditing import Auditing
 from tokpipe.settings.counting import Counting
 from tokpipe.settings.datasets import Collecting, Verifying
+from tokpipe.settings.examples import Examples
 from tokpipe.settings.exporting import LANG_COLUMN, Exporting, Tracing
 from tokpipe.settings.running import Destination, JobOverrides
 from tokpipe.settings.tokenizers import (
@@ -72,6 +73,13 @@ def _print_report(report: dict[str, Any] | None) -> None:
         _views().print_report(report)
 
 
+def _print_first_example(example: dict[str, Any] | None) -> None:
+    if example:
+        from tokpipe.cli.trained import print_first_example
+
+        print_first_example(example)
+
+
 def _print_held_out(training: verbs.Summary) -> None:
     if training["held_out"]:
         _views().print_held_out(training["held_out"])
@@ -109,6 +117,8 @@ def run(values: dict[str, Any]) -> Result:
                 print(f"\nCorpus {name}")
             _print_counts(counts)
         _print_report(outcome.report)
+        for example in outcome.first_examples:
+            _print_first_example(example)
 
     return Result(outcome.summary, print_tables, _log_breaches(outcome.breaches))
 
@@ -152,7 +162,12 @@ def encode(values: dict[str, Any]) -> Result:
     INPUT is a file, a folder, a glob, or - for stdin. A second run encodes only what is new, changed or unfinished.
     """
     encoded = verbs.encode(Corpus.pick(values), values["tokenizer"], values["output"], values)
-    return Result(encoded.summary, lambda: _print_report(encoded.report))
+
+    def print_tables() -> None:
+        _print_report(encoded.report)
+        _print_first_example(encoded.first_example)
+
+    return Result(encoded.summary, print_tables)
 
 
 @main.command()
@@ -200,12 +215,13 @@ def trace(values: dict[str, Any]) -> Result:
 
 @main.command()
 @click.argument("text")
-@flags(TokenizerChoice, Showing, required=["tokenizer"])
+@flags(TokenizerChoice, Examples, Showing, required=["tokenizer"])
 @functools.partial(as_process, uses_arrow=False)
 def show(values: dict[str, Any]) -> Result:
     """Print a text's tokens and ids, in colour.
 
-    With - for TEXT, it is read from stdin.
+    With - for TEXT, it is read from stdin. With --chat, or with a pair's fields, it is one record in JSON, and the
+    colour shows what is trained on.
     """
     summary = verbs.show(values["tokenizer"], _text_to_show(values["text"]), values)
     return Result(summary, lambda: _print_tokens(summary))
@@ -214,7 +230,7 @@ def show(values: dict[str, Any]) -> Result:
 def _print_tokens(summary: dict[str, Any]) -> None:
     from tokpipe.cli.tokens import print_tokens  # apart from the other views, whose tables are slow to import
 
-    print_tokens(summary["tokens"], summary["ids"], summary.get("steps", []))
+    print_tokens(summary["tokens"], summary["ids"], summary.get("steps", []), summary.get("loss_mask"))
 
 
 def _text_to_show(argument: str) -> str:

@@ -4,7 +4,7 @@ import itertools
 import os
 import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, TypeAlias
 
 from rich.cells import cell_len
@@ -14,16 +14,32 @@ from tokpipe.log import counted
 Line: TypeAlias = list[tuple[str, str]]  # stretches of text, each with one of rich's styles
 
 _TOKEN_COLOURS = ("light_sky_blue1", "pale_green1", "light_goldenrod1", "light_pink1", "plum2", "pale_turquoise1")
+TRAINED_STYLE = "black on pale_green1"
+UNTRAINED_STYLE = "dim"
 _USUAL_COLUMNS = 80
 _COLOUR_VARIABLES = ("FORCE_COLOR", "TTY_COMPATIBLE")  # with these, rich may colour what is no terminal
 
 
-def print_tokens(tokens: list[str], ids: list[int], steps: list[dict[str, Any]]) -> None:
+def print_tokens(tokens: list[str], ids: list[int], steps: list[dict[str, Any]], mask: list[int] | None = None) -> None:
     """Print the steps that led to some tokens, if there are any, and then the tokens, each above its id."""
     lines = [line for step in steps for line in _step_lines(step)]
-    lines += _token_lines(tokens, ids, _terminal_columns())
-    lines.append([(counted(len(ids), "token"), "")])
-    if sys.stdout.isatty() or any(name in os.environ for name in _COLOUR_VARIABLES):
+    labels = list(map(str, ids))
+    styles: Iterable[str] = (f"black on {colour}" for colour in itertools.cycle(_TOKEN_COLOURS))
+    total = counted(len(ids), "token")
+    if mask is not None:
+        labels = [f"{label}*" if is_trained else label for label, is_trained in zip(labels, mask, strict=True)]
+        styles = [TRAINED_STYLE if is_trained else "black on grey78" for is_trained in mask]
+        total += f", of which the {sum(mask):,} with a * are trained on"
+    lines += _token_lines(tokens, labels, styles, _terminal_columns())
+    print_lines([*lines, [(total, "")]])
+
+
+def has_colour() -> bool:
+    return sys.stdout.isatty() or any(name in os.environ for name in _COLOUR_VARIABLES)
+
+
+def print_lines(lines: list[Line]) -> None:
+    if has_colour():
         _print_in_colour(lines)
     else:
         for line in lines:
@@ -43,17 +59,17 @@ def _step_lines(step: dict[str, Any]) -> list[Line]:
     return [[(step["step"], "bold")], token_line, []]
 
 
-def _token_lines(tokens: list[str], ids: list[int], columns: int) -> Iterator[Line]:
+def _token_lines(tokens: list[str], ids: list[str], styles: Iterable[str], columns: int) -> Iterator[Line]:
     """Yield a line of tokens and a line of their ids, again and again, with an empty line between."""
     token_line: Line = []
     id_line = ""
-    for token, token_id, colour in zip(tokens, map(str, ids), itertools.cycle(_TOKEN_COLOURS)):
+    for token, token_id, style in zip(tokens, ids, styles, strict=False):
         width = max(cell_len(token), len(token_id)) + 1
         if id_line and len(id_line) + width > columns:
             yield from (token_line, [(id_line, "dim")], [])
             token_line = []
             id_line = ""
-        token_line += [(token, f"black on {colour}"), (" " * (width - cell_len(token)), "")]
+        token_line += [(token, style), (" " * (width - cell_len(token)), "")]
         id_line += token_id.ljust(width)
     yield from (token_line, [(id_line, "dim")])
 

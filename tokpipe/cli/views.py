@@ -11,6 +11,7 @@ from rich.text import Text
 
 from tokpipe.audit.rendering.display import COLUMNS, MORE_COLUMNS, PREMIUM, Column, by_dataset, full_name, marks, ranked
 from tokpipe.cli.console import PlainConsole
+from tokpipe.cli.trained import how_it_is_set_off, print_document
 from tokpipe.log import counted, some
 from tokpipe.settings.exporting import LANG_COLUMN, Exporting
 from tokpipe.settings.keeping import DATASET_COLUMN, list_kept
@@ -133,10 +134,13 @@ def print_info(summary: dict[str, Any]) -> None:
 def _dataset_facts(summary: dict[str, Any]) -> dict[str, str]:
     records = "{read:,} read = {written:,} written + {empty:,} empty + {rejected:,} rejected"
     kept = {"Kept": list_kept(summary["kept"])} if "kept" in summary else {}
+    has_mask = "trained_tokens" in summary
+    trained = {"Trained on": "{trained_tokens:,} tokens, {trained_share:.1%}".format(**summary)} if has_mask else {}
     return {
         "Dataset": summary["path"],
         "Documents": f"{summary['documents']:,} ({format_size(summary['bytes'])} of text)",
         "Tokens": _about_tokens(summary),
+        **trained,
         "Shards": f"{summary['shards']:,} ({format_size(summary['stored_bytes'])})",
         "Records": records.format(**summary["records"]),
         "Input": f"{counted(summary['sources'], 'file')} in {summary['root']}",
@@ -204,6 +208,8 @@ def print_traced(matches: list[dict[str, Any]]) -> None:
             facts["Dataset"] = match["dataset"]
         for name, value in match.get("kept", {}).items():
             facts[f"Kept {visible(name)}"] = value if isinstance(value, str) else json.dumps(value)
+        if "trained" in match:
+            facts["Trained on"] = f"{counted(match['trained_tokens'], 'token')}, {how_it_is_set_off()} below"
         if match.get("dropped"):
             facts["Dropped"] = f"its last {counted(match['dropped'], 'token')}, with the last row"
         if "token" in match:
@@ -212,6 +218,5 @@ def print_traced(matches: list[dict[str, Any]]) -> None:
             facts["Around it"] = f"{before}⟦{token}⟧{after}"
         _print_facts(facts)
         print()
-        for line in match["text"].expandtabs().split("\n"):
-            print(visible(line))
+        print_document(match)
         print()

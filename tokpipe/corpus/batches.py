@@ -1,6 +1,7 @@
 """From chunks to batches of documents, with every record entered in the books."""
 
 import contextlib
+import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -9,8 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tokpipe.corpus.books import Books, Rejection
-from tokpipe.corpus.chunks import WHOLE_FILE, BadRecordError, Chunk, Columns, Document
+from tokpipe.corpus.chunks import WHOLE_FILE, BadRecordError, Chunk, Columns, Document, Example
 from tokpipe.corpus.detection import guess_languages
+from tokpipe.corpus.formats.json_values import without_surrogates
 from tokpipe.corpus.kept import NO_VALUE, RawColumn, RawValue, TypedColumn, cell_value, typed_column, wrong_type_reason
 from tokpipe.corpus.labels import rename_labels, tidy_label, tidy_labels
 from tokpipe.corpus.language_total import UNKNOWN_LANGUAGE
@@ -20,6 +22,7 @@ from tokpipe.corpus.streams.lines import count_lines_before
 from tokpipe.errors import InputError, TextRefusedError
 from tokpipe.kernels.arrays import Array
 from tokpipe.settings import Corpus
+from tokpipe.settings.examples import ExampleMaker
 from tokpipe.text.arrays import empty_as_null
 
 _STRING = pa.large_string()
@@ -39,6 +42,7 @@ class Batch(NamedTuple):
     position: Array  # its line or row, from 1. In a range of a large file, it counts from the start of the range
     guessed: Array  # whether its language was guessed
     kept: Sequence[pa.Array] = ()  # a column for each of the corpus's kept fields
+    examples: Sequence[Example] = ()  # for each document, if the corpus has conversations or pairs
 
     def rows(self, chosen: slice | Array) -> "Batch":
         """Return the documents in a slice, or those that a mask is true for."""
@@ -46,6 +50,8 @@ class Batch(NamedTuple):
         def of(column: pa.Array) -> pa.Array:
             return column[chosen] if isinstance(chosen, slice) else column.filter(chosen)
 
+        is_slice = isinstance(chosen, slice)
+        examples = self.examples[chosen] if is_slice else list(itertools.compress(self.examples, chosen))  # type: ignore[index, arg-type]
         return Batch(
             text=of(self.text),
             id=of(self.id),
@@ -54,6 +60,7 @@ class Batch(NamedTuple):
             position=self.position[chosen],
             guessed=self.guessed[chosen],
             kept=[of(column) for column in self.kept],
+            examples=examples,
         )
 
 
@@ -77,7 +84,8 @@ def parse_chunks(chunks: Iterable[Chunk], corpus: Corpus, books: Books) -> Itera
         if corpus.unescape:
             batch = batch._replace(text=_unescape(batch.text))
         if corpus.detect_lang:
-            langs, guessed = guess_languages(batch.text, batch.lang)
+            prose = pa.array([example.prose for example in batch.examples], _STRING) if batch.examples else batch.text
+            langs, guessed = guess_languages(prose, batch.lang)
             batch = batch._replace(lang=langs, guessed=guessed)
         if corpus.lang_map:
             batch = _apply_lang_map(batch, corpus, books)
@@ -151,7 +159,7 @@ def _from_folders(chunk: Chunk, corpus: Corpus) -> tuple[str | None, str | None]
 
 def raw_kept_columns(chunk: Chunk, corpus: Corpus) -> list[RawColumn]:
     """Return the kept fields of a chunk's records, before they have types. A bad record has no values."""
-    columns = chunk.parser.parse_all(chunk) if chunk.is_plain else None
+    columns = _parse_all(chunk, corpus)
     kept = _kept_of(_parse_each(chunk, corpus), corpus) if columns is None else columns.kept
     return _with_folder_values(kept, chunk, corpus)
 
@@ -179,9 +187,14 @@ def _typed(columns: list[RawColumn], corpus: Corpus) -> list[TypedColumn]:
 # A chunk that is parsed at once.
 
 
+def _parse_all(chunk: Chunk, corpus: Corpus) -> Columns | None:
+    """A template takes Python's objects, so examples have no fast path."""
+    return chunk.parser.parse_all(chunk) if chunk.is_plain and not corpus.examples else None
+
+
 def _parse_at_once(chunk: Chunk, corpus: Corpus, books: Books) -> Batch | None:
     """Return a chunk's records as a batch, or None if one of them may be bad."""
-    columns = chunk.parser.parse_all(chunk) if chunk.is_plain else None
+    columns = _parse_all(chunk, corpus)
     if columns is None:
         return None
     kept = _typed(_with_folder_values(columns.kept, chunk, corpus), corpus)
@@ -229,6 +242,7 @@ class _GatheredDocuments:
         self._sources: list[str] = []
         self._positions: list[int] = []
         self._kept: list[list[pa.Array]] = []  # by chunk and field
+        self._examples: list[Example] = []
 
     def add(self, document: Document, chunk: Chunk, position: int) -> None:
         """Add a document, with a missing id or language filled in."""
@@ -238,6 +252,8 @@ class _GatheredDocuments:
         self._langs.append(document.lang or chunk.source.lang or UNKNOWN_LANGUAGE)
         self._sources.append(chunk.source.name)
         self._positions.append(position)
+        if document.example:
+            self._examples.append(document.example)
         self.size += len(document.text) + len(identifier)
 
     def add_kept(self, columns: list[pa.Array]) -> None:
@@ -256,6 +272,7 @@ class _GatheredDocuments:
             position=np.array(self._positions, np.int64),
             guessed=np.zeros(len(self._texts), bool),
             kept=[pa.concat_arrays(parts) for parts in zip(*self._kept, strict=True)],
+            examples=self._examples,
         )
         self._clear()
         yield batch
@@ -264,6 +281,8 @@ class _GatheredDocuments:
 def _parse_one_by_one(chunk: Chunk, gathered: _GatheredDocuments, corpus: Corpus, books: Books) -> None:
     folder_id, folder_lang = _from_folders(chunk, corpus)
     parsed = _parse_each(chunk, corpus)
+    if corpus.examples:
+        parsed = [with_example(one, corpus.examples) if isinstance(one, Document) else one for one in parsed]
     if corpus.kept_fields:
         gathered.add_kept(_check_kept(parsed, chunk, corpus))
     for document, position in zip(parsed, chunk.positions.tolist(), strict=True):
@@ -271,13 +290,37 @@ def _parse_one_by_one(chunk: Chunk, gathered: _GatheredDocuments, corpus: Corpus
             _reject(document, chunk, position, corpus, books)
             continue
         lang = tidy_label(document.lang, chunk.source, corpus) if document.lang else folder_lang
-        labelled = Document(document.text, document.id or folder_id, lang)
+        labelled = Document(document.text, document.id or folder_id, lang, example=document.example)
         if labelled.id:
             books.with_id += 1
         if labelled.lang:
             books.with_lang += 1
         books.repaired += document.repaired
+        if document.example and document.example.signs:
+            add_signs(books.signs, [Sign(kind, chunk.source.name) for kind in document.example.signs])
         gathered.add(labelled, chunk, position)
+
+
+def with_example(document: Document, maker: ExampleMaker) -> Document | BadRecordError:
+    """Return a document with the example that its values make, or else why they make none."""
+    if document.example_values is None:
+        return BadRecordError("it is plain text, which has no conversation or pair in fields", may_hold_for_all=True)
+    if not document.example_values:  # a blank row
+        return document._replace(example=Example("", [], [], [], ""))
+    try:
+        example: Example = maker.make(document.example_values)
+    except BadRecordError as error:
+        return BadRecordError(str(error))  # without its traceback, which holds the record
+    except RecursionError:
+        return BadRecordError("its JSON is nested too deeply")
+    repaired = 0
+    try:
+        example.text.encode()
+        example.prose.encode()
+    except UnicodeEncodeError:
+        text, repaired = without_surrogates(example.text)
+        example = example._replace(text=text, prose=without_surrogates(example.prose)[0])
+    return Document(example.text, document.id, document.lang, repaired, document.kept, example=example)
 
 
 def _parse_each(chunk: Chunk, corpus: Corpus) -> list[Document | BadRecordError]:

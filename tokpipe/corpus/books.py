@@ -104,7 +104,7 @@ class Books:
             raise AssertionError(f"records went missing: {self}")
         self.check_budget(corpus)
         if not self.written:
-            raise self._no_text()
+            raise self._no_text(corpus)
         self._warn_of_records(corpus)
         for warning in text_warnings(self.signs, self.written, sources):
             log.warning("%s", warning)
@@ -122,15 +122,16 @@ class Books:
             if name and not found:
                 log.warning("No record has a value in the field %r. Check its name.", name)
 
-    def _no_text(self) -> InputError:
+    def _no_text(self, corpus: Corpus) -> InputError:
         if archive := self.signs.get(MEMBERS_PASSED_OVER):
             return InputError(
                 f"{archive.source} holds no data files. It holds {archive.detail}. If those are data, give "
                 "--input-format."
             )
+        flags = " and ".join(dict.fromkeys(corpus.required_fields.values()))
         return InputError(
             f"The input holds no text: {counted(self.read, 'record')}, {self.empty:,} empty and "
-            f"{self.rejected:,} rejected.{self._example()} Check the files and --text-field."
+            f"{self.rejected:,} rejected.{self._example()} Check the files and {flags}."
         )
 
     def _example(self) -> str:

@@ -1,6 +1,6 @@
 """What every format has in common: a file yields chunks of whole records, and a chunk parses on any worker."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol, cast
 
@@ -29,6 +29,16 @@ class BadRecordError(Exception):
         self.may_hold_for_all = may_hold_for_all  # the file's other records are likely to be as bad
 
 
+class Example(NamedTuple):
+    """A conversation or a pair, as the text that a model is given. Its places count characters."""
+
+    text: str
+    trained: list[tuple[int, int]]  # the start and end of each stretch that is trained on
+    as_text: list[int]  # where special tokens start that are to stay text
+    signs: list[str]  # the kind of each that it shows
+    prose: str  # some of its own words, without the template's
+
+
 class Document(NamedTuple):
     """One good record. A label that is missing is None or empty."""
 
@@ -37,6 +47,8 @@ class Document(NamedTuple):
     lang: str | None = None
     repaired: int = 0  # lone surrogates in the text that became U+FFFD
     kept: Sequence[RawValue] = ()  # for each kept field, unless the format has no fields
+    example_values: Mapping[str, Any] | None = None  # in place of a text, by field: what an example is made from
+    example: Example | None = None  # once it is made
 
 
 class Columns(NamedTuple):

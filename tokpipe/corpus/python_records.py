@@ -95,7 +95,7 @@ def _from_pandas(records: Any, fields: FieldNames) -> pa.Table:
     """Convert only the columns that may be read, since one of mixed Python objects has no type in Arrow."""
     names = list(map(str, records.columns))
     if not _may_be_read(names, fields, only=fields.text):
-        raise InputError(f"In the frame, {no_such_field(fields.text, names)}.")
+        raise InputError(f"In the frame, {no_such_field(fields.text, names, fields.required[fields.text])}.")
     columns = {}
     for name in _may_be_read(names, fields):
         try:
@@ -111,7 +111,7 @@ def _from_pandas(records: Any, fields: FieldNames) -> pa.Table:
 
 def _may_be_read(names: list[str], fields: FieldNames, only: str | None = None) -> list[str]:
     """Return the columns that hold a field which is read, or one that a warning would name; or `only` one field."""
-    wanted = [only] if only else [fields.text, fields.id, *fields.lang_names, *fields.kept]
+    wanted = [only] if only else [fields.text, fields.id, *fields.lang_names, *fields.kept, *fields.example_names]
     loose_names = {loose_name(spelling) for name in wanted for spelling in (name, name.partition(".")[0])}
     return [name for name in names if loose_name(name) in loose_names or (not only and language_like([name], fields))]
 
@@ -167,7 +167,7 @@ def _write_json_lines(records: Iterable[Any], path: Path, corpus: Corpus) -> Pat
     # The error handler spells a lone surrogate as JSON does.
     with path.open("w", encoding="utf-8", errors="backslashreplace", newline="\n") as file:
         for number, record in enumerate(records, 1):
-            as_object = record if hasattr(record, "keys") else {corpus.text_field: record}
+            as_object = record if hasattr(record, "keys") else {corpus.main_field: record}
             try:
                 file.write(_as_json(as_object, encoder) + "\n")
             except (ValueError, RecursionError) as error:

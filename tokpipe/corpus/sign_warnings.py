@@ -35,6 +35,22 @@ _WARNINGS = {
     "--exclude.",
     signs.HELD_OUT_MEMBERS: "{detail}",
 }
+_OTHER_TEMPLATE = "Give --chat-template with one that writes them, or leave those conversations out."
+_EXAMPLE_WARNINGS = {
+    signs.MESSAGES_LEFT_OUT: "The chat template leaves messages out of {examples}, as in {source}. " + _OTHER_TEMPLATE,
+    signs.TOOLS_LEFT_OUT: "The chat template leaves the tools out of {examples}, as in {source}. " + _OTHER_TEMPLATE,
+    signs.CALLS_LEFT_OUT: "The chat template leaves tool calls out of {examples}, as in {source}. " + _OTHER_TEMPLATE,
+    signs.REASONING_LEFT_OUT: "The chat template leaves the last turn's reasoning out of {examples}, as in {source}. "
+    "To train on that, give --chat-template with one that writes it.",
+    signs.ARGUMENTS_QUOTED: "In {examples}, as in {source}, a tool call's arguments are JSON in a string, and the chat "
+    "template puts that in quotes again. Store the arguments as objects.",
+    signs.INPUT_LEFT_OUT: "The field 'input' of {examples}, as in {source}, is in no prompt. To add it, give "
+    "--prompt-field instruction --prompt-field input",
+    signs.SYSTEM_LEFT_OUT: "The field 'system' of {examples}, as in {source}, is in no prompt. To add it, name it in "
+    "a first --prompt-field, or give --chat-template.",
+    signs.SPELLED_IN_MESSAGE: "Special tokens are spelled out in {messages}, as in {source}, and they stay ordinary "
+    "text. To encode them as their ids, give --allow-special.",
+}
 # A file that has one of these signs is no list of plain lines or paragraphs.
 _EXPLAIN_A_LONG_DOCUMENT = (signs.NUMBERED_LINES, signs.MARKUP, signs.UNKNOWN_FORMAT)
 
@@ -44,6 +60,7 @@ def text_warnings(found: Mapping[str, Sign], documents: int, sources: Sequence[S
     for kind, warning in _WARNINGS.items():
         if kind in found:
             yield warning.format(source=found[kind].source, detail=found[kind].detail)
+    yield from example_warnings(found)
     spelled = found.get(signs.SPECIAL_TOKENS)
     if spelled and (signs.MANY_SPECIAL_TOKENS in found or spelled.times * _DOCUMENTS_PER_SPECIAL_TOKEN >= documents):
         yield _special_tokens_warning(spelled.times, found.get(signs.MANY_SPECIAL_TOKENS, spelled))
@@ -52,6 +69,13 @@ def text_warnings(found: Mapping[str, Sign], documents: int, sources: Sequence[S
             f"{long_document.source} is read as one document. If it holds many, give --text-unit paragraph, "
             "--text-unit line or --separator; if not, --text-unit file says so."
         )
+
+
+def example_warnings(found: Mapping[str, Sign]) -> Iterator[str]:
+    for kind, warning in _EXAMPLE_WARNINGS.items():
+        if sign := found.get(kind):
+            times = {"examples": counted(sign.times, "example"), "messages": counted(sign.times, "message")}
+            yield warning.format(source=sign.source, **times)
 
 
 def _special_tokens_warning(times: int, example: Sign) -> str:

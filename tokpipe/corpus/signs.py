@@ -25,8 +25,18 @@ LANGUAGES_IN_MEMBERS = "languages_in_members"  # the advice
 STARTS_WITH = "starts_with_"  # the id
 ENDS_WITH = "ends_with_"  # the id
 LOST_CHARACTERS = "lost_characters"  # which encoding finds too: the tokenizer has no token for them
+# Those of conversations and pairs, each of which counts examples.
+MESSAGES_LEFT_OUT = "messages_left_out"
+TOOLS_LEFT_OUT = "tools_left_out"
+CALLS_LEFT_OUT = "calls_left_out"
+REASONING_LEFT_OUT = "reasoning_left_out"
+ARGUMENTS_QUOTED = "arguments_quoted"
+INPUT_LEFT_OUT = "input_left_out"
+SYSTEM_LEFT_OUT = "system_left_out"
+SPELLED_IN_MESSAGE = "spelled_in_message"  # which counts messages
 # These call for no warning, but a later check needs them.
 KEPT_VALUES = "kept_values_"  # that are not null, in the column whose name ends the kind's
+TRAINED_TOKENS = "trained_tokens"
 RENAMED = "renamed"  # labels, by --lang-map
 ARCHIVE = "archive"  # whose documents therefore depend on --exclude
 

@@ -26,7 +26,7 @@ def noting_signs(
 ) -> Iterator[Batch]:
     """Yield the batches, and enter the signs in their text in the books."""
     for batch in batches:
-        if not corpus.unescape:
+        if not corpus.unescape and not corpus.examples:
             add_signs(books.signs, _escaped_line_breaks(batch))
         if special_tokens:
             add_signs(books.signs, _spelled_special_tokens(batch, special_tokens))

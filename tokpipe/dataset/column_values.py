@@ -9,8 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from tokpipe.chat.masks import encode_examples
 from tokpipe.corpus.batches import Batch, naming_documents
-from tokpipe.dataset.layout import INPUT_IDS, Layout
+from tokpipe.dataset.layout import INPUT_IDS, LOSS_MASK, Layout
+from tokpipe.settings.examples import ALL_TOKENS
 from tokpipe.settings.recipe import Recipe
 from tokpipe.text.arrays import id_lists
 from tokpipe.text.hashes import text_hashes
@@ -26,6 +28,7 @@ class EncodedBatch:
     ids: NDArray[Any]  # of all the documents end to end, with BOS and EOS
     bounds: NDArray[np.int64]  # where each document's ids start, and then where the last one's end
     lost: int = 0  # characters that the tokenizer has no token for
+    mask: NDArray[np.uint8] | None = None  # of examples: 1 for each id that is trained on
 
     @property
     def text_starts(self) -> NDArray[np.int64]:
@@ -64,6 +67,7 @@ VALUES: dict[str, Callable[[EncodedBatch], Any]] = {
     "tokens": lambda batch: np.diff(batch.bounds),
     "text_hash": lambda batch: text_hashes(batch.documents.text),
     "lang_guessed": lambda batch: batch.documents.guessed,
+    LOSS_MASK: lambda batch: batch.mask,
 }
 
 
@@ -72,6 +76,10 @@ def encode_documents(
 ) -> EncodedBatch:
     """Encode a batch as a dataset's recipe says. The ids are written to `out` if they fit there."""
     with naming_documents(documents):
+        if documents.examples:
+            masked = encode_examples(engine_of(tokenizer), documents.text, documents.examples)
+            masked = masked.with_marks(recipe["bos_id"], recipe["eos_id"], trains_all=recipe["loss"] == ALL_TOKENS)
+            return EncodedBatch(documents, recipe, masked.ids, masked.bounds, masked.lost, masked.mask)
         ids, bounds, lost = engine_of(tokenizer).encode(
             documents.text,
             allow_special=recipe["allow_special"],

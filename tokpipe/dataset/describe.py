@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from tokpipe.dataset.example_figures import trained_figures
 from tokpipe.dataset.manifest import load_manifest
 from tokpipe.dataset.state.journal import PLAN
 from tokpipe.settings.access import plain_text
@@ -24,6 +25,7 @@ def describe(folder: Location) -> dict[str, Any]:
         "tokenizer": manifest.tokenizer,
         "recipe": manifest.stored_recipe,
         **kept,
+        **trained_figures(manifest),
         "token_digest": manifest.token_digest(),
         "languages": manifest.languages(),
         "update_unfinished": (folder / STATE / PLAN).exists(),

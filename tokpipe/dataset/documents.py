@@ -38,6 +38,7 @@ class Source(Protocol):
 
     documents: int
     tokens: int
+    has_mask: bool
 
     def load_tokenizer(self) -> "Tokenizer": ...
 

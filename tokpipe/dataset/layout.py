@@ -19,6 +19,7 @@ from tokpipe.settings import keeping
 from tokpipe.settings.recipe import Recipe
 
 INPUT_IDS = "input_ids"
+LOSS_MASK = "loss_mask"
 KEPT_SINCE = 2  # the format version that brought kept columns
 _KEPT_TYPES = {keeping.INT: pa.int64(), keeping.FLOAT: pa.float64(), keeping.BOOL: pa.bool_()}  # the others are text
 
@@ -44,6 +45,7 @@ COLUMNS = (
     Column("tokens", pa.int32(), since=1),
     Column("text_hash", pa.uint64(), since=1),
     Column("lang_guessed", pa.bool_(), since=1),
+    Column(LOSS_MASK, pa.uint8(), since=3, per_token=True, only_with="loss"),
 )
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from tokpipe.chat.stored import TEMPLATE_KEY, Templates
 from tokpipe.corpus.books import Books
 from tokpipe.corpus.language_total import LanguageTotal
 from tokpipe.corpus.listing import Source
@@ -18,6 +19,7 @@ from tokpipe.errors import InputError, UsageError
 from tokpipe.log import some
 from tokpipe.settings import Corpus, Encoding
 from tokpipe.settings.corpus import FIRST_RULES
+from tokpipe.settings.examples import Examples
 from tokpipe.settings.keeping import KEPT_TYPES, KeptField
 from tokpipe.settings.recipe import Difference, Recipe, differences, with_defaults
 from tokpipe.storage.files import has_format, hash_of
@@ -28,7 +30,7 @@ from tokpipe.version import __version__
 FORMAT = Owner.DATASET.format_name
 VERSION = max(KEPT_SINCE, *(column.since for column in COLUMNS))  # the newest format version that can be read
 _ID_TYPES = ("uint16", "uint32")
-_RECIPE_SETTINGS = (Encoding, Corpus)
+_RECIPE_SETTINGS = (Encoding, Examples, Corpus)
 _HEAD_SIZE = 1 << 16
 
 
@@ -136,6 +138,7 @@ class Manifest:
     input_rules: int = FIRST_RULES  # which its sources are found and read under
     exclude: list[str] = field(default_factory=list)  # the patterns that its archives were read with
     kept_types: dict[str, str] = field(default_factory=dict)  # by the name of each kept column, in their order
+    chat: dict[str, Any] = field(default_factory=dict)  # any chat templates, and the BOS and the EOS that they write
 
     @functools.cached_property
     def recipe(self) -> Recipe:
@@ -152,6 +155,15 @@ class Manifest:
         """The fields that its kept columns come from, with their types."""
         fields = map(KeptField.parse, self.recipe["keep"])
         return [kept._replace(type=self.kept_types[kept.name], is_inferred=not kept.type) for kept in fields]
+
+    @property
+    def has_mask(self) -> bool:
+        """Whether its documents are examples, with a loss mask."""
+        return bool(self.recipe["loss"])
+
+    @property
+    def templates(self) -> Templates:
+        return Templates(self.chat.get("sources", {}), self.chat.get("variables", {}))
 
     @property
     def is_done(self) -> bool:
@@ -253,6 +265,8 @@ class Manifest:
             head["exclude"] = self.exclude
         if self.kept_types:
             head["kept"] = self.kept_types
+        if self.chat:
+            head["chat"] = self.chat
         yield json.dumps(head, indent=2).removesuffix("\n}").encode()
         yield from _json_list("shards", map(BlockResult.as_row, self.shards()))
         without_file = (result for result in self.block_results() if not result.file)
@@ -335,9 +349,12 @@ def _manifest_from_json(stored: dict[str, Any]) -> Manifest:
         input_rules=stored.get("input_rules", FIRST_RULES),
         exclude=stored.get("exclude", []),
         kept_types=stored.get("kept", {}),
+        chat=stored.get("chat", {}),
     )
     if not all(kept.type in KEPT_TYPES for kept in manifest.kept_fields):
         raise ValueError("a kept column has an unknown type")
+    if manifest.stored_recipe.get(TEMPLATE_KEY) != manifest.templates.digest:
+        raise ValueError("its chat template is not that of its recipe")
     manifest.adds_up = _adds_up(manifest, stored)
     return manifest
 

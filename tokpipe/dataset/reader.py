@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from tokpipe.dataset.documents import IN_DOCUMENTS, IN_TOKENS, Counted, Group
-from tokpipe.dataset.layout import INPUT_IDS
+from tokpipe.dataset.layout import INPUT_IDS, LOSS_MASK
 from tokpipe.dataset.lists import bounds_of, flat_values
 from tokpipe.dataset.manifest import PlacedShard, load_sound_manifest
 from tokpipe.dataset.shard_reader import ShardReader, open_shard
@@ -43,6 +43,7 @@ class Shards:
         totals = self._manifest.totals()
         self.documents = totals["documents"]
         self.tokens = totals["tokens"]
+        self.has_mask = self._manifest.has_mask
 
     def load_tokenizer(self) -> "Tokenizer":
         from tokpipe.dataset.stored_tokenizer import dataset_tokenizer  # loads kernels, which reading ids does not need
@@ -111,7 +112,13 @@ class Shards:
             about["shard"] = placed.shard.file
             group = self.group_at(document, IN_DOCUMENTS)
             ids = flat_values(group.ids.slice(document - group.documents_before, 1))
-            yield Found(about, ids, token=None if settings.offset is None else settings.offset - about["offset"])
+            token = None if settings.offset is None else settings.offset - about["offset"]
+            yield Found(about, ids, token, self._mask_of(placed, row) if self.has_mask else None)
+
+    def _mask_of(self, placed: PlacedShard, row: int) -> NDArray[Any]:
+        with open_shard(self._folder, placed.shard, self._manifest.layout) as file:
+            group, rows = next((group, rows) for group, rows in enumerate(file.group_rows()) if row < rows.stop)
+            return flat_values(file.token_column(group, LOSS_MASK).slice(row - rows.start, 1))
 
 
 def _group_starts(file: ShardReader, placed: PlacedShard) -> _GroupStarts:

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Iterator
+from typing import Any
 
 from tokpipe.corpus.batches import Batch
 from tokpipe.corpus.plan import Unit
@@ -14,7 +15,8 @@ from tokpipe.dataset.token_digest import TokenDigest
 from tokpipe.errors import UsageError
 from tokpipe.log import log, some
 from tokpipe.settings import Corpus, Resources
-from tokpipe.settings.corpus import STDIN, keeping, under_rules
+from tokpipe.settings.corpus import STDIN, keeping, of_examples, under_rules
+from tokpipe.settings.examples import Examples
 from tokpipe.settings.recipe import Recipe
 from tokpipe.storage.files import for_each
 from tokpipe.storage.locations import Location, join, listed_place
@@ -80,12 +82,24 @@ def differing_shards(folder: Location, manifest: Manifest, shards: list[Shard], 
     digests: dict[Block, str] = {}
     for limit, units in units_by_limit.items():
         reading = {"paths": manifest.root or "/", "on_error": "skip", "max_document_size": limit}
-        corpus = under_rules(
-            Corpus.pick(manifest.recipe | reading | {"exclude": manifest.exclude}), manifest.input_rules
-        )
-        scan = Scan(per_block, keeping(corpus, manifest.kept_fields), manifest.recipe["shard_size"], scratch=None)
+        corpus = _corpus_of(manifest, reading, tokenizer)
+        scan = Scan(per_block, corpus, manifest.recipe["shard_size"], scratch=None)
         digests.update(scan.values("Encoding again", units, resources, done=skipped_blocks))
     return [shard for block, shard in wanted.items() if digests.get(block) != shard.token_digest]
+
+
+def _corpus_of(manifest: Manifest, reading: dict[str, Any], tokenizer: Tokenizer) -> Corpus:
+    """Return the corpus as it was read for a dataset, with some more settings."""
+    values: dict[str, Any] = manifest.recipe | reading | {"exclude": manifest.exclude}
+    if manifest.has_mask:
+        from tokpipe.chat.examples import Maker  # with Jinja, which plain text does not need
+
+        corpus = of_examples(
+            values, Maker(Examples.pick(values), manifest.templates, tokenizer, values["allow_special"])
+        )
+    else:
+        corpus = under_rules(Corpus.pick(values), manifest.input_rules)
+    return keeping(corpus, manifest.kept_fields)
 
 
 def _as_it_is_now(unit: Unit, root: str) -> Unit:

@@ -6,7 +6,7 @@ from collections import Counter
 import numpy as np
 import pyarrow as pa
 
-from tokpipe.dataset.layout import INPUT_IDS
+from tokpipe.dataset.layout import INPUT_IDS, LOSS_MASK
 from tokpipe.dataset.lists import flat_values
 from tokpipe.dataset.manifest import Manifest, Shard
 from tokpipe.dataset.shard_reader import ShardReader, open_shard
@@ -75,6 +75,8 @@ def _token_columns_problem(token_columns: pa.RecordBatch, lengths: pa.Array, man
     for name in token_columns.schema.names:
         if not token_columns[name].value_lengths().equals(lengths):
             return f"its column {name} does not have a value for each token"
+    if LOSS_MASK in token_columns.schema.names and flat_values(token_columns[LOSS_MASK]).max(initial=0) > 1:
+        return "its loss mask holds other values than 0 and 1"
     return None
 
 

@@ -28,6 +28,11 @@ def added_marks(recipe: Recipe) -> Marks:
 def marks_of(manifest: Manifest) -> Marks:
     """Return the BOS and the EOS that a dataset's documents have: from its settings, or else from their own text."""
     added = added_marks(manifest.recipe)
+    if manifest.chat:
+        return Marks(
+            bos_id=manifest.chat["bos_id"] if added.bos_id is None else added.bos_id,
+            eos_id=added.eos_id if manifest.chat["eos_id"] is None else manifest.chat["eos_id"],
+        )
     if not manifest.recipe["allow_special"]:  # no text has either, and summing the books takes a pass over all blocks
         return added
     books = manifest.books()

@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import numpy as np
 from numpy.typing import NDArray
 
 from tokpipe.errors import UsageError
@@ -25,6 +26,7 @@ class Found(NamedTuple):
     about: dict[str, Any]  # with at least id, lang, source, record, offset and tokens
     ids: NDArray[Any]
     token: int | None  # the place in it of the token that was asked for
+    mask: NDArray[Any] | None = None  # if it has a loss mask
 
 
 def check_offset(offset: int, tokens: int, path: Location) -> None:
@@ -46,10 +48,12 @@ def describe_matches(
     `root_of` gives the folder that the name of a document's source starts from.
     """
     matches = []
-    for about, ids, token in itertools.islice(found, MOST_MATCHES):
+    for about, ids, token, mask in itertools.islice(found, MOST_MATCHES):
         root = root_of(about)
         source_path = about["source"] if root == STDIN else join(root, about["source"])
         match = about | {"path": source_path, "text": tokenizer.decode(ids)}
+        if mask is not None:
+            match |= {"trained_tokens": int(mask.sum()), "trained": _trained_spans(ids, mask, tokenizer)}
         if token is not None:
             match |= _describe_token(ids, token, tokenizer)
         matches.append(match)
@@ -58,6 +62,13 @@ def describe_matches(
     if len(matches) == MOST_MATCHES:
         log.warning("Stopped at the first %s documents with this id.", MOST_MATCHES)
     return matches
+
+
+def _trained_spans(ids: NDArray[Any], mask: NDArray[Any], tokenizer: "Tokenizer") -> list[list[int]]:
+    """Return the start and the end of each trained stretch, in characters of the decoded text."""
+    edges = np.flatnonzero(np.diff(mask.astype(np.int8), prepend=0, append=0)).reshape(-1, 2)
+    # A stretch that is decoded alone may lose a blank at its start.
+    return [[len(tokenizer.decode(ids[:edge])) for edge in pair] for pair in edges.tolist()]
 
 
 def _describe_token(ids: NDArray[Any], index: int, tokenizer: "Tokenizer") -> dict[str, Any]:

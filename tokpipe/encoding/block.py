@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from tokpipe.corpus.batches import Batch
 from tokpipe.corpus.scan import Block
-from tokpipe.corpus.signs import LOST_CHARACTERS, Sign, add_signs
+from tokpipe.corpus.signs import LOST_CHARACTERS, TRAINED_TOKENS, Sign, add_signs
 from tokpipe.corpus.totals import Totals
 from tokpipe.corpus.totals import load_kernels as load_totals_kernels
 from tokpipe.dataset.column_values import encode_documents
@@ -81,12 +81,15 @@ class EncodeBlock:
             add_signs(signs, spelled_marks(encoded, engine_of(self.tokenizer).vocabulary))
         if encoded.lost:
             add_signs(signs, [Sign(LOST_CHARACTERS, source="", times=encoded.lost)])
+        if encoded.mask is not None:
+            add_signs(signs, [Sign(TRAINED_TOKENS, source="", times=int(encoded.mask.sum()))])
         writer.add(encoded.token_columns(self.layout), encoded.document_columns(self.layout))
 
     @preloading()
     def load_kernels(self) -> None:
         """Load the kernels that encoding calls. Call this before workers are forked, so that they start ready."""
-        engine_of(self.tokenizer).load_kernels(allow_special=self.recipe["allow_special"])
+        has_examples = bool(self.recipe["loss"])
+        engine_of(self.tokenizer).load_kernels(allow_special=self.recipe["allow_special"] or has_examples)
         load_totals_kernels()
         load_counts_kernels(self.tokenizer.dtype)
         load_parquet_kernels(self.layout.schema)

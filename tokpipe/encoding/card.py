@@ -4,6 +4,7 @@ from tokpipe.dataset.card import Card, Totals
 from tokpipe.dataset.manifest import Manifest
 from tokpipe.dataset.stored_tokenizer import added_marks, marks_of
 from tokpipe.settings import Corpus, Encoding
+from tokpipe.settings.examples import NO_TEMPLATE, Examples
 from tokpipe.settings.recipe import as_flags
 from tokpipe.tokenizer.definition import Definition
 from tokpipe.tokenizer.document_marks import NO_TOKEN
@@ -12,6 +13,7 @@ _ABOUT = (
     "A row is a document: its `input_ids`, `id` and `lang`, and where it came from. `manifest.json` lists the input "
     "files."
 )
+_ABOUT_MASK = " `loss_mask` has a 1 for each token that is trained on."
 
 
 def dataset_card(manifest: Manifest, definition: Definition) -> Card:
@@ -21,7 +23,7 @@ def dataset_card(manifest: Manifest, definition: Definition) -> Card:
         for lang, total in manifest.languages().items()
     }
     return Card(
-        about=_ABOUT,
+        about=_ABOUT + _ABOUT_MASK if manifest.has_mask else _ABOUT,
         files={"train": [str(shard.file) for shard in manifest.shards()]},
         digest=manifest.content_digest(),
         splits={"train": Totals(totals["documents"], totals["tokens"])},
@@ -45,4 +47,6 @@ def _command(manifest: Manifest, definition: Definition) -> list[str]:
         words += ["--exclude", pattern]
     if manifest.books().rejected:
         words += ["--on-error", "skip"]
-    return words + as_flags(manifest.recipe, Encoding, Corpus)
+    if manifest.has_mask and (manifest.chat or definition.configuration.get("chat_template")):
+        words += ["--chat-template", "tokenizer/tokenizer_config.json" if manifest.chat else NO_TEMPLATE]
+    return words + as_flags(manifest.recipe, Encoding, Examples, Corpus)

@@ -25,7 +25,7 @@ def encode_missing(
 
     encode_block = EncodeBlock(tokenizer, plan.recipe, plan.layout, journal.output)
     encode_block.load_kernels()
-    spelled = () if plan.recipe["allow_special"] else special_tokens_of(tokenizer)
+    spelled = () if plan.recipe["allow_special"] or plan.has_mask else special_tokens_of(tokenizer)
     typed = keeping(corpus, plan.kept_fields)
     scratch = journal.output.scratch
     scan = Scan(encode_block, typed, plan.recipe["shard_size"], scratch, digests=True, special_tokens=spelled)

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable
 
+from tokpipe.chat.stored import TEMPLATE_KEY
 from tokpipe.corpus.listing import Listing
 from tokpipe.dataset.folder import SHARDS
 from tokpipe.dataset.manifest import Manifest
@@ -45,6 +46,8 @@ def _in_words(difference: Difference, existing: Manifest, wanted: Manifest) -> s
         old = f"{existing.tokenizer['name']} ({difference.stored:.12})"
         new = f"{wanted.tokenizer['name']} ({difference.wanted:.12})"
         return f"the tokenizer was {old} and is {new}"
+    if difference.name == TEMPLATE_KEY:
+        return "the chat template, or a special token that it reads, was another"
     setting = difference.name.removesuffix("_id")  # eos_id is set by --eos, and bos_id by --bos
     return str(difference._replace(name=setting))
 

@@ -19,7 +19,7 @@ def check_tokenizer_folder(output: Output, tokenizer: Tokenizer, wanted: Manifes
     _take_over_if_saved_in_place(output, tokenizer)
     foreign = output.foreign(TOKENIZER_PATHS)
     if foreign and not _is_bare_copy(output, tokenizer):
-        files = dataset_files(engine_of(tokenizer), marks_of(wanted))
+        files = _files_for(wanted, tokenizer)
         output.refuse_foreign(foreign - {f"{TOKENIZER}/{name}" for name in _in_place(output, files)})
 
 
@@ -27,7 +27,7 @@ def tokenizer_changes(
     output: Output, tokenizer: Tokenizer, manifest: Manifest, *, overwrite: bool
 ) -> tuple[Files, list[str]]:
     """Return the files to write for the tokenizer, and the paths that it does not need."""
-    files = dataset_files(engine_of(tokenizer), marks_of(manifest))
+    files = _files_for(manifest, tokenizer)
     in_place = _in_place(output, files)
     outdated = {f"{TOKENIZER}/{name}": content for name, content in files.items() if name not in in_place}
     if outdated and _is_bare_copy(output, tokenizer):
@@ -38,6 +38,10 @@ def tokenizer_changes(
             _say_what_is_kept(output, files, remedy="--overwrite updates it.")
             return {}, []
     return outdated, [f"{TOKENIZER}/{name}" for name in SAVED_FILES if name not in files]
+
+
+def _files_for(manifest: Manifest, tokenizer: Tokenizer) -> Files:
+    return dataset_files(engine_of(tokenizer), marks_of(manifest), manifest.templates.as_configured)
 
 
 def _take_over_if_saved_in_place(output: Output, tokenizer: Tokenizer) -> None:

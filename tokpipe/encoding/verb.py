@@ -2,13 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tokpipe.corpus.books import Books
 from tokpipe.corpus.listing import Listing, check_unchanged
 from tokpipe.corpus.listing_log import list_and_log
+from tokpipe.dataset.example_figures import length_percentiles, trained_figures
 from tokpipe.dataset.folder import MANIFEST, REPORT, REPORT_PAGE
 from tokpipe.dataset.manifest import Manifest
+from tokpipe.dataset.reader import Shards
 from tokpipe.dataset.state.journal import Journal
 from tokpipe.encoding.input_rules import as_the_dataset_reads
 from tokpipe.encoding.lost_text import warn_of_lost_text
@@ -21,11 +23,15 @@ from tokpipe.errors import InputChangedError
 from tokpipe.log import counted, log, some
 from tokpipe.settings import Corpus, Encoding, Resources, WordCounting
 from tokpipe.settings.access import plain_text
+from tokpipe.settings.exporting import Tracing
 from tokpipe.settings.keeping import list_kept
 from tokpipe.storage.locations import Location
 from tokpipe.storage.output import Output
 from tokpipe.storage.owners import Owner
 from tokpipe.tokenizer import Tokenizer, engine_of, log_tokenizer
+
+if TYPE_CHECKING:
+    from tokpipe.chat.examples import Maker
 
 ATTEMPTS = 3  # to plan and encode, when the input changes while it is read
 
@@ -39,6 +45,7 @@ class Encoded:
 
     summary: dict[str, Any]
     report: Report | None = None
+    first_example: dict[str, Any] | None = None  # as `trace` describes it, if the dataset has a loss mask
 
 
 @dataclass(frozen=True)
@@ -52,10 +59,11 @@ class EncodeRun:
     counting: WordCounting
     resources: Resources
     make_report: MakeReport
+    maker: "Maker | None" = None  # that the corpus is read with, if it has conversations or pairs
 
     def run(self) -> Encoded:
         log_tokenizer(self.tokenizer)
-        wanted = wanted_manifest(self.corpus, self.tokenizer, self.settings)
+        wanted = wanted_manifest(self.corpus, self.tokenizer, self.settings, self.maker)
         journal = Journal(Output(self.folder, Owner.DATASET))
         corpus = as_the_dataset_reads(self.corpus, journal, wanted, overwrite=self.settings.overwrite)
         return replace(self, corpus=corpus).run_towards(replace(wanted, input_rules=corpus.input_rules), journal)
@@ -93,7 +101,11 @@ class EncodeRun:
             check_unchanged(listing, self.corpus)
         books = self._close_books(journal, planning.plan)
         report = self._publish(journal, planning)
-        return Encoded(self._summarize(planning.plan, books, shards_written), report)
+        summary = self._summarize(planning.plan, books, shards_written)
+        if not planning.plan.has_mask:
+            return Encoded(summary, report)
+        (first_example,) = Shards(self.folder).trace(Tracing(offset=0), self.tokenizer)
+        return Encoded(summary | self._summarize_examples(planning.plan), report, first_example)
 
     def _plan(self, journal: Journal, wanted: Manifest, listing: Listing) -> Planning:
         planning = make_plan(journal, wanted, listing, self.corpus, self.resources, overwrite=self.settings.overwrite)
@@ -166,6 +178,15 @@ class EncodeRun:
             **totals,
             "records": books.summary(),
         }
+
+    def _summarize_examples(self, manifest: Manifest) -> dict[str, Any]:
+        figures = trained_figures(manifest)
+        lengths = length_percentiles(self.folder, manifest)
+        log.info(
+            "Trained on: %s, %s of all", counted(figures["trained_tokens"], "token"), f"{figures['trained_share']:.1%}"
+        )
+        log.info("Tokens in an example: %s", ", ".join(f"{name} {length:,}" for name, length in lengths.items()))
+        return figures | {"length_percentiles": lengths}
 
     # The other two kinds of run, which publish nothing.
 

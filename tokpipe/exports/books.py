@@ -1,6 +1,8 @@
 """The books of an export: what became of every document that it read, and of its tokens. They must balance:
 
-read - where - unselected - dedup - after - not_drawn + repeated - dropped = train + val
+read - where - too_long - unselected - dedup - after - not_drawn + repeated - dropped = train + val
+
+Only an export of examples has `too_long` and `cut`. The documents of `cut` stay, and so only its tokens are taken off.
 """
 
 from collections import Counter
@@ -17,8 +19,10 @@ READ = "read"
 NOT_DRAWN = "not_drawn"  # which --mix or --tokens had no room for
 REPEATED = "repeated"  # the copies after the first
 DROPPED = "dropped"  # with a last row
+TOO_LONG = Removal.TOO_LONG.name.lower()
+CUT = "cut"  # examples that have lost their ends to a best-fit row
 _REMOVED = (*(removal.name.lower() for removal in Removal), NOT_DRAWN)
-ENTRIES = (READ, *_REMOVED, REPEATED, DROPPED, *SPLITS)
+ENTRIES = (READ, *_REMOVED, CUT, REPEATED, DROPPED, *SPLITS)
 UNITS = ("documents", "tokens")
 
 Books = Counter[tuple[str, str]]  # by entry and unit
@@ -38,6 +42,8 @@ def books_of(candidates: Candidates, copies: dict[str, NDArray[np.int64]]) -> Bo
     for entry, by_document in times.items():
         books[entry, "documents"] = int(by_document.sum())
         books[entry, "tokens"] = int((by_document * candidates.tokens).sum())
+    books[CUT, "documents"] = int(np.count_nonzero(candidates.cut_tokens))
+    books[CUT, "tokens"] = int(candidates.cut_tokens.sum())
     return books
 
 
@@ -47,13 +53,16 @@ def whole_shard(shard: InputShard, *entries: str) -> Books:
     return Counter({(entry, unit): amounts[unit] for entry in entries for unit in UNITS})
 
 
-def as_stored(all_books: Iterable[Books]) -> StoredBooks:
+def as_stored(all_books: Iterable[Books], *, has_examples: bool = True) -> StoredBooks:
     """Return the sum of some books."""
     total: Books = sum(all_books, Counter())
-    return {entry: {unit: total[entry, unit] for unit in UNITS} for entry in ENTRIES}
+    entries = [entry for entry in ENTRIES if has_examples or entry not in (TOO_LONG, CUT)]
+    return {entry: {unit: total[entry, unit] for unit in UNITS} for entry in entries}
 
 
 def accounted_for(books: StoredBooks, unit: str) -> int:
     """Return the left side of the balance: how much the splits must hold."""
     removed = sum(books[entry][unit] for entry in (*_REMOVED, DROPPED))
+    if unit == "tokens":
+        removed += books[CUT][unit]
     return books[READ][unit] - removed + books[REPEATED][unit]

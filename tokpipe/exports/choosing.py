@@ -17,8 +17,9 @@ from tokpipe.exports.sifting.condition import Condition
 from tokpipe.exports.sifting.earlier import EarlierExport
 from tokpipe.exports.sifting.filtering import filtered
 from tokpipe.exports.sifting.repeats import without_repeats
+from tokpipe.exports.sifting.too_long import fitted
 from tokpipe.settings import Resources
-from tokpipe.settings.exporting import LANG_COLUMN, Exporting
+from tokpipe.settings.exporting import BEST_FIT, CUT, LANG_COLUMN, Exporting
 from tokpipe.settings.keeping import DATASET_COLUMN
 from tokpipe.storage.output import Output
 
@@ -38,15 +39,20 @@ class Chooser:
         shards = self.inputs.shards()
         if settings.where:
             shards = filtered(shards, settings.where, self._wanted_datasets(), self.output, self.resources)
+        must_fit = settings.pack == BEST_FIT and bool(self.inputs.with_masks)
+        if must_fit and settings.length:
+            shards = fitted(shards, settings.length, self.output, self.resources, cut=settings.too_long == CUT)
         selection, weights = self._select(shards)
 
         # Where a filter has looked at every shard, its books need them all.
-        passed_over = [] if settings.where else [shard for shard in shards if _has_none_of(selection, shard)]
+        passed_over = (
+            [] if settings.where or must_fit else [shard for shard in shards if _has_none_of(selection, shard)]
+        )
         if passed_over:
             shards = [shard for shard in shards if not _has_none_of(selection, shard)]
         shard_pass = ShardPass(shards, selection, self.resources)
         if settings.dedup or self.earlier:
-            sifted = without_repeats(shard_pass, self.inputs.added, self.earlier, self.output, dedup=settings.dedup)
+            sifted = without_repeats(shard_pass, self.earlier, self.output, dedup=settings.dedup)
             shard_pass = replace(shard_pass, shards=sifted)
         if weights or settings.tokens:
             mixed = replace(selection, quotas=find_quotas(shard_pass, weights, settings.tokens))

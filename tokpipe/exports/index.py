@@ -24,6 +24,9 @@ INDEX_SCHEMA = pa.schema(
 # Best-fit packing stores a document's last sequence apart from the whole rows before it.
 REST_OFFSET = "rest_offset"
 BEST_FIT_INDEX_SCHEMA = INDEX_SCHEMA.append(pa.field(REST_OFFSET, pa.int64()))
+# Where there are examples, the stored ids do not tell what --after compares: one may be cut, or have other marks.
+FINGERPRINT = "fingerprint"
+FINGERPRINT_FIELD = pa.field(FINGERPRINT, pa.list_(pa.uint64(), 2))
 
 
 def with_origins(schema: pa.Schema, kept_schema: pa.Schema) -> pa.Schema:
@@ -35,6 +38,12 @@ def with_origins(schema: pa.Schema, kept_schema: pa.Schema) -> pa.Schema:
 def about_documents(rows: pa.Table) -> pa.Table:
     """Return those of some columns that tell a user of the documents."""
     return rows.select([*INDEX_SCHEMA.names, *(name for name in (DATASET_COLUMN, KEPT) if name in rows.column_names)])
+
+
+def for_index(rows: pa.Table) -> pa.Table:
+    """Return those of some columns that an index may have."""
+    about = about_documents(rows)
+    return about.append_column(FINGERPRINT, rows[FINGERPRINT]) if FINGERPRINT in rows.column_names else about
 
 
 def head_lengths(lengths: NDArray[np.int64], row_length: int) -> NDArray[np.int64]:

@@ -10,12 +10,13 @@ import pyarrow as pa
 import zstandard
 from numpy.typing import NDArray
 
-from tokpipe.dataset.layout import Layout
+from tokpipe.dataset.layout import LOSS_MASK, Layout
 from tokpipe.dataset.manifest import PlacedShard
 from tokpipe.dataset.shard_reader import ShardReader, open_shard
 from tokpipe.settings.keeping import DATASET_COLUMN
 from tokpipe.storage.locations import Location
 from tokpipe.storage.output import Output
+from tokpipe.tokenizer.describing import Marks
 
 Removals = NDArray[np.uint8]  # for each document of a shard, its Removal or 0
 
@@ -24,9 +25,10 @@ class Removal(enum.IntEnum):
     """Why a document is in no split. They are tried in this order, and export.json has their names in lower case."""
 
     WHERE = 1
-    UNSELECTED = 2  # --only-lang or --mix does not name it, or it has no tokens
-    DEDUP = 3
-    AFTER = 4
+    TOO_LONG = 2  # an example, for a best-fit row
+    UNSELECTED = 3  # --only-lang or --mix does not name it, or it has no tokens
+    DEDUP = 4
+    AFTER = 5
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,8 @@ class InputShard:
     schema: pa.Schema  # of the document columns that `read` can give
     placed: PlacedShard
     first_document: int  # its number among the documents of all the datasets
+    added: Marks  # that encoding gave each of its documents
+    cut_at: int | None = None  # the tokens that are kept of a longer document
     removal_files: tuple[Location, ...] = ()  # in the scratch folder, so that no process holds those of all shards
 
     @property
@@ -48,6 +52,10 @@ class InputShard:
     @property
     def tokens(self) -> int:
         return self.placed.shard.tokens
+
+    @property
+    def has_mask(self) -> bool:
+        return LOSS_MASK in self.layout.schema.names
 
     def __str__(self) -> str:
         return f"{self.placed} of {self.dataset}"

@@ -12,6 +12,7 @@ from tokpipe.dataset.named import NamedDataset, joint_digest
 from tokpipe.dataset.stored_tokenizer import added_marks, marks_of
 from tokpipe.errors import UsageError
 from tokpipe.exports.input_shards import InputShard
+from tokpipe.log import log, some
 from tokpipe.settings.keeping import DATASET_COLUMN
 from tokpipe.tokenizer.describing import Marks
 from tokpipe.tokenizer.vocabulary import Vocabulary
@@ -25,8 +26,16 @@ class Inputs:
 
     @property
     def first(self) -> NamedDataset:
-        """The one that speaks for all in what they must share, such as the tokenizer."""
         return self.datasets[0]
+
+    @property
+    def lead(self) -> NamedDataset:
+        """The one whose tokenizer goes with the export. If any has a chat template, a model is to be used with that."""
+        return next((dataset for dataset in self.datasets if dataset.manifest.chat), self.first)
+
+    @property
+    def with_masks(self) -> list[NamedDataset]:
+        return [dataset for dataset in self.datasets if dataset.manifest.has_mask]
 
     @property
     def names(self) -> list[str]:
@@ -34,23 +43,33 @@ class Inputs:
 
     @property
     def added(self) -> Marks:
-        """The ids that encoding gave each document."""
-        return added_marks(self.first.manifest.recipe)
+        """The ids that encoding gave each document of every dataset."""
+        by_role = zip(*(added_marks(dataset.manifest.recipe) for dataset in self.datasets), strict=True)
+        return Marks(*(ids[0] if len(set(ids)) == 1 else None for ids in by_role))
 
     def __str__(self) -> str:
         return str(self.first.folder) if len(self.datasets) == 1 else "the datasets"
 
     def refuse_differences(self, vocabulary: Vocabulary) -> None:
-        """Refuse datasets whose ids cannot stand in one file. `vocabulary` is that of the first."""
+        """Refuse datasets whose ids cannot stand in one file. `vocabulary` is that of the lead."""
         first = self.first
         for other in self.datasets[1:]:
             if other.manifest.tokenizer["fingerprint"] != first.manifest.tokenizer["fingerprint"]:
                 raise _differing("tokenizer", first, _tokenizer_of(first), other, _tokenizer_of(other))
-            for find_marks in (lambda manifest: added_marks(manifest.recipe), marks_of):
-                pairs = zip(("BOS", "EOS"), find_marks(first.manifest), find_marks(other.manifest), strict=True)
-                for title, one, another in pairs:
-                    if one != another:
-                        raise _differing(title, first, vocabulary.shown(one), other, vocabulary.shown(another))
+        # A template has its own way to start and end a document.
+        without_template = [dataset for dataset in self.datasets if not dataset.manifest.chat]
+        for other in without_template[1:]:
+            _refuse_other_marks(without_template[0], other, vocabulary)
+
+    def warn_of_other_templates(self) -> None:
+        sources = self.lead.manifest.templates.sources
+        if others := [name for name, _, one in self.datasets if one.chat and one.templates.sources != sources]:
+            log.warning(
+                "The export's tokenizer has the chat template of %s, and %s had another. To train on one format, "
+                "encode them with one --chat-template.",
+                self.lead.name,
+                some(others),
+            )
 
     def content_digest(self) -> str:
         return joint_digest({dataset.name: dataset.manifest for dataset in self.datasets})
@@ -79,8 +98,9 @@ class Inputs:
         shards = []
         documents = 0
         for name, folder, manifest in self.datasets:
+            added = added_marks(manifest.recipe)
             for placed in manifest.placed_shards():
-                shards.append(InputShard(name, folder, manifest.layout, self.schema, placed, first_document=documents))
+                shards.append(InputShard(name, folder, manifest.layout, self.schema, placed, documents, added))
                 documents += placed.shard.documents
         return shards
 
@@ -89,6 +109,14 @@ def document_schema(kept_schema: pa.Schema) -> pa.Schema:
     """Return the document columns that every dataset has, the one that names it, and some kept ones."""
     own = [pa.field(column.name, column.type) for column in COLUMNS if column.since == 1 and not column.per_token]
     return pa.schema([*own, pa.field(DATASET_COLUMN, pa.string()), *kept_schema])
+
+
+def _refuse_other_marks(first: NamedDataset, other: NamedDataset, vocabulary: Vocabulary) -> None:
+    for find_marks in (lambda manifest: added_marks(manifest.recipe), marks_of):
+        pairs = zip(("BOS", "EOS"), find_marks(first.manifest), find_marks(other.manifest), strict=True)
+        for title, one, another in pairs:
+            if one != another:
+                raise _differing(title, first, vocabulary.shown(one), other, vocabulary.shown(another))
 
 
 def _tokenizer_of(dataset: NamedDataset) -> str:

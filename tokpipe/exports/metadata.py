@@ -14,7 +14,9 @@ from tokpipe.storage.owners import Owner
 METADATA_FILE = Owner.EXPORT.json_file
 FORMAT = Owner.EXPORT.format_name
 FIRST_VERSION = 1
-VERSION = 2  # only for an export with more in its index, so that earlier releases can read the others
+# An export has the lowest version that it can, so that earlier releases read those that use nothing new.
+VERSION_WITH_BOOKS = 2  # or with best-fit rows
+VERSION = 3  # with a loss mask
 
 
 class DataFileMetadata(TypedDict):
@@ -23,6 +25,7 @@ class DataFileMetadata(TypedDict):
     file: str
     offset: int
     tokens: int
+    mask_file: NotRequired[str]  # if the format keeps the loss mask apart
     padded: NotRequired[int]  # places between its tokens, which count towards later offsets
 
 
@@ -83,6 +86,7 @@ class ExportMetadata(TypedDict):
     groups: NotRequired[dict[str, dict[str, Any]]]  # as `languages`, if --by names another column than those two
     books: NotRequired[dict[str, dict[str, int]]]
     after: NotRequired[list[EarlierMetadata]]
+    has_mask: NotRequired[bool]  # only if so
 
 
 def places_of(file: DataFileMetadata) -> int:

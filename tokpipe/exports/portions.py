@@ -2,18 +2,24 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from tokpipe.dataset.layout import INPUT_IDS, LOSS_MASK
 from tokpipe.dataset.seeds import random_keys
 from tokpipe.dataset.shard_reader import ShardReader
 from tokpipe.dataset.tracing import KEPT
 from tokpipe.exports.census import Census
+from tokpipe.exports.index import FINGERPRINT
 from tokpipe.exports.input_shards import InputShard
 from tokpipe.exports.selection import Selection
+from tokpipe.exports.sifting.fingerprints import TextIds
 from tokpipe.exports.spilling import KEY, KeyedRows
 from tokpipe.settings.keeping import DATASET_COLUMN
+from tokpipe.text.arrays import id_lists
 
 _COPIED_COLUMNS = ["tokens", "id", "lang", "source", DATASET_COLUMN]  # from a shard, as they are
 _SHUFFLE_SEED = 2  # keeps these keys apart from a selection's, where the user gives both the same seed
@@ -52,6 +58,7 @@ class Reading:
     selection: Selection
     shuffle_seed: int
     kept_schema: pa.Schema
+    has_mask: bool  # then a plain document gets one of ones
 
 
 @dataclass(frozen=True)
@@ -89,12 +96,30 @@ class _ShardEpoch:
         columns = {name: token_columns[name] for name in token_columns.column_names}
         for name in _COPIED_COLUMNS:
             columns[name] = rows[name]
+        if self.reading.has_mask:
+            columns = _as_examples(columns, self.shard)
         if kept:
             columns[KEPT] = rows.select(kept).to_struct_array()
         columns["record"] = rows["position"].to_numpy() + self.shard.placed.lines_before
         first_document = self.shard.first_document + first_row
         columns[KEY] = random_keys(first_document, len(rows), self.reading.shuffle_seed, _SHUFFLE_SEED, self.epoch)
         return pa.table(columns)
+
+
+def _as_examples(columns: dict[str, Any], shard: InputShard) -> dict[str, Any]:
+    """Return some documents' columns with a mask and a fingerprint, and cut if the shard says so."""
+    ids = columns[INPUT_IDS]
+    if shard.has_mask:
+        masks = columns[LOSS_MASK]
+    else:
+        masks = id_lists(np.ones(len(ids.values), np.uint8), ids.offsets.to_numpy())
+    hashes = TextIds.of(ids, shard.added).hashes()
+    if shard.cut_at:
+        ids = pc.list_slice(ids, 0, shard.cut_at)
+        masks = pc.list_slice(masks, 0, shard.cut_at)
+    first = {INPUT_IDS: ids, LOSS_MASK: masks}  # so that every dataset has them in one order
+    fingerprints = pa.FixedSizeListArray.from_arrays(hashes.ravel(), 2)
+    return first | columns | first | {"tokens": ids.value_lengths(), FINGERPRINT: fingerprints}
 
 
 def in_dataset_order(census: Census, reading: Reading, split: str, dataset: str | None = None) -> list[Portion]:

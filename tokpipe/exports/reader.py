@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from tokpipe.dataset.documents import IN_TOKENS, Counted, Group
 from tokpipe.dataset.folder import TOKENIZER
-from tokpipe.dataset.layout import INPUT_IDS
+from tokpipe.dataset.layout import INPUT_IDS, LOSS_MASK
 from tokpipe.dataset.lists import bounds_of, flat_values
 from tokpipe.dataset.tracing import Found, check_offset, describe_matches
 from tokpipe.errors import InputError, UsageError
@@ -52,6 +52,7 @@ class Export:
         if self.recipe["format"] not in FORMATS:
             raise UsageError(f"{folder} has the format {self.recipe['format']!r}. Upgrade tokpipe to read it.")
         self.format = FORMATS[self.recipe["format"]]
+        self.has_mask = metadata.get("has_mask", False)
 
     @classmethod
     def open(cls, folder: Location) -> "Export":
@@ -103,6 +104,7 @@ class Split:
         self._dtype = np.dtype(export.metadata["dtype"])
         self.documents = self._metadata["documents"]
         self.tokens = self._metadata["tokens"]
+        self.has_mask = export.has_mask
         self.places = sum(places_of(file) for file in self._metadata["files"])
 
     def load_tokenizer(self) -> Tokenizer:
@@ -140,12 +142,17 @@ class Split:
         first_rows = (table for file in self._metadata["index"] for table in self._read_index(file))
         index_schema = about_documents(next(first_rows, INDEX_SCHEMA.empty_table())).schema
         schema = index_schema.append(pa.field(INPUT_IDS, pa.list_(pa.from_numpy_dtype(self._dtype))))
+        if self.has_mask:
+            schema = schema.append(pa.field(LOSS_MASK, pa.list_(pa.uint8())))
 
         def frames(columns: list[str] | None, predicate: pl.Expr | None, most: int | None, _: Any) -> Iterator[Any]:
             left = self.documents if most is None else most
             for file in self._metadata["index"]:
                 for rows, ids in self.documents_in(file):
-                    frame = pl.DataFrame(about_documents(rows).append_column(INPUT_IDS, ids)).head(left)
+                    table = about_documents(rows).append_column(INPUT_IDS, ids)
+                    if self.has_mask:
+                        table = table.append_column(LOSS_MASK, self._values_of(rows, LOSS_MASK))
+                    frame = pl.DataFrame(table).head(left)
                     left -= len(frame)
                     frame = frame if predicate is None else frame.filter(predicate)
                     yield frame if columns is None else frame.select(columns)
@@ -188,7 +195,7 @@ class Split:
         (about,) = about_documents(row).to_pylist()
         ids = flat_values(self._ids_of(row))
         about |= {"split": self._name, "tokens": len(ids), "dropped": about["tokens"] - len(ids)}
-        return Found(about, ids, token)
+        return Found(about, ids, token, flat_values(self._values_of(row, LOSS_MASK)) if self.has_mask else None)
 
     @functools.cached_property
     def _group_places(self) -> list[_GroupPlace]:
@@ -229,25 +236,31 @@ class Split:
         return _Parts(np.column_stack([offsets, rest_offsets]).ravel(), np.column_stack([heads, rests]).ravel())
 
     def _ids_of(self, rows: pa.Table) -> pa.Array:
-        """Read the ids of some documents that lie close together, as a list for each."""
+        return self._values_of(rows, INPUT_IDS)
+
+    def _values_of(self, rows: pa.Table, column: str) -> pa.Array:
+        """Read the ids or the mask of some documents that lie close together, as a list for each."""
         starts, sizes = self._parts(rows)
         first = int(starts.min())
-        stored = self._read_ids(first, int((starts + sizes).max()))
+        stored = self._read_values(column, first, int((starts + sizes).max()))
         bounds = np.append(0, np.cumsum(sizes))
         if REST_OFFSET in rows.column_names:
             stored = stored[np.repeat(starts - first - bounds[:-1], sizes) + np.arange(bounds[-1])]
         return id_lists(stored, bounds[::2])
 
-    def _read_ids(self, start: int, stop: int) -> NDArray[Any]:
-        """Read the ids between two offsets, from as many files as hold some of them."""
+    def _read_values(self, column: str, start: int, stop: int) -> NDArray[Any]:
+        """Read the ids or the mask between two offsets, from as many files as hold some of them."""
+        is_mask = column == LOSS_MASK
+        read = self._export.format.read_mask if is_mask else self._export.format.read_ids
+        dtype = np.dtype(np.uint8) if is_mask else self._dtype
         found = []
         for file in self._metadata["files"]:
             start_in_file = max(0, start - file["offset"])
             stop_in_file = min(places_of(file), stop - file["offset"])
             if start_in_file < stop_in_file:
-                path = self._export.folder / file["file"]
+                path = self._export.folder / (file.get("mask_file", file["file"]) if is_mask else file["file"])
                 with _reporting_damage(path), path.open("rb") as opened:
-                    found.append(self._export.format.read_ids(opened, start_in_file, stop_in_file, self._dtype))
+                    found.append(read(opened, start_in_file, stop_in_file, dtype))
         if sum(map(len, found)) != stop - start:
             raise InputError(f"The index of {self._export.folder} lists tokens that its files lack. {REWRITE}")
         return np.concatenate(found)

@@ -1,20 +1,21 @@
 """What a run says of the documents that it chose: what became of the others, and what its user may not have meant."""
 
 from tokpipe.errors import UsageError
-from tokpipe.exports.books import DROPPED, NOT_DRAWN, READ, REPEATED, StoredBooks, as_stored
+from tokpipe.exports.books import CUT, DROPPED, NOT_DRAWN, READ, REPEATED, TOO_LONG, StoredBooks, as_stored
 from tokpipe.exports.census import Census
 from tokpipe.exports.describe import groups_of
 from tokpipe.exports.formats.base import Format
 from tokpipe.exports.metadata import ExportMetadata
 from tokpipe.exports.split_names import TRAIN, VAL, validation_split_of
-from tokpipe.log import log, some
-from tokpipe.settings.exporting import LANG_COLUMN, Exporting
+from tokpipe.log import counted, log, some
+from tokpipe.settings.exporting import BEST_FIT, LANG_COLUMN, Exporting
 
 _WHOLE_DOCUMENTS = "Documents are taken whole: if they are few and long, encode with --text-unit or --separator."
 _FAR_SHORT = 0.8  # of --tokens
 # The terms of the balance between what is read and what is written.
 _TERMS = {
     "where": "- {:,} by --where",
+    TOO_LONG: "- {:,} too long",
     "unselected": "- {:,} not selected",
     "dedup": "- {:,} by --dedup",
     "after": "- {:,} by --after",
@@ -26,7 +27,7 @@ _TERMS = {
 
 def _balance(books: StoredBooks) -> str:
     documents = {entry: amounts["documents"] for entry, amounts in books.items()}
-    terms = [term.format(documents[entry]) for entry, term in _TERMS.items() if documents[entry]]
+    terms = [term.format(documents[entry]) for entry, term in _TERMS.items() if documents.get(entry)]
     written = f"{documents[TRAIN]:,} to train on + {documents[VAL]:,} held out"
     return " ".join([f"Documents: {documents[READ]:,} read", *terms, "=", written])
 
@@ -74,6 +75,30 @@ def warn_of_shortfall(metadata: ExportMetadata, settings: Exporting) -> None:
     named = [label for label, counts in groups.items() if counts["available_tokens"]] if settings.mix else []
     if missing := [label for label in named if not groups[label]["tokens"]]:
         log.warning("The share of %s is less than a document, so it gets none. Raise its weight.", some(missing))
+
+
+def tell_of_lengths(metadata: ExportMetadata, settings: Exporting) -> None:
+    """Say what packing has done to the examples that do not fit in a row."""
+    if not metadata.get("has_mask") or not settings.length:
+        return
+    if settings.pack != BEST_FIT:
+        log.warning(
+            "A stream splits examples wherever a row is full, and so answers from their prompts. Give --pack best-fit."
+        )
+        return
+    books = metadata["books"]
+    dropped = counted(books[TOO_LONG]["documents"], "example")
+    if settings.too_long is None and books[TOO_LONG]["documents"]:
+        log.warning(
+            "Dropped %s of more than %s. Raise --length; or give --too-long cut to keep their starts, or "
+            "--too-long drop to say that this is meant.",
+            dropped,
+            counted(settings.length, "token"),
+        )
+    elif settings.too_long == CUT:
+        cut = counted(books[CUT]["documents"], "example")
+        tokens = counted(books[CUT]["tokens"], "token")
+        log.info("Cut %s off %s. Dropped %s that this would leave nothing to train on.", tokens, cut, dropped)
 
 
 def warn_of_order(metadata: ExportMetadata, settings: Exporting) -> None:

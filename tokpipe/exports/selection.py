@@ -50,7 +50,8 @@ class Candidates(NamedTuple):
     shard: InputShard
     langs: Labels
     groups: Labels
-    tokens: NDArray[np.int64]
+    tokens: NDArray[np.int64]  # without those that are cut off
+    cut_tokens: NDArray[np.int64]
     text_hashes: NDArray[np.uint64]
     keys: NDArray[np.int64]  # random numbers, by which a share of a group is drawn
     removals: Removals
@@ -79,12 +80,14 @@ class Selection:
         removals = shard.removals()
         is_selected = langs.are_among(self.langs) & groups.are_among(self.quotas) & (tokens > 0)
         removals[~is_selected & (removals == 0)] = Removal.UNSELECTED
+        cut_tokens = np.where(removals == 0, np.maximum(0, tokens - (shard.cut_at or tokens)), 0)
         is_held_out = text_hashes < np.uint64(self.validation * 2**64)
         return Candidates(
             shard,
             langs,
             groups,
-            tokens,
+            tokens - cut_tokens,
+            cut_tokens,
             text_hashes,
             keys=random_keys(shard.first_document, len(table), self.seed, _DRAW_SEED),
             removals=removals,

@@ -44,7 +44,7 @@ class SplitExporter:
 
         With `dataset`, the split repeats that one's share of the validation split.
         """
-        reading = Reading(self.census.selection, self.shuffle_seed or 0, self.kept_schema)
+        reading = Reading(self.census.selection, self.shuffle_seed or 0, self.kept_schema, self.format.has_mask)
         portions = in_dataset_order(self.census, reading, split if dataset is None else VAL, dataset)
         if self.shuffle_seed is not None:
             portions = shuffled(portions, self.output, self.resources)
@@ -114,6 +114,9 @@ class SplitExporter:
                 index_files=[stretch.index_file.path for stretch in stretches],
             )
             file = DataFileMetadata(file=name, offset=stretches[0].offset + padded_before, tokens=files[name].tokens)
+            if mask_file := stretches[0].mask_file:
+                file["mask_file"] = str(self.format.mask_file_name).format(split=split, number=number)
+                self.staged[file["mask_file"]] = mask_file
             if padded := sum(stretch.padded for stretch in stretches):
                 file["padded"] = padded
             listed.append(file)

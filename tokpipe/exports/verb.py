@@ -19,13 +19,14 @@ from tokpipe.exports.formats import FORMATS
 from tokpipe.exports.formats.base import Format, Request
 from tokpipe.exports.groups import check_by
 from tokpipe.exports.handover import instructions, log_splits, warn_of_stale_caches
-from tokpipe.exports.index import with_origins
+from tokpipe.exports.index import FINGERPRINT_FIELD, with_origins
 from tokpipe.exports.inputs import Inputs
 from tokpipe.exports.metadata import (
     FIRST_VERSION,
     FORMAT,
     METADATA_FILE,
     VERSION,
+    VERSION_WITH_BOOKS,
     ExportMetadata,
     SplitMetadata,
     changed_files,
@@ -34,7 +35,14 @@ from tokpipe.exports.metadata import (
     read_metadata,
     source_root_of,
 )
-from tokpipe.exports.remarks import log_books, nothing_to_train_on, warn_of_order, warn_of_shortfall, warn_of_validation
+from tokpipe.exports.remarks import (
+    log_books,
+    nothing_to_train_on,
+    tell_of_lengths,
+    warn_of_order,
+    warn_of_shortfall,
+    warn_of_validation,
+)
 from tokpipe.exports.sifting.earlier import EarlierExport, identities, open_earlier
 from tokpipe.exports.split_names import SPLITS, TRAIN, validation_splits
 from tokpipe.exports.splits import SplitExporter
@@ -42,7 +50,7 @@ from tokpipe.exports.verify import file_problems
 from tokpipe.log import log
 from tokpipe.settings import Resources
 from tokpipe.settings.access import plain_text
-from tokpipe.settings.exporting import BEST_FIT, LANG_COLUMN, Exporting
+from tokpipe.settings.exporting import BEST_FIT, CUT, LANG_COLUMN, Exporting
 from tokpipe.settings.recipe import Recipe, differences, recipe_of
 from tokpipe.storage.locations import Location, location
 from tokpipe.storage.output import Output
@@ -99,13 +107,16 @@ class ExportRun:
         inputs = Inputs(open_datasets(self.datasets))
         earlier_folders = [location(path) for path in self.settings.after]
         self._refuse_input_as_output(earlier_folders)
-        tokenizer = dataset_tokenizer(inputs.first.folder, inputs.first.manifest)
+        tokenizer = dataset_tokenizer(inputs.lead.folder, inputs.lead.manifest)
         inputs.refuse_differences(engine_of(tokenizer).vocabulary)
+        inputs.warn_of_other_templates()
+        if self.settings.too_long and not inputs.with_masks:
+            raise UsageError("--too-long is for conversations and pairs, and plain text is split. Leave it out.")
         check_by(self.settings.by, inputs.kept_schema.names)
         earlier = open_earlier(earlier_folders, inputs, tokenizer)
-        marks = marks_of(inputs.first.manifest)
+        marks = marks_of(inputs.lead.manifest)
         export_format = FORMATS[self.settings.format](
-            Request(self.settings, self.folder, tokenizer, inputs.added, marks)
+            Request(self.settings, self.folder, tokenizer, inputs.added, marks, has_mask=bool(inputs.with_masks))
         )
         recipe = recipe_of(self.settings) | {"tokenizer": tokenizer.fingerprint}
         if earlier:
@@ -183,7 +194,7 @@ class ExportRun:
             staged[name] = Staged(output.stage(content), [checksum_of(content)])
         metadata = ExportMetadata(
             format=FORMAT,
-            format_version=VERSION if has_books or self.settings.pack == BEST_FIT else FIRST_VERSION,
+            format_version=VERSION_WITH_BOOKS if has_books or self.settings.pack == BEST_FIT else FIRST_VERSION,
             tokpipe=__version__,
             recipe=setup.recipe,
             dataset=inputs.content_digest(),
@@ -195,11 +206,14 @@ class ExportRun:
             sizes={name: file.path.stat().st_size for name, file in staged.items()},
             tokenizer=inputs.first.manifest.tokenizer,
             bos_id=inputs.added.bos_id,
-            eos_id=inputs.added.eos_id,
+            eos_id=None if self.settings.too_long == CUT else inputs.added.eos_id,
             checksums={name: file.checksums for name, file in staged.items()},
         )
         if has_books:
             add_books(metadata, census, inputs)
+        if setup.format.has_mask:
+            metadata["format_version"] = VERSION
+            metadata["has_mask"] = True
         if setup.earlier:
             metadata["after"] = identities(setup.earlier)
         paths = {name: file.path for name, file in staged.items()}
@@ -215,6 +229,8 @@ class ExportRun:
         index_schema = setup.format.index_schema
         if has_books:
             index_schema = with_origins(index_schema, kept_schema)
+        if setup.format.has_mask:
+            index_schema = index_schema.append(FINGERPRINT_FIELD)
         setup.format.load_kernels()
         exporter = SplitExporter(
             census, setup.format, index_schema, kept_schema, self.settings.shuffle, output, self.resources
@@ -232,6 +248,7 @@ class ExportRun:
         log_splits(metadata, setup.format)
         warn_of_validation(metadata, self.settings, setup.format)
         warn_of_shortfall(metadata, self.settings)
+        tell_of_lengths(metadata, self.settings)
         warn_of_order(metadata, self.settings)
         warn_of_stale_caches(self.folder, metadata, setup.format)
         if flaw := self._flaw_of_earlier_release(metadata, setup):

@@ -1,5 +1,6 @@
 """What the workers write: a stretch of a split's tokens with the index of its documents, or a companion file."""
 
+import contextlib
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -7,11 +8,12 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from tokpipe.dataset.layout import LOSS_MASK
 from tokpipe.dataset.lists import bounds_of, flat_values
 from tokpipe.exports.checksums import ChecksumWriter, Staged, with_checksum
 from tokpipe.exports.excerpts import Excerpt, TokenBatch
 from tokpipe.exports.formats.base import DataFile, Format
-from tokpipe.exports.index import about_documents, index_writer
+from tokpipe.exports.index import for_index, index_writer
 from tokpipe.exports.metadata import Checksum
 from tokpipe.exports.portions import token_column_names
 from tokpipe.exports.spilling import tables_of
@@ -27,6 +29,7 @@ class WrittenStretch(NamedTuple):
     data_file: Location
     checksum: Checksum  # of what it wrote there
     index_file: Staged
+    mask_file: Staged | None  # if the format keeps the loss mask apart
     offset: int  # in tokens alone
     tokens: int
     padded: int  # between its tokens
@@ -37,6 +40,7 @@ def write_stretch(output: Output, export_format: Format, index_schema: pa.Schema
     """Write a stretch to a data file and an index file in the scratch folder."""
     data_path = stretch.shared_file or output.private_path()
     index_path = output.private_path()
+    mask_path = output.private_path() if export_format.has_mask and export_format.mask_file_name else None
     offset = stretch.end
     tokens = 0
     padded = 0
@@ -49,20 +53,24 @@ def write_stretch(output: Output, export_format: Format, index_schema: pa.Schema
             export_format.writer(checked_file, stretch.tokens) as write,
             index_path.open("wb") as index_file,
             index_writer(index_file, index_schema) as index,
+            mask_path.open("wb") if mask_path else contextlib.nullcontext() as mask_file,
         ):
             for excerpt in export_format.arranged(_excerpts(stretch, export_format)):
                 write(excerpt.batch)
+                if mask_file:
+                    mask_file.write(excerpt.batch.columns[LOSS_MASK].data)
                 index.write_table(excerpt.index_rows.select(index_schema.names))
                 offset = min(offset, excerpt.offset)
                 tokens += excerpt.tokens
                 padded += excerpt.padding
                 documents += len(excerpt.index_rows)
-    sync(data_path)
-    sync(index_path)
+    for path in filter(None, (data_path, index_path, mask_path)):
+        sync(path)
     return WrittenStretch(
         data_file=data_path,
         checksum=checked_file.checksum(),
         index_file=with_checksum(index_path),
+        mask_file=with_checksum(mask_path) if mask_path else None,
         offset=offset,
         tokens=tokens,
         padded=padded,
@@ -104,7 +112,7 @@ def _excerpt(
     whole_columns = export_format.rearrange(whole_columns)
     columns = {name: values[start - table_start : end - table_start] for name, values in whole_columns.items()}
     batch = TokenBatch(columns, document_starts=document_starts[first_row:stop_row] - start)
-    index_rows = about_documents(table.add_column(0, "offset", [document_starts]))
+    index_rows = for_index(table.add_column(0, "offset", [document_starts]))
     return Excerpt(start, end - start, batch, index_rows.slice(first_row, stop_row - first_row))
 
 

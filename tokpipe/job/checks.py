@@ -7,6 +7,7 @@ from tokpipe.errors import UsageError
 from tokpipe.job.sections import Job, Section
 from tokpipe.settings import Encoding
 from tokpipe.settings.corpus import STDIN, UNNAMED
+from tokpipe.settings.examples import Examples
 from tokpipe.settings.fields import unknown_name
 from tokpipe.settings.keeping import DATASET_COLUMN
 
@@ -20,6 +21,7 @@ def check_job(job: Job) -> None:
         _check_training_mix(job, job.train)
     if job.report and job.report["reference"] and UNNAMED not in job.corpora:
         raise UsageError("reference in [report] needs parallel text, as one [corpus] without a name.")
+    _check_examples(job)
     kept_columns = _kept_columns(job)
     for number, export in enumerate(job.exports):
         _check_after(export, job.exports[number:])
@@ -50,6 +52,18 @@ def _check_inputs(job: Job) -> None:
             raise UsageError(f"[{name}] needs the key tokenizers, since the job has no [train].")
     if not job.encode and not all(export["dataset"] for export in job.exports):
         raise UsageError("[export] needs the key dataset, since the job has no [encode].")
+
+
+def _check_examples(job: Job) -> None:
+    """Refuse settings for examples that no corpus has, and a step for plain text on a corpus that has examples."""
+    of_each = {name: Examples.pick(job.examples_of(name)) for name in job.corpora}
+    with_examples = [name for name, examples in of_each.items() if examples.are_wanted]
+    for examples in [*of_each.values(), *([Examples.pick(job.encode)] if job.encode and not with_examples else [])]:
+        examples.refuse_unused()
+    trained_on = dict(job.train["mix"]) or job.corpora if job.train else {}
+    for title, read in (("train", trained_on), ("count", job.count and of_each), ("report", job.report and of_each)):
+        if name := next((name or "[corpus]" for name in with_examples if read and name in read), None):
+            raise UsageError(f"[{title}] reads plain text, and {name} has conversations or pairs. Give it another job.")
 
 
 def _check_training_mix(job: Job, train: Section) -> None:

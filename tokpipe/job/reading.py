@@ -11,6 +11,7 @@ from tokpipe.job.checks import check_job
 from tokpipe.job.sections import EXPORT, SECTIONS, Job, Section
 from tokpipe.settings import Resources, StrPath
 from tokpipe.settings.corpus import STDIN, UNNAMED
+from tokpipe.settings.examples import NO_TEMPLATE
 from tokpipe.settings.fields import TOKENIZER, Kind, Settings, definitions, refuse_unknown, unknown_name
 from tokpipe.settings.tokenizers import is_model_name
 from tokpipe.storage.locations import location
@@ -89,7 +90,8 @@ class _Paths:
         return self._resolve_one(value, kind)
 
     def _resolve_one(self, path: str, kind: Kind) -> str:
-        if "://" in path or path == STDIN:
+        is_no_file = path == STDIN or (path == NO_TEMPLATE and NO_TEMPLATE in kind.metavar.split("|"))
+        if "://" in path or is_no_file:
             return path
         local = os.path.normpath(self.folder / path)
         is_tokenizer = kind.metavar == TOKENIZER.metavar

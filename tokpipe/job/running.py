@@ -28,6 +28,7 @@ class Outcome:
     summary: dict[str, Any] = field(default_factory=dict)  # each step's, by its section
     counts: dict[str, verbs.Summary] = field(default_factory=dict)  # what [count] found, by corpus
     report: dict[str, Any] | None = None  # the content of report.json, from the last step that has one
+    first_examples: list[dict[str, Any]] = field(default_factory=list)  # of each dataset with a loss mask
     breaches: list[str] = field(default_factory=list)  # a message for each limit of [report] that is exceeded
 
 
@@ -169,8 +170,11 @@ class _JobRun:
         summaries = {}
         for name, folder in self._job.dataset_folders().items():
             with about(name):
-                encoded = verbs.encode(corpora[name], tokenizer, folder, values | {"keep": self._job.keep_of(name)})
+                own = self._job.examples_of(name) | {"keep": self._job.keep_of(name)}
+                encoded = verbs.encode(corpora[name], tokenizer, folder, values | own)
             summaries[name] = encoded.summary
+            if encoded.first_example:
+                self._outcome.first_examples.append(encoded.first_example)
             if len(corpora) == 1 and not self._job.report:
                 self._outcome.report = encoded.report
         self._outcome.summary["encode"] = _one_or_by_name(summaries)

@@ -6,6 +6,7 @@ from typing import Any
 from tokpipe import verbs
 from tokpipe.settings import Corpus, Resources
 from tokpipe.settings.corpus import UNNAMED
+from tokpipe.settings.examples import Examples
 from tokpipe.settings.fields import Settings
 from tokpipe.settings.jobs import CorpusTable, ExportSource, TrainingMix
 from tokpipe.settings.running import Destination
@@ -14,13 +15,15 @@ from tokpipe.storage.locations import join
 
 # The groups of settings in each section but the exports.
 SECTIONS: dict[str, tuple[type[Settings], ...]] = {
-    "corpus": (Corpus, CorpusTable),  # in [corpus], or in each of several [[corpus]]
+    "corpus": (Corpus, CorpusTable, Examples),  # in [corpus], or in each of several [[corpus]]
     "train": (Destination, TrainingMix, *verbs.TRAIN_SETTINGS),
     "count": (TokenizerChoices, *verbs.COUNT_SETTINGS),
     "encode": (Destination, TokenizerChoice, *verbs.ENCODE_SETTINGS),
     "report": (Destination, TokenizerChoices, *verbs.REPORT_SETTINGS),
 }
 EXPORT = (Destination, ExportSource, *verbs.EXPORT_SETTINGS)  # in [export], or in each of several [[export]]
+
+_EXAMPLE_FIELDS = ("chat", "prompt_field", "completion_field")
 
 Section = dict[str, Any]  # every setting of a section by name, checked, and with its paths resolved
 
@@ -43,6 +46,16 @@ class Job:
             return {}
         output = self.encode["output"]
         return {name: output if name == UNNAMED else join(output, name) for name in self.corpora}
+
+    def examples_of(self, corpus: str) -> dict[str, Any]:
+        """Return a corpus's settings for conversations and pairs: its own, and else those of [encode]."""
+        own = self.corpora[corpus]
+        for_all = self.encode or own
+        has_own_fields = Examples.pick(own).are_wanted
+        if not has_own_fields and not Examples.pick(for_all).are_wanted:
+            for_all = own  # a template that [encode] gives is for the other corpora
+        values = {name: own[name] or for_all[name] for name in Examples.names()}
+        return values | {name: own[name] for name in _EXAMPLE_FIELDS if has_own_fields}
 
     def keep_of(self, corpus: str) -> tuple[str, ...]:
         """Return the fields that are kept of a corpus: those that [encode] names for all, and then its own."""

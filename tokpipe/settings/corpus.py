@@ -5,9 +5,10 @@ import contextlib
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 from tokpipe.errors import UsageError
+from tokpipe.settings.examples import ExampleMaker
 from tokpipe.settings.fields import FLAG, SIZE, Kind, Settings, choice, given_pairs, path, setting, text, values_for
 from tokpipe.settings.keeping import KeptField
 from tokpipe.settings.sizes import GB, MB
@@ -140,6 +141,14 @@ class Corpus(Settings):
     )
     max_document_size: int = setting(SIZE, "Largest record that is read.", 256 * MB, in_recipe=False)
 
+    @classmethod
+    def pick(cls, values: Mapping[str, Any]) -> Self:
+        """Without a header every field is a column's number, also the text field that examples do not read."""
+        column = values.get("chat") or values.get("completion_field")
+        if column and values.get("header") is False:
+            values = {"text_field": column, **values}
+        return super().pick(values)
+
     def check(self) -> None:
         if not self.paths and not self.input_list:
             raise UsageError("No input is given. Name a file, a folder or a glob.")
@@ -158,7 +167,8 @@ class Corpus(Settings):
             raise UsageError("--backslash-escapes applies within quotes, which --no-quotes turns off. Give one.")
         if self.header:
             return
-        for name in (self.text_field, self.id_field, self.lang_field, *(kept.field for kept in self.kept_fields)):
+        kept = [kept.field for kept in self.kept_fields]
+        for name in (*self.required_fields, self.id_field, self.lang_field, *kept):
             if name is not None and not re.fullmatch(r"[1-9]\d{0,5}", name):
                 raise UsageError(
                     f"With --no-header, a field is a column's number, from 1, and not {name!r}. "
@@ -169,6 +179,20 @@ class Corpus(Settings):
     def kept_fields(self) -> tuple[KeptField, ...]:
         """The fields that are read beside the text, the id and the language. Only encode has any: see `keeping`."""
         return ()
+
+    @property
+    def examples(self) -> ExampleMaker | None:
+        """What makes a document of each record, if that is no plain text. Only encode has one: see `of_examples`."""
+        return None
+
+    @property
+    def required_fields(self) -> dict[str, str]:
+        """The fields that a document is made from, with the flag that names each."""
+        return self.examples.fields.required if self.examples else {self.text_field: "--text-field"}
+
+    @property
+    def main_field(self) -> str:
+        return next(iter(self.required_fields))
 
     @property
     def has_first_rules(self) -> bool:
@@ -189,8 +213,13 @@ class _CorpusUnderFirstRules(Corpus):
 
 
 @dataclass(frozen=True)
-class _CorpusWithKeptFields(Corpus):
+class _CorpusToEncode(Corpus):
     kept: tuple[KeptField, ...] = field(default=(), kw_only=True)
+    maker: ExampleMaker | None = field(default=None, kw_only=True)
+
+    @property
+    def examples(self) -> ExampleMaker | None:
+        return self.maker
 
     @property
     def kept_fields(self) -> tuple[KeptField, ...]:
@@ -200,7 +229,17 @@ class _CorpusWithKeptFields(Corpus):
 def keeping(corpus: Corpus, fields: Iterable[KeptField]) -> Corpus:
     """Return a corpus that is read with these fields too. No output of the first input rules has any."""
     kept = tuple(fields)
-    return _CorpusWithKeptFields(**values_for(Corpus, vars(corpus)), kept=kept) if kept else corpus
+    return _CorpusToEncode(**values_for(Corpus, vars(corpus)), kept=kept, maker=corpus.examples) if kept else corpus
+
+
+def of_examples(values: Mapping[str, Any], maker: ExampleMaker) -> Corpus:
+    """Return a corpus with these settings, whose records are conversations or pairs."""
+    given = values_for(Corpus, values)
+    if given.pop("text_field", Corpus.text_field) not in (Corpus.text_field, *maker.fields.required) or given.get(
+        "unescape"
+    ):
+        raise UsageError("--text-field and --unescape are for plain text, not conversations or pairs. Leave them out.")
+    return _CorpusToEncode(**given, maker=maker)
 
 
 def input_rules_of(corpora: Corpora) -> int:

@@ -29,10 +29,11 @@ FORMAT_SETTINGS = {
     "llmc": ("file_tokens",),
     "datatrove": ("file_tokens", "tokenizer_name"),
     "olmo": ("file_tokens",),
-    "packed": ("file_tokens", "length", "pack", "pad"),
+    "packed": ("file_tokens", "length", "pack", "too_long", "pad"),
     "hf": ("file_tokens",),
 }
 BEST_FIT = "best-fit"
+CUT = "cut"  # as the value of --too-long
 LANG_COLUMN = "lang"
 FILE_TOKENS = 100_000_000  # by default, in a format that has several files
 MOST_TOKENS = 1 << 62
@@ -87,6 +88,12 @@ class Exporting(Settings):
         "stream",
         only_if_used=True,
     )
+    too_long: str | None = setting(
+        choice("drop", CUT),
+        "What best-fit does with a conversation or pair that is longer than a row. Default: drop, with a warning.",
+        None,
+        only_if_used=True,
+    )
     pad: str | None = setting(
         text("TOKEN|none"), "Fills short packed rows; none drops a stream's last row. Default: EOS.", None
     )
@@ -103,6 +110,11 @@ class Exporting(Settings):
             raise UsageError("--only-lang and --mix both choose languages. Give one of them.")
         if self.validation_per_dataset and not self.validation:
             raise UsageError("--validation-per-dataset needs --validation, the share to hold out.")
+        if self.too_long and self.pack != BEST_FIT:
+            raise UsageError("--too-long needs --format packed with --pack best-fit. Give those, or leave it out.")
+        self._check_format()
+
+    def _check_format(self) -> None:
         taken = FORMAT_SETTINGS[self.format]
         if "length" in taken and not self.length:
             raise UsageError(f"--format {self.format} needs --length, the tokens in a row.")

@@ -20,8 +20,8 @@ DATASET_COLUMN = "dataset"  # which no shard stores. An export gives it the name
 # No kept column may have one of these names.
 OWN_COLUMNS = (
     *("id", "lang", "input_ids", "source", "position", "bytes", "tokens", "text_hash", "lang_guessed"),
+    "loss_mask",
     DATASET_COLUMN,
-    "loss_mask",  # kept free for a mask of the tokens that are trained on
 )
 
 _KEPT_FIELD = re.compile(rf"((?P<name>[^=]*)=)?(?P<field>.*?)(:(?P<type>{'|'.join(KEPT_TYPES)}))?", re.DOTALL)

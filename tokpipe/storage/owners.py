@@ -39,7 +39,7 @@ _NAMES = {
     Owner.DATASET: re.compile(r"manifest\.json|(shards|report)/.+"),
     Owner.TOKENIZER: re.compile(r"(training|tekken|tokenizer_config)\.json|tokenizer\..+"),
     Owner.REPORT: re.compile(r"report\..+|(curve|vocabulary)\.csv"),
-    Owner.EXPORT: re.compile(r"export\.json|index/.+|(train|val)[._/-].+"),
+    Owner.EXPORT: re.compile(r"export\.json|index/.+|(labels_mask_)?(train|val)[._/-].+"),
 }
 _WITH_TOKENIZER_FOLDER = (Owner.DATASET, Owner.EXPORT)
 # If several of these list rejections, rejected.jsonl is the first one's.

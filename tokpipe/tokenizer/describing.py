@@ -54,16 +54,19 @@ class Marks(NamedTuple):
 NO_MARKS = Marks(None, None)
 
 
-def described(definition: Definition, files: Files, marks: Marks | None) -> Files:
+def described(definition: Definition, files: Files, marks: Marks | None, chat_template: Any = None) -> Files:
     """Return a tokenizer's files with a configuration, which comes first. Without `marks`, its own are kept.
 
     `files` hold the tokenizer itself: as it was given, as a tokenizer.json that was made from that, or both.
+    A `chat_template` takes the place of its own.
     """
     vocabulary = definition.vocabulary
     own = Marks(vocabulary.bos_id, vocabulary.eos_id)
     bos, eos = (_token(vocabulary, files, token_id) for token_id in marks or own)
     configuration = _published(definition, for_transformers=TOKENIZER_JSON in files)
     _name_roles(configuration, vocabulary, bos, eos)
+    if chat_template:
+        configuration["chat_template"] = chat_template
 
     note: dict[str, Any] = {}
     if TOKENIZER_JSON in files:

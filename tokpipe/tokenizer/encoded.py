@@ -21,10 +21,10 @@ class EncodedTexts(NamedTuple):
 
 
 class PlacedTokens(NamedTuple):
-    """The tokens of some pre-tokens. Pre-token `w` has those from `bounds[w]` up to `bounds[w + 1]`."""
+    """The tokens of some pre-tokens or texts. Number `w` has those from `bounds[w]` up to `bounds[w + 1]`."""
 
     ids: NDArray[Any]
     bounds: NDArray[np.int64]
-    # By token: its bytes in the pre-tokens' buffer.
+    # By token: its bytes in the pre-tokens' buffer, or its characters in its own text.
     starts: NDArray[np.int64]
     ends: NDArray[np.int64]

@@ -1,9 +1,10 @@
 """The one interface through which the rest of tokpipe uses a tokenizer, whatever its model and whatever runs it."""
 
 import enum
+import functools
 import itertools
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from tokpipe.kernels.buffers import PADDING
 from tokpipe.kernels.count.words import Words
 from tokpipe.text.strings import StringBuffers, one_text
 from tokpipe.tokenizer.definition import Definition, Stages
-from tokpipe.tokenizer.encoded import EncodedTexts
+from tokpipe.tokenizer.encoded import EncodedTexts, PlacedTokens
 from tokpipe.tokenizer.errors import UnsupportedError
 from tokpipe.tokenizer.models.base import SmallerVocabularies
 from tokpipe.tokenizer.offsets import TextTokens
@@ -82,6 +83,17 @@ class Engine(ABC):
         _check_allow_special(allow_special)
         return self._encode_with_offsets(texts, allow_special)
 
+    def place_tokens(self, texts: "pa.Array", as_text: Sequence[Sequence[int]]) -> PlacedTokens:
+        """Encode some large strings with their special tokens, and tell which characters of its text each id has.
+
+        An added token that starts at one of a text's places in `as_text` stays text. This may raise UnsupportedError.
+        """
+        if any(as_text):
+            raise UnsupportedError(self.unsupported)
+        placed = [self.encode_with_offsets(text, allow_special=True) for text in texts.to_pylist()]
+        ids, starts, ends = map(np.concatenate, zip(*placed, strict=True))
+        return PlacedTokens(ids, np.cumsum([0, *(len(one.ids) for one in placed)]), starts, ends)
+
     @abstractmethod
     def _encode_with_offsets(self, text: StringBuffers, allow_special: bool) -> TextTokens:
         """Do the work of `encode_with_offsets`, whose arguments have been checked."""
@@ -115,6 +127,10 @@ class Engine(ABC):
     def unsupported(self) -> str:
         """The feature that keeps the tokenizer off the kernels, in words. Empty if it runs on them."""
         return self.definition.unsupported
+
+    @functools.cached_property
+    def added_ids(self) -> frozenset[int]:
+        return frozenset(token.id for token in self.stages.added) if self.stages else frozenset()
 
     @property
     def keeps_most_text(self) -> bool:

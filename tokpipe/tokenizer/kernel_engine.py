@@ -1,17 +1,22 @@
 """The engine that runs a tokenizer's stages on tokpipe's own kernels."""
 
 import threading
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tokpipe.text.strings import SLICE, StringBuffers
 from tokpipe.tokenizer.definition import Definition, Stages
-from tokpipe.tokenizer.encoded import EncodedTexts
+from tokpipe.tokenizer.encoded import EncodedTexts, PlacedTokens
 from tokpipe.tokenizer.engine import Engine, Matched
 from tokpipe.tokenizer.models.base import SegmentEncoder
-from tokpipe.tokenizer.offsets import TextTokens, in_given_text
+from tokpipe.tokenizer.offsets import TextTokens, in_given_texts
+from tokpipe.tokenizer.segments import SegmentedTexts
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 _TEXT_ROOM = SLICE + (1 << 10)  # a slice of text and its padding
 _ID_ROOM = 2 * SLICE
@@ -55,10 +60,19 @@ class KernelEngine(Engine):
 
     def _encode_with_offsets(self, text: StringBuffers, allow_special: bool) -> TextTokens:
         segmenter = self._segmenter(self.stages, Matched.ALL if allow_special else Matched.NONE)
-        segmented = segmenter.segment_with_origins(text)
+        placed = self._place(segmenter.segment_with_origins(text), allow_special)
+        return TextTokens(placed.ids, placed.starts, placed.ends)
+
+    def place_tokens(self, texts: "pa.Array", as_text: Sequence[Sequence[int]]) -> PlacedTokens:
+        from tokpipe.text.arrays import buffers
+
+        segmented = self._segmenter(self.stages, Matched.ALL).segment_with_origins(buffers(texts), as_text)
+        return self._place(segmented, allow_special=False)  # or the model might find those that are to stay text
+
+    def _place(self, segmented: SegmentedTexts, allow_special: bool) -> PlacedTokens:
         pre_tokens, firsts = self.stages.pre_tokenizer.parts(segmented.stretches)
         assert pre_tokens.origins is not None
-        return in_given_text(segmented, self._encoder(allow_special).place(pre_tokens), pre_tokens.origins, firsts)
+        return in_given_texts(segmented, self._encoder(allow_special).place(pre_tokens), pre_tokens.origins, firsts)
 
     def decode(self, ids: NDArray[np.int64]) -> str:
         return self.stages.decoder.decode(ids, self.vocabulary)

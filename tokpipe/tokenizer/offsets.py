@@ -22,14 +22,16 @@ class TextTokens(NamedTuple):
     ends: Array
 
 
-def in_given_text(segmented: SegmentedTexts, placed: PlacedTokens, origins: Array, firsts: Array) -> TextTokens:
+def in_given_texts(segmented: SegmentedTexts, placed: PlacedTokens, origins: Array, firsts: Array) -> PlacedTokens:
     """Return a model's tokens and the added ones, in order. Segment `s` has the pre-tokens from `firsts[s]` on."""
     assert segmented.token_spans is not None
     has_token = segmented.segments.tokens != NO_TOKEN
     places = placed.bounds[firsts[1:]][has_token]
     added_starts, added_ends = segmented.token_spans[has_token].T
-    return TextTokens(
+    segment_bounds = placed.bounds[firsts] + np.append(0, np.cumsum(has_token))
+    return PlacedTokens(
         ids=np.insert(placed.ids.astype(np.int64), places, segmented.segments.tokens[has_token]),
+        bounds=segment_bounds[segmented.first_segments],
         starts=np.insert(origins[placed.starts], places, added_starts),
         ends=np.insert(origins[placed.ends - 1] + 1, places, added_ends),
     )

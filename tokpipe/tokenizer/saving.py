@@ -4,6 +4,8 @@ Each set of files is in the order to write them: the tokenizer itself, which mak
 its configuration.
 """
 
+from typing import Any
+
 from tokpipe.errors import machine_errors
 from tokpipe.storage.locations import Location
 from tokpipe.storage.output import Output
@@ -32,9 +34,9 @@ def portable_files(engine: Engine, marks: Marks | None = None) -> Files:
     return described(engine.definition, _most_portable(engine), marks)
 
 
-def dataset_files(engine: Engine, marks: Marks) -> Files:
+def dataset_files(engine: Engine, marks: Marks, chat_template: Any = None) -> Files:
     """Return the portable files together with those that were given, from which the fingerprint is taken."""
-    return described(engine.definition, engine.definition.files | _most_portable(engine), marks)
+    return described(engine.definition, engine.definition.files | _most_portable(engine), marks, chat_template)
 
 
 def _most_portable(engine: Engine) -> Files:

@@ -1,6 +1,7 @@
 """Cutting texts into segments, the normalized text between added tokens, which are then split and encoded apart."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -63,10 +64,18 @@ class Segmenter:
             data = padded(data[: offsets[-1]], spare)
         return self._run_stages(_whole_texts(data, offsets, bos_id, eos_id))
 
-    def segment_with_origins(self, text: StringBuffers) -> SegmentedTexts:
-        """Segment one text, and keep track of where in it each byte and each added token comes from."""
-        whole = _whole_texts(padded(text.data), text.offsets, bos_id=None, eos_id=None)
-        return self._run_stages(whole._replace(origins=character_numbers(text.data), token_spans=np.zeros((1, 2), int)))
+    def segment_with_origins(self, texts: StringBuffers, as_text: Sequence[Sequence[int]] = ()) -> SegmentedTexts:
+        """Segment some texts, and keep track of where in its own each byte and each added token comes from.
+
+        `as_text` has for each text the characters at which no added token may start.
+        """
+        data, offsets = texts
+        origins = character_numbers(data)
+        origins -= np.repeat(np.append(origins, 0)[offsets[:-1]], np.diff(offsets))
+        whole = _whole_texts(padded(data), offsets, bos_id=None, eos_id=None)
+        whole = whole._replace(origins=origins, token_spans=np.zeros((len(offsets) - 1, 2), int))
+        barred = [_place_key(number, place) for number, places in enumerate(as_text) for place in places]
+        return self._run_stages(whole, barred)
 
     def without_added_tokens(self, texts: StringBuffers) -> StringBuffers:
         """Return the segments of some texts, end to end in a padded buffer."""
@@ -76,16 +85,16 @@ class Segmenter:
             data = gather_stretches(data, starts, ends)
         return StringBuffers(data, np.append(0, np.cumsum(ends - starts)))
 
-    def _run_stages(self, texts: SegmentedTexts) -> SegmentedTexts:
+    def _run_stages(self, texts: SegmentedTexts, barred: Sequence[int] = ()) -> SegmentedTexts:
         pre_tokenizer = self._stages.pre_tokenizer
         if not pre_tokenizer.takes_surrogates:
             texts = texts.rewritten(as_valid_utf8(texts.stretches))
         needs_first_characters = bool(pre_tokenizer.early_steps) and texts.origins is None
         if needs_first_characters:
             texts = texts._replace(origins=_first_character_marks(texts.stretches))
-        texts = self._cut_at_tokens(texts, self._raw_tokens)
+        texts = self._cut_at_tokens(texts, self._raw_tokens, barred)
         texts = texts.rewritten(self._stages.normalizer.normalize(texts.stretches))
-        texts = self._cut_at_tokens(texts, self._normalized_tokens)
+        texts = self._cut_at_tokens(texts, self._normalized_tokens, barred)
         if pre_tokenizer.early_steps:
             *steps, last_step = pre_tokenizer.early_steps
             text, firsts = run_steps(steps, texts.stretches)
@@ -94,10 +103,12 @@ class Segmenter:
             texts = _with_parts_as_segments(texts, text, firsts)
         return texts.rewritten(pre_tokenizer.prepare(texts.stretches))
 
-    def _cut_at_tokens(self, texts: SegmentedTexts, trie: ByteTrie | None) -> SegmentedTexts:
+    def _cut_at_tokens(self, texts: SegmentedTexts, trie: ByteTrie | None, barred: Sequence[int]) -> SegmentedTexts:
         if trie is None:
             return texts
         segments, new_numbers = cut_at_tokens(texts.data, texts.segments, trie)
+        if barred:
+            segments, new_numbers = _without_barred(texts, segments, new_numbers, barred)
         former_ends = new_numbers[1:] - 1
         if self._stripping:
             self._strip_beside_tokens(texts.data, segments, former_ends)
@@ -139,6 +150,22 @@ def _whole_texts(data: Array, offsets: Array, bos_id: int | None, eos_id: int | 
         tokens=_interleave(np.full_like(tokens, bos_id), tokens),
     )
     return SegmentedTexts(data, segments, 2 * text_numbers)
+
+
+def _place_key(text_number: Any, character: Any) -> Any:
+    return text_number << 32 | character
+
+
+def _without_barred(
+    texts: SegmentedTexts, cut: Segments, new_numbers: Array, barred: Sequence[int]
+) -> tuple[Segments, Array]:
+    """Join the segments again on both sides of each newly matched token that starts at a barred place."""
+    assert texts.origins is not None
+    before = np.setdiff1d(np.arange(len(cut.starts)), new_numbers[1:] - 1)
+    text_numbers = np.searchsorted(new_numbers[texts.first_segments], before, "right") - 1
+    undone = before[np.isin(_place_key(text_numbers, texts.origins[cut.ends[before]]), barred)]
+    joined = Segments(np.delete(cut.starts, undone + 1), np.delete(cut.ends, undone), np.delete(cut.tokens, undone))
+    return joined, new_numbers - np.searchsorted(undone, new_numbers)
 
 
 def _first_character_marks(texts: Stretches) -> Array:

@@ -83,6 +83,13 @@ class EntryBytes(NamedTuple):
         return pa.Array.from_buffers(pa.large_binary(), self.vocab_size, memory)
 
 
+class EntryCharacters(NamedTuple):
+    """How the entries lie across characters, by id."""
+
+    begun: NDArray[np.int32]  # the number of characters whose first byte is in it
+    starts_within: NDArray[np.bool_]  # whether its own first byte is a later one of a character
+
+
 @dataclass(frozen=True)
 class Vocabulary:
     """What each id of a tokenizer stands for, whatever its model."""
@@ -106,6 +113,13 @@ class Vocabulary:
     def entries(self) -> "pa.Array":
         """The bytes of each id, as an Arrow array."""
         return self.entry_bytes.as_arrow()
+
+    @cached_property
+    def entry_characters(self) -> EntryCharacters:
+        data, offsets = self.entry_bytes
+        begins = np.append(data[: offsets[-1]] & 0xC0 != 0x80, True)
+        begun_before = np.append(0, np.cumsum(begins))[offsets]
+        return EntryCharacters(np.diff(begun_before).astype(np.int32), ~begins[offsets[:-1]])
 
     @cached_property
     def eos_id(self) -> int | None:

@@ -1,17 +1,21 @@
 """What Parquet and Arrow files share: cutting record batches into chunks."""
 
 import contextlib
+import functools
+import json
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from tokpipe.corpus.chunks import BadRecordError, Chunk, Columns, Document, is_valid_text
+from tokpipe.corpus.formats.arrow_values import json_values, text_sizes
+from tokpipe.corpus.formats.field_names import FieldNames, wanted_fields
+from tokpipe.corpus.formats.json_values import value_in_string
 from tokpipe.corpus.formats.reader import OpenSpan
-from tokpipe.corpus.formats.schemas import ByteColumns, SchemaFields, as_label
+from tokpipe.corpus.formats.schemas import ByteColumns, ExampleColumn, SchemaFields, as_label
 from tokpipe.corpus.kept import RawColumn, RawValue
 from tokpipe.corpus.signs import LABEL_LIKE_FIELD
 from tokpipe.kernels.parse.framing import PLAIN, TOO_LONG, Frames
@@ -43,7 +47,8 @@ def cut_rows(
     """Yield a record batch as chunks, which share out the `stored` bytes of the file that it came from."""
     columns = fields.take(rows)
     kept = fields.take_kept(rows)
-    sizes = pc.binary_length(columns.text).fill_null(0).to_numpy()
+    examples = fields.take_examples(rows)
+    sizes = sum((text_sizes(column.values) for column in examples.values()), text_sizes(columns.text))
     ends = np.cumsum(sizes)
     starts = ends - sizes
     marks = np.where(sizes > opened.corpus.max_document_size, TOO_LONG, PLAIN).astype(np.uint8)
@@ -54,8 +59,8 @@ def cut_rows(
         count = stop - first
         yield Chunk(
             source=opened.span.source,
-            parser=_RowParser(opened.corpus.text_field),
-            data=_Rows(columns, kept).copy_of(slice(first, stop)),
+            parser=_RowParser(wanted_fields(opened.corpus)),
+            data=_Rows(columns, kept, examples).copy_of(slice(first, stop)),
             frames=Frames(starts[first:stop], ends[first:stop], np.arange(count), marks[first:stop]),
             start=0,
             first_position=first_position + first,
@@ -65,23 +70,50 @@ def cut_rows(
         first = stop
 
 
-class _Rows(NamedTuple):
+@dataclass
+class _Rows:
     """The data of a chunk."""
 
     columns: ByteColumns
     kept: list[RawColumn]
+    examples: dict[str, ExampleColumn]
 
     def copy_of(self, rows: slice) -> "_Rows":
         """Copy some rows, as a slice would take the whole record batch along to another worker."""
         columns = ByteColumns(*(pa.concat_arrays([column[rows]]) for column in self.columns))
-        return _Rows(columns, [RawColumn(pa.concat_arrays([texts[rows]]), kinds[rows]) for texts, kinds in self.kept])
+        kept = [RawColumn(pa.concat_arrays([texts[rows]]), kinds[rows]) for texts, kinds in self.kept]
+        examples = {
+            name: ExampleColumn(pa.concat_arrays([values[rows]]), inside)
+            for name, (values, inside) in self.examples.items()
+        }
+        return _Rows(columns, kept, examples)
+
+    def example_values(self, index: int, fields: FieldNames) -> dict[str, Any]:
+        values = {}
+        for name, (column, inside) in self.examples.items():
+            try:
+                value = self._converted[name][index] if self._converted else json_values(column[index : index + 1])[0]
+            except ValueError:
+                raise BadRecordError(f"the field {name!r} holds text that is not valid UTF-8 or JSON") from None
+            if inside:
+                value = value_in_string(value if isinstance(value, str) else json.dumps(value), inside, fields)
+            values[name] = value
+        return values
+
+    @functools.cached_property
+    def _converted(self) -> dict[str, list[Any]]:
+        """The values of all rows, which is far quicker than one by one; or nothing if any is bad."""
+        try:
+            return {name: json_values(column.values) for name, column in self.examples.items()}
+        except ValueError:
+            return {}
 
 
 @dataclass
 class _RowParser:
     """Parses a chunk whose data is `_Rows`."""
 
-    text_field: str
+    fields: FieldNames
     position_noun: str = "row"
 
     def parse_all(self, chunk: Chunk) -> Columns | None:
@@ -94,12 +126,16 @@ class _RowParser:
     def parse_one(self, chunk: Chunk, index: int) -> Document:
         rows: _Rows = chunk.data
         columns = rows.columns
+        identifier = as_label(columns.id[index].as_py())
+        lang = as_label(columns.lang[index].as_py())
+        kept = [RawValue(texts[index].as_py() or "", int(kinds[index])) for texts, kinds in rows.kept]
+        if rows.examples:
+            return Document("", identifier, lang, kept=kept, example_values=rows.example_values(index, self.fields))
         content = columns.text[index].as_py()
         if content is None:
-            raise BadRecordError(f"the field {self.text_field!r} is null, not text")
+            raise BadRecordError(f"the field {self.fields.text!r} is null, not text")
         try:
             text = content.decode()
         except UnicodeDecodeError as error:
             raise BadRecordError(f"byte {error.start + 1:,} of the text is not valid UTF-8") from None
-        kept = [RawValue(texts[index].as_py() or "", int(kinds[index])) for texts, kinds in rows.kept]
-        return Document(text, as_label(columns.id[index].as_py()), as_label(columns.lang[index].as_py()), kept=kept)
+        return Document(text, identifier, lang, kept=kept)

@@ -4,6 +4,7 @@ import csv
 import functools
 import re
 from collections.abc import Iterator
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -16,7 +17,13 @@ from tokpipe.corpus.formats.csv_quotes import first_swallowing_row
 from tokpipe.corpus.formats.field_names import first_label, wanted_fields
 from tokpipe.corpus.formats.fields import first_labels
 from tokpipe.corpus.formats.json import JsonFramer
-from tokpipe.corpus.formats.json_values import field_in_string, field_in_strings, kept_in_string, kept_in_strings
+from tokpipe.corpus.formats.json_values import (
+    field_in_string,
+    field_in_strings,
+    kept_in_string,
+    kept_in_strings,
+    value_in_string,
+)
 from tokpipe.corpus.formats.reader import OpenSpan, Reader
 from tokpipe.corpus.kept import CELL, NO_VALUE, RawColumn, RawValue, cell_value
 from tokpipe.corpus.signs import LABEL_LIKE_FIELD, SWALLOWED_ROWS
@@ -133,12 +140,24 @@ class CsvFramer:
             remedy = self._quote_remedy(row.encode())
             raise BadRecordError(f"text follows a closing quote ({remedy})", fatal=spans_lines) from None
         self._check_width(cells, row)
-        text = self._field_of(cells, header.fields.text)
-        if text is None and any(cell.strip() for cell in cells):
-            raise BadRecordError(f"the JSON in its column has no text at {header.fields.text!r}")
+        identifier = self._label_of(cells, header.fields.id)
         lang = first_label(header.fields.langs, functools.partial(self._language_of, cells))
         kept = [self._kept_value(cells, name) for name in header.fields.kept]
-        return Document(text or "", self._label_of(cells, header.fields.id), lang, kept=kept)
+        is_blank = not any(cell.strip() for cell in cells)
+        if header.fields.example:
+            values = {name: self._example_value(cells, name) for name in header.fields.example_names}
+            return Document("", identifier, lang, kept=kept, example_values={} if is_blank else values)
+        text = self._field_of(cells, header.fields.text)
+        if text is None and not is_blank:
+            raise BadRecordError(f"the JSON in its column has no text at {header.fields.text!r}")
+        return Document(text or "", identifier, lang, kept=kept)
+
+    def _example_value(self, cells: list[str], name: str) -> Any:
+        place = self._header.places.get(name)
+        if place is None or place.column >= len(cells):
+            return None
+        cell = cells[place.column]
+        return value_in_string(cell, place.inside, self._header.fields) if place.inside else cell
 
     def _check_width(self, cells: list[str], row: str) -> None:
         header = self._header

@@ -94,13 +94,11 @@ def _dialect(delimiter: str, corpus: Corpus) -> Dialect:
 
 
 def _no_text_field(first_row: list[str], corpus: Corpus, more: str = "") -> BadRecordError:
-    reason = "in the header, " + no_such_field(corpus.text_field, first_row) + more
-    if (
-        corpus.text_field.isdigit()
-        or any(map(_NUMBER.fullmatch, first_row))
-        or max(map(len, first_row), default=0) > 40
-    ):
-        reason += ". If the file has no header, give --no-header, and a column's number as --text-field"
+    name = corpus.main_field
+    flag = corpus.required_fields[name]
+    reason = "in the header, " + no_such_field(name, first_row, flag) + more
+    if name.isdigit() or any(map(_NUMBER.fullmatch, first_row)) or max(map(len, first_row), default=0) > 40:
+        reason += f". If the file has no header, give --no-header, and a column's number as {flag}"
     return BadRecordError(reason, fatal=True)
 
 
@@ -108,7 +106,7 @@ def _numbered_columns(head: bytes, delimiter: str, corpus: Corpus) -> Header:
     """Return what stands for the header of a file that has none: its columns are called 1, 2 and so on."""
     dialect = _dialect(delimiter, corpus)
     widths = [len(row.cells) for row in itertools.islice(_first_rows(head, dialect), EXAMINED_ROWS)]
-    text_column = int(corpus.text_field)
+    text_column = max(map(int, corpus.required_fields))
     if widths and max(widths) < text_column:
         raise BadRecordError(
             f"there is no column {text_column}: {delimiter!r} cuts the first rows into {max(widths)} "
@@ -123,9 +121,11 @@ def _numbered_columns(head: bytes, delimiter: str, corpus: Corpus) -> Header:
 
 
 def _find_places(names: list[str], fields: FieldNames) -> dict[str, Place]:
-    places = {
-        name: find_place(name, names, fields) for name in (fields.text, fields.id, *fields.lang_names, *fields.kept)
-    }
+    wanted = (fields.text, fields.id, *fields.lang_names, *fields.kept, *fields.example_names)
+    places = {name: find_place(name, names, fields) for name in wanted}
+    for name, flag in fields.required.items():
+        if places[name] is None and fields.example:
+            raise BadRecordError("in the header, " + no_such_field(name, names, flag), fatal=True)
     return {name: place for name, place in places.items() if place is not None}
 
 
@@ -139,9 +139,9 @@ def _first_rows(head: bytes, dialect: Dialect) -> Iterator[_Row]:
 
 def _find_candidates(head: bytes, dialect: Dialect, corpus: Corpus) -> list[_Candidate]:
     rows = list(itertools.islice(_first_rows(head, dialect), EXAMINED_ROWS))
-    wanted = {loose_name(corpus.text_field)}
+    wanted = {loose_name(corpus.main_field)}
     if not corpus.has_first_rules:  # a.b may be in the JSON of a column a
-        wanted.add(loose_name(corpus.text_field.partition(".")[0]))
+        wanted.add(loose_name(corpus.main_field.partition(".")[0]))
     return [
         _Candidate(dialect, row.cells, row.end, above=rows[:index], below=rows[index + 1 :])
         for index, row in enumerate(rows[: MOST_TITLE_ROWS + 1])

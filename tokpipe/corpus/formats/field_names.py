@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from tokpipe.settings import Corpus
+from tokpipe.settings.examples import ExampleFields
 
 
 class LanguageField(NamedTuple):
@@ -30,6 +31,8 @@ LANGUAGE_FIELDS = (
     LanguageField("meta.identification.label"),
 )
 
+TEXT_FLAG = "--text-field"
+
 _WORD_BREAK = re.compile(r"[\s.-]+|(?<=[a-z])(?=[A-Z])")
 _LIKE_A_LANGUAGE = re.compile(
     r"(\w+_)?(langs?|languages?|lng|locale|lid|glottocode|iso_?639\w*)(_?(code|id|iso|tag|label|name|top|pred)\w*)?"
@@ -44,6 +47,16 @@ class FieldNames(NamedTuple):
     langs: tuple[LanguageField, ...]  # none if the language comes only from a flag or the path
     looks_inside: bool  # into lists and class labels for a language, and into JSON that a string holds for any field
     kept: tuple[str, ...] = ()
+    example: ExampleFields | None = None  # then `text` is the first of these
+
+    @property
+    def example_names(self) -> list[str]:
+        return self.example.names if self.example else []
+
+    @property
+    def required(self) -> dict[str, str]:
+        """The fields that a document is made from, with the flag that names each."""
+        return self.example.required if self.example else {self.text: TEXT_FLAG}
 
     @property
     def lang_names(self) -> list[str]:
@@ -63,7 +76,8 @@ def wanted_fields(corpus: Corpus) -> FieldNames:
     else:
         langs = LANGUAGE_FIELDS[:1] if corpus.has_first_rules else LANGUAGE_FIELDS
     kept = tuple(kept.field for kept in corpus.kept_fields)
-    return FieldNames(corpus.text_field, corpus.id_field or "id", langs, not corpus.has_first_rules, kept)
+    example = corpus.examples.fields if corpus.examples else None
+    return FieldNames(corpus.main_field, corpus.id_field or "id", langs, not corpus.has_first_rules, kept, example)
 
 
 def first_label(langs: Iterable[LanguageField], value_of: Callable[[str], str | None]) -> str | None:

@@ -8,12 +8,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tokpipe.corpus.chunks import BadRecordError
-from tokpipe.corpus.formats.field_names import FieldNames, loose_name
+from tokpipe.corpus.formats.field_names import TEXT_FLAG, FieldNames, loose_name
 from tokpipe.text.arrays import empty_as_null
 
 _MOST_LISTED_NAMES = 30
 _LONGEST_LISTED_NAME = 60
-_USUAL_TEXT_FIELDS = ("text", "content", "raw_content", "code", "body", "story", "article", "document", "sentence")
+# By the flag that would name them.
+_USUAL_FIELDS = {
+    TEXT_FLAG: ("text", "content", "raw_content", "code", "body", "story", "article", "document", "sentence"),
+    "--chat": ("messages", "conversations", "conversation", "chat"),
+    "--prompt-field": ("prompt", "instruction", "question", "query", "input"),
+    "--completion-field": ("completion", "output", "response", "answer"),
+}
 
 
 class Place(NamedTuple):
@@ -61,13 +67,20 @@ def first_labels(fields: FieldNames, column_of: Callable[[str], pa.Array | None]
     return pa.nulls(count, pa.large_string()) if labels is None else labels
 
 
-def no_such_field(name: str, found: Iterable[str]) -> str:
-    """Return the reason to give when the text field is not among those found."""
+def no_such_field(name: str, found: Iterable[str], flag: str = TEXT_FLAG) -> str:
+    """Return the reason to give when the field that a flag names is not among those found."""
     found = list(found)
     listed = ", ".join(repr(other[:_LONGEST_LISTED_NAME]) for other in found[:_MOST_LISTED_NAMES]) or "none"
     if len(found) > _MOST_LISTED_NAMES:
         listed += ", ..."
     by_loose_name = {loose_name(other): other for other in found}
-    likely = next((by_loose_name[usual] for usual in _USUAL_TEXT_FIELDS if usual in by_loose_name), None)
-    example = "" if likely is None else f", as in --text-field {shlex.quote(likely)}"
-    return f"there is no field {name!r}; the fields found are {listed} (--text-field chooses one{example})"
+    likely = {
+        one_flag: next((shlex.quote(by_loose_name[usual]) for usual in names if usual in by_loose_name), None)
+        for one_flag, names in _USUAL_FIELDS.items()
+    }
+    advice = f"{flag} chooses one"
+    if likely[flag]:
+        advice += f", as in {flag} {likely[flag]}"
+    elif flag == TEXT_FLAG and likely["--chat"]:
+        advice += f", and encode reads conversations with --chat {likely['--chat']}"
+    return f"there is no field {name!r}; the fields found are {listed} ({advice})"

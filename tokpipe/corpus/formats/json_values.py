@@ -37,21 +37,63 @@ _TYPE_NAMES = {type(None): "null", bool: "a boolean", list: "an array", dict: "a
 def document_of(value: Any, fields: FieldNames, may_have_surrogates: bool) -> Document:
     """Return the document in a value that `DECODER` gave, or raise BadRecordError."""
     if not isinstance(value, dict):
-        reason = f"it is {_type_name(value)}, not an object"
+        reason = f"it is {type_name(value)}, not an object"
         if isinstance(value, list):
             reason += " (for a file that is one array, give --input-format json)"
         raise BadRecordError(reason)
+    kept_values = [raw_value(_look_up(value, name, fields)) for name in fields.kept]
+    identifier = _as_label(_look_up(value, fields.id, fields))
+    if fields.example:
+        values = _example_values(value, fields)
+        return Document("", identifier, _language_of(value, fields), kept=kept_values, example_values=values)
     text = _look_up(value, fields.text, fields)
     if text is _MISSING:
         raise BadRecordError(no_such_field(fields.text, dict(_dotted_items(value))), may_hold_for_all=True)
     if type(text) is not str:  # a _Number would pass isinstance
-        raise BadRecordError(f"the field {fields.text!r} is {_type_name(text)}, not text")
+        raise BadRecordError(f"the field {fields.text!r} is {type_name(text)}, not text")
     repaired = 0
     if may_have_surrogates or "." in fields.text:  # JSON in a string has escapes of its own
-        text, repaired = _SURROGATE.subn(_REPLACEMENT, text)
-    kept_values = [raw_value(_look_up(value, name, fields)) for name in fields.kept]
-    identifier = _as_label(_look_up(value, fields.id, fields))
+        text, repaired = without_surrogates(text)
     return Document(text, identifier, _language_of(value, fields), repaired, kept_values)
+
+
+def _example_values(record: dict[str, Any], fields: FieldNames) -> dict[str, Any]:
+    values = {}
+    for name in fields.example_names:
+        value = _look_up(record, name, fields)
+        if value is not _MISSING:
+            values[name] = _with_plain_numbers(value)
+        elif flag := fields.required.get(name):
+            is_further_prompt = name != fields.text and flag == fields.required[fields.text]
+            if not is_further_prompt:
+                raise BadRecordError(no_such_field(name, dict(_dotted_items(record)), flag), may_hold_for_all=True)
+    return values
+
+
+def _with_plain_numbers(value: Any) -> Any:
+    """Return a value as `json.loads` gives it, which is how a template expects it. It is changed in place."""
+    kind = type(value)
+    if kind is _Number:
+        try:
+            return json.loads(value)
+        except ValueError:
+            raise BadRecordError(f"it has a number of {len(value):,} digits, which is too many") from None
+    if kind is dict or kind is list:
+        for key, member in value.items() if kind is dict else enumerate(value):
+            if type(member) is not str:
+                value[key] = _with_plain_numbers(member)
+    return value
+
+
+def value_in_string(content: str | None, inside: str, fields: FieldNames) -> Any:
+    """Return an example's field, which is called `inside` in the JSON object that a string may hold."""
+    value = _look_up(_object_in(content), inside, fields)
+    return None if value is _MISSING else _with_plain_numbers(value)
+
+
+def without_surrogates(text: str) -> tuple[str, int]:
+    """Return a text with U+FFFD for each lone surrogate, and their number."""
+    return _SURROGATE.subn(_REPLACEMENT, text)
 
 
 def raw_value(value: Any) -> RawValue:
@@ -184,5 +226,5 @@ def _as_label(value: Any) -> str | None:
     return _SURROGATE.sub(_REPLACEMENT, label)
 
 
-def _type_name(value: Any) -> str:
+def type_name(value: Any) -> str:
     return _TYPE_NAMES.get(type(value), "a number")

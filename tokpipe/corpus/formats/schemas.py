@@ -37,13 +37,21 @@ class ByteColumns(NamedTuple):
     lang: pa.Array
 
 
+class ExampleColumn(NamedTuple):
+    """One of the fields that examples are made from, with its own type."""
+
+    values: pa.Array
+    inside: str | None  # its name within those, if they are JSON in strings
+
+
 class SchemaFields:
     """The fields that are read of one schema. Making it raises BadRecordError if the text is missing, or is no text."""
 
     def __init__(self, schema: pa.Schema, corpus: Corpus) -> None:
         self._schema = schema
         self._fields = wanted_fields(corpus)
-        self._text = self._find_text()
+        self._example = self._find_example_fields()
+        self._text = None if self._example else self._find_text()
         self._id = _find_path(schema, self._fields.id, self._fields)
         self._langs = self._find_langs()
         self._kept = [_find_path(schema, name, self._fields) for name in self._fields.kept]
@@ -51,7 +59,7 @@ class SchemaFields:
     @property
     def column_names(self) -> list[str]:
         """The columns that must be read."""
-        paths = (self._text, self._id, *self._langs.values(), *self._kept)
+        paths = (self._text, self._id, *self._langs.values(), *self._kept, *self._example.values())
         return sorted({path.names[0] for path in paths if path})
 
     def language_like_field(self) -> str | None:
@@ -63,8 +71,9 @@ class SchemaFields:
 
     def take(self, rows: pa.RecordBatch) -> ByteColumns:
         fields = self._fields
-        text = self._take_field(rows, self._text, fields.text)
-        ids = self._take_field(rows, self._id, fields.id) if self._id else pa.nulls(len(rows), pa.large_string())
+        nulls = pa.nulls(len(rows), pa.large_string())
+        text = self._take_field(rows, self._text, fields.text) if self._text else nulls
+        ids = self._take_field(rows, self._id, fields.id) if self._id else nulls
 
         def languages(name: str) -> pa.Array | None:
             return self._take_field(rows, self._langs[name], name, is_language=True) if name in self._langs else None
@@ -75,18 +84,37 @@ class SchemaFields:
     def take_kept(self, rows: pa.RecordBatch) -> list[RawColumn]:
         return [self._take_kept(rows, path) if path else RawColumn.missing(len(rows)) for path in self._kept]
 
+    def take_examples(self, rows: pa.RecordBatch) -> dict[str, ExampleColumn]:
+        """Return the fields that examples are made from, by name."""
+        return {
+            name: ExampleColumn(_column_at(rows, path), None if pa.types.is_map(path.type) else path.inside)
+            for name, path in self._example.items()
+        }
+
     def _take_kept(self, rows: pa.RecordBatch, path: FieldPath) -> RawColumn:
         column = _column_at(rows, path)
         if path.inside and not pa.types.is_map(path.type):
             return kept_in_strings(_as_strings(column), path.inside, self._fields)
         return _raw_column(column)
 
-    def _find_text(self) -> FieldPath:
-        name = self._fields.text
+    def _find_required(self, name: str) -> FieldPath:
         path = _find_path(self._schema, name, self._fields)
         if path is None:
             names = (".".join(leaf.names) for leaf in _leaves(self._schema))
-            raise BadRecordError(no_such_field(name, names), fatal=True)
+            raise BadRecordError(no_such_field(name, names, self._fields.required[name]), fatal=True)
+        return path
+
+    def _find_example_fields(self) -> dict[str, FieldPath]:
+        fields = self._fields
+        paths = {
+            name: self._find_required(name) if name in fields.required else _find_path(self._schema, name, fields)
+            for name in fields.example_names
+        }
+        return {name: path for name, path in paths.items() if path}
+
+    def _find_text(self) -> FieldPath:
+        name = self._fields.text
+        path = self._find_required(name)
         if path.inside is None and _value_type(path.type) not in (*_TEXT_TYPES, pa.null()):
             raise BadRecordError(f"the field {name!r} holds {path.type}, not text (see --text-field)", fatal=True)
         return path

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from tokpipe.dataset.layout import INPUT_IDS
 from tokpipe.dataset.parquet.writer import Writable
+from tokpipe.errors import UsageError
 from tokpipe.exports.excerpts import Excerpt, FlatColumns, TokenBatch
 from tokpipe.exports.index import INDEX_SCHEMA, read_index
 from tokpipe.exports.metadata import SplitMetadata
@@ -31,6 +32,7 @@ class Request(NamedTuple):
     tokenizer: Tokenizer
     added: Marks  # that encoding gave each document
     marks: Marks  # those, or else what most documents have in their own text
+    has_mask: bool = False  # which its documents then have as a token column
 
 
 class Finished(NamedTuple):
@@ -100,6 +102,9 @@ class Format:
     about_rows: str | None = None
     # How the URLs start that its trainer can read from.
     trainer_stores: tuple[str, ...] = ()
+    # Whether it can store a loss mask. That is in the data files, unless each has a file of this name beside it.
+    carries_mask = False
+    mask_file_name: str | None = None
     index_schema: pa.Schema = INDEX_SCHEMA
     # The type of ids, if some are past 65,535.
     wide_dtype = "<u4"
@@ -118,6 +123,12 @@ class Format:
     tokenizer_name: str | None = None
 
     def __init__(self, request: Request) -> None:
+        self.has_mask = request.has_mask
+        if self.has_mask and not self.carries_mask:
+            raise UsageError(
+                f"--format {request.settings.format} cannot carry a loss mask, so prompts would be trained on too. "
+                "Give --format hf, packed or olmo."
+            )
         is_narrow = request.tokenizer.dtype.itemsize == NARROW_DTYPE.itemsize
         self.dtype: np.dtype[Any] = NARROW_DTYPE if is_narrow else np.dtype(self.wide_dtype)
         if request.settings.file_tokens:
@@ -170,6 +181,11 @@ class Format:
     @classmethod
     def read_ids(cls, file: BinaryIO, start: int, stop: int, dtype: np.dtype[Any]) -> NDArray[Any]:
         """Read the ids from `start` to `stop` back from a newly opened data file."""
+        return read_bare_ids(file, start, stop, dtype)
+
+    @classmethod
+    def read_mask(cls, file: BinaryIO, start: int, stop: int, dtype: np.dtype[Any]) -> NDArray[Any]:
+        """Read some of the loss mask back, from its own file if there is one. `dtype` is that of the mask."""
         return read_bare_ids(file, start, stop, dtype)
 
 

@@ -2,7 +2,6 @@
 
 import contextlib
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -11,12 +10,14 @@ from numpy.typing import DTypeLike, NDArray
 from tokpipe.dataset.folder import TOKENIZER
 from tokpipe.dataset.layout import INPUT_IDS
 from tokpipe.dataset.parquet.writer import Writable, Writer
-from tokpipe.exports.formats.base import Finished, WriteBatch, quoted
+from tokpipe.exports.formats.base import Finished, Request, WriteBatch, quoted
 from tokpipe.exports.formats.parquet import (
+    IGNORED_LABEL,
     LABEL_DTYPE,
     LABELS,
     ROW_GROUP_TOKENS,
     ParquetFormat,
+    Tokens,
     dataset_arguments,
     loading_lines,
     trl_lines,
@@ -31,7 +32,12 @@ _AXOLOTL_KEYS = {TRAIN: "datasets", VAL: "test_datasets"}
 class HuggingFace(ParquetFormat):
     """Numbered files of whole documents."""
 
-    about_rows = "A row is a document: its `input_ids`, an `attention_mask` of ones, and `labels` that equal the ids."
+    def __init__(self, request: Request) -> None:
+        super().__init__(request)
+        labels = (
+            f"that are the ids, or {IGNORED_LABEL} where nothing is trained" if self.has_mask else "that equal the ids"
+        )
+        self.about_rows = f"A row is a document: its `input_ids`, an `attention_mask` of ones, and `labels` {labels}."
 
     @property
     def value_types(self) -> dict[str, DTypeLike]:
@@ -40,7 +46,7 @@ class HuggingFace(ParquetFormat):
     @contextlib.contextmanager
     def writer(self, file: Writable, tokens: int) -> Iterator[WriteBatch]:
         rows = _DocumentWriter(file, self.schema)
-        yield lambda batch: rows.add(self.ids_of(batch), batch.document_starts)
+        yield lambda batch: rows.add(self.tokens_of(batch), batch.document_starts)
         rows.finish()
 
     def instructions(self, export: Finished) -> list[str]:
@@ -68,14 +74,14 @@ class _DocumentWriter:
 
     def __init__(self, file: Writable, schema: pa.Schema) -> None:
         self._writer = Writer(file, schema)
-        self._ids: list[NDArray[Any]] = []  # that are not yet written
+        self._gathered: list[Tokens] = []  # that are not yet written
         self._starts: list[NDArray[np.int64]] = []  # of their documents, as places in all of those ids
         self._tokens = 0
 
-    def add(self, ids: NDArray[Any], document_starts: NDArray[np.int64]) -> None:
-        self._ids.append(ids)
+    def add(self, tokens: Tokens, document_starts: NDArray[np.int64]) -> None:
+        self._gathered.append(tokens)
         self._starts.append(document_starts + self._tokens)
-        self._tokens += len(ids)
+        self._tokens += len(tokens.ids)
         if 2 * self._tokens >= ROW_GROUP_TOKENS:
             self._write_gathered()
 
@@ -85,14 +91,16 @@ class _DocumentWriter:
         self._writer.finish()
 
     def _write_gathered(self) -> None:
-        all_ids = np.concatenate(self._ids)
+        gathered = Tokens.joined(self._gathered)
         all_bounds = np.append(np.concatenate(self._starts), self._tokens)
         for rows in slices_by_offset(all_bounds, ROW_GROUP_TOKENS):
             bounds = all_bounds[rows.start : rows.stop + 1]
-            ids = all_ids[bounds[0] : bounds[-1]]
-            values = {INPUT_IDS: ids, _ATTENTION_MASK: np.ones(len(ids), np.int8)}
+            tokens = gathered.between(bounds[0], bounds[-1])
+            values = {INPUT_IDS: tokens.ids, _ATTENTION_MASK: np.ones(len(tokens.ids), np.int8)}
+            if tokens.mask is not None:
+                values[LABELS] = tokens.labels()
             columns = {name: id_lists(column, bounds - bounds[0]) for name, column in values.items()}
-            self._writer.write_group(pa.record_batch(columns), copies={LABELS: INPUT_IDS})
-        self._ids = []
+            self._writer.write_group(pa.record_batch(columns), copies={} if LABELS in values else {LABELS: INPUT_IDS})
+        self._gathered = []
         self._starts = []
         self._tokens = 0

@@ -1,4 +1,7 @@
-"""OLMo-core's files: bare ids in an .npy file, which has no NumPy header, and its documents in a .csv.gz file."""
+"""OLMo-core's files: bare ids in an .npy file, which has no NumPy header, and its documents in a .csv.gz file.
+
+A loss mask is another .npy file without a header, with a byte for each token.
+"""
 
 import csv
 import glob
@@ -17,6 +20,8 @@ class Olmo(Format):
     """Numbered files of whole documents."""
 
     file_name = "{split}_{number:05}.npy"
+    carries_mask = True
+    mask_file_name = "labels_mask_{split}_{number:05}.npy"  # which a pattern for the ids' files must not match
     trainer_stores = ("s3://", "gs://")
 
     def instructions(self, export: Finished) -> list[str]:
@@ -26,11 +31,17 @@ class Olmo(Format):
         end_id = export.vocab_size if eos_id is None else eos_id
         ids = f"eos_token_id={end_id}, pad_token_id={end_id}, bos_token_id={bos_id}"
         files = quoted(f"{glob.escape(export.folder)}/train_*.npy")
+        arguments = f"dtype=NumpyDatasetDType.{self.dtype.name}, tokenizer=tokenizer, sequence_length=sequence_length"
+        dataset = f"NumpyFSLDatasetConfig.glob({files}, {arguments})"
+        if self.has_mask:
+            masks = quoted(f"{glob.escape(export.folder)}/labels_mask_train_*.npy")
+            # By default it would end a document at each EOS, and so at each turn.
+            more = f"label_mask_paths=[{masks}], use_array_if_local=False"
+            dataset = f"NumpyPackedFSLDatasetConfig.glob({files}, {more}, {arguments})"
         return [
             "# OLMo-core, with the names of olmo_core.data",
             f"tokenizer = TokenizerConfig(vocab_size={vocab_size}, {ids})",
-            f"dataset = NumpyFSLDatasetConfig.glob({files}, dtype=NumpyDatasetDType.{self.dtype.name}, "
-            "tokenizer=tokenizer, sequence_length=sequence_length)",
+            f"dataset = {dataset}",
         ]
 
     def companions(self) -> Mapping[str, MakeCompanion]:

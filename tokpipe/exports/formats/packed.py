@@ -20,6 +20,7 @@ from tokpipe.exports.formats.parquet import (
     LABELS,
     ROW_GROUP_TOKENS,
     ParquetFormat,
+    Tokens,
     loading_lines,
     trl_lines,
 )
@@ -53,13 +54,15 @@ class Packed(ParquetFormat):
             f"A row has up to {self._length:,} `input_ids`, of one or more documents. `seq_lengths` has the length of "
             "each one's share of the row, and `document_starts` the places where one begins."
         )
+        if self.has_mask:
+            self.about_rows += f" `labels` are the ids, or {IGNORED_LABEL} where nothing is trained."
         if self._pad_id is not None:
             self.about_rows += f" Padding is a last sequence, whose `labels` are {IGNORED_LABEL}."
 
     @property
     def value_types(self) -> dict[str, DTypeLike]:
         types: dict[str, DTypeLike] = {INPUT_IDS: self.dtype, "document_starts": np.int32, "seq_lengths": np.int32}
-        if self._pad_id is not None:
+        if self._pad_id is not None or self.has_mask:
             types[LABELS] = LABEL_DTYPE
         return types
 
@@ -78,9 +81,9 @@ class Packed(ParquetFormat):
 
         def write(batch: TokenBatch) -> None:
             if batch.rows is None:
-                stream.add(self.ids_of(batch), batch.document_starts)
+                stream.add(self.tokens_of(batch), batch.document_starts)
             else:
-                rows.write(self.ids_of(batch), batch.document_starts, batch.rows)
+                rows.write(self.tokens_of(batch), batch.document_starts, batch.rows)
 
         yield write
         stream.flush()
@@ -118,18 +121,19 @@ class _RowWriter:
         self._pad_id = pad_id
         self.group_rows = max(1, ROW_GROUP_TOKENS // row_length)
 
-    def write(self, ids: NDArray[Any], document_starts: NDArray[np.int64], rows: Rows) -> None:
+    def write(self, tokens: Tokens, document_starts: NDArray[np.int64], rows: Rows) -> None:
         for first in range(0, len(rows.bounds) - 1, self.group_rows):
             bounds = rows.bounds[first : first + self.group_rows + 1]
             start = bounds[0]
             end = bounds[-1]
             group = Rows(bounds - start, _between(rows.sequence_starts, start, end))
-            self._write_group(ids[start:end], _between(document_starts, start, end), group)
+            self._write_group(tokens.between(start, end), _between(document_starts, start, end), group)
 
     def finish(self) -> None:
         self._writer.finish()
 
-    def _write_group(self, ids: NDArray[Any], document_starts: NDArray[np.int64], rows: Rows) -> None:
+    def _write_group(self, tokens: Tokens, document_starts: NDArray[np.int64], rows: Rows) -> None:
+        ids = tokens.ids
         first_documents = np.searchsorted(document_starts, rows.bounds)
         starts_in_row = document_starts - np.repeat(rows.bounds[:-1], np.diff(first_documents))
         first_sequences = np.searchsorted(rows.sequence_starts, rows.bounds)
@@ -140,10 +144,13 @@ class _RowWriter:
         copies = {}
         if self._pad_id is None or not padding.any():
             columns[INPUT_IDS] = id_lists(ids, rows.bounds)
-            copies[LABELS] = INPUT_IDS
+            if tokens.mask is None:
+                copies[LABELS] = INPUT_IDS
+            else:
+                columns[LABELS] = id_lists(tokens.labels(), rows.bounds)
         else:
             columns[INPUT_IDS] = self._padded(ids, row_tokens, self._pad_id)
-            columns[LABELS] = self._padded(ids.astype(LABEL_DTYPE), row_tokens, IGNORED_LABEL)
+            columns[LABELS] = self._padded(tokens.labels(), row_tokens, IGNORED_LABEL)
             # The padding is a sequence of its own, so that the lengths sum to the row's.
             is_short = padding > 0
             sequence_lengths = np.insert(sequence_lengths, first_sequences[1:][is_short], padding[is_short])
@@ -171,22 +178,22 @@ class _Stream:
     def __init__(self, writer: _RowWriter, dtype: np.dtype[Any], row_length: int) -> None:
         self._writer = writer
         self._row_length = row_length
-        self._ids = np.zeros(0, dtype)  # that are not yet written
+        self._waiting = Tokens(np.zeros(0, dtype), mask=None)  # that are not yet written
         self._document_starts = np.zeros(0, np.int64)  # as places in those ids
 
-    def add(self, ids: NDArray[Any], document_starts: NDArray[np.int64]) -> None:
-        self._document_starts = np.append(self._document_starts, document_starts + len(self._ids))
-        self._ids = np.append(self._ids, ids)
-        in_last_group = len(self._ids) % (self._writer.group_rows * self._row_length)
-        self._write(len(self._ids) - in_last_group)
+    def add(self, tokens: Tokens, document_starts: NDArray[np.int64]) -> None:
+        self._document_starts = np.append(self._document_starts, document_starts + len(self._waiting.ids))
+        self._waiting = Tokens.joined([self._waiting, tokens])
+        in_last_group = len(self._waiting.ids) % (self._writer.group_rows * self._row_length)
+        self._write(len(self._waiting.ids) - in_last_group)
 
     def flush(self) -> None:
-        self._write(len(self._ids))
+        self._write(len(self._waiting.ids))
 
     def _write(self, tokens: int) -> None:
         document_starts = _between(self._document_starts, 0, tokens)
         row_starts = np.arange(0, tokens, self._row_length)
         rows = Rows(np.append(row_starts, tokens), np.union1d(row_starts, document_starts))
-        self._writer.write(self._ids[:tokens], document_starts, rows)
-        self._ids = self._ids[tokens:]
+        self._writer.write(self._waiting.between(0, tokens), document_starts, rows)
+        self._waiting = self._waiting.between(tokens, len(self._waiting.ids))
         self._document_starts = self._document_starts[len(document_starts) :] - tokens

@@ -16,11 +16,12 @@ from tokpipe.dataset.layout import INPUT_IDS
 from tokpipe.dataset.lists import flat_values
 from tokpipe.dataset.named import folder_name
 from tokpipe.errors import UsageError
+from tokpipe.exports.index import FINGERPRINT
 from tokpipe.exports.input_shards import InputShard
 from tokpipe.exports.inputs import Inputs
 from tokpipe.exports.metadata import EarlierMetadata, IndexFileMetadata, is_export, is_of_first_release
 from tokpipe.exports.reader import Export
-from tokpipe.exports.sifting.fingerprints import ROW_BYTES, TextIds
+from tokpipe.exports.sifting.fingerprints import ROW_BYTES, TextIds, earlier_rows
 from tokpipe.exports.spilling import KeyedRows
 from tokpipe.exports.split_names import SPLITS, TRAIN
 from tokpipe.log import log, some
@@ -72,7 +73,7 @@ class EarlierExport:
     def cut_documents(self) -> Iterator[_CutDocument]:
         for split in SPLITS:
             totals = self.export.metadata["splits"][split]
-            if totals["dropped"] and totals["index"]:
+            if totals["dropped"] and totals["index"] and not self.export.has_mask:
                 ((rows, lists),) = deque(self.export.split(split).documents_in(totals["index"][-1]), maxlen=1)
                 (last,) = rows[-1:].select(["id", "tokens"]).to_pylist()
                 ids = flat_values(lists[-1:])
@@ -146,9 +147,12 @@ class _IndexFingerprints:
 
     def tables(self) -> Iterator[pa.Table]:
         for rows, lists in self.earlier.export.split(self.split).documents_in(self.file):
+            if FINGERPRINT in rows.column_names:
+                yield earlier_rows(flat_values(rows[FINGERPRINT].combine_chunks()).reshape(-1, 2))
+                continue
             is_whole = pc.equal(lists.value_lengths(), rows["tokens"]).to_numpy()
             texts = TextIds.of(lists, self.earlier.marks).only(is_whole)
-            yield texts._replace(ids=texts.ids.astype(self.earlier.dtype, copy=False)).earlier_fingerprints()
+            yield earlier_rows(texts._replace(ids=texts.ids.astype(self.earlier.dtype, copy=False)).hashes())
 
 
 class _Found(NamedTuple):
@@ -165,20 +169,21 @@ class _Found(NamedTuple):
 
 
 def earlier_fingerprints(
-    earlier: Sequence[EarlierExport], shards: Sequence[InputShard], added: Marks, resources: Resources
+    earlier: Sequence[EarlierExport], shards: Sequence[InputShard], resources: Resources
 ) -> list[KeyedRows]:
     """Return the rows of all the documents that some exports hold, even in part."""
     rows = [part for one in earlier for part in one.whole_documents()]
     if cuts := [cut for one in earlier for cut in one.cut_documents()]:
-        work = functools.partial(_complete, cuts, added)
+        work = functools.partial(_complete, cuts)
         for _, tables in map_tasks("Finding cut documents", work, shards, resources):
             rows += map(_Found, tables)
     return rows
 
 
-def _complete(cuts: list[_CutDocument], added: Marks, shard: InputShard) -> list[pa.Table]:
+def _complete(cuts: list[_CutDocument], shard: InputShard) -> list[pa.Table]:
     """Return the rows of those documents of a shard that an earlier export has the start of."""
     tables = []
+    added = shard.added
     with shard.open() as file:
         for group in range(file.num_row_groups):
             document_ids, tokens = file.columns(group, ["id", "tokens"])
@@ -189,5 +194,5 @@ def _complete(cuts: list[_CutDocument], added: Marks, shard: InputShard) -> list
                 if may_be_it.any():
                     texts = TextIds.of(file.token_column(group, INPUT_IDS), added).only(may_be_it)
                     starts = texts.ids[texts.starts[:, np.newaxis] + np.arange(len(cut.start))]
-                    tables.append(texts.only((starts == cut.start).all(axis=1)).earlier_fingerprints())
+                    tables.append(earlier_rows(texts.only((starts == cut.start).all(axis=1)).hashes()))
     return tables

@@ -51,16 +51,21 @@ class TextIds(NamedTuple):
     def only(self, documents: NDArray[Any]) -> "TextIds":
         return TextIds(self.ids, self.starts[documents], self.ends[documents])
 
-    def fingerprints(self, shard: int, rows: NDArray[Any], text_hashes: NDArray[np.uint64]) -> pa.Table:
+    def hashes(self) -> NDArray[np.uint64]:
+        """Return a row of two numbers for each document."""
         width = self.ids.itemsize
-        hashes = wide_hashes(self.ids.view(np.uint8), self.starts * width, self.ends * width)
-        keys = hashes[:, 0] >> np.uint64(1)
-        return pa.table([keys, hashes[:, 1], text_hashes, np.full(len(rows), shard), rows], schema=SCHEMA)
+        return wide_hashes(self.ids.view(np.uint8), self.starts * width, self.ends * width)
 
-    def earlier_fingerprints(self) -> pa.Table:
-        """Return the rows that say that an earlier export has these documents."""
-        zeros = np.zeros(len(self.starts), np.uint64)
-        return self.fingerprints(EARLIER, rows=zeros, text_hashes=zeros)
+
+def _as_rows(hashes: NDArray[np.uint64], shard: int, rows: NDArray[Any], text_hashes: NDArray[np.uint64]) -> pa.Table:
+    keys = hashes[:, 0] >> np.uint64(1)
+    return pa.table([keys, hashes[:, 1], text_hashes, np.full(len(rows), shard), rows], schema=SCHEMA)
+
+
+def earlier_rows(hashes: NDArray[np.uint64]) -> pa.Table:
+    """Return the rows that say that an earlier export has the documents with these hashes."""
+    zeros = np.zeros(len(hashes), np.uint64)
+    return _as_rows(hashes, EARLIER, rows=zeros, text_hashes=zeros)
 
 
 @dataclass(frozen=True)
@@ -70,7 +75,6 @@ class ShardFingerprints:
     shard: InputShard
     place: int
     selection: Selection
-    added: Marks
 
     @property
     def size(self) -> int:
@@ -83,5 +87,5 @@ class ShardFingerprints:
             for group, rows in enumerate(file.group_rows()):
                 left = np.flatnonzero(candidates.removals[rows] == 0)
                 if len(left):
-                    texts = TextIds.of(file.token_column(group, INPUT_IDS), self.added).only(left)
-                    yield texts.fingerprints(self.place, rows.start + left, candidates.text_hashes[rows][left])
+                    texts = TextIds.of(file.token_column(group, INPUT_IDS), self.shard.added).only(left)
+                    yield _as_rows(texts.hashes(), self.place, rows.start + left, candidates.text_hashes[rows][left])

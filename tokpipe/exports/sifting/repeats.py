@@ -33,18 +33,17 @@ from tokpipe.exports.spilling import (
 from tokpipe.settings import Resources
 from tokpipe.storage.locations import Location
 from tokpipe.storage.output import Output
-from tokpipe.tokenizer.describing import Marks
 from tokpipe.workers.executor import map_tasks
 
 
 def without_repeats(
-    shard_pass: ShardPass, added: Marks, earlier: Sequence[EarlierExport], output: Output, *, dedup: bool
+    shard_pass: ShardPass, earlier: Sequence[EarlierExport], output: Output, *, dedup: bool
 ) -> list[InputShard]:
     """Return the shards without the documents of earlier exports, and with `dedup` without any second copy."""
     shards = shard_pass.shards
     resources = shard_pass.resources
-    rows = earlier_fingerprints(earlier, shards, added, resources)  # first, which `_Judged` relies on
-    rows += [ShardFingerprints(shard, place, shard_pass.selection, added) for place, shard in enumerate(shards)]
+    rows = earlier_fingerprints(earlier, shards, resources)  # first, which `_Judged` relies on
+    rows += [ShardFingerprints(shard, place, shard_pass.selection) for place, shard in enumerate(shards)]
     size = ROW_BYTES * (sum(one.documents for one in earlier) + sum(shard.documents for shard in shards))
 
     def count_pieces(key_range: KeyRange[KeyedRows]) -> int:

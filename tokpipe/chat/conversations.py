@@ -1,0 +1,138 @@
+"""Writing conversations as examples, with one chat template."""
+
+from collections.abc import Mapping
+
+import jinja2
+
+from tokpipe.chat.control_tokens import ControlTokens
+from tokpipe.chat.messages import (
+    Conversation,
+    Message,
+    as_parts,
+    other_forms,
+    parts_of,
+    says_something,
+    text_of,
+)
+from tokpipe.chat.omissions import lacks_calls, omissions
+from tokpipe.chat.rendering import PastLimitError, RefusedError, Renderer, Rendering
+from tokpipe.chat.trained import TrainedTexts
+from tokpipe.chat.trial import trial_of
+from tokpipe.chat.turns import Span, Turns, UncertainError
+from tokpipe.corpus import signs
+from tokpipe.corpus.chunks import BadRecordError, Example
+from tokpipe.errors import UsageError
+from tokpipe.settings.examples import ALL_TOKENS, DEFAULT_DATE, LAST_TURN, Examples
+from tokpipe.tokenizer import Tokenizer, engine_of
+
+_REMEDY = "give --chat-template with {% generation %} tags around what the model writes, or --loss all"
+
+
+class ConversationWriter:
+    """Making one tries its template out, and raises UsageError if no conversation could be written with that."""
+
+    def __init__(self, source: str, variables: Mapping[str, str], settings: Examples, tokenizer: Tokenizer) -> None:
+        title = f"The chat template {settings.chat_template or f'of {tokenizer.name}'}"
+        try:
+            self._renderer = Renderer(source, variables, settings.chat_date or DEFAULT_DATE)
+            self.trial = trial_of(self._renderer)
+            self._roles_with_parts = self.trial.roles_with_parts(self._renderer) if self.trial else set()
+        except jinja2.TemplateSyntaxError as error:
+            raise UsageError(f"{title} is not valid Jinja, on line {error.lineno}: {error.message}") from None
+        except (RecursionError, SyntaxError):
+            raise UsageError(f"{title} cannot be compiled. Check how its blocks are nested.") from None
+        except PastLimitError as error:
+            raise UsageError(f"{title} cannot be used: on a short conversation, {error}. Mend it.") from None
+
+        self._loss = settings.loss
+        trial_text = self.trial.rendering.text if self.trial else ""
+        self.control = ControlTokens(engine_of(tokenizer), source + trial_text)
+        self._written_roles = self.trial.written_roles() if self.trial else set()
+        self._needs_parts = self.trial is not None and self.trial.needs_parts
+        self.trained_texts = None
+        try:
+            if self.trial:
+                self.trained_texts = TrainedTexts(self._renderer, self.trial, self.control, variables.get("eos_token"))
+        except (UncertainError, PastLimitError) as error:
+            if self._loss != ALL_TOKENS:
+                raise UsageError(f"{title} gives no certain loss mask, as {error}. To go on, {_REMEDY}.") from None
+
+    def write(self, conversation: Conversation, *, allow_special: bool) -> Example:
+        """Raise BadRecordError if the conversation makes no example."""
+        for message in conversation.messages:
+            if type(message.get("content")) is list:
+                self._settle_parts(message)
+            if self._needs_parts and type(message.get("content")) is str:
+                message["content"] = as_parts([message["content"]])
+        wanted = self._wanted_turns(conversation)
+        conversation, rendering, turns = self._render(conversation)
+        text = rendering.text
+        trained = [(0, len(text))] if turns is None else _spans_of(wanted, turns)
+        if not any(start < end for start, end in trained):
+            raise BadRecordError("there is nothing to train on: the chat template leaves it out")
+
+        found = omissions(conversation, text, turns, self._written_roles)
+        as_text = []
+        if not allow_special and self.control.are_spelled_in([conversation.messages, conversation.tools]):
+            as_text = self.control.places_of_spelled(conversation, text, lambda one: self._renderer.render(one).text)
+            spelling = [*conversation.messages, conversation.tools]
+            found += [signs.SPELLED_IN_MESSAGE for one in spelling if self.control.are_spelled_in(one)]
+        return Example(text, trained, as_text, found, prose=text_of(conversation.messages[wanted[-1]]))
+
+    def _wanted_turns(self, conversation: Conversation) -> list[int]:
+        """Return the numbers of the messages that are to be trained on."""
+        messages = conversation.messages
+        if self._loss == ALL_TOKENS:
+            wanted = list(range(len(messages)))
+        else:
+            turns = conversation.assistant_turns()
+            if not turns:
+                raise BadRecordError("there is nothing to train on: it has no assistant message")
+            wanted = [number for number in turns if messages[number].get("weight") != 0]
+            if not wanted:
+                raise BadRecordError("there is nothing to train on: each assistant message has the weight 0")
+        if self._loss == LAST_TURN:
+            wanted = wanted[-1:]
+        for number in wanted:
+            if says_something(messages[number]):
+                return wanted
+        raise BadRecordError(f"there is nothing to train on: message {wanted[-1] + 1} is empty")
+
+    def _render(self, conversation: Conversation) -> tuple[Conversation, Rendering, Turns | None]:
+        """Render a conversation as it is; or if that is refused, with its tool calls in a form that is taken."""
+        try:
+            rendering = self._renderer.render(conversation)
+        except RefusedError:
+            for other in other_forms(conversation):
+                try:
+                    rendering = self._renderer.render(other)
+                except RefusedError:
+                    continue
+                turns = self._turns(other, rendering)
+                if not lacks_calls(other, rendering.text, turns):
+                    return other, rendering, turns
+            raise
+        return conversation, rendering, self._turns(conversation, rendering)
+
+    def _turns(self, conversation: Conversation, rendering: Rendering) -> Turns | None:
+        if self._loss == ALL_TOKENS:
+            return None
+        try:
+            if self.trained_texts is None:
+                raise UncertainError("it refuses the plain conversations that its headers would be learned from")
+            return self.trained_texts.find(conversation, rendering)
+        except UncertainError as error:
+            raise BadRecordError(f"the chat template gives it no certain loss mask, as {error} ({_REMEDY})") from None
+
+    def _settle_parts(self, message: Message) -> None:
+        """Join a message's text parts, unless the template takes parts, and they cannot join into a special token."""
+        parts = parts_of(message)
+        if parts is None:
+            return
+        may_forge = len(parts) > 1 and self.control.pattern.search("".join(map(str.strip, parts)))
+        if may_forge or message["role"] not in self._roles_with_parts:
+            message["content"] = "".join(parts)
+
+
+def _spans_of(wanted: list[int], turns: Turns) -> list[Span]:
+    return [span for number in wanted for span in turns.get(number, ())]
