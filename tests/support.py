@@ -17,6 +17,7 @@ import zstandard
 from hypothesis import strategies
 
 import tokpipe
+from tokpipe.errors import TryAgainError
 from tokpipe.settings import Training
 from tokpipe.tokenizer import engine_of
 from tokpipe.tokenizer.file_names import TOKENIZER_JSON
@@ -72,6 +73,14 @@ def shared(name):
 @functools.cache
 def published(name):
     return tokpipe.Tokenizer.load(shared(f"tokenizers/{name}.zst"))
+
+
+@functools.cache
+def from_hub(name):
+    try:
+        return tokpipe.Tokenizer.load(name)
+    except TryAgainError:
+        pytest.skip(f"needs the model {name}")
 
 
 def model_folder(name, parent):

@@ -35,6 +35,7 @@ def follow(page, folder):
 def after_the_readme(tmp_path_factory):
     folder = tmp_path_factory.mktemp("docs")
     write(folder / "corpus/slice.jsonl", corpus_slice(150))
+    write(folder / "jobs/sources/chat.jsonl", (ROOT / "jobs/sources/chat.jsonl").read_bytes())
     write(folder / "gpt2.json", inflate(shared("tokenizers/gpt2.tokenizer.json.zst")))
     languages = ("eng_Latn", "rus_Cyrl", "tha_Thai")
     flores = [one for one in read_records(shared("parallel/flores200-dev.jsonl.zst")) if one["lang"] in languages]

@@ -13,9 +13,10 @@ import tokpipe
 from tokpipe.dataset.manifest import VERSION
 
 GOLDEN = Path(__file__).parent / "golden"
+WITH_TEXT = (1, 2)  # the format versions whose folders have plain text. That of version 3 has conversations
 
 
-@pytest.fixture(params=range(1, VERSION + 1))
+@pytest.fixture(params=WITH_TEXT)
 def old(request, tmp_path):
     return shutil.copytree(GOLDEN / str(request.param), tmp_path / "old")
 
@@ -47,7 +48,7 @@ def test_its_job_goes_on(old):
     assert kept.items() < (contents(old / "dataset/shards") | contents(old / "tokenizer")).items()
 
 
-@pytest.mark.parametrize("version", range(1, VERSION + 1))
+@pytest.mark.parametrize("version", WITH_TEXT)
 def test_a_new_run_of_its_job_writes_the_same_format(version, tmp_path):
     old = GOLDEN / str(version)
     shutil.copytree(old / "corpus", tmp_path / "corpus")
@@ -109,6 +110,23 @@ def test_a_dataset_and_an_export_of_the_first_release_mix_with_new_ones(tmp_path
     bare = tokpipe.encode(tmp_path / "a.jsonl", old / "tokenizer", tmp_path / "bare", eos="none")
     with refused(2, "another BOS or EOS", "--overwrite"):
         tokpipe.export(bare, tmp_path / "refused", format="megatron", after=old / "megatron")
+
+
+def test_each_format_version_has_its_folder():
+    assert [manifest(GOLDEN / f"{version}/dataset")["format_version"] for version in range(1, VERSION + 1)] == [1, 2, 3]
+
+
+def test_conversations_of_version_3_open_and_their_job_goes_on(tmp_path):
+    old = shutil.copytree(GOLDEN / "3", tmp_path / "old")
+    cli("verify", old / "dataset", "--reencode", 9, "--source", old / "corpus")
+    for name in ("dataset", "packed", "olmo"):
+        (traced,) = tokpipe.Dataset(old / name).trace(id="hello")
+        assert [traced["text"][start:end] for start, end in traced["trained"]] == ["Hello<|im_end|>\n"]
+        cli("verify", old / name)
+    kept = contents(old / "dataset/shards")
+    summary = tokpipe.run(old / "job.toml")
+    assert (summary["encode"]["shards_written"], summary["encode"]["trained_tokens"]) == (0, 200)
+    assert contents(old / "dataset/shards") == kept
 
 
 def test_a_best_fit_export_opens():

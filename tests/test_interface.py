@@ -60,9 +60,12 @@ def summaries():
     commands += ["trace megatron --offset 0", "verify dataset", "gc dataset", "merges tokenizer"]
     commands += ["count corpus -t tokenizer --on-error skip --sample 1KB"]
     commands += ["show -t tokenizer the --steps", "convert tokenizer -o a.tiktoken --format tiktoken"]
+    commands += ["run chat/job.toml", "info chat/dataset", "trace chat/packed --offset 0"]
+    commands += ['show -t chat/tokenizer --prompt-field q --completion-field a {"q":"Hi","a":"Hello"}']
     with tempfile.TemporaryDirectory() as folder:
         shutil.copytree(GOLDEN / "1/corpus", f"{folder}/corpus")
         shutil.copy(GOLDEN / "1/job.toml", folder)
+        shutil.copytree(GOLDEN / "3", f"{folder}/chat")
         printed = {command: json.loads(cli(*command.split(), "--json", cwd=folder).stdout) for command in commands}
     paths = ((command, path) for command, summary in printed.items() for path in json_paths(summary))
     return {f"summary of {command}: {path}" for command, path in paths if not re.search("/languages/(?!en)", path)}

@@ -1,6 +1,5 @@
 """The published tokenizers that the tests load, and texts to try them on."""
 
-import functools
 import json
 import os
 import subprocess
@@ -11,8 +10,6 @@ import pytest
 import tokenizers
 from support import awkward_texts, corpus_slice, inflate, sample_records, shared, write
 
-import tokpipe
-from tokpipe.errors import TryAgainError
 from tokpipe.tokenizer import engine_of
 
 TEKKEN = "mistral-tekken-240718.json"
@@ -37,14 +34,6 @@ def real_texts():
 
 def path_of(name):
     return shared(f"tokenizers/{name}.zst")
-
-
-@functools.cache
-def from_hub(name):
-    try:
-        return tokpipe.Tokenizer.load(name)
-    except TryAgainError:
-        pytest.skip(f"needs the model {name}")
 
 
 def json_text(tokenizer):

@@ -10,8 +10,8 @@ import huggingface_hub
 import pytest
 from handmade import TEXTS, learned_model
 from huggingface_hub import hf_hub_download
-from published_files import AWKWARD, from_hub, real_texts
-from support import SAMPLE, refused, stamps, warned, write
+from published_files import AWKWARD, real_texts
+from support import SAMPLE, from_hub, refused, stamps, warned, write
 from transformers import AutoTokenizer
 
 import tokpipe

@@ -9,9 +9,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import sentencepiece
 import tokenizers
-from published_files import AWKWARD, from_hub, real_texts
+from published_files import AWKWARD, real_texts
 from random_tokenizers import precompiled
-from support import SAMPLE, from_json, refused, sample_records, shared, warned, write
+from support import SAMPLE, from_hub, from_json, refused, sample_records, shared, warned, write
 
 import tokpipe
 from tokpipe.tokenizer import engine_of

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 from handmade import added_token
-from published_files import AWKWARD, CONVERTED_SENTENCEPIECE, from_hub, json_text, real_texts, run_with_tokenizers_1
+from published_files import AWKWARD, CONVERTED_SENTENCEPIECE, json_text, real_texts, run_with_tokenizers_1
 from references import with_tokenizers
-from support import SAMPLE, cli, from_json, manifest, published, refused, sample_records, write
+from support import SAMPLE, cli, from_hub, from_json, manifest, published, refused, sample_records, write
 
 import tokpipe
 from tokpipe.tokenizer import engine_of

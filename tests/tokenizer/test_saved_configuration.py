@@ -5,8 +5,7 @@ import shutil
 
 import pytest
 from huggingface_hub import hf_hub_download
-from published_files import from_hub
-from support import SAMPLE, contents, model_folder, published, refused, stamps, warned, write
+from support import SAMPLE, contents, from_hub, model_folder, published, refused, stamps, warned, write
 from transformers import AutoTokenizer
 
 import tokpipe

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from handover import SAMPLE, export
+from handover import SAMPLE, conversations, export, trained_in
 
 import tokpipe
 
@@ -76,6 +76,24 @@ def test_olmo(data, tmp_path):
     config = names["dataset"].replace(work_dir=str(tmp_path / "work"))
     assert (config.tokenizer.eos_token_id, config.tokenizer.vocab_size) == (eos, eos + 1)
     assert config.build()[0]["input_ids"].tolist() == np.fromfile(paths[0], dtype, 64).tolist()
+
+
+def test_olmo_with_a_loss_mask(tmp_path):
+    import olmo_core.data
+
+    data = conversations(tmp_path)
+    lines = export(data, tmp_path / "olmo", "--format", "olmo", "--file-tokens", 300)
+    names = vars(olmo_core.data) | {"sequence_length": 64}
+    exec(lines, names)
+    dataset = names["dataset"].replace(work_dir=str(tmp_path / "work")).build()
+    dataset.prepare()
+    trained = [item["input_ids"][item["label_mask"]].tolist() for item in map(dataset.__getitem__, range(len(dataset)))]
+    assert sorted(token for ids in trained for token in ids) == sorted(
+        token for ids in trained_in(data) for token in ids
+    )
+    assert all(
+        data.tokenizer.decode(dataset[k]["input_ids"][:2].tolist()) == "<|im_start|>user" for k in range(len(dataset))
+    )
 
 
 @pytest.mark.parametrize("method", ["fork", "spawn"])

@@ -7,7 +7,7 @@ import pytest
 import torch
 import transformers
 import trl
-from handover import export, model_folder
+from handover import conversations, export, model_folder, trained_in
 
 import tokpipe
 
@@ -77,6 +77,17 @@ def test_hf(last_trainer, data, tmp_path):
     assert max(map(len, documents)) > LONG_ROW
     assert sorted(trained_ids(seen)) == sorted(documents)
     assert math.isfinite(trainer.evaluate()["eval_loss"])
+
+
+@pytest.mark.parametrize("flags", [["hf"], ["packed", "--pack", "best-fit", "--length", 128]], ids=["hf", "packed"])
+def test_conversations(flags, tmp_path):
+    data = conversations(tmp_path)
+    lines = export(data, tmp_path / "export", "--format", *flags)
+    _, seen = train_one_epoch(lines.partition("# Or transformers")[0], data, padding_free="packed" in flags)
+    trained = [token for ids in trained_ids(seen) for token in ids]
+    assert sorted(trained) == sorted(token for ids in trained_in(data) for token in ids)
+    text = data.tokenizer.decode(trained)
+    assert (text.count("<|im_end|>"), text.count("gpt"), text.count("human"), text.count("assistant")) == (32, 32, 0, 0)
 
 
 @pytest.mark.parametrize(

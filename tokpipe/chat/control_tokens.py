@@ -11,6 +11,7 @@ from typing import Any
 
 from tokpipe.chat.messages import Conversation
 from tokpipe.corpus.chunks import BadRecordError
+from tokpipe.corpus.formats.json_values import without_surrogates
 from tokpipe.tokenizer.engine import Engine
 
 _OPENING = 2  # characters, by which the pattern's alternatives are grouped
@@ -51,6 +52,13 @@ class ControlTokens:
         text = value if type(value) is str else "\n".join(_strings_in(value))
         if self._normalize:
             self._refuse_disguised(text, self._normalize(text))
+        return self._has_one(text)
+
+    def may_be_spelled_in(self, text: str) -> bool:
+        """Return whether a text spells one, as it is or once it is normalized."""
+        return self._has_one(text) or (self._normalize is not None and self._has_one(self._normalize(text)))
+
+    def _has_one(self, text: str) -> bool:
         for character in self._first_characters:
             if character in text:  # which is far quicker than the pattern
                 return bool(self.pattern.search(text))
@@ -108,7 +116,7 @@ def _normalizer_of(engine: Engine, texts: set[str]) -> Callable[[str], str] | No
     if stages is None or engine.unsupported or stages.normalizer.is_lossless:
         return None
     is_needed = any(token.normalized and token.text in texts for token in stages.added)
-    return stages.normalizer.normalize_string if is_needed else None
+    return (lambda text: stages.normalizer.normalize_string(without_surrogates(text)[0])) if is_needed else None
 
 
 def _strings_in(value: Any) -> list[str]:

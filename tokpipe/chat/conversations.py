@@ -6,6 +6,7 @@ import jinja2
 
 from tokpipe.chat.control_tokens import ControlTokens
 from tokpipe.chat.messages import (
+    ASSISTANT,
     Conversation,
     Message,
     as_parts,
@@ -14,7 +15,8 @@ from tokpipe.chat.messages import (
     says_something,
     text_of,
 )
-from tokpipe.chat.omissions import lacks_calls, omissions
+from tokpipe.chat.omissions import lacks_calls, lacks_messages, omissions
+from tokpipe.chat.outlines import Outlines
 from tokpipe.chat.rendering import PastLimitError, RefusedError, Renderer, Rendering
 from tokpipe.chat.trained import TrainedTexts
 from tokpipe.chat.trial import trial_of
@@ -56,24 +58,34 @@ class ConversationWriter:
         except (UncertainError, PastLimitError) as error:
             if self._loss != ALL_TOKENS:
                 raise UsageError(f"{title} gives no certain loss mask, as {error}. To go on, {_REMEDY}.") from None
+        header_rests = self.trained_texts.header_rests if self.trained_texts else ()
+        self._outlines = Outlines(self._renderer, self.write_in_full, absent=header_rests)
 
     def write(self, conversation: Conversation, *, allow_special: bool) -> Example:
         """Raise BadRecordError if the conversation makes no example."""
+        contents = conversation.plain_contents()
+        if contents and not self.control.may_be_spelled_in(said := "\0".join(contents)):
+            roles = tuple([message["role"] for message in conversation.messages])
+            return self._outlines.example_of(roles, contents, said) or self.write_in_full(conversation)
+        return self.write_in_full(conversation, keeps_spelled=not allow_special)
+
+    def write_in_full(self, conversation: Conversation, *, keeps_spelled: bool = False) -> Example:
+        """Make an example by running the template. With `keeps_spelled`, special tokens in messages stay text."""
         for message in conversation.messages:
-            if type(message.get("content")) is list:
-                self._settle_parts(message)
-            if self._needs_parts and type(message.get("content")) is str:
-                message["content"] = as_parts([message["content"]])
+            self._settle_parts(message)
         wanted = self._wanted_turns(conversation)
         conversation, rendering, turns = self._render(conversation)
         text = rendering.text
         trained = [(0, len(text))] if turns is None else _spans_of(wanted, turns)
-        if not any(start < end for start, end in trained):
+        if not trained or not text:
             raise BadRecordError("there is nothing to train on: the chat template leaves it out")
 
-        found = omissions(conversation, text, turns, self._written_roles)
+        found = omissions(conversation, text, turns)
+        lacks_turns = turns is not None and not turns.keys() >= set(wanted)
+        if lacks_turns or lacks_messages(conversation, text, self._written_roles):
+            found.append(signs.MESSAGES_LEFT_OUT)
         as_text = []
-        if not allow_special and self.control.are_spelled_in([conversation.messages, conversation.tools]):
+        if keeps_spelled and self.control.are_spelled_in(list(conversation)):
             as_text = self.control.places_of_spelled(conversation, text, lambda one: self._renderer.render(one).text)
             spelling = [*conversation.messages, conversation.tools]
             found += [signs.SPELLED_IN_MESSAGE for one in spelling if self.control.are_spelled_in(one)]
@@ -85,12 +97,12 @@ class ConversationWriter:
         if self._loss == ALL_TOKENS:
             wanted = list(range(len(messages)))
         else:
-            turns = conversation.assistant_turns()
-            if not turns:
-                raise BadRecordError("there is nothing to train on: it has no assistant message")
-            wanted = [number for number in turns if messages[number].get("weight") != 0]
-            if not wanted:
-                raise BadRecordError("there is nothing to train on: each assistant message has the weight 0")
+            wanted = [
+                n for n, message in enumerate(messages) if message["role"] == ASSISTANT and message.get("weight") != 0
+            ]
+        if not wanted:
+            with_weight = " with a weight above 0" if conversation.assistant_turns() else ""
+            raise BadRecordError(f"there is nothing to train on: it has no assistant message{with_weight}")
         if self._loss == LAST_TURN:
             wanted = wanted[-1:]
         for number in wanted:
@@ -126,13 +138,14 @@ class ConversationWriter:
 
     def _settle_parts(self, message: Message) -> None:
         """Join a message's text parts, unless the template takes parts, and they cannot join into a special token."""
-        parts = parts_of(message)
-        if parts is None:
-            return
-        may_forge = len(parts) > 1 and self.control.pattern.search("".join(map(str.strip, parts)))
-        if may_forge or message["role"] not in self._roles_with_parts:
-            message["content"] = "".join(parts)
+        parts = parts_of(message) if type(message.get("content")) is list else None
+        if parts is not None:
+            may_forge = len(parts) > 1 and self.control.pattern.search("".join(map(str.strip, parts)))
+            if may_forge or message["role"] not in self._roles_with_parts:
+                message["content"] = "".join(parts)
+        if self._needs_parts and type(message.get("content")) is str:
+            message["content"] = as_parts([message["content"]])
 
 
 def _spans_of(wanted: list[int], turns: Turns) -> list[Span]:
-    return [span for number in wanted for span in turns.get(number, ())]
+    return [span for number in wanted for span in turns.get(number, ()) if span[0] < span[1]]

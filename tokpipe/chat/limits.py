@@ -2,16 +2,20 @@
 
 import functools
 import re
-from collections.abc import Callable, Collection, Iterable, Mapping, Sized
+from collections.abc import Callable, Iterable, Iterator, Sized
 from contextvars import ContextVar
 from typing import Any, TypeVar
+
+from tokpipe.chat.messages import Conversation
 
 T = TypeVar("T")
 
 BASE_LIMIT = 1_000_000  # characters, and steps
 LIMIT_PER_CHARACTER = 16  # of the conversation
 LARGEST_TEXT = 500_000_000  # characters, which are sure to fit in the 2 GB of a document
+_CHARACTERS_PER_STEP = 64
 _LARGEST_BITS = 1 << 12  # of a number
+_SEQUENCES = (str, list, tuple)
 _NUMBER = re.compile(r"\d{1,18}")
 _PLACEHOLDER = re.compile(r"%[^a-zA-Z%]*|\{[^{}]*")
 
@@ -23,17 +27,22 @@ class LimitError(Exception):
 class Budget:
     """What one rendering may take. A conversation is measured only once the limits of an empty one are passed."""
 
-    def __init__(self, conversation: Mapping[str, Any]) -> None:
+    def __init__(self, conversation: Conversation) -> None:
         self.characters = BASE_LIMIT
         self._steps = BASE_LIMIT
         self._steps_taken = 0
-        self._unmeasured: Mapping[str, Any] | None = conversation
+        self._unmeasured: Conversation | None = conversation
 
     def check_size(self, characters: int) -> None:
         if characters > self.characters:
             self._measure()
         if characters > self.characters:
             raise LimitError(f"its output is past the limit of {self.characters:,} characters")
+
+    def make_room(self, characters: int) -> None:
+        """Allow a value of this size to be made. It counts as steps too, so that not very many such can be."""
+        self.check_size(characters)
+        self.take_steps(characters // _CHARACTERS_PER_STEP)
 
     def take_steps(self, count: int) -> None:
         self._steps_taken += count
@@ -46,7 +55,7 @@ class Budget:
         if self._unmeasured is not None:
             self.characters = min(LARGEST_TEXT, BASE_LIMIT + LIMIT_PER_CHARACTER * len(str(self._unmeasured)))
             # Some templates look through all messages for each one.
-            self._steps = self.characters + len(self._unmeasured["messages"]) ** 2
+            self._steps = self.characters + len(self._unmeasured.messages) ** 2
             self._unmeasured = None
 
 
@@ -55,8 +64,9 @@ BUDGET: ContextVar[Budget] = ContextVar("budget")
 
 def bounded(value: T) -> T:
     """Return a value that a template has made, unless it is too large. So none can double again and again."""
-    if isinstance(value, str | list | tuple):
-        BUDGET.get().check_size(len(value))
+    if isinstance(value, _SEQUENCES):
+        if len(value) > BASE_LIMIT:
+            BUDGET.get().check_size(len(value))
     elif isinstance(value, int) and value.bit_length() > _LARGEST_BITS:
         raise LimitError(f"it makes a number of more than {_LARGEST_BITS:,} bits")
     return value
@@ -85,11 +95,11 @@ def check_operation(operator: str, left: Any, right: Any) -> None:
     elif operator == "*":
         for repeated, times in ((left, right), (right, left)):
             if isinstance(repeated, Sized) and isinstance(times, int):
-                BUDGET.get().check_size(len(str(repeated)) * times)
+                BUDGET.get().make_room(len(str(repeated)) * max(0, times))
 
 
 def _widest(arguments: Iterable[Any]) -> int:
-    return max((one if isinstance(one, int) else len(str(one)) for one in arguments), default=0)
+    return max((abs(one) if isinstance(one, int) else len(str(one)) for one in arguments), default=0)
 
 
 def _size_of_padded(subject: Any, arguments: tuple[Any, ...]) -> int:
@@ -109,8 +119,6 @@ def _size_of_replaced(subject: Any, arguments: tuple[Any, ...]) -> int:
 def _size_of_joined(subject: Any, arguments: tuple[Any, ...]) -> int:
     """The filter takes the items first, and the method the separator."""
     separator, items = sorted([subject, *arguments, ""][:2], key=lambda one: not isinstance(one, str))
-    if not isinstance(items, Collection):  # an iterator, which counting would use up
-        return 0
     return sum(len(str(separator)) + len(str(item)) for item in items)
 
 
@@ -132,8 +140,13 @@ GROWING: dict[str, Callable[[Any, tuple[Any, ...]], int]] = {
 }
 
 
+def measurable(arguments: tuple[Any, ...]) -> tuple[Any, ...]:
+    """Return some arguments with a list for each iterator, which measuring would use up."""
+    return tuple(list(one) if isinstance(one, Iterator) else one for one in arguments)
+
+
 def check_call(name: str, subject: Any, arguments: tuple[Any, ...]) -> None:
-    BUDGET.get().check_size(GROWING[name](subject, arguments))
+    BUDGET.get().make_room(GROWING[name](subject, arguments))
 
 
 def checked_filter(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
@@ -142,6 +155,7 @@ def checked_filter(name: str, function: Callable[..., Any]) -> Callable[..., Any
 
     @functools.wraps(function)
     def checked(*arguments: Any, **named: Any) -> Any:
+        arguments = measurable(arguments)
         check_call(name, arguments[subject_place], (*arguments[subject_place + 1 :], *named.values()))
         return function(*arguments, **named)
 

@@ -18,6 +18,7 @@ _ROLES = {
     **dict.fromkeys(["gpt", "chatgpt", "bing", "bard", "model"], ASSISTANT),
     **dict.fromkeys(["observation", "function", "function_response"], TOOL),
 }
+_PLAIN_ROLES = {given: role for given, role in _ROLES.items() if role != _FUNCTION_CALL}
 _TOOL_ROLES = (TOOL, "ipython")
 _REASONING_KEYS = (REASONING, "thinking", "reasoning")
 _TEXT_PARTS = ("text", "input_text", "output_text")
@@ -31,6 +32,16 @@ class Conversation(NamedTuple):
     def first(self, count: int) -> "Conversation":
         return Conversation(self.messages[:count], self.tools)
 
+    def plain_contents(self) -> list[str] | None:
+        """Return the messages' texts, if the conversation has nothing else but their roles."""
+        contents = []
+        for message in self.messages:
+            content = message.get("content")
+            if type(content) is not str or len(message) > 2:
+                return None
+            contents.append(content)
+        return None if self.tools else contents
+
     def assistant_turns(self) -> list[int]:
         """Return the numbers of the assistant's messages."""
         return [number for number, message in enumerate(self.messages) if message["role"] == ASSISTANT]
@@ -38,19 +49,34 @@ class Conversation(NamedTuple):
 
 def read_messages(value: Any, field: str) -> list[Message]:
     """Return a field's messages, each with a `role`, and with text or a list of text parts as any `content`."""
-    if isinstance(value, str):
-        value = _parsed(value, f"the field {field!r} is text, and no list of messages in JSON")
+    if type(value) is not list:
+        value = _as_messages(value, field)
+    messages = []
+    try:
+        for given in value:
+            messages.append(_plain_message(given) or _read_message(given))
+    except BadRecordError as error:
+        raise BadRecordError(f"message {len(messages) + 1} {error}") from None
+    return messages
+
+
+def _as_messages(value: Any, field: str) -> list[Any]:
+    value = _parsed(value, f"the field {field!r} is text, and no list of messages in JSON")
     if isinstance(value, dict) and all(isinstance(column, list) for column in value.values()):
-        value = _from_columns(value, field)
+        return _from_columns(value, field)
     if not isinstance(value, list):
         raise BadRecordError(f"the field {field!r} is {type_name(value)}, not a list of messages")
-    messages = []
-    for number, given in enumerate(value, 1):
-        try:
-            messages.append(_read_message(given))
-        except BadRecordError as error:
-            raise BadRecordError(f"message {number} {error}") from None
-    return messages
+    return value
+
+
+def _plain_message(given: Any) -> Message | None:
+    """Return a message that is a usual role and a text, as nearly all are, at less cost than `_read_message`."""
+    if type(given) is dict and len(given) == 2:
+        role = given.get("role") or given.get("from")
+        content = given.get("content") or given.get("value")
+        if type(role) is str and type(content) is str and role in _PLAIN_ROLES:
+            return {"role": _PLAIN_ROLES[role], "content": content}
+    return None
 
 
 def read_tools(value: Any, field: str) -> list[dict[str, Any]] | None:
@@ -97,11 +123,9 @@ def _read_message(given: Any) -> Message:
     if "content" not in message and "value" in message:
         message["content"] = message.pop("value")
     message["role"] = _role_of(message)
-    is_plain = len(message) == 2 and type(message.get("content")) is str and message["role"] != _FUNCTION_CALL
-    if not is_plain:
-        _read_calls(message)
-        _read_reasoning(message)
-        _read_content(message)
+    _read_calls(message)
+    _read_reasoning(message)
+    _read_content(message)
     return message
 
 

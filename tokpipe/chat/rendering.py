@@ -5,18 +5,18 @@ nothing, so the text is that of the template as it stands.
 """
 
 import datetime
-import functools
 from collections.abc import Iterator, Mapping
 from contextvars import ContextVar
 from typing import Any, NamedTuple
 
 import jinja2
 from jinja2 import nodes
+from jinja2.runtime import Context
 from jinja2.visitor import NodeTransformer
 
 from tokpipe.chat import limits
 from tokpipe.chat.messages import Conversation
-from tokpipe.chat.sandbox import GENERATION, Sandbox
+from tokpipe.chat.sandbox import GENERATION, Sandbox, filtered
 from tokpipe.corpus.chunks import BadRecordError
 
 _LONGEST_REASON = 400  # characters
@@ -66,12 +66,8 @@ _NOTE_PASS, _NOTE_TAG, _BOUNDED, _COUNTED = "note pass", "note tag", "check size
 _ADDED_FILTERS = {_NOTE_PASS: _note_pass, _NOTE_TAG: _note_tag, _BOUNDED: limits.bounded, _COUNTED: limits.counted}
 
 
-def _filtered(value: nodes.Node, name: str) -> nodes.Filter:
-    return nodes.Filter(value, name, [], [], None, None, lineno=value.lineno or 1)
-
-
 def _note(name: str, value: nodes.Expr | None = None) -> nodes.ExprStmt:
-    return nodes.ExprStmt(_filtered(value or nodes.Const(None), name), lineno=1)
+    return nodes.ExprStmt(filtered(value or nodes.Const(None), name), lineno=1)
 
 
 def _add_notes(node: nodes.Node, is_in_loop: bool) -> None:
@@ -104,7 +100,7 @@ class _Limiter(NodeTransformer):
 
     def visit_For(self, node: nodes.For) -> nodes.Node:
         self.generic_visit(node)
-        node.iter = _filtered(node.iter, _COUNTED)
+        node.iter = filtered(node.iter, _COUNTED)
         return node
 
     def visit_Assign(self, node: nodes.Assign) -> nodes.Node:
@@ -125,14 +121,12 @@ class _Limiter(NodeTransformer):
 
 def _bounded(value: Any) -> Any:
     may_grow = isinstance(value, _MAY_GROW) or any(True for _ in value.find_all(_MAY_GROW))
-    return _filtered(value, _BOUNDED) if may_grow else value
+    return filtered(value, _BOUNDED) if may_grow else value
 
 
-@functools.lru_cache(maxsize=8)
-def _compiled(source: str) -> jinja2.Template:
-    sandbox = Sandbox()
+def _compiled(source: str, sandbox: Sandbox) -> jinja2.Template:
     sandbox.filters |= _ADDED_FILTERS
-    tree = _Limiter().visit(sandbox.parse(source))
+    tree = _Limiter().visit(sandbox.prepared(sandbox.parse(source)))
     _add_notes(tree, is_in_loop=False)
     return sandbox.from_string(tree.set_environment(sandbox))
 
@@ -140,23 +134,29 @@ def _compiled(source: str) -> jinja2.Template:
 class Renderer:
     """One template with its variables. Making it raises `jinja2.TemplateSyntaxError` for one that is no Jinja."""
 
-    def __init__(self, source: str, variables: Mapping[str, str], date: str) -> None:
-        self.source = source
-        self._template = _compiled(source)
+    def __init__(self, source: str, variables: Mapping[str, str], date: str, sandbox: Sandbox | None = None) -> None:
+        self._given = (source, variables, date)
+        self._template = _compiled(source, sandbox or Sandbox())
         now = datetime.datetime.fromisoformat(date)
         self._variables = {**self._template.globals, **variables, "documents": None, "strftime_now": now.strftime}
 
+    def in_sandbox(self, sandbox: Sandbox) -> "Renderer":
+        """Return the same template, compiled for another sandbox."""
+        return Renderer(*self._given, sandbox)
+
     def render(self, conversation: Conversation, *, add_generation_prompt: bool = False) -> Rendering:
         """Raise RefusedError or PastLimitError if the template fails."""
-        given = {"messages": conversation.messages, "tools": conversation.tools}
-        variables = {**self._variables, **given, "add_generation_prompt": add_generation_prompt}
-        budget = limits.Budget(given)
+        variables = self._variables.copy()
+        variables["messages"], variables["tools"] = conversation
+        variables["add_generation_prompt"] = add_generation_prompt
+        budget = limits.Budget(conversation)
         notes = _Notes()
+        template = self._template
         budget_token = limits.BUDGET.set(budget)
         notes_token = _NOTES.set(notes)
         try:
             parts = []
-            for part in self._template.root_render_func(self._template.new_context(variables, shared=True)):
+            for part in template.root_render_func(Context(template.environment, variables, None, template.blocks)):
                 parts.append(part)
                 notes.size += len(part)
                 if notes.size > budget.characters:

@@ -1,8 +1,4 @@
-"""Jinja's immutable sandbox, set up as transformers sets it up for chat templates, and with limits.
-
-The stock sandbox takes longer over its checks than over the rest of a rendering. So this one answers first for the few
-kinds of access that chat templates are made of, all of which the stock one allows.
-"""
+"""Jinja's immutable sandbox, set up as transformers sets it up for chat templates, and with limits."""
 
 import json
 from collections.abc import Callable
@@ -13,17 +9,15 @@ import jinja2
 from jinja2 import nodes
 from jinja2.ext import Extension, loopcontrols
 from jinja2.parser import Parser
-from jinja2.runtime import Context, LoopContext
+from jinja2.runtime import Context
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 from jinja2.utils import Namespace
 
 from tokpipe.chat import limits
+from tokpipe.chat.shortcuts import PLAIN_METHODS, CodeWithShortcuts
 
 GENERATION = "generation"  # the tag around what the model writes
 
-_DICT_ATTRIBUTES = frozenset(dir(dict))
-_LOOP_ATTRIBUTES = frozenset(["first", "last", "index", "index0", "length", "previtem", "nextitem"])
-_PLAIN_METHODS = frozenset(["startswith", "endswith", "strip", "lstrip", "rstrip", "split", "get", "items"])
 _JINJA_ARGUMENTS = frozenset(["_loop_vars", "_block_vars"])  # which Jinja adds to a call
 
 
@@ -46,7 +40,7 @@ class _Namespace(Namespace):
 
     def __init__(self, /, *arguments: Any, **named: Any) -> None:
         for name, value in dict(*arguments, **named).items():
-            self[name] = value
+            _Namespace.__setitem__(self, name, value)
 
     def __setitem__(self, name: str, value: Any) -> None:
         if name[:1] == "_":
@@ -70,7 +64,14 @@ def _to_json(
     return json.dumps(value, ensure_ascii=ensure_ascii, indent=indent, separators=separators, sort_keys=sort_keys)
 
 
+def filtered(value: nodes.Node, name: str, *arguments: nodes.Expr) -> nodes.Filter:
+    """Return the node that passes a value through a filter."""
+    return nodes.Filter(value, name, list(arguments), [], None, None, lineno=value.lineno or 1)
+
+
 class Sandbox(ImmutableSandboxedEnvironment):
+    code_generator_class = CodeWithShortcuts
+    namespace_class = _Namespace
     intercepted_binops = frozenset(["*", "**", "%"])
     concat = staticmethod(limits.joined)
 
@@ -84,17 +85,9 @@ class Sandbox(ImmutableSandboxedEnvironment):
         del self.filters["random"]
         del self.globals["lipsum"]
 
-    def getattr(self, obj: Any, attribute: str) -> Any:
-        kind = type(obj)
-        if kind is dict and attribute not in _DICT_ATTRIBUTES:
-            return obj[attribute] if attribute in obj else self.undefined(obj=obj, name=attribute)
-        if kind is _Namespace and attribute in obj.__dict__:
-            return obj.__dict__[attribute]
-        if kind is LoopContext and attribute in _LOOP_ATTRIBUTES:
-            return getattr(obj, attribute)
-        if attribute in _PLAIN_METHODS and kind in (str, dict) and hasattr(obj, attribute):
-            return getattr(obj, attribute)
-        return super().getattr(obj, attribute)
+    def prepared(self, tree: nodes.Template) -> nodes.Template:
+        """Return a parsed template as this sandbox is to run it."""
+        return tree
 
     def wrap_str_format(self, value: Any) -> Callable[..., str] | None:
         safe_format = super().wrap_str_format(value)
@@ -106,14 +99,18 @@ class Sandbox(ImmutableSandboxedEnvironment):
     def call(self, context: Context, function: Any, /, *arguments: Any, **named: Any) -> Any:
         if type(function) is BuiltinMethodType:
             name = function.__name__
-            if name in _PLAIN_METHODS and named.keys() <= _JINJA_ARGUMENTS:
+            if name in PLAIN_METHODS and named.keys() <= _JINJA_ARGUMENTS:
                 return function(*arguments)
             if name in limits.GROWING:
+                arguments = limits.measurable(arguments)
                 limits.check_call(name, function.__self__, arguments)
+        if function is _Namespace:
+            return function(*arguments, **{name: named[name] for name in named if name not in _JINJA_ARGUMENTS})
         limits.BUDGET.get().take_steps(1)
         return super().call(context, function, *arguments, **named)
 
     def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
-        if operator != "%" or type(left) is not int:
-            limits.check_operation(operator, left, right)
+        if operator == "%" and type(left) is int:
+            return left % right
+        limits.check_operation(operator, left, right)
         return limits.bounded(super().call_binop(context, operator, left, right))

@@ -54,6 +54,11 @@ class TrainedText:
                 spans[-1] = (start, self._end_of_turn(text, end))
         return turns
 
+    def header_rests(self) -> set[str]:
+        """Return what a message may start with that would then count as more of the header before it."""
+        shortest = min(self._headers, key=len, default="")
+        return {header.removeprefix(shortest).strip() for header in self._headers} - {""}
+
     def _past_header(self, conversation: Conversation, number: int, text: str, start: int) -> int:
         for header in self._headers:
             # Where a plain turn has no header, one after a tool's result still may.
@@ -145,6 +150,7 @@ class TrainedTexts:
         if not self._ways:
             raise doubts[-1]
         self.ending = self._ways[0].ending
+        self.header_rests = {rest for way in self._ways for rest in way.header_rests()}
 
     def find(self, conversation: Conversation, rendering: Rendering) -> Turns:
         doubts = []

@@ -48,7 +48,7 @@ def trial_of(renderer: Renderer) -> Trial | None:
             in_parts = [message | {"content": as_parts([text_of(message)])} for message in messages]
             tried = (_tried(renderer, Conversation(form, tools)) for form in (messages, in_parts))
             if taken := [trial for trial in tried if trial]:
-                return max(taken, key=lambda trial: len(trial.written_roles()))
+                return next((trial for trial in taken if trial.written_roles()), taken[0])
     return None
 
 

@@ -84,13 +84,19 @@ def parse_chunks(chunks: Iterable[Chunk], corpus: Corpus, books: Books) -> Itera
         if corpus.unescape:
             batch = batch._replace(text=_unescape(batch.text))
         if corpus.detect_lang:
-            prose = pa.array([example.prose for example in batch.examples], _STRING) if batch.examples else batch.text
-            langs, guessed = guess_languages(prose, batch.lang)
+            langs, guessed = guess_languages(_prose_of(batch), batch.lang)
             batch = batch._replace(lang=langs, guessed=guessed)
         if corpus.lang_map:
             batch = _apply_lang_map(batch, corpus, books)
         add_signs(books.signs, _kept_value_signs(batch, corpus))
         yield batch
+
+
+def _prose_of(batch: Batch) -> pa.Array:
+    """Return the texts to guess the language from. A chat template's own words would mislead."""
+    if not batch.examples:
+        return batch.text
+    return pa.array([without_surrogates(example.prose)[0] for example in batch.examples], _STRING)
 
 
 def _unescape(texts: pa.Array) -> pa.Array:
@@ -316,10 +322,9 @@ def with_example(document: Document, maker: ExampleMaker) -> Document | BadRecor
     repaired = 0
     try:
         example.text.encode()
-        example.prose.encode()
     except UnicodeEncodeError:
         text, repaired = without_surrogates(example.text)
-        example = example._replace(text=text, prose=without_surrogates(example.prose)[0])
+        example = example._replace(text=text)
     return Document(example.text, document.id, document.lang, repaired, document.kept, example=example)
 
 

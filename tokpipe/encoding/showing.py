@@ -1,6 +1,5 @@
 """One record as encode would make it an example, for the show verb."""
 
-import json
 from typing import Any
 
 import pyarrow as pa
@@ -8,8 +7,8 @@ import pyarrow as pa
 from tokpipe.chat.masks import encode_examples
 from tokpipe.corpus.batches import with_example
 from tokpipe.corpus.chunks import BadRecordError
-from tokpipe.corpus.formats.field_names import wanted_fields
-from tokpipe.corpus.formats.json_values import DECODER, document_of
+from tokpipe.corpus.formats.field_names import FieldNames, wanted_fields
+from tokpipe.corpus.formats.json_values import decoder_for, document_of
 from tokpipe.corpus.sign_warnings import example_warnings
 from tokpipe.corpus.signs import Sign, add_signs
 from tokpipe.encoding.examples import make_maker
@@ -26,11 +25,11 @@ _SOURCE = "the text"
 def encode_record(text: str, settings: Examples, tokenizer: Tokenizer, *, allow_special: bool) -> dict[str, Any]:
     """Return the ids and the loss mask of a record in JSON. A conversation may be given as its list of messages."""
     maker = make_maker(settings, tokenizer, allow_special=allow_special)
-    record = _parse(text)
+    fields = wanted_fields(of_examples({"paths": STDIN}, maker))
+    record = _parse(text, fields)
     if settings.chat and isinstance(record, list):
         record = {settings.chat: record}
     try:
-        fields = wanted_fields(of_examples({"paths": STDIN}, maker))
         document = with_example(document_of(record, fields, may_have_surrogates=True), maker)
     except BadRecordError as error:
         document = error
@@ -48,8 +47,8 @@ def encode_record(text: str, settings: Examples, tokenizer: Tokenizer, *, allow_
     return {"ids": masked.ids.tolist(), "loss_mask": masked.mask.tolist()}
 
 
-def _parse(text: str) -> Any:
+def _parse(text: str, fields: FieldNames) -> Any:
     try:
-        return DECODER.decode(without_mark(text))
-    except (json.JSONDecodeError, RecursionError) as error:
+        return decoder_for(fields).decode(without_mark(text))
+    except (ValueError, RecursionError) as error:
         raise InputError(f"The text is not one record in JSON ({error}). Give one line of the corpus.") from None

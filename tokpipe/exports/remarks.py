@@ -39,7 +39,7 @@ def log_books(metadata: ExportMetadata) -> None:
 
 def nothing_to_train_on(census: Census) -> UsageError:
     books = as_stored(census.books.values())
-    if books["after"]["documents"] or books["where"]["documents"]:
+    if any(books[entry]["documents"] for entry in ("after", "where", TOO_LONG)):
         return UsageError(f"Nothing is left to train on. {_balance(books)}. Loosen the setting that removes them.")
     return UsageError(
         f"Nothing is left to train on. Check --only-lang, --tokens, --validation and --length. {_WHOLE_DOCUMENTS}"

@@ -126,6 +126,7 @@ class _StoredDocuments:
         self._file = file
         self._group = group
         self._lines_before = lines_before
+        self._last_text: dict[int, bytes] = {}
 
     def batch(self) -> Batch:
         sources, guessed = self._file.columns(self._group, ["source", "lang_guessed"])
@@ -147,10 +148,15 @@ class _StoredDocuments:
         return ids_of_batch(self.batch(), tokenizer)
 
     def text(self, row: int) -> bytes:
+        if row not in self._last_text:  # which a check of the round trip asks for again
+            self._last_text = {row: self._decode(row)}
+        return self._last_text[row]
+
+    def _decode(self, row: int) -> bytes:
         ids = self._read_ids(self._starts[row], self._ends[row])
         if self._engine.is_lossless:
             return self._dataset.bytes_of(ids, likely_size=self._sizes.sizes.item(row))
-        return self._dataset.tokenizer.decode(ids).encode(errors="replace")
+        return self._engine.decode(ids.astype(np.int64)).encode(errors="replace")
 
     def identity(self, row: int) -> Identity:
         columns = self._identities

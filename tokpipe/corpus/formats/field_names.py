@@ -1,7 +1,9 @@
 """Which fields of a record are read, and where corpora usually keep a document's language."""
 
+import functools
 import re
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from tokpipe.settings import Corpus
@@ -39,7 +41,8 @@ _LIKE_A_LANGUAGE = re.compile(
 )
 
 
-class FieldNames(NamedTuple):
+@dataclass(frozen=True)
+class FieldNames:
     """The names of the fields that are read."""
 
     text: str
@@ -49,7 +52,12 @@ class FieldNames(NamedTuple):
     kept: tuple[str, ...] = ()
     example: ExampleFields | None = None  # then `text` is the first of these
 
-    @property
+    @functools.cached_property
+    def lang_keys(self) -> frozenset[str]:
+        """The keys of a record, one of which it has if it has a language."""
+        return frozenset(key for field in self.langs for key in (field.name, field.name.partition(".")[0]))
+
+    @functools.cached_property
     def example_names(self) -> list[str]:
         return self.example.names if self.example else []
 

@@ -13,7 +13,7 @@ import numpy as np
 from tokpipe.corpus.chunks import BadRecordError, Chunk, Columns, Document
 from tokpipe.corpus.formats import json_columns
 from tokpipe.corpus.formats.field_names import FieldNames, wanted_fields
-from tokpipe.corpus.formats.json_values import DECODER, document_of, language_like_field
+from tokpipe.corpus.formats.json_values import DECODER, decoder_for, document_of, language_like_field
 from tokpipe.corpus.formats.reader import OpenSpan, Reader
 from tokpipe.corpus.signs import LABEL_LIKE_FIELD
 from tokpipe.corpus.streams.chunking import Framed, find_next_line, first_frames
@@ -161,13 +161,15 @@ class JsonFramer:
     def parse_one(self, chunk: Chunk, index: int) -> Document:
         record = chunk.decode_record(index)
         try:
-            value = DECODER.decode(without_mark(record))  # files joined by cat keep their marks
+            value = decoder_for(self._fields).decode(without_mark(record))  # files joined by cat keep their marks
         except json.JSONDecodeError as error:
             reason = f"it is not valid JSON: {error.msg.removesuffix(' at')} at character {error.pos + 1:,}"
             if self._style == LINES and record.strip() in ("[", "{"):
                 reason += " (for JSON that spans lines, give --input-format json)"
             raise BadRecordError(reason, fatal=self._style != LINES) from None
-        may_have_surrogates = "\\ud" in record or "\\uD" in record
+        except ValueError:
+            raise BadRecordError("it has a number with too many digits") from None
+        may_have_surrogates = not self._fields.example and ("\\ud" in record or "\\uD" in record)
         return document_of(value, self._fields, may_have_surrogates)
 
 

@@ -29,13 +29,26 @@ def _parse_integer(digits: str) -> _Number:
     return _Number("0" if digits == "-0" else digits)
 
 
+class _Fraction(float):
+    """A number that a template can reckon with, and that is spelled as in the file if it is an id or a kept field."""
+
+    def __init__(self, spelled: str) -> None:
+        self.spelled = spelled
+
+
 DECODER = json.JSONDecoder(parse_float=_Number, parse_int=_parse_integer)
+_EXAMPLE_DECODER = json.JSONDecoder(parse_float=_Fraction)
+
+
+def decoder_for(fields: FieldNames) -> json.JSONDecoder:
+    return _EXAMPLE_DECODER if fields.example else DECODER
+
 
 _TYPE_NAMES = {type(None): "null", bool: "a boolean", list: "an array", dict: "an object", str: "a string"}
 
 
 def document_of(value: Any, fields: FieldNames, may_have_surrogates: bool) -> Document:
-    """Return the document in a value that `DECODER` gave, or raise BadRecordError."""
+    """Return the document in a value that `decoder_for` gave, or raise BadRecordError."""
     if not isinstance(value, dict):
         reason = f"it is {type_name(value)}, not an object"
         if isinstance(value, list):
@@ -59,36 +72,23 @@ def document_of(value: Any, fields: FieldNames, may_have_surrogates: bool) -> Do
 
 def _example_values(record: dict[str, Any], fields: FieldNames) -> dict[str, Any]:
     values = {}
+    required = fields.required
     for name in fields.example_names:
-        value = _look_up(record, name, fields)
+        value = _look_up(record, name, fields) if "." in name else record.get(name, _MISSING)
         if value is not _MISSING:
-            values[name] = _with_plain_numbers(value)
-        elif flag := fields.required.get(name):
-            is_further_prompt = name != fields.text and flag == fields.required[fields.text]
+            values[name] = value
+        elif name in required:
+            flag = required[name]
+            is_further_prompt = name != fields.text and flag == required[fields.text]
             if not is_further_prompt:
                 raise BadRecordError(no_such_field(name, dict(_dotted_items(record)), flag), may_hold_for_all=True)
     return values
 
 
-def _with_plain_numbers(value: Any) -> Any:
-    """Return a value as `json.loads` gives it, which is how a template expects it. It is changed in place."""
-    kind = type(value)
-    if kind is _Number:
-        try:
-            return json.loads(value)
-        except ValueError:
-            raise BadRecordError(f"it has a number of {len(value):,} digits, which is too many") from None
-    if kind is dict or kind is list:
-        for key, member in value.items() if kind is dict else enumerate(value):
-            if type(member) is not str:
-                value[key] = _with_plain_numbers(member)
-    return value
-
-
 def value_in_string(content: str | None, inside: str, fields: FieldNames) -> Any:
     """Return an example's field, which is called `inside` in the JSON object that a string may hold."""
-    value = _look_up(_object_in(content), inside, fields)
-    return None if value is _MISSING else _with_plain_numbers(value)
+    value = _look_up(_object_in(content, fields), inside, fields)
+    return None if value is _MISSING else value
 
 
 def without_surrogates(text: str) -> tuple[str, int]:
@@ -113,7 +113,7 @@ def raw_value(value: Any) -> RawValue:
 
 def kept_in_string(content: str | None, inside: str, fields: FieldNames) -> RawValue:
     """Return a kept field, which is called `inside` in the JSON object that a string may hold."""
-    return raw_value(_look_up(_object_in(content), inside, fields))
+    return raw_value(_look_up(_object_in(content, fields), inside, fields))
 
 
 def kept_in_strings(strings: pa.Array, inside: str, fields: FieldNames) -> RawColumn:
@@ -126,6 +126,8 @@ def _as_json(value: Any) -> str:
     """Return a value as JSON, with its numbers as they were spelled."""
     if isinstance(value, _Number):
         return str(value)
+    if isinstance(value, _Fraction):
+        return value.spelled
     if isinstance(value, dict):
         return "{" + ", ".join(f"{_as_json(str(key))}: {_as_json(member)}" for key, member in value.items()) + "}"
     if isinstance(value, list | tuple):
@@ -149,7 +151,7 @@ def language_like_field(value: Any, fields: FieldNames) -> str | None:
 
 def field_in_string(content: str | None, inside: str, fields: FieldNames, *, name: str) -> str | None:
     """Return the field `name`, which is called `inside` in the JSON object that a string may hold."""
-    found = _look_up(_object_in(content), inside, fields)
+    found = _look_up(_object_in(content, fields), inside, fields)
     if name == fields.text:
         return _as_label(found) if type(found) is str else None
     return _as_label(found) if name == fields.id else _as_language(found, name, fields)
@@ -166,6 +168,9 @@ def field_in_strings(strings: pa.Array, inside: str, fields: FieldNames, *, name
 
 
 def _language_of(record: dict[str, Any], fields: FieldNames) -> str | None:
+    if fields.lang_keys.isdisjoint(record):
+        return None
+
     def value_of(name: str) -> str | None:
         if name not in record and name.partition(".")[0] not in record:  # as with most of the usual fields
             return None
@@ -193,18 +198,18 @@ def _look_up(record: dict[str, Any], name: str, fields: FieldNames) -> Any:
     nested: Any = record
     for key in name.split("."):
         if fields.looks_inside and isinstance(nested, str):
-            nested = _object_in(nested)
+            nested = _object_in(nested, fields)
         if not isinstance(nested, dict) or key not in nested:
             return as_written
         nested = nested[key]
     return nested
 
 
-def _object_in(content: str | None) -> dict[str, Any]:
+def _object_in(content: str | None, fields: FieldNames) -> dict[str, Any]:
     """Return the JSON object that a string holds, which is empty if it holds none."""
     if content and content.startswith("{"):
         with contextlib.suppress(ValueError, RecursionError):
-            return dict(DECODER.decode(content))
+            return dict(decoder_for(fields).decode(content))
     return {}
 
 
@@ -222,6 +227,8 @@ def _as_label(value: Any) -> str | None:
     """Return any value as an id or a language. One that is no string or number is written as JSON."""
     if value is _MISSING or value is None:
         return None
+    if isinstance(value, _Fraction):
+        return value.spelled
     label = str(value) if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
     return _SURROGATE.sub(_REPLACEMENT, label)
 
