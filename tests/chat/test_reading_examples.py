@@ -255,6 +255,11 @@ def test_alpaca_needs_both_of_its_prompt_fields(chatml, tmp_path, caplog):
     assert warned(caplog) == []
 
 
+def test_an_empty_prompt_is_warned_of(chatml, tmp_path, caplog):
+    assert shown([{"q": "", "a": "Hello"}], chatml, tmp_path, **PAIR) == [SHOWN_HELLO.replace("Hi", "")]
+    assert warned(caplog) == ["The prompt of 1 example is empty, as in chat.jsonl. Check --prompt-field."]
+
+
 def test_pairs_in_columns_without_a_header(chatml, tmp_path):
     flags = ["--no-header", "--prompt-field", 1, "--completion-field", 2, "--no-report"]
     cli("encode", write(tmp_path / "a.tsv", "Hi\tHello\n"), "-t", chatml, "-o", tmp_path / "data", *flags)

@@ -57,6 +57,8 @@ class Maker:
             example = writer.write(conversation, allow_special=self.allow_special)
         else:
             example = self._plain_pair(record)
+        if self.settings.prompt_field and not any(map(record.get, self.settings.prompt_field)):
+            example.signs.append(signs.EMPTY_PROMPT)
         if self.settings.unread_input and record.get(self.settings.unread_input):
             example.signs.append(signs.INPUT_LEFT_OUT)
         return example

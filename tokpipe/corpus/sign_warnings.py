@@ -46,6 +46,7 @@ _EXAMPLE_WARNINGS = {
     "template puts that in quotes again. Store the arguments as objects.",
     signs.INPUT_LEFT_OUT: "The field 'input' of {examples}, as in {source}, is in no prompt. To add it, give "
     "--prompt-field instruction --prompt-field input",
+    signs.EMPTY_PROMPT: "The prompt of {examples} is empty, as in {source}. Check --prompt-field.",
     signs.SYSTEM_LEFT_OUT: "The field 'system' of {examples}, as in {source}, is in no prompt. To add it, name it in "
     "a first --prompt-field, or give --chat-template.",
     signs.SPELLED_IN_MESSAGE: "Special tokens are spelled out in {messages}, as in {source}, and they stay ordinary "

@@ -32,6 +32,7 @@ CALLS_LEFT_OUT = "calls_left_out"
 REASONING_LEFT_OUT = "reasoning_left_out"
 ARGUMENTS_QUOTED = "arguments_quoted"
 INPUT_LEFT_OUT = "input_left_out"
+EMPTY_PROMPT = "empty_prompt"
 SYSTEM_LEFT_OUT = "system_left_out"
 SPELLED_IN_MESSAGE = "spelled_in_message"  # which counts messages
 # These call for no warning, but a later check needs them.
