@@ -59,6 +59,7 @@ CASES = {
     "one turn": {"messages": HELLO},
     "system": {"messages": [system("Be brief."), *TWO_TURNS]},
     "ends with the user": {"messages": [*HELLO, user("Bye")]},
+    "starts with the assistant": {"messages": [assistant("Welcome!"), *HELLO]},
     "blanks": {"messages": [user(" Hi\n"), assistant("\n\n Hello \n"), user("\tso"), assistant(" ok")]},
     "the same words": {"messages": [user("assistant"), assistant("assistant"), user("user\n"), assistant("user")]},
     "decomposed": {"messages": [user("cafe\u0301 😀"), assistant("\u0301e\u0301 𝐀 中文"), *HELLO]},
@@ -69,6 +70,7 @@ CASES = {
     },
     "reasoning in the text": {"messages": [user("Hi"), assistant("<think>\nHmm\n</think>\n\nHello")]},
     "a call": {"messages": [user("Rain?"), call(city="Tromsø", days=2, low=-0.5)], "tools": [WEATHER]},
+    "a list as a result": {"messages": [user("Where?"), call(), result(["Oslo", {"text": "Rome"}]), *HELLO[1:]]},
     "a result": {"messages": [user("Rain?"), call(city="Oslo"), result("Yes"), assistant("Yes.")], "tools": [WEATHER]},
 }
 

@@ -141,6 +141,12 @@ def test_after_knows_examples_that_were_cut_and_text_that_was_mixed(data, web, t
     assert later["books"]["after"]["documents"] == 20
 
 
+def test_one_text_with_two_masks_is_no_repeat(chatml, tmp_path):
+    unweighted = [HELLO[0], HELLO[1] | {"weight": 0}]
+    encode([unweighted + HELLO, HELLO + unweighted, HELLO + unweighted], chatml, tmp_path)
+    assert tokpipe.export(tmp_path / "data", tmp_path / "hf", format="hf", dedup=True)["train"]["documents"] == 2
+
+
 def test_two_templates_in_one_export_are_warned_of(data, chatml, tmp_path, caplog):
     corpus = write(tmp_path / "a.jsonl", [{"m": HELLO}])
     template = write(tmp_path / "t.jinja", "<s>" + CHATML)

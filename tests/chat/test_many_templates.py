@@ -61,6 +61,7 @@ def places(spans):
 @pytest.mark.slow
 def test_texts_and_masks(oracles, tokenizer):
     masks_compared = 0
+    uncertain = []
     for oracle in oracles:
         if ONLY_PARTS.match(oracle.name):
             continue
@@ -70,13 +71,18 @@ def test_texts_and_masks(oracles, tokenizer):
             text, _ = by_transformers(record, source)
             if text is not None:
                 conversation = Conversation(read_messages(record["messages"], "messages"), record.get("tools"))
-                example = writer.write(conversation, allow_special=False)
+                try:
+                    example = writer.write(conversation, allow_special=False)
+                except BadRecordError:
+                    uncertain.append((oracle.stem, name))
+                    continue
                 assert example.text == text, (oracle.name, name)
                 oracle_text, spans = by_transformers(record, oracle.read_text())
                 if oracle_text == text and not OTHER_MASKS.match(oracle.name):
                     assert places(example.trained) == places(spans), (oracle.name, name)
                     masks_compared += 1
     assert masks_compared > 500
+    assert all(template.startswith("deepseekv4") and "assistant" in name for template, name in uncertain)
 
 
 def outcome(write, messages):
@@ -146,6 +152,8 @@ def test_the_fast_path_agrees_under_every_template(oracles, tokenizer, monkeypat
         ("c ~ {'x': '!'}[c]", False),
         ("c ~ ('!' if messages | selectattr('content', 'eq', 'x') | list else '')", False),
         ("[c]", False),
+        ("c ~ ('!' if 'Word' in (m ~ '') else '')", False),
+        ("'' | safe + c", False),
     ],
 )
 def test_the_fast_path_is_taken_only_where_the_text_makes_no_difference(

@@ -73,6 +73,34 @@ def test_calls_are_given_in_the_form_that_a_template_takes(tmp_path):
     assert 'weather\n```json\n{"city": "Oslo"}\n```' in text.partition("⟦")[2]
 
 
+def test_two_rounds_of_calls_under_deepseek(tmp_path):
+    added = ["<｜Assistant｜>", "<｜tool▁outputs▁end｜>"]
+    folder = byte_tokenizer(tmp_path / "t", trl_template("deepseekv3").read_text(), added=added)
+    (text,) = shown(
+        [[user("Rain?"), call(n=1), result("R1"), call(n=2), result("R2"), assistant("Yes.")]], folder, tmp_path
+    )
+    first, second, last = (part.partition("⟧")[0] for part in text.split("⟦")[1:])
+    assert ('{"n": 1}' in first, '{"n": 2}' in second, last) == (True, True, "Yes.<｜end▁of▁sentence｜>")
+    assert not any(word in first + second for word in ("R1", "R2", "Assistant"))
+
+
+def test_an_empty_key_hides_no_reasoning(chatml, tmp_path):
+    messages = [user("Hi"), assistant("Hello", reasoning_content="", reasoning="Hmm.")]
+    assert "⟦<think>\nHmm.\n" in shown([messages], chatml, tmp_path, chat_template=trl_template("qwen3"))[0]
+
+
+def test_odd_values_in_parquet_cost_only_their_rows(chatml, tmp_path):
+    kind = pa.list_(
+        pa.struct({"role": pa.string(), "content": pa.string(), "at": pa.timestamp("ns"), "raw": pa.binary()})
+    )
+    messages = [[user("Hi") | {"at": 1, "raw": raw}, assistant("Hello")] for raw in (b"", b"\xff", b"")]
+    tools = pa.array([None, None, "[" * 5000], pa.json_())
+    pq.write_table(pa.table({"m": pa.array(messages, kind), "tools": tools}), tmp_path / "a.parquet")
+    tokpipe.encode(tmp_path / "a.parquet", chatml, tmp_path / "data", chat="m", on_error="skip", report=False)
+    assert [marked(row, loaded(chatml)) for row in rows_of(tmp_path / "data")] == [SHOWN_HELLO]
+    assert [reason.partition(" cannot be read")[0][-7:] for reason in reasons(tmp_path)] == ["eld 'm'", "'tools'"]
+
+
 def write_csv(path, records):
     with path.open("w", newline="") as file:
         rows = [[json.dumps(record["messages"]), json.dumps(record["tools"])] for record in records]
@@ -90,6 +118,8 @@ WRITERS = {
 @pytest.mark.parametrize("name", [*WRITERS, "iterable", "pandas"])
 def test_every_format_gives_the_same_tokens(name, chatml, tmp_path):
     records = [{"tools": None} | record for record in CASES.values()]
+    if name == "a.parquet":  # in which all content has one type
+        records.remove({"tools": None} | CASES["a list as a result"])
     settings = {"chat": "messages", "chat_template": trl_template("qwen3"), "report": False}
     corpus = {"iterable": iter(records), "pandas": pd.DataFrame(records)}.get(name, tmp_path / name)
     if name in WRITERS:
@@ -126,6 +156,7 @@ def test_a_lone_surrogate_is_replaced(chatml, tmp_path, caplog):
         ([user("Hi"), {"role": "narrator", "content": "x"}], "message 2 has the unknown role 'narrator'"),
         ([{"content": "x"}], "message 1 has neither a 'role' nor a 'from'"),
         ([{"role": "user", "text": "x"}], "message 1 has no 'content'"),
+        ([user("Hi"), assistant("x", weight="0")], "message 2 has a string as its 'weight'"),
         ([user(5), assistant("x")], "message 1 has a number as its content"),
         ([user([{"type": "image"}]), assistant("x")], "message 1 has a part that is not text"),
         ([user("Hi"), assistant("", tool_calls=[5])], "message 2 has a tool call that is no object with a name"),
@@ -193,6 +224,14 @@ def test_special_tokens_stay_text_wherever_they_are_spelled_and_are_counted(chat
     assert marked(rows[0], loaded(chatml)).endswith(f"</think>\n\n{end}b{end}\n⟧")
 
 
+def test_a_token_that_the_template_makes_of_a_message(chatml, tmp_path):
+    template = write(tmp_path / "t.jinja", CHATML.replace("message.content", "message.content.replace('/think', '')"))
+    records = [[user("<|im_/thinkend|>"), assistant("x")], [user("<|im_end|> 1 < 2/think"), assistant("x")]]
+    (row,) = encode(records, chatml, tmp_path, chat_template=template, on_error="skip")
+    assert "makes a special token of its text" in reasons(tmp_path)[0]
+    assert row["input_ids"].count(loaded(chatml).token_id("<|im_end|>")) == 2
+
+
 def test_a_token_that_is_spelled_in_disguise(tmp_path):
     template = "{% for m in messages %}<{{ m.role }}>{{ m.content }}</s>{% endfor %}"
     nfkc = tokenizers.normalizers.NFKC()
@@ -211,6 +250,8 @@ def test_a_token_that_is_spelled_in_disguise(tmp_path):
         ("smollm2", {"messages": [user("Rain?"), call()]}, "leaves tool calls out"),
         ("smollm2", CASES["reasoning"], "leaves the last turn's reasoning out"),
         ("qwen3", {"messages": [{"role": "developer", "content": "Be brief."}, *HELLO]}, "leaves messages out"),
+        ("gptoss", {"messages": [*HELLO, system("A rule."), *HELLO]}, "leaves messages out"),
+        ("llama3_1", {"messages": [user("Rain?"), call() | {"content": "One moment."}]}, "leaves messages out"),
         ("phi3", {"messages": [*HELLO, result("Yes"), *HELLO]}, "leaves messages out"),
         (
             "llama3_1",
@@ -225,9 +266,16 @@ def test_what_a_template_leaves_out_is_warned_of(template, record, fragment, cha
     assert fragment in warning
 
 
+def test_a_call_that_nothing_ends_is_warned_of(chatml, tmp_path, caplog):
+    template = "{% for m in messages %}<s>{{ m.content }}{{ m.tool_calls or '</s>' }}{% endfor %}"
+    encode([[user("Rain?"), call()], HELLO], chatml, tmp_path, chat_template=write(tmp_path / "t.jinja", template))
+    assert ["In 1 example" in one and "ends a tool call's turn with no" in one for one in warned(caplog)] == [True]
+
+
 def test_a_pair_is_a_conversation_if_there_is_a_template(chatml, tmp_path):
     records = [{"q": "Hi", "a": "Hello"}, {"q": HELLO[:1], "a": HELLO[1:]}, {"q": "Hi", "a": HELLO}]
     assert shown(records, chatml, tmp_path, **PAIR) == [SHOWN_HELLO] * 3
+    assert shown([{"q": "Hello", "a": HELLO[1:]}], chatml, tmp_path, **PAIR) == [SHOWN_HELLO.replace("Hi", "Hello")]
     (text,) = shown([{"q": [*HELLO, user("Hi")], "a": "Hello"}], chatml, tmp_path, **PAIR)
     assert text == SHOWN_HELLO.replace("⟦", "").replace("⟧", "") + SHOWN_HELLO
 

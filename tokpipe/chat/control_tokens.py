@@ -84,7 +84,7 @@ class ControlTokens:
             )
         characters = set(text)
         mark = next(character for character in map(chr, _PRIVATE_USE) if character not in characters)
-        marked = Conversation(self._marked(conversation.messages, mark), self._marked(conversation.tools, mark))
+        marked = _rewritten(conversation, lambda one: self._before_each.sub(mark, one))
         stretches = render(marked).split(mark)
         if "".join(stretches) != text:
             raise BadRecordError(
@@ -93,14 +93,39 @@ class ControlTokens:
             )
         return list(itertools.accumulate(map(len, stretches[:-1])))
 
-    def _marked(self, value: Any, mark: str) -> Any:
+    def refuse_forged(
+        self, conversation: Conversation, text: str, as_text: list[int], render: Callable[[Conversation], str]
+    ) -> None:
+        """Raise BadRecordError if a template has made one of a message's text, as by deleting from its middle.
+
+        The template's own are those that it still writes once no message has a character that one starts with.
+        """
+        strings = _strings_in(conversation.messages)
+        suspects = [one for one in strings if any(character in one for character in self._first_characters)]
+        if all(one.strip() in text for one in suspects):
+            return
+        blanked = dict.fromkeys(map(ord, self._first_characters), "?")
+        try:
+            own = len(self.pattern.findall(render(_rewritten(conversation, lambda one: one.translate(blanked)))))
+        except BadRecordError:
+            return
+        if len({match.start() for match in self.pattern.finditer(text)}.difference(as_text)) > own:
+            raise BadRecordError("the chat template makes a special token of its text (--allow-special lets it)")
+
+
+def _rewritten(conversation: Conversation, rewrite: Callable[[str], str]) -> Conversation:
+    """Return a conversation with each of its strings rewritten."""
+
+    def rewritten(value: Any) -> Any:
         if isinstance(value, str):
-            return self._before_each.sub(mark, value)
+            return rewrite(value)
         if isinstance(value, dict):
-            return {self._marked(key, mark): self._marked(member, mark) for key, member in value.items()}
+            return {rewritten(key): rewritten(member) for key, member in value.items()}
         if isinstance(value, list):
-            return [self._marked(member, mark) for member in value]
+            return list(map(rewritten, value))
         return value
+
+    return Conversation(rewritten(conversation.messages), rewritten(conversation.tools))
 
 
 def _twin_tag(text: str) -> str | None:

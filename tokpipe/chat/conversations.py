@@ -18,7 +18,7 @@ from tokpipe.chat.messages import (
 from tokpipe.chat.omissions import lacks_calls, lacks_messages, omissions
 from tokpipe.chat.outlines import Outlines
 from tokpipe.chat.rendering import PastLimitError, RefusedError, Renderer, Rendering
-from tokpipe.chat.trained import TrainedTexts
+from tokpipe.chat.trained import MaskFinder
 from tokpipe.chat.trial import trial_of
 from tokpipe.chat.turns import Span, Turns, UncertainError
 from tokpipe.corpus import signs
@@ -47,18 +47,18 @@ class ConversationWriter:
             raise UsageError(f"{title} cannot be used: on a short conversation, {error}. Mend it.") from None
 
         self._loss = settings.loss
+        self._special_tokens = tuple(engine_of(tokenizer).vocabulary.special)
         trial_text = self.trial.rendering.text if self.trial else ""
         self.control = ControlTokens(engine_of(tokenizer), source + trial_text)
-        self._written_roles = self.trial.written_roles() if self.trial else set()
         self._needs_parts = self.trial is not None and self.trial.needs_parts
-        self.trained_texts = None
+        self.mask_finder = None
         try:
             if self.trial:
-                self.trained_texts = TrainedTexts(self._renderer, self.trial, self.control, variables.get("eos_token"))
+                self.mask_finder = MaskFinder(self._renderer, self.trial, self.control, variables.get("eos_token"))
         except (UncertainError, PastLimitError) as error:
             if self._loss != ALL_TOKENS:
                 raise UsageError(f"{title} gives no certain loss mask, as {error}. To go on, {_REMEDY}.") from None
-        header_rests = self.trained_texts.header_rests if self.trained_texts else ()
+        header_rests = self.mask_finder.header_rests if self.mask_finder else ()
         self._outlines = Outlines(self._renderer, self.write_in_full, absent=header_rests)
 
     def write(self, conversation: Conversation, *, allow_special: bool) -> Example:
@@ -66,7 +66,8 @@ class ConversationWriter:
         contents = conversation.plain_contents()
         if contents and not self.control.may_be_spelled_in(said := "\0".join(contents)):
             roles = tuple([message["role"] for message in conversation.messages])
-            return self._outlines.example_of(roles, contents, said) or self.write_in_full(conversation)
+            if example := self._outlines.example_of(roles, contents, said):
+                return example
         return self.write_in_full(conversation, keeps_spelled=not allow_special)
 
     def write_in_full(self, conversation: Conversation, *, keeps_spelled: bool = False) -> Example:
@@ -82,14 +83,31 @@ class ConversationWriter:
 
         found = omissions(conversation, text, turns)
         lacks_turns = turns is not None and not turns.keys() >= set(wanted)
-        if lacks_turns or lacks_messages(conversation, text, self._written_roles):
+        if lacks_turns or lacks_messages(conversation, text):
             found.append(signs.MESSAGES_LEFT_OUT)
+        if turns and self._has_unended_call(conversation, text, turns):
+            found.append(signs.UNENDED_CALL)
         as_text = []
         if keeps_spelled and self.control.are_spelled_in(list(conversation)):
-            as_text = self.control.places_of_spelled(conversation, text, lambda one: self._renderer.render(one).text)
+            as_text = self.control.places_of_spelled(conversation, text, self._text_of)
             spelling = [*conversation.messages, conversation.tools]
             found += [signs.SPELLED_IN_MESSAGE for one in spelling if self.control.are_spelled_in(one)]
+        if keeps_spelled:
+            self.control.refuse_forged(conversation, text, as_text, self._text_of)
         return Example(text, trained, as_text, found, prose=text_of(conversation.messages[wanted[-1]]))
+
+    def _text_of(self, conversation: Conversation) -> str:
+        return self._renderer.render(conversation).text
+
+    def _has_unended_call(self, conversation: Conversation, text: str, turns: Turns) -> bool:
+        """Return whether a turn with a tool call ends neither as the trial does, nor with a special token."""
+        ending = self.mask_finder.ending.strip() if self.mask_finder else ""
+        for number, spans in turns.items():
+            if "tool_calls" in conversation.messages[number]:
+                turn = text[slice(*spans[-1])].rstrip()
+                if not turn.endswith(ending) and not turn.endswith(self._special_tokens):
+                    return True
+        return False
 
     def _wanted_turns(self, conversation: Conversation) -> list[int]:
         """Return the numbers of the messages that are to be trained on."""
@@ -130,9 +148,9 @@ class ConversationWriter:
         if self._loss == ALL_TOKENS:
             return None
         try:
-            if self.trained_texts is None:
+            if self.mask_finder is None:
                 raise UncertainError("it refuses the plain conversations that its headers would be learned from")
-            return self.trained_texts.find(conversation, rendering)
+            return self.mask_finder.find(conversation, rendering)
         except UncertainError as error:
             raise BadRecordError(f"the chat template gives it no certain loss mask, as {error} ({_REMEDY})") from None
 

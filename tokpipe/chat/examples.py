@@ -98,7 +98,7 @@ class Maker:
             return [*prompt, {"role": ASSISTANT, "content": _text_in(record, completion_field)}]
         completion = read_messages(record[completion_field], completion_field)
         # Preference data repeats the prompt at the start of each answer.
-        repeats_prompt = list(map(text_of, completion[: len(prompt)])) == list(map(text_of, prompt))
+        repeats_prompt = _roles_and_texts(completion[: len(prompt)]) == _roles_and_texts(prompt)
         return prompt + completion[len(prompt) :] if repeats_prompt else prompt + completion
 
     def _prompt_of(self, record: Mapping[str, Any]) -> str:
@@ -127,6 +127,10 @@ class Maker:
             example.as_text.extend(places)
             example.signs.append(signs.SPELLED_IN_MESSAGE)
         return example
+
+
+def _roles_and_texts(messages: list[Message]) -> list[tuple[str, str]]:
+    return [(message["role"], text_of(message)) for message in messages]
 
 
 def _text_in(record: Mapping[str, Any], field: str) -> str:

@@ -123,6 +123,8 @@ def _read_message(given: Any) -> Message:
     if "content" not in message and "value" in message:
         message["content"] = message.pop("value")
     message["role"] = _role_of(message)
+    if not isinstance(message.get("weight", 1), int | float):
+        raise BadRecordError(f"has {type_name(message['weight'])} as its 'weight', not a number")
     _read_calls(message)
     _read_reasoning(message)
     _read_content(message)
@@ -167,12 +169,14 @@ def function_of(call: Any) -> dict[str, Any]:
 
 def _read_reasoning(message: Message) -> None:
     """Give any reasoning both names that templates read it by, as transformers does."""
-    key = next((key for key in _REASONING_KEYS if key in message), None)
-    if key is not None:
+    keys = [key for key in _REASONING_KEYS if key in message]
+    for key in keys:
         if not isinstance(message[key], str):
             raise BadRecordError(f"has {type_name(message[key])} as its {key!r}, not text")
-        message.setdefault("thinking", message[key])
-        message[REASONING] = message[key]
+    if keys:
+        reasoning = next(filter(None, map(message.get, keys)), "")
+        message["thinking"] = message.get("thinking") or reasoning
+        message[REASONING] = reasoning
 
 
 def _read_content(message: Message) -> None:
@@ -180,18 +184,23 @@ def _read_content(message: Message) -> None:
     if content is None:
         if "tool_calls" not in message and not message.get(REASONING):
             raise BadRecordError("has no 'content' or 'value'")
-    elif isinstance(content, list) and all(map(_is_text_part, content)):
-        texts = [part if isinstance(part, str) else part["text"] for part in content]
-        message["content"] = as_parts(texts)
-    elif not isinstance(content, str) and message["role"] not in _TOOL_ROLES:  # a tool's result may be any JSON
-        what = "a part that is not text" if isinstance(content, list) else type_name(content)
-        raise BadRecordError(f"has {what} as its content")
+    elif isinstance(content, str) or message["role"] in _TOOL_ROLES:  # a tool's result may be any JSON
+        return
+    elif not isinstance(content, list):
+        raise BadRecordError(f"has {type_name(content)} as its content")
+    else:
+        message["content"] = as_parts(list(map(_text_of_part, content))) or ""
+
+
+def _text_of_part(part: Any) -> str:
+    text = part.get("text") if isinstance(part, dict) and part.get("type", "text") in _TEXT_PARTS else part
+    if not isinstance(text, str):
+        raise BadRecordError("has a part that is not text as its content")
+    return text
 
 
 def _is_text_part(part: Any) -> bool:
-    if isinstance(part, dict):
-        return part.get("type", "text") in _TEXT_PARTS and isinstance(part.get("text"), str)
-    return isinstance(part, str)
+    return isinstance(part, dict) and part.get("type") == "text" and isinstance(part.get("text"), str)
 
 
 def as_parts(texts: list[str]) -> list[dict[str, str]]:
@@ -201,7 +210,7 @@ def as_parts(texts: list[str]) -> list[dict[str, str]]:
 def parts_of(message: Message) -> list[str] | None:
     """Return the texts of a message whose content is a list of text parts."""
     content = message.get("content")
-    if isinstance(content, list) and all(map(_is_text_part, content)):
+    if content and isinstance(content, list) and all(map(_is_text_part, content)):
         return [part["text"] for part in content]
     return None
 

@@ -1,6 +1,7 @@
 """Noting what a template has left out of a conversation, or has garbled. Most do so without a word."""
 
 import json
+import re
 from typing import Any
 
 from tokpipe.chat.messages import REASONING, Conversation, function_of, text_of
@@ -8,14 +9,11 @@ from tokpipe.chat.turns import Turns
 from tokpipe.corpus import signs
 
 _SAMPLE = 40  # characters
+_WORDS = re.compile(r"\w+(?: \w+)*")
 
 
-def lacks_messages(conversation: Conversation, text: str, written_roles: set[str]) -> bool:
-    """Return whether a text lacks a message of any role but those that a trial has shown to be written."""
-    for message in conversation.messages:
-        if message["role"] not in written_roles and _sample(text_of(message)) not in text:
-            return True
-    return False
+def lacks_messages(conversation: Conversation, text: str) -> bool:
+    return not all(_is_written(text_of(message), text) for message in conversation.messages)
 
 
 def omissions(conversation: Conversation, text: str, turns: Turns | None) -> list[str]:
@@ -28,7 +26,7 @@ def omissions(conversation: Conversation, text: str, turns: Turns | None) -> lis
     if any(_is_quoted(call, text) for message in conversation.messages for call in message.get("tool_calls", ())):
         found.append(signs.ARGUMENTS_QUOTED)
     # That of earlier turns is left out on purpose, as the model will not see it either.
-    if _sample(conversation.messages[-1].get(REASONING, "")) not in text:
+    if not _is_written(conversation.messages[-1].get(REASONING, ""), text):
         found.append(signs.REASONING_LEFT_OUT)
     return found
 
@@ -49,6 +47,7 @@ def lacks_calls(conversation: Conversation, text: str, turns: Turns | None) -> b
     return False
 
 
-def _sample(content: str) -> str:
-    """Return a bit of a message that is in the text even if the template trims the message, or writes it as JSON."""
-    return json.dumps(content.strip()[:_SAMPLE], ensure_ascii=False)[1:-1].partition("\\")[0]
+def _is_written(content: str, text: str) -> bool:
+    """Return whether a text has words from either end of a message, which a template may trim, cut up or escape."""
+    ends = (content[:_SAMPLE], content[-_SAMPLE:])
+    return any(max(_WORDS.findall(end), key=len, default="") in text for end in ends)

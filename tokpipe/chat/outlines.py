@@ -13,10 +13,12 @@ from typing import NamedTuple
 from tokpipe.chat.limits import LARGEST_TEXT
 from tokpipe.chat.messages import Conversation
 from tokpipe.chat.rendering import Renderer
+from tokpipe.chat.trial import trial_text
 from tokpipe.chat.watching import LEADING, STAND_IN, TRAILING, Conditions, WatchingSandbox, number_of, stand_in
 from tokpipe.corpus.chunks import BadRecordError, Example
 
 MOST_MESSAGES = 256
+_ESCAPED_BY_SOME = "&'é"
 _MOST_OUTLINES = 1024
 _MOST_COPIES = 4  # of one message, so that no outline can pass the limit on a template's output
 # By whether the template keeps the white space before a text, and after it.
@@ -87,11 +89,11 @@ class Outlines:
         watched, sandbox = self._watched
         sandbox.conditions = Conditions(absent=set(self._absent))
         stand_ins = [stand_in(number) for number in range(len(roles))]
-        samples = [f"9{number}7{number}53" for number in range(len(roles))]
+        samples = [trial_text(number) + _ESCAPED_BY_SOME for number in range(len(roles))]
         try:
             watched.render(_conversation(roles, stand_ins))
             outline = _outline_from(self._write(_conversation(roles, stand_ins)), len(roles), sandbox.conditions)
-            # A stand-in may have been written in some other form, as when a template prints a whole message.
+            # The watch cannot see that a text is escaped, as under Jinja's autoescape.
             return (
                 outline if outline and outline.filled(samples) == self._write(_conversation(roles, samples)) else None
             )

@@ -26,7 +26,7 @@ class _Frame(NamedTuple):
     after: str
 
 
-class TrainedText:
+class _Way:
     """Finds the trained text by one way of finding turns. Making it raises UncertainError if that fails the trial."""
 
     def __init__(self, finder: TurnFinder, trial: Trial, control: ControlTokens, eos: str | None) -> None:
@@ -60,18 +60,41 @@ class TrainedText:
         return {header.removeprefix(shortest).strip() for header in self._headers} - {""}
 
     def _past_header(self, conversation: Conversation, number: int, text: str, start: int) -> int:
+        """Return where a turn's header ends, given where the template has begun the turn."""
+        follows_user = number > 0 and conversation.messages[number - 1]["role"] == USER
         for header in self._headers:
-            # Where a plain turn has no header, one after a tool's result still may.
-            if text.startswith(header, start) and (header or conversation.messages[number - 1]["role"] == USER):
+            # Mistral's turns have no header. But under such a template, one after a tool's result may.
+            if text.startswith(header, start) and (header or follows_user):
                 return start + len(header)
         if not self._headers:  # generation tags leave it out
             return start
-        prompt = self._finder.generation_prompt(conversation.first(number))
-        header = _filled_in(prompt, text[start : _past_blanks(text, start) + 2 * len(prompt)])
-        has_none = not prompt.strip() and (self._has_prompt or "" in self._headers)
-        if not header and not has_none:
+        if number == 0:
+            end = self._past_first_header(conversation, text, start)
+        else:
+            end = self._past_own_prompt(conversation.first(number), text, start)
+        if end is None:
             raise UncertainError(f"it does not start message {number + 1} with the assistant's header")
-        return start + len(header)
+        return end
+
+    def _past_first_header(self, conversation: Conversation, text: str, start: int) -> int | None:
+        """Along with the first message, Llama 3's template writes the BOS, and SmolLM2's a whole system turn."""
+        message_start = self._finder.start_of_first_message(conversation, text)
+        for header in filter(None, self._headers):
+            if (place := text.rfind(header, start, message_start)) >= 0:
+                return place + len(header)
+        return None if text[start:message_start].strip() else start
+
+    def _past_own_prompt(self, before: Conversation, text: str, start: int) -> int | None:
+        """Go by the generation prompt of this very turn. DeepSeek's is another after a tool's result."""
+        prompt = self._finder.generation_prompt(before)
+        header = _filled_in(prompt.text, text[start : _past_blanks(text, start) + 2 * len(prompt.text)])
+        if not header:
+            has_none = (self._has_prompt and not prompt.is_added) or ("" in self._headers and not prompt.text.strip())
+            return start if has_none else None
+        # A prompt may go on into a block, as with <think>, that the turn lacks. Any other difference is a doubt.
+        rest = prompt.text.strip().removeprefix(header.strip()).lstrip()
+        is_block = rest.startswith("<") and not self._control.pattern.match(rest)
+        return start + len(header) if not rest or is_block else None
 
     def _end_of_turn(self, text: str, end: int) -> int:
         """Return where a turn ends, given where the template has left its message."""
@@ -79,12 +102,12 @@ class TrainedText:
             return end - len(self._overhang)
         following = _past_blanks(text, end)
         token = self._control.pattern.match(text, following)
-        if token is None or any(
-            header.strip() and text.startswith(header.strip(), following) for header in self._headers
-        ):
+        next_headers = tuple(filter(None, map(str.strip, self._headers)))
+        if token is None or text.startswith(next_headers, following):
             return end
-        if token[0] == self._eos and not text[token.end() :].strip():
+        if token[0] == self._eos and not text[token.end() :].strip():  # as Phi-3's writes after all messages
             return len(text)
+        # GLM's has no token for the end, so that of the next role ends a turn.
         return end if self._ends_with_token else token.end()
 
     # Learning from the trial.
@@ -96,7 +119,8 @@ class TrainedText:
             turn = rendering.text[spans[0][0] : spans[-1][1]]
             before, content, after = turn.partition(text_of(conversation.messages[number]))
             if content:
-                frames.append(_Frame(self._finder.generation_prompt(conversation.first(number)), before, after))
+                prompt = self._finder.generation_prompt(conversation.first(number))
+                frames.append(_Frame(prompt.text, before, after))
         if not frames:
             raise UncertainError("it writes no assistant message as it is, one at a time")
         return frames
@@ -136,7 +160,7 @@ class TrainedText:
         return trained[max(trained)].rpartition(text_of(conversation.messages[max(trained)]))[2]
 
 
-class TrainedTexts:
+class MaskFinder:
     """Finds the trained text by the first way that is certain of it. Making it raises UncertainError if none can be."""
 
     def __init__(self, renderer: Renderer, trial: Trial, control: ControlTokens, eos: str | None) -> None:
@@ -144,7 +168,7 @@ class TrainedTexts:
         doubts = []
         for finder in (ByTags, ByLoop, ByPrefixes):
             try:
-                self._ways.append(TrainedText(finder(renderer), trial, control, eos))
+                self._ways.append(_Way(finder(renderer), trial, control, eos))
             except UncertainError as error:
                 doubts.append(error)
         if not self._ways:
@@ -179,7 +203,10 @@ def _filled_in(prompt: str, turn: str) -> str:
 
 
 def _header_of(frame: _Frame) -> str:
-    """Return what the generation prompt fills in; or all before the message, if the prompt names the role otherwise."""
+    """Return what the generation prompt fills in; or all before the message, if the prompt names the role otherwise.
+
+    The latter is so where the prompt has `<s>bot:` and the turn `<s>assistant:`.
+    """
     header = _filled_in(frame.prompt, frame.before)
     is_whole_prompt = header.strip() == frame.prompt.strip()
     if not is_whole_prompt and (not header or frame.before[len(header) :].lstrip()[:1].isalpha()):

@@ -40,11 +40,16 @@ class Trial(NamedTuple):
         return roles
 
 
+def trial_text(number: int) -> str:
+    """Return what a message of a trial says: digits, which few templates would change."""
+    return f"9{number}7{number}53"
+
+
 def trial_of(renderer: Renderer) -> Trial | None:
-    """Return the fullest trial that a template takes. Its messages are digits, which few would change."""
+    """Return the fullest trial that a template takes."""
     for tools in (None, [_TOOL]):
         for roles in _ROLES:
-            messages = [{"role": role, "content": f"9{number}7{number}53"} for number, role in enumerate(roles)]
+            messages = [{"role": role, "content": trial_text(number)} for number, role in enumerate(roles)]
             in_parts = [message | {"content": as_parts([text_of(message)])} for message in messages]
             tried = (_tried(renderer, Conversation(form, tools)) for form in (messages, in_parts))
             if taken := [trial for trial in tried if trial]:

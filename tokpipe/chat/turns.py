@@ -1,10 +1,11 @@
 """Three ways to find the text that a template has written for each assistant message.
 
-None looks for a header or a message in the text, so nothing that a message says can mislead them.
+None searches the text for a header or a message, so nothing that a message says can pass for a turn.
 """
 
 import os
 from abc import ABC, abstractmethod
+from typing import NamedTuple
 
 from tokpipe.chat.messages import ASSISTANT, Conversation, text_of
 from tokpipe.chat.rendering import RefusedError, Renderer, Rendering
@@ -19,6 +20,13 @@ class UncertainError(Exception):
     """A mask cannot be found for certain. The message says why."""
 
 
+class Prompt(NamedTuple):
+    """What a template writes after a conversation's messages, when it is to start the assistant's turn."""
+
+    text: str
+    is_added: bool  # whether asking for it makes a difference. DeepSeek's adds nothing after a tool's result
+
+
 class TurnFinder(ABC):
     def __init__(self, renderer: Renderer) -> None:
         self._renderer = renderer
@@ -27,12 +35,17 @@ class TurnFinder(ABC):
     def find(self, conversation: Conversation, rendering: Rendering) -> Turns:
         """Return each assistant turn with its header, or raise UncertainError."""
 
-    def generation_prompt(self, conversation: Conversation) -> str:
-        """Return what the template writes after a conversation to start the assistant's turn."""
+    def generation_prompt(self, conversation: Conversation) -> Prompt:
         plain = self._render(conversation)
         prompt = self._render(conversation, add_generation_prompt=True).text
-        shared = len(os.path.commonprefix([plain.text, prompt]))  # noqa: RUF071, as these are no paths
-        return prompt[min(shared, self._end_of_messages(plain)) :]
+        start = min(_shared_length(plain.text, prompt), self._end_of_messages(plain))
+        return Prompt(prompt[start:], is_added=prompt != plain.text)
+
+    def start_of_first_message(self, conversation: Conversation, text: str) -> int:
+        """Return how much of a conversation's text comes before all that its first message says."""
+        first, *others = conversation.messages
+        changed = ([{"role": first["role"], "content": content}, *others] for content in ("0", "1"))
+        return min(_shared_length(text, self._render(Conversation(one, conversation.tools)).text) for one in changed)
 
     def _end_of_messages(self, rendering: Rendering) -> int:
         return rendering.passes[-1][0] if rendering.passes else len(rendering.text)
@@ -119,6 +132,10 @@ class ByPrefixes(TurnFinder):
 
     def _end_of_messages(self, rendering: Rendering) -> int:
         return len(rendering.text)
+
+
+def _shared_length(first: str, second: str) -> int:
+    return len(os.path.commonprefix([first, second]))  # noqa: RUF071, as these are no paths
 
 
 def _passes_of(conversation: Conversation, rendering: Rendering) -> dict[int, Span]:

@@ -35,7 +35,8 @@ _TESTS_OF_TYPE = {"defined", "undefined", "none", "string", "mapping", "iterable
 _FILTERS_OF_LISTS = {"length", "count", "first", "last", "list", "reverse"}
 _STRIPPING = {"strip", "lstrip", "rstrip"}
 _SEARCHING = {"startswith", "endswith", "split", "replace"}
-_COMPARE, _NO_STAND_IN, _NO_TEXT = "watch comparison", "watch value", "watch container"  # filters that are added
+# The filters that are added.
+_COMPARE, _NO_STAND_IN, _NO_TEXT, _ONLY_TEXT = "watch comparison", "watch value", "watch container", "watch text"
 
 
 def stand_in(number: int) -> str:
@@ -80,6 +81,10 @@ def _no_text(value: Any) -> Any:
     return _no_stand_in(value) if isinstance(value, str) else value
 
 
+def _only_text(value: Any) -> Any:
+    return value if isinstance(value, str) else _no_stand_in(value)
+
+
 class WatchingSandbox(Sandbox):
     """Gathers the `conditions` of a rendering."""
 
@@ -90,7 +95,12 @@ class WatchingSandbox(Sandbox):
             self.filters[name] = _watched(self.filters[name], functools.partial(self._check_filter, name))
         for name in self.tests.keys() - _TESTS_OF_TYPE:
             self.tests[name] = _watched(self.tests[name], _no_stand_in)
-        self.filters |= {_COMPARE: self._compare, _NO_STAND_IN: _no_stand_in, _NO_TEXT: _no_text}
+        self.filters |= {
+            _COMPARE: self._compare,
+            _NO_STAND_IN: _no_stand_in,
+            _NO_TEXT: _no_text,
+            _ONLY_TEXT: _only_text,
+        }
 
     def prepared(self, tree: nodes.Template) -> nodes.Template:
         watched: nodes.Template = _Watcher().visit(tree)
@@ -183,6 +193,14 @@ class _Watcher(NodeTransformer):
         if not isinstance(node.arg, nodes.Slice):
             node.arg = filtered(node.arg, _NO_STAND_IN)
         return node
+
+    def visit_Concat(self, node: nodes.Concat | nodes.Output) -> nodes.Node:
+        """Written as text, a whole message would hide its stand-in in an escape."""
+        self.generic_visit(node)
+        node.nodes = [filtered(one, _ONLY_TEXT) for one in node.nodes]
+        return node
+
+    visit_Output = visit_Concat
 
     def visit_Pair(self, node: nodes.Pair) -> nodes.Node:
         self.generic_visit(node)

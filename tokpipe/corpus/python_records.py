@@ -35,6 +35,10 @@ def write_records(records: Any, folder: Path, corpus: Corpus) -> Path:
     """Write records to a new file in a folder, and return its path."""
     _refuse_settings_of_files(corpus)
     fields = wanted_fields(corpus)
+    if corpus.examples and library_of(records) == "pandas" and is_table(records):
+        # Its cells hold Python's objects. Arrow would give each key in those one type, and so turn a 2 into 2.0.
+        names = list(map(str, records.columns))
+        records = (dict(zip(names, row, strict=True)) for row in records.itertuples(index=False, name=None))
     if is_table(records) and _has_types(records):
         return _write_parquet(iter(_as_tables(records, fields)), folder / "table.parquet", corpus)
     items = iter(records)

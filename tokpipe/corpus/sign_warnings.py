@@ -42,6 +42,8 @@ _EXAMPLE_WARNINGS = {
     signs.CALLS_LEFT_OUT: "The chat template leaves tool calls out of {examples}, as in {source}. " + _OTHER_TEMPLATE,
     signs.REASONING_LEFT_OUT: "The chat template leaves the last turn's reasoning out of {examples}, as in {source}. "
     "To train on that, give --chat-template with one that writes it.",
+    signs.UNENDED_CALL: "In {examples}, as in {source}, the chat template ends a tool call's turn with no special "
+    "token, so a model will not learn to stop there. Give --chat-template with one that does.",
     signs.ARGUMENTS_QUOTED: "In {examples}, as in {source}, a tool call's arguments are JSON in a string, and the chat "
     "template puts that in quotes again. Store the arguments as objects.",
     signs.INPUT_LEFT_OUT: "The field 'input' of {examples}, as in {source}, is in no prompt. To add it, give "

@@ -44,7 +44,7 @@ def marks_to_add(maker: Maker, settings: Encoding) -> Marks:
     if eos_id is not None and text.endswith(str(settings.eos)):
         log.info("The chat template writes %s itself, so --eos adds none.", settings.eos)
         eos_id = None
-    if eos_id is None and settings.eos is None and writer.trained_texts and _end_of_turn(writer) is None:
+    if eos_id is None and settings.eos is None and writer.mask_finder and _end_of_turn(writer) is None:
         log.warning(
             "The chat template ends the last turn with no special token of %s, so a model will not learn to stop. "
             "Check that the two go together, or give --eos TOKEN to end each example with one.",
@@ -60,7 +60,7 @@ def about_chat(maker: Maker) -> dict[str, Any]:
     starts_with_bos = vocabulary.bos and _trial_text(writer).startswith(vocabulary.bos)
     # A model stops at its tokenizer's EOS, so that is to be what ends a turn. But a template that reads it needs it.
     end_of_turn = _end_of_turn(writer)
-    has_own_eos = writer.trained_texts and vocabulary.eos and vocabulary.eos in writer.trained_texts.ending
+    has_own_eos = writer.mask_finder and vocabulary.eos and vocabulary.eos in writer.mask_finder.ending
     keeps_eos = end_of_turn is None or has_own_eos or "eos_token" in maker.templates.variables
     return maker.templates._asdict() | {
         "bos_id": vocabulary.bos_id if starts_with_bos else None,
@@ -74,5 +74,5 @@ def _trial_text(writer: ConversationWriter) -> str:
 
 def _end_of_turn(writer: ConversationWriter) -> str | None:
     """Return the last token in the ending of the last turn."""
-    tokens = writer.control.pattern.findall(writer.trained_texts.ending) if writer.trained_texts else []
+    tokens = writer.control.pattern.findall(writer.mask_finder.ending) if writer.mask_finder else []
     return tokens[-1] if tokens else None

@@ -117,9 +117,10 @@ def _as_examples(columns: dict[str, Any], shard: InputShard) -> dict[str, Any]:
     if shard.cut_at:
         ids = pc.list_slice(ids, 0, shard.cut_at)
         masks = pc.list_slice(masks, 0, shard.cut_at)
-    first = {INPUT_IDS: ids, LOSS_MASK: masks}  # so that every dataset has them in one order
     fingerprints = pa.FixedSizeListArray.from_arrays(hashes.ravel(), 2)
-    return first | columns | first | {"tokens": ids.value_lengths(), FINGERPRINT: fingerprints}
+    changed = {INPUT_IDS: ids, LOSS_MASK: masks, "tokens": ids.value_lengths(), FINGERPRINT: fingerprints}
+    # These come first, so that the tables of plain text have their columns in the same order.
+    return changed | {name: column for name, column in columns.items() if name not in changed}
 
 
 def in_dataset_order(census: Census, reading: Reading, split: str, dataset: str | None = None) -> list[Portion]:

@@ -56,13 +56,24 @@ def _check_inputs(job: Job) -> None:
 
 def _check_examples(job: Job) -> None:
     """Refuse settings for examples that no corpus has, and a step for plain text on a corpus that has examples."""
-    of_each = {name: Examples.pick(job.examples_of(name)) for name in job.corpora}
-    with_examples = [name for name, examples in of_each.items() if examples.are_wanted]
-    for examples in [*of_each.values(), *([Examples.pick(job.encode)] if job.encode and not with_examples else [])]:
+    has_any = False
+    for name in job.corpora:
+        examples = Examples.pick(job.examples_of(name))
         examples.refuse_unused()
-    trained_on = dict(job.train["mix"]) or job.corpora if job.train else {}
-    for title, read in (("train", trained_on), ("count", job.count and of_each), ("report", job.report and of_each)):
-        if name := next((name or "[corpus]" for name in with_examples if read and name in read), None):
+        if examples.are_wanted:
+            _refuse_steps_for_text(job, name)
+            has_any = True
+    if job.encode and not has_any:
+        Examples.pick(job.encode).refuse_unused()
+
+
+def _refuse_steps_for_text(job: Job, corpus: str) -> None:
+    steps = {"train": job.train, "count": job.count, "report": job.report}
+    if job.train and job.train["mix"] and corpus not in dict(job.train["mix"]):
+        del steps["train"]
+    for title, section in steps.items():
+        if section:
+            name = corpus or "[corpus]"
             raise UsageError(f"[{title}] reads plain text, and {name} has conversations or pairs. Give it another job.")
 
 

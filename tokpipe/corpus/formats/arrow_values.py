@@ -10,12 +10,13 @@ import pyarrow.compute as pc
 
 from tokpipe.kernels.arrays import Array
 
+UNREADABLE = (ValueError, OverflowError, RecursionError, pa.ArrowNotImplementedError)
 _LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType, pa.ListViewType, pa.LargeListViewType)
 _STRINGS = (pa.string(), pa.large_string(), pa.string_view(), pa.binary(), pa.large_binary(), pa.binary_view())
 
 
 def json_values(column: pa.Array) -> list[Any]:
-    """Return a value for each row. Text that is not UTF-8, or not the JSON that its type says, raises ValueError.
+    """Return a value for each row. One that cannot be read, such as text that is not UTF-8, raises an UNREADABLE.
 
     A struct has a field for every key of any row, so those that are null are left out.
     """
@@ -32,6 +33,8 @@ def json_values(column: pa.Array) -> list[Any]:
         return [None if one is None else {str(pair["key"]): pair.get("value") for pair in one} for one in pairs]
     if column.type in _STRINGS:
         return list(column.cast(pa.large_binary()).view(pa.large_string()).to_pylist())
+    if pa.types.is_temporal(column.type):
+        column = column.cast(pa.string())
     return [value if isinstance(value, int | float | None) else str(value) for value in column.to_pylist()]
 
 

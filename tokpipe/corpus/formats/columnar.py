@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from tokpipe.corpus.chunks import BadRecordError, Chunk, Columns, Document, is_valid_text
-from tokpipe.corpus.formats.arrow_values import json_values, text_sizes
+from tokpipe.corpus.formats.arrow_values import UNREADABLE, json_values, text_sizes
 from tokpipe.corpus.formats.field_names import FieldNames, wanted_fields
 from tokpipe.corpus.formats.json_values import value_in_string
 from tokpipe.corpus.formats.reader import OpenSpan
@@ -93,8 +93,8 @@ class _Rows:
         for name, (column, inside) in self.examples.items():
             try:
                 value = self._converted[name][index] if self._converted else json_values(column[index : index + 1])[0]
-            except ValueError:
-                raise BadRecordError(f"the field {name!r} holds text that is not valid UTF-8 or JSON") from None
+            except UNREADABLE as error:
+                raise BadRecordError(f"a value in the field {name!r} cannot be read ({error!s:.200})") from None
             if inside:
                 value = value_in_string(value if isinstance(value, str) else json.dumps(value), inside, fields)
             values[name] = value
@@ -105,7 +105,7 @@ class _Rows:
         """The values of all rows, which is far quicker than one by one; or nothing if any is bad."""
         try:
             return {name: json_values(column.values) for name, column in self.examples.items()}
-        except ValueError:
+        except UNREADABLE:
             return {}
 
 

@@ -1,7 +1,8 @@
 """The rows by which equal documents find each other.
 
 A document's fingerprint is 127 bits of a hash of its ids, without any BOS and EOS. Every export holds ids, whatever
-wrote it, so that is what --after compares. Two texts are one to --dedup only if their `text_hash` is equal too.
+wrote it, so that is what --after compares. Two texts are one to --dedup only if their `text_hash` is equal too,
+and for examples their loss mask.
 """
 
 from collections.abc import Iterator
@@ -12,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from tokpipe.dataset.layout import INPUT_IDS
+from tokpipe.dataset.layout import INPUT_IDS, LOSS_MASK
 from tokpipe.dataset.lists import flat_values
 from tokpipe.exports.input_shards import InputShard
 from tokpipe.exports.selection import Selection
@@ -88,4 +89,8 @@ class ShardFingerprints:
                 left = np.flatnonzero(candidates.removals[rows] == 0)
                 if len(left):
                     texts = TextIds.of(file.token_column(group, INPUT_IDS), self.shard.added).only(left)
-                    yield _as_rows(texts.hashes(), self.place, rows.start + left, candidates.text_hashes[rows][left])
+                    text_hashes = candidates.text_hashes[rows][left]
+                    if self.shard.has_mask:
+                        masks = TextIds.of(file.token_column(group, LOSS_MASK), self.shard.added).only(left)
+                        text_hashes = text_hashes ^ masks.hashes()[:, 0]
+                    yield _as_rows(texts.hashes(), self.place, rows.start + left, text_hashes)
