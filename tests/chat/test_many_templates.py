@@ -11,8 +11,7 @@ from transformers.utils.chat_template_utils import render_jinja_template
 
 import tokpipe
 from tokpipe.chat.conversations import ConversationWriter
-from tokpipe.chat.messages import Conversation, read_messages
-from tokpipe.chat.outlines import Outlines
+from tokpipe.chat.messages import Conversation, read_messages, read_plain
 from tokpipe.corpus.chunks import BadRecordError
 from tokpipe.settings.examples import Examples
 
@@ -85,39 +84,25 @@ def test_texts_and_masks(oracles, tokenizer):
     assert all(template.startswith("deepseekv4") and "assistant" in name for template, name in uncertain)
 
 
-def outcome(write, messages):
-    try:
-        return write(Conversation([dict(message) for message in messages]))
-    except BadRecordError as error:
-        return str(error)
-
-
-def share_by_outlines(source, tokenizer, monkeypatch, rounds):
+def share_by_outlines(source, tokenizer, rounds):
     """Compare both paths on random conversations, and return the share that the fast one took."""
     rng = random.Random(0)
     writer = writer_of(source, tokenizer)
-    taken = []
-    by_outline = Outlines.example_of
-
-    def noting(*arguments):
-        taken.append(by_outline(*arguments))
-        return taken[-1]
-
-    with monkeypatch.context() as patch:
-        patch.setattr(Outlines, "example_of", noting)
-        for _ in range(rounds):
-            roles = ["system"] * rng.randrange(2) + ["user", "assistant"] * rng.randint(1, 2)
-            bits = rng.sample(BITS, 3) + ["x"] * 4
-            messages = [{"role": role, "content": "".join(rng.choices(bits, k=rng.randint(1, 5)))} for role in roles]
-            fast = outcome(lambda one: writer.write(one, allow_special=False), messages)
-            assert fast == outcome(writer.write_in_full, messages)
-    return sum(map(bool, taken)) / rounds
+    taken = 0
+    for _ in range(rounds):
+        roles = ["system"] * rng.randrange(2) + ["user", "assistant"] * rng.randint(1, 2)
+        bits = rng.sample(BITS, 3) + ["x"] * 4
+        messages = [{"role": role, "content": "".join(rng.choices(bits, k=rng.randint(1, 5)))} for role in roles]
+        if fast := writer.write_plain(read_plain(messages)):
+            assert fast == writer.write(Conversation(messages))
+            taken += 1
+    return taken / rounds
 
 
 @pytest.mark.slow
-def test_the_fast_path_agrees_under_every_template(oracles, tokenizer, monkeypatch):
+def test_the_fast_path_agrees_under_every_template(oracles, tokenizer):
     names = [oracle.stem.removesuffix("_training") for oracle in oracles]
-    shares = {name: share_by_outlines(trl_template(name).read_text(), tokenizer, monkeypatch, 60) for name in names}
+    shares = {name: share_by_outlines(trl_template(name).read_text(), tokenizer, 60) for name in names}
     assert all(shares[name] > 0.3 for name in ("llama3_1", "qwen3", "gemma3", "deepseekv3", "gptoss", "smollm2"))
 
 
@@ -156,8 +141,6 @@ def test_the_fast_path_agrees_under_every_template(oracles, tokenizer, monkeypat
         ("'' | safe + c", False),
     ],
 )
-def test_the_fast_path_is_taken_only_where_the_text_makes_no_difference(
-    expression, is_foreseen, tokenizer, monkeypatch
-):
+def test_the_fast_path_is_taken_only_where_the_text_makes_no_difference(expression, is_foreseen, tokenizer):
     source = "{% for m in messages %}{% set c = m.content %}<s>{{ m.role }}:{{ " + expression + " }}</s>{% endfor %}"
-    assert (share_by_outlines(source, tokenizer, monkeypatch, 150) > 0) == is_foreseen
+    assert (share_by_outlines(source, tokenizer, 150) > 0) == is_foreseen

@@ -9,6 +9,7 @@ from tokpipe.chat.messages import (
     ASSISTANT,
     Conversation,
     Message,
+    Plain,
     as_parts,
     other_forms,
     parts_of,
@@ -59,19 +60,16 @@ class ConversationWriter:
             if self._loss != ALL_TOKENS:
                 raise UsageError(f"{title} gives no certain loss mask, as {error}. To go on, {_REMEDY}.") from None
         header_rests = self.mask_finder.header_rests if self.mask_finder else ()
-        self._outlines = Outlines(self._renderer, self.write_in_full, absent=header_rests)
+        self._outlines = Outlines(self._renderer, self.write, absent=header_rests)
 
-    def write(self, conversation: Conversation, *, allow_special: bool) -> Example:
-        """Raise BadRecordError if the conversation makes no example."""
-        contents = conversation.plain_contents()
-        if contents and not self.control.may_be_spelled_in(said := "\0".join(contents)):
-            roles = tuple([message["role"] for message in conversation.messages])
-            if example := self._outlines.example_of(roles, contents, said):
-                return example
-        return self.write_in_full(conversation, keeps_spelled=not allow_special)
+    def write_plain(self, plain: Plain) -> Example | None:
+        """Return what `write` would, if the fast path can tell."""
+        roles, contents = plain
+        said = "\0".join(contents)
+        return None if self.control.may_be_spelled_in(said) else self._outlines.example_of(roles, contents, said)
 
-    def write_in_full(self, conversation: Conversation, *, keeps_spelled: bool = False) -> Example:
-        """Make an example by running the template. With `keeps_spelled`, special tokens in messages stay text."""
+    def write(self, conversation: Conversation, *, allow_special: bool = False) -> Example:
+        """Make an example by running the template, or raise BadRecordError."""
         for message in conversation.messages:
             self._settle_parts(message)
         wanted = self._wanted_turns(conversation)
@@ -88,11 +86,11 @@ class ConversationWriter:
         if turns and self._has_unended_call(conversation, text, turns):
             found.append(signs.UNENDED_CALL)
         as_text = []
-        if keeps_spelled and self.control.are_spelled_in(list(conversation)):
+        if not allow_special and self.control.are_spelled_in(list(conversation)):
             as_text = self.control.places_of_spelled(conversation, text, self._text_of)
             spelling = [*conversation.messages, conversation.tools]
             found += [signs.SPELLED_IN_MESSAGE for one in spelling if self.control.are_spelled_in(one)]
-        if keeps_spelled:
+        if not allow_special:
             self.control.refuse_forged(conversation, text, as_text, self._text_of)
         return Example(text, trained, as_text, found, prose=text_of(conversation.messages[wanted[-1]]))
 

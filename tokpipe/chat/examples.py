@@ -7,7 +7,17 @@ from typing import Any
 
 from tokpipe.chat.control_tokens import ControlTokens
 from tokpipe.chat.conversations import ConversationWriter
-from tokpipe.chat.messages import ASSISTANT, SYSTEM, USER, Conversation, Message, read_messages, read_tools, text_of
+from tokpipe.chat.messages import (
+    ASSISTANT,
+    SYSTEM,
+    USER,
+    Conversation,
+    Message,
+    read_messages,
+    read_plain,
+    read_tools,
+    text_of,
+)
 from tokpipe.chat.stored import DEFAULT, TEMPLATE_KEY, TOOL_USE, Templates
 from tokpipe.corpus import signs
 from tokpipe.corpus.chunks import BadRecordError, Example
@@ -51,13 +61,10 @@ class Maker:
         return {name: getattr(self, name) for name in self.__dataclass_fields__}
 
     def make(self, record: Mapping[str, Any]) -> Example:
-        if self.writers:
-            conversation = self._conversation_of(record)
-            writer = self.writers[TOOL_USE if conversation.tools and TOOL_USE in self.writers else DEFAULT]
-            example = writer.write(conversation, allow_special=self.allow_special)
-        else:
-            example = self._plain_pair(record)
-        if self.settings.prompt_field and not any(map(record.get, self.settings.prompt_field)):
+        example = self._with_template(record) if self.writers else self._without_template(record)
+        if self.settings.chat:
+            return example
+        if not any(map(record.get, self.settings.prompt_field)):
             example.signs.append(signs.EMPTY_PROMPT)
         if self.settings.unread_input and record.get(self.settings.unread_input):
             example.signs.append(signs.INPUT_LEFT_OUT)
@@ -70,6 +77,21 @@ class Maker:
     @functools.cached_property
     def _tools_field(self) -> str:
         return self.settings.beside("tools")
+
+    def _with_template(self, record: Mapping[str, Any]) -> Example:
+        chat = self.settings.chat
+        # Most records are plain as they stand, and need no messages to be made.
+        has_more = record.get(self._system_field) or record.get(self._tools_field)
+        conversation = None
+        plain = read_plain(record.get(chat)) if chat and not has_more else None
+        if plain is None:
+            conversation = self._conversation_of(record)
+            plain = None if conversation.tools else read_plain(conversation.messages)
+        if plain and (example := self.writers[DEFAULT].write_plain(plain)):
+            return example
+        conversation = conversation or self._conversation_of(record)
+        writer = self.writers[TOOL_USE if conversation.tools and TOOL_USE in self.writers else DEFAULT]
+        return writer.write(conversation, allow_special=self.allow_special)
 
     def _conversation_of(self, record: Mapping[str, Any]) -> Conversation:
         chat = self.settings.chat
@@ -110,7 +132,7 @@ class Maker:
     def _special_tokens(self) -> ControlTokens:
         return ControlTokens(engine_of(self.tokenizer), template_text="")
 
-    def _plain_pair(self, record: Mapping[str, Any]) -> Example:
+    def _without_template(self, record: Mapping[str, Any]) -> Example:
         """Return a prompt with its completion right behind it."""
         prompt = self._prompt_of(record)
         completion = _text_in(record, str(self.settings.completion_field))

@@ -10,7 +10,9 @@ import pyarrow.compute as pc
 from tokpipe.corpus.chunks import Example
 from tokpipe.errors import TextRefusedError
 from tokpipe.kernels.arrays import Array
-from tokpipe.text.arrays import buffers, from_buffers, id_lists
+from tokpipe.kernels.buffers import OVERRUN
+from tokpipe.kernels.text.decode import decode_ids
+from tokpipe.text.arrays import from_buffers, id_lists
 from tokpipe.tokenizer.encoded import EncodedTexts, PlacedTokens
 from tokpipe.tokenizer.engine import Engine
 from tokpipe.tokenizer.errors import UnsupportedError
@@ -68,17 +70,27 @@ def _spell_their_texts(engine: Engine, encoded: EncodedTexts, texts: pa.Array) -
     """Return for each text whether the bytes of its ids, end to end, are that text."""
     if engine.is_lossless:
         return np.ones(len(texts), bool)
-    data, offsets = buffers(engine.vocabulary.entries.take(encoded.ids))
-    return np.asarray(pc.equal(from_buffers(data, offsets[encoded.bounds]), texts))
+    entries = engine.vocabulary.padded_entry_bytes
+    offsets = _sums_before(engine.vocabulary.entry_places.sizes, encoded.ids)[encoded.bounds]
+    data = np.empty(offsets[-1] + OVERRUN, np.uint8)
+    decode_ids(encoded.ids, entries.data, entries.offsets, data)
+    return np.asarray(pc.equal(from_buffers(data, offsets), texts))
+
+
+def _sums_before(by_id: Array, ids: Array) -> Array:
+    """Return for each token, and then for the end, the sum of a figure over the tokens before."""
+    sums = np.zeros(len(ids) + 1, np.int64)
+    np.cumsum(by_id.take(ids), out=sums[1:])
+    return sums
 
 
 def _mask_by_entries(engine: Engine, encoded: EncodedTexts, rows: Array, examples: Sequence[Example]) -> Array:
     """Return the mask of some rows whose ids spell their texts, so that a token's place follows from those before."""
-    characters = engine.vocabulary.entry_characters
-    ends = np.cumsum(characters.begun[encoded.ids], dtype=np.int64)
-    before = np.append(0, ends)
-    starts = before[:-1] - characters.starts_within[encoded.ids]
-    return _mask(starts, ends, text_starts=before[encoded.bounds[rows]], examples=[examples[row] for row in rows])
+    places = engine.vocabulary.entry_places
+    before = _sums_before(places.characters, encoded.ids)
+    starts = before[:-1] - places.starts_within.take(encoded.ids)
+    chosen = [examples[row] for row in rows.tolist()]
+    return _mask(starts, before[1:], text_starts=before[encoded.bounds[rows]], examples=chosen)
 
 
 def _encode_with_places(engine: Engine, texts: pa.Array, rows: Array, examples: Sequence[Example]) -> Masked:

@@ -8,6 +8,7 @@ from tokpipe.corpus.chunks import BadRecordError
 from tokpipe.corpus.formats.json_values import type_name
 
 Message = dict[str, Any]
+Plain = tuple[tuple[str, ...], list[str]]  # the roles and the texts of messages that have nothing else
 
 SYSTEM, USER, ASSISTANT, TOOL = "system", "user", "assistant", "tool"
 REASONING = "reasoning_content"
@@ -32,16 +33,6 @@ class Conversation(NamedTuple):
     def first(self, count: int) -> "Conversation":
         return Conversation(self.messages[:count], self.tools)
 
-    def plain_contents(self) -> list[str] | None:
-        """Return the messages' texts, if the conversation has nothing else but their roles."""
-        contents = []
-        for message in self.messages:
-            content = message.get("content")
-            if type(content) is not str or len(message) > 2:
-                return None
-            contents.append(content)
-        return None if self.tools else contents
-
     def assistant_turns(self) -> list[int]:
         """Return the numbers of the assistant's messages."""
         return [number for number, message in enumerate(self.messages) if message["role"] == ASSISTANT]
@@ -54,7 +45,7 @@ def read_messages(value: Any, field: str) -> list[Message]:
     messages = []
     try:
         for given in value:
-            messages.append(_plain_message(given) or _read_message(given))
+            messages.append(_read_message(given))
     except BadRecordError as error:
         raise BadRecordError(f"message {len(messages) + 1} {error}") from None
     return messages
@@ -69,14 +60,23 @@ def _as_messages(value: Any, field: str) -> list[Any]:
     return value
 
 
-def _plain_message(given: Any) -> Message | None:
-    """Return a message that is a usual role and a text, as nearly all are, at less cost than `_read_message`."""
-    if type(given) is dict and len(given) == 2:
-        role = given.get("role") or given.get("from")
-        content = given.get("content") or given.get("value")
-        if type(role) is str and type(content) is str and role in _PLAIN_ROLES:
-            return {"role": _PLAIN_ROLES[role], "content": content}
-    return None
+def read_plain(value: Any) -> Plain | None:
+    """Return a list of messages that are each a usual role and a text, as nearly all are; or else None."""
+    if type(value) is not list or not value or type(value[0]) is not dict:
+        return None
+    role_key, content_key = ("role", "content") if "role" in value[0] else ("from", "value")
+    roles = []
+    contents = []
+    try:
+        for message in value:
+            content = message[content_key]
+            if type(content) is not str or len(message) != 2:
+                return None
+            roles.append(_PLAIN_ROLES[message[role_key]])
+            contents.append(content)
+    except (KeyError, TypeError):
+        return None
+    return tuple(roles), contents
 
 
 def read_tools(value: Any, field: str) -> list[dict[str, Any]] | None:
@@ -123,8 +123,8 @@ def _read_message(given: Any) -> Message:
     if "content" not in message and "value" in message:
         message["content"] = message.pop("value")
     message["role"] = _role_of(message)
-    if not isinstance(message.get("weight", 1), int | float):
-        raise BadRecordError(f"has {type_name(message['weight'])} as its 'weight', not a number")
+    if "weight" in message:
+        _read_weight(message)
     _read_calls(message)
     _read_reasoning(message)
     _read_content(message)
@@ -142,6 +142,15 @@ def _role_of(message: Message) -> str:
             "ShareGPT's words human, gpt, function_call and observation)"
         )
     return role
+
+
+def _read_weight(message: Message) -> None:
+    """Keep only a weight that says something, so that the message may still be plain."""
+    weight = message["weight"]
+    if not isinstance(weight, int | float):
+        raise BadRecordError(f"has {type_name(weight)} as its 'weight', not a number")
+    if weight != 0 or message["role"] not in (ASSISTANT, _FUNCTION_CALL):
+        del message["weight"]
 
 
 def _read_calls(message: Message) -> None:

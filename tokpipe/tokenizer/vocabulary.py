@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from tokpipe.kernels.buffers import padded
 from tokpipe.settings.tokenizers import LARGEST_VOCABULARY
 from tokpipe.tokenizer.errors import BadTokenizerError
 
@@ -83,10 +84,11 @@ class EntryBytes(NamedTuple):
         return pa.Array.from_buffers(pa.large_binary(), self.vocab_size, memory)
 
 
-class EntryCharacters(NamedTuple):
-    """How the entries lie across characters, by id."""
+class EntryPlaces(NamedTuple):
+    """How much of a text each id takes up."""
 
-    begun: NDArray[np.int32]  # the number of characters whose first byte is in it
+    sizes: NDArray[np.int64]  # in bytes
+    characters: NDArray[np.int64]  # that have their first byte in it
     starts_within: NDArray[np.bool_]  # whether its own first byte is a later one of a character
 
 
@@ -115,11 +117,16 @@ class Vocabulary:
         return self.entry_bytes.as_arrow()
 
     @cached_property
-    def entry_characters(self) -> EntryCharacters:
+    def padded_entry_bytes(self) -> EntryBytes:
+        """The entries as the kernel that decodes takes them."""
+        return EntryBytes(padded(self.entry_bytes.data), self.entry_bytes.offsets)
+
+    @cached_property
+    def entry_places(self) -> EntryPlaces:
         data, offsets = self.entry_bytes
         begins = np.append(data[: offsets[-1]] & 0xC0 != 0x80, True)
         begun_before = np.append(0, np.cumsum(begins))[offsets]
-        return EntryCharacters(np.diff(begun_before).astype(np.int32), ~begins[offsets[:-1]])
+        return EntryPlaces(np.diff(offsets), np.diff(begun_before), ~begins[offsets[:-1]])
 
     @cached_property
     def eos_id(self) -> int | None:

@@ -25,14 +25,13 @@ from tokpipe.dataset.manifest import Manifest, PlacedShard, Shard
 from tokpipe.dataset.shard_reader import ShardReader, TokenReader, open_shard
 from tokpipe.errors import InputError
 from tokpipe.kernels.arrays import Array
-from tokpipe.kernels.buffers import OVERRUN, padded
+from tokpipe.kernels.buffers import OVERRUN
 from tokpipe.kernels.text.decode import decode_ids
 from tokpipe.settings import Resources
 from tokpipe.storage.locations import Location
 from tokpipe.text.arrays import buffers, take_ranges
 from tokpipe.text.hashes import text_hash
 from tokpipe.tokenizer import Tokenizer, engine_of
-from tokpipe.tokenizer.vocabulary import EntryBytes
 from tokpipe.workers.executor import map_tasks
 
 
@@ -85,7 +84,7 @@ class _StoredDataset:
 
     def bytes_of(self, ids: Array, likely_size: int) -> bytes:
         """Return the bytes of some ids, end to end."""
-        entries = self._padded_entries
+        entries = engine_of(self.tokenizer).vocabulary.padded_entry_bytes
         text = np.empty(likely_size + OVERRUN, np.uint8)
         size = decode_ids(ids, entries.data, entries.offsets, text)
         if size > likely_size:
@@ -95,11 +94,6 @@ class _StoredDataset:
     def load_kernels(self) -> None:
         """Load the kernel that decodes, so that forked workers need not."""
         self.bytes_of(np.zeros(0, self.tokenizer.dtype), 0)
-
-    @functools.cached_property
-    def _padded_entries(self) -> EntryBytes:
-        entries = engine_of(self.tokenizer).vocabulary.entry_bytes
-        return EntryBytes(padded(entries.data), entries.offsets)
 
 
 def _run_on_shard(per_block: PerBlock[Result], dataset: _StoredDataset, placed: PlacedShard) -> Result:

@@ -95,6 +95,8 @@ def _read_wordpiece(step: Json) -> DecodeStep:
 
 def _join_bytes(tokens: list[str]) -> list[str]:
     """Read each run of tokens such as `<0x0A>` as UTF-8. If it is not, all its bytes become U+FFFD."""
+    if "<0x" not in "".join(tokens):
+        return tokens
     joined: list[str] = []
     for is_byte, run in itertools.groupby(tokens, lambda token: "<0x" in token and bool(_BYTE_NAME.fullmatch(token))):
         if not is_byte:
