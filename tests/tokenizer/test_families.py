@@ -194,3 +194,8 @@ def test_what_the_kernels_lack_runs_on_sentencepiece():
     assert tokenizer.encode("the river") == load(MODELS[0]).encode("the river")
     with refused(2, "no offsets", "a denormalizer"):
         tokenizer.encode_with_offsets("the river")
+
+
+def test_a_run_of_blanks_that_is_an_added_token_stands_for_blanks():
+    tokenizer = tokpipe.Tokenizer.load(shared("models/gemma3/tokenizer.json.zst"))
+    assert list(map(tokenizer.token_bytes, tokenizer.encode("a\n    b"))) == [b"a", b"\n", b"    ", b"b"]

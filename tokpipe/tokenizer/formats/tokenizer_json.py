@@ -107,7 +107,8 @@ class TokenizerJson:
             if name in self.vocab:
                 entries[self.vocab[name]] = piece_bytes(name)
         for entry_id in added_ids:
-            entries[entry_id] = self.names[entry_id].encode()
+            if self.names[entry_id].strip("▁"):  # Gemma's runs of blanks are added tokens too
+                entries[entry_id] = self.names[entry_id].encode()
         return EntryBytes.from_list(entries)
 
     def byte_level_entries(self, literal_ids: set[int]) -> EntryBytes:
