@@ -101,7 +101,7 @@ class ControlTokens:
         The template's own are those that it still writes once no message has a character that one starts with.
         """
         strings = _strings_in(conversation.messages)
-        suspects = [one for one in strings if any(character in one for character in self._first_characters)]
+        suspects = [one for character in self._first_characters for one in strings if character in one]
         if all(one.strip() in text for one in suspects):
             return
         blanked = dict.fromkeys(map(ord, self._first_characters), "?")

@@ -66,7 +66,9 @@ class ConversationWriter:
         """Return what `write` would, if the fast path can tell."""
         roles, contents = plain
         said = "\0".join(contents)
-        return None if self.control.may_be_spelled_in(said) else self._outlines.example_of(roles, contents, said)
+        if self._needs_parts or self.control.may_be_spelled_in(said):
+            return None
+        return self._outlines.example_of(roles, contents, said)
 
     def write(self, conversation: Conversation, *, allow_special: bool = False) -> Example:
         """Make an example by running the template, or raise BadRecordError."""

@@ -123,6 +123,8 @@ def _read_message(given: Any) -> Message:
     if "content" not in message and "value" in message:
         message["content"] = message.pop("value")
     message["role"] = _role_of(message)
+    if len(message) == 2 and type(message.get("content")) is str and message["role"] != _FUNCTION_CALL:
+        return message
     if "weight" in message:
         _read_weight(message)
     _read_calls(message)

@@ -49,5 +49,7 @@ def lacks_calls(conversation: Conversation, text: str, turns: Turns | None) -> b
 
 def _is_written(content: str, text: str) -> bool:
     """Return whether a text has words from either end of a message, which a template may trim, cut up or escape."""
+    if content[-_SAMPLE:] in text:
+        return True
     ends = (content[:_SAMPLE], content[-_SAMPLE:])
     return any(max(_WORDS.findall(end), key=len, default="") in text for end in ends)
