@@ -6,10 +6,9 @@ import json
 import sys
 from pathlib import Path
 
-import pyarrow.parquet as pq
 import pytest
 import tokenizers
-from support import sample_records, write
+from support import rows_of, sample_records, write
 
 import tokpipe
 
@@ -119,10 +118,6 @@ def encode(records, tokenizer, folder, **settings):
     corpus = write(folder / "chat.jsonl", "".join(json.dumps(record) + "\n" for record in records))
     tokpipe.encode(corpus, tokenizer, folder / "data", **({"report": False, "overwrite": True} | fields | settings))
     return rows_of(folder / "data")
-
-
-def rows_of(dataset):
-    return [row for path in sorted(dataset.glob("shards/*.parquet")) for row in pq.read_table(path).to_pylist()]
 
 
 def marked(row, tokenizer):

@@ -160,11 +160,14 @@ def write_job(path, corpus, output):
     )
 
 
+def rows_of(dataset):
+    return [row for path in sorted(dataset.glob("shards/*.parquet")) for row in pq.read_table(path).to_pylist()]
+
+
 def rows(folder):
     """A dataset as a plain glob sees it, with the ids decoded."""
     tokenizer = tokpipe.Tokenizer.load(folder / "tokenizer")
-    found = [row for path in sorted(folder.glob("shards/*.parquet")) for row in pq.read_table(path).to_pylist()]
-    return [row | {"text": tokenizer.decode(row["input_ids"][:-1])} for row in found]
+    return [row | {"text": tokenizer.decode(row["input_ids"][:-1])} for row in rows_of(folder)]
 
 
 def stored(folder):

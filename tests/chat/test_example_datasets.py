@@ -14,10 +14,9 @@ from chat_support import (
     loaded,
     make_conversations,
     marked,
-    rows_of,
     user,
 )
-from support import cli, contents, make_records, manifest, refused, stamps, write
+from support import cli, contents, make_records, manifest, refused, rows_of, stamps, write
 
 import tokpipe
 

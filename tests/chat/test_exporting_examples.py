@@ -5,8 +5,8 @@ import itertools
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
-from chat_support import CHATML, HELLO, encode, make_conversations, rows_of
-from support import cli, contents, make_records, refused, warned, write
+from chat_support import CHATML, HELLO, encode, make_conversations
+from support import cli, contents, make_records, refused, rows_of, warned, write
 
 import tokpipe
 from tokpipe.exports import spilling

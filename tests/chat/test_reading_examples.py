@@ -22,13 +22,12 @@ from chat_support import (
     marked,
     reasons,
     result,
-    rows_of,
     shown,
     system,
     trl_template,
     user,
 )
-from support import cli, refused, warned, write
+from support import cli, refused, rows_of, warned, write
 
 import tokpipe
 

@@ -5,7 +5,7 @@ import re
 from typing import Any
 
 from tokpipe.chat.messages import REASONING, Conversation, function_of, text_of
-from tokpipe.chat.turns import Turns
+from tokpipe.chat.turns import Turns, text_in
 from tokpipe.corpus import signs
 
 _SAMPLE = 40  # characters
@@ -40,7 +40,7 @@ def lacks_calls(conversation: Conversation, text: str, turns: Turns | None) -> b
     """Return whether the name of a tool that is called is missing from its turn, or without turns from the text."""
     for number, message in enumerate(conversation.messages):
         if calls := message.get("tool_calls"):
-            turn = "".join(text[start:end] for start, end in turns[number]) if turns and number in turns else text
+            turn = text_in(turns[number], text) if turns and number in turns else text
             names = [function_of(call)["name"] for call in calls]
             if any(turn.count(name) < names.count(name) for name in names):
                 return True

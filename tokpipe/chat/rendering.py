@@ -92,7 +92,7 @@ def _with_notes(node: nodes.Node, is_in_loop: bool) -> Iterator[nodes.Node]:
 
 
 def _writes(node: nodes.Node) -> bool:
-    return any(True for _ in node.find_all(nodes.Output))
+    return node.find(nodes.Output) is not None
 
 
 class _Limiter(NodeTransformer):
@@ -120,7 +120,7 @@ class _Limiter(NodeTransformer):
 
 
 def _bounded(value: Any) -> Any:
-    may_grow = isinstance(value, _MAY_GROW) or any(True for _ in value.find_all(_MAY_GROW))
+    may_grow = isinstance(value, _MAY_GROW) or value.find(_MAY_GROW) is not None
     return filtered(value, _BOUNDED) if may_grow else value
 
 

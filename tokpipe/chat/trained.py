@@ -11,7 +11,7 @@ from tokpipe.chat.control_tokens import ControlTokens
 from tokpipe.chat.messages import ASSISTANT, USER, Conversation, Message, text_of
 from tokpipe.chat.rendering import Renderer, Rendering
 from tokpipe.chat.trial import Trial
-from tokpipe.chat.turns import ByLoop, ByPrefixes, ByTags, Span, TurnFinder, Turns, UncertainError
+from tokpipe.chat.turns import ByLoop, ByPrefixes, ByTags, TurnFinder, Turns, UncertainError, text_in
 
 # What two texts are compared by, so that they never part within a token or a word.
 _ATOM = re.compile(r"<[^<>\s]*>|\[[^\[\]\s]*\]|\w+|.", re.DOTALL)
@@ -153,7 +153,7 @@ class _Way:
         """Make sure that the trial's trained text has the assistant's messages and no others. Return its ending."""
         conversation, rendering = trial
         turns = self.find(conversation, rendering)
-        trained = {number: _joined(spans, rendering.text) for number, spans in turns.items()}
+        trained = {number: text_in(spans, rendering.text) for number, spans in turns.items()}
         for number, message in enumerate(conversation.messages):
             if not _is_trained_as_it_should_be(message, trained.get(number, ""), "".join(trained.values()), rendering):
                 raise UncertainError("it does not keep the assistant's messages apart from the others")
@@ -212,10 +212,6 @@ def _header_of(frame: _Frame) -> str:
     if not is_whole_prompt and (not header or frame.before[len(header) :].lstrip()[:1].isalpha()):
         return frame.before if frame.before.strip() else ""
     return header
-
-
-def _joined(spans: list[Span], text: str) -> str:
-    return "".join(text[start:end] for start, end in spans)
 
 
 def _is_trained_as_it_should_be(message: Message, own: str, all_trained: str, rendering: Rendering) -> bool:

@@ -16,6 +16,10 @@ Turns = dict[int, list[Span]]  # by the number of an assistant message. One that
 _OTHER_CONTENT = "0"
 
 
+def text_in(spans: list[Span], text: str) -> str:
+    return "".join(text[start:end] for start, end in spans)
+
+
 class UncertainError(Exception):
     """A mask cannot be found for certain. The message says why."""
 

@@ -17,21 +17,21 @@ def print_document(match: dict[str, Any], *, abridged: bool = False) -> None:
     if abridged:
         rest = [("\n[…]", UNTRAINED_STYLE)] if stretches[_MOST_STRETCHES:] else []
         stretches = [(_shortened(text), style) for text, style in stretches[:_MOST_STRETCHES]] + rest
+    shows_colour = _shows_colour()
     lines: list[Line] = [[]]
     for text, style in stretches:
         if style == TRAINED_STYLE:
             # A line break takes no colour, and is often what a mask has wrong.
-            text = text.replace("\n", "↵\n") if _shows_colour() else f"⟦{text}⟧"
+            text = text.replace("\n", "↵\n") if shows_colour else f"⟦{text}⟧"
         first, *more = map(visible, text.expandtabs().split("\n"))
         lines[-1].append((first, style))
         lines += [[(line, style)] for line in more]
     print_lines(lines)
 
 
-def print_first_example(match: dict[str, Any] | None) -> None:
-    if match:
-        print(f"\nThe first example, {visible(match['id'])}. What is trained on is {how_it_is_set_off()}:\n")
-        print_document(match, abridged=True)
+def print_first_example(match: dict[str, Any]) -> None:
+    print(f"\nThe first example, {visible(match['id'])}. What is trained on is {how_it_is_set_off()}:\n")
+    print_document(match, abridged=True)
 
 
 def how_it_is_set_off() -> str:

@@ -50,8 +50,10 @@ class Batch(NamedTuple):
         def of(column: pa.Array) -> pa.Array:
             return column[chosen] if isinstance(chosen, slice) else column.filter(chosen)
 
-        is_slice = isinstance(chosen, slice)
-        examples = self.examples[chosen] if is_slice else list(itertools.compress(self.examples, chosen))  # type: ignore[index, arg-type]
+        if isinstance(chosen, slice):
+            examples = self.examples[chosen]
+        else:
+            examples = list(itertools.compress(self.examples, chosen))
         return Batch(
             text=of(self.text),
             id=of(self.id),

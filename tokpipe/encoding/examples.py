@@ -44,7 +44,7 @@ def marks_to_add(maker: Maker, settings: Encoding) -> Marks:
     if eos_id is not None and text.endswith(str(settings.eos)):
         log.info("The chat template writes %s itself, so --eos adds none.", settings.eos)
         eos_id = None
-    if eos_id is None and settings.eos is None and writer.mask_finder and _end_of_turn(writer) is None:
+    if settings.eos is None and writer.mask_finder and _end_of_turn(writer) is None:
         log.warning(
             "The chat template ends the last turn with no special token of %s, so a model will not learn to stop. "
             "Check that the two go together, or give --eos TOKEN to end each example with one.",

@@ -194,7 +194,7 @@ class ExportRun:
             staged[name] = Staged(output.stage(content), [checksum_of(content)])
         metadata = ExportMetadata(
             format=FORMAT,
-            format_version=VERSION_WITH_BOOKS if has_books or self.settings.pack == BEST_FIT else FIRST_VERSION,
+            format_version=self._format_version(has_mask=setup.format.has_mask, has_books=has_books),
             tokpipe=__version__,
             recipe=setup.recipe,
             dataset=inputs.content_digest(),
@@ -212,7 +212,6 @@ class ExportRun:
         if has_books:
             add_books(metadata, census, inputs)
         if setup.format.has_mask:
-            metadata["format_version"] = VERSION
             metadata["has_mask"] = True
         if setup.earlier:
             metadata["after"] = identities(setup.earlier)
@@ -220,6 +219,12 @@ class ExportRun:
         paths[METADATA_FILE] = output.stage(metadata_bytes(metadata))  # last, since it vouches for the others
         output.replace_all(paths)
         return metadata
+
+    def _format_version(self, *, has_mask: bool, has_books: bool) -> int:
+        """Return the oldest version that has all that the export needs."""
+        if has_mask:
+            return VERSION
+        return VERSION_WITH_BOOKS if has_books or self.settings.pack == BEST_FIT else FIRST_VERSION
 
     def _write_splits(
         self, census: Census, per_dataset: dict[str, str], has_books: bool, output: Output, setup: _Setup

@@ -13,6 +13,8 @@ from tokpipe.settings.fields import FLAG, SIZE, Kind, Settings, choice, given_pa
 from tokpipe.settings.keeping import KeptField
 from tokpipe.settings.sizes import GB, MB
 
+TEXT_FLAG = "--text-field"
+
 INPUT_FORMATS = ("jsonl", "json", "parquet", "arrow", "csv", "tsv", "text", "warc", "wikiextractor")
 STDIN = "-"  # as an input
 LARGEST_DOCUMENT = 2 * GB  # Arrow and Parquet number a value's bytes in 31 bits
@@ -188,7 +190,7 @@ class Corpus(Settings):
     @property
     def required_fields(self) -> dict[str, str]:
         """The fields that a document is made from, with the flag that names each."""
-        return self.examples.fields.required if self.examples else {self.text_field: "--text-field"}
+        return self.examples.fields.required if self.examples else {self.text_field: TEXT_FLAG}
 
     @property
     def main_field(self) -> str:
@@ -235,9 +237,9 @@ def keeping(corpus: Corpus, fields: Iterable[KeptField]) -> Corpus:
 def of_examples(values: Mapping[str, Any], maker: ExampleMaker) -> Corpus:
     """Return a corpus with these settings, whose records are conversations or pairs."""
     given = values_for(Corpus, values)
-    if given.pop("text_field", Corpus.text_field) not in (Corpus.text_field, *maker.fields.required) or given.get(
-        "unescape"
-    ):
+    text_field = given.pop("text_field", Corpus.text_field)
+    names_other_field = text_field not in (Corpus.text_field, *maker.fields.required)
+    if names_other_field or given.get("unescape"):
         raise UsageError("--text-field and --unescape are for plain text, not conversations or pairs. Leave them out.")
     return _CorpusToEncode(**given, maker=maker)
 

@@ -12,7 +12,7 @@ from tokpipe.kernels.arrays import Array
 
 UNREADABLE = (ValueError, OverflowError, RecursionError, pa.ArrowNotImplementedError)
 _LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType, pa.ListViewType, pa.LargeListViewType)
-_STRINGS = (pa.string(), pa.large_string(), pa.string_view(), pa.binary(), pa.large_binary(), pa.binary_view())
+TEXT_TYPES = (pa.string(), pa.large_string(), pa.string_view(), pa.binary(), pa.large_binary(), pa.binary_view())
 
 
 def json_values(column: pa.Array) -> list[Any]:
@@ -31,7 +31,7 @@ def json_values(column: pa.Array) -> list[Any]:
     if pa.types.is_map(column.type):
         pairs = json_values(_as_list(column))
         return [None if one is None else {str(pair["key"]): pair.get("value") for pair in one} for one in pairs]
-    if column.type in _STRINGS:
+    if column.type in TEXT_TYPES:
         return list(column.cast(pa.large_binary()).view(pa.large_string()).to_pylist())
     if pa.types.is_temporal(column.type):
         column = column.cast(pa.string())
@@ -48,7 +48,7 @@ def text_sizes(column: pa.Array) -> Array:
     if isinstance(column.type, _LISTS):
         lists = _as_list(column) if pa.types.is_map(column.type) else column
         return np.diff(np.append(0, np.cumsum(text_sizes(lists.flatten())))[_bounds(lists)])
-    if column.type in _STRINGS:
+    if column.type in TEXT_TYPES:
         return np.asarray(pc.binary_length(column.cast(pa.large_binary())).fill_null(0), np.int64)
     return np.zeros(len(column), np.int64)
 

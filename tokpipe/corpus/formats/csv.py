@@ -143,12 +143,11 @@ class CsvFramer:
         identifier = self._label_of(cells, header.fields.id)
         lang = first_label(header.fields.langs, functools.partial(self._language_of, cells))
         kept = [self._kept_value(cells, name) for name in header.fields.kept]
-        is_blank = not any(cell.strip() for cell in cells)
         if header.fields.example:
             values = {name: self._example_value(cells, name) for name in header.fields.example_names}
-            return Document("", identifier, lang, kept=kept, example_values={} if is_blank else values)
+            return Document("", identifier, lang, kept=kept, example_values={} if _is_blank(cells) else values)
         text = self._field_of(cells, header.fields.text)
-        if text is None and not is_blank:
+        if text is None and not _is_blank(cells):
             raise BadRecordError(f"the JSON in its column has no text at {header.fields.text!r}")
         return Document(text or "", identifier, lang, kept=kept)
 
@@ -245,3 +244,7 @@ def _read_with_arrow(chunk: Chunk, header: Header, columns: list[int]) -> pa.Tab
         arrow_csv.ParseOptions(delimiter=header.dialect.delimiter, quote_char=quote_char, newlines_in_values=True),
         arrow_csv.ConvertOptions(column_types=types, include_columns=list(types), check_utf8=False),
     )
+
+
+def _is_blank(cells: list[str]) -> bool:
+    return not any(cell.strip() for cell in cells)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from tokpipe.settings import Corpus
+from tokpipe.settings.corpus import TEXT_FLAG
 from tokpipe.settings.examples import ExampleFields
 
 
@@ -32,8 +33,6 @@ LANGUAGE_FIELDS = (
     LanguageField("meta.language"),  # RedPajama 1
     LanguageField("meta.identification.label"),
 )
-
-TEXT_FLAG = "--text-field"
 
 _WORD_BREAK = re.compile(r"[\s.-]+|(?<=[a-z])(?=[A-Z])")
 _LIKE_A_LANGUAGE = re.compile(

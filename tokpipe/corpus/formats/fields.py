@@ -8,7 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tokpipe.corpus.chunks import BadRecordError
-from tokpipe.corpus.formats.field_names import TEXT_FLAG, FieldNames, loose_name
+from tokpipe.corpus.formats.field_names import FieldNames, loose_name
+from tokpipe.settings.corpus import TEXT_FLAG
 from tokpipe.text.arrays import empty_as_null
 
 _MOST_LISTED_NAMES = 30

@@ -9,13 +9,13 @@ import pyarrow.compute as pc
 
 from tokpipe.corpus import kept
 from tokpipe.corpus.chunks import BadRecordError, is_valid_text
+from tokpipe.corpus.formats.arrow_values import TEXT_TYPES
 from tokpipe.corpus.formats.field_names import FieldNames, language_like, wanted_fields
 from tokpipe.corpus.formats.fields import find_column, first_labels, no_such_field
 from tokpipe.corpus.formats.json_values import field_in_strings, kept_in_strings, raw_value
 from tokpipe.corpus.kept import RawColumn
 from tokpipe.settings import Corpus
 
-_TEXT_TYPES = (pa.string(), pa.large_string(), pa.string_view(), pa.binary(), pa.large_binary(), pa.binary_view())
 _NO_FRACTION = r"\.0+(\D|$)"  # of a second, which is as long as a time's unit makes it
 _LIST_TYPES = (pa.ListType, pa.LargeListType, pa.FixedSizeListType)
 
@@ -115,7 +115,7 @@ class SchemaFields:
     def _find_text(self) -> FieldPath:
         name = self._fields.text
         path = self._find_required(name)
-        if path.inside is None and _value_type(path.type) not in (*_TEXT_TYPES, pa.null()):
+        if path.inside is None and _value_type(path.type) not in (*TEXT_TYPES, pa.null()):
             raise BadRecordError(f"the field {name!r} holds {path.type}, not text (see --text-field)", fatal=True)
         return path
 
@@ -199,7 +199,7 @@ def _find_path(members: pa.Schema | pa.StructType, name: str, fields: FieldNames
     if pa.types.is_struct(outer_type):
         inner = _find_path(outer_type, inner_name, fields)
         return None if inner is None else inner._replace(names=[names[index], *inner.names])
-    holds_names = _value_type(outer_type.key_type if pa.types.is_map(outer_type) else outer_type) in _TEXT_TYPES
+    holds_names = _value_type(outer_type.key_type if pa.types.is_map(outer_type) else outer_type) in TEXT_TYPES
     return FieldPath([names[index]], outer_type, inner_name) if holds_names and fields.looks_inside else None
 
 
@@ -225,7 +225,7 @@ def _member_type(column_type: pa.DataType) -> pa.DataType:
 
 
 def _holds_labels(path: FieldPath) -> bool:
-    return bool(path.classes) or _member_type(path.type) in _TEXT_TYPES
+    return bool(path.classes) or _member_type(path.type) in TEXT_TYPES
 
 
 def _class_names(schema: pa.Schema, names: list[str]) -> list[str] | None:
@@ -256,7 +256,7 @@ def _as_strings(column: pa.Array) -> pa.Array:
         column = column.storage
     if pa.types.is_dictionary(column.type):
         return _as_strings(column.dictionary).take(column.indices)
-    if column.type in _TEXT_TYPES:
+    if column.type in TEXT_TYPES:
         return column.cast(pa.large_binary()).view(pa.large_string())
     if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
         return column.cast(pa.large_string())
