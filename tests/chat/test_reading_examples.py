@@ -302,6 +302,13 @@ def test_alpaca_needs_both_of_its_prompt_fields(chatml, tmp_path, caplog):
     assert warned(caplog) == []
 
 
+def test_a_further_prompt_field_that_no_record_has_is_warned_of(chatml, tmp_path, caplog):
+    records = [{"instruction": "Greet", "input": "me", "output": "Hello"}] * 2
+    shown(records, chatml, tmp_path, prompt_field=["instruction", "inptu"], completion_field="output")
+    (warning,) = warned(caplog)
+    assert "No record has a value in the field 'inptu'" in warning
+
+
 def test_an_empty_prompt_is_warned_of(chatml, tmp_path, caplog):
     assert shown([{"q": "", "a": "Hello"}], chatml, tmp_path, **PAIR) == [SHOWN_HELLO.replace("Hi", "")]
     assert warned(caplog) == ["The prompt of 1 example is empty, as in chat.jsonl. Check --prompt-field."]

@@ -66,6 +66,9 @@ class Maker:
             return example
         if not any(map(record.get, self.settings.prompt_field)):
             example.signs.append(signs.EMPTY_PROMPT)
+        for name in self.settings.prompt_field[1:]:
+            if record.get(name) is None:
+                example.signs.append(signs.LACKS_PROMPT_FIELD + name)
         if self.settings.unread_input and record.get(self.settings.unread_input):
             example.signs.append(signs.INPUT_LEFT_OUT)
         return example

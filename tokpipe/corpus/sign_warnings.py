@@ -63,7 +63,7 @@ def text_warnings(found: Mapping[str, Sign], documents: int, sources: Sequence[S
     for kind, warning in _WARNINGS.items():
         if kind in found:
             yield warning.format(source=found[kind].source, detail=found[kind].detail)
-    yield from example_warnings(found)
+    yield from example_warnings(found, documents)
     spelled = found.get(signs.SPECIAL_TOKENS)
     if spelled and (signs.MANY_SPECIAL_TOKENS in found or spelled.times * _DOCUMENTS_PER_SPECIAL_TOKEN >= documents):
         yield _special_tokens_warning(spelled.times, found.get(signs.MANY_SPECIAL_TOKENS, spelled))
@@ -74,7 +74,12 @@ def text_warnings(found: Mapping[str, Sign], documents: int, sources: Sequence[S
         )
 
 
-def example_warnings(found: Mapping[str, Sign]) -> Iterator[str]:
+def example_warnings(found: Mapping[str, Sign], examples: int) -> Iterator[str]:
+    """Yield the warnings about so many conversations or pairs."""
+    for kind in sorted(found):
+        if kind.startswith(signs.LACKS_PROMPT_FIELD) and found[kind].times >= examples:
+            field = kind.removeprefix(signs.LACKS_PROMPT_FIELD)
+            yield f"No record has a value in the field {field!r}, so it is in no prompt. Check --prompt-field."
     for kind, warning in _EXAMPLE_WARNINGS.items():
         if sign := found.get(kind):
             times = {"examples": counted(sign.times, "example"), "messages": counted(sign.times, "message")}

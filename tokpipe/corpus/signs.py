@@ -36,6 +36,7 @@ INPUT_LEFT_OUT = "input_left_out"
 EMPTY_PROMPT = "empty_prompt"
 SYSTEM_LEFT_OUT = "system_left_out"
 SPELLED_IN_MESSAGE = "spelled_in_message"  # which counts messages
+LACKS_PROMPT_FIELD = "lacks_prompt_field_"  # a further one, whose name ends the kind's
 # These call for no warning, but a later check needs them.
 KEPT_VALUES = "kept_values_"  # that are not null, in the column whose name ends the kind's
 TRAINED_TOKENS = "trained_tokens"

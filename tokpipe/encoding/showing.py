@@ -38,7 +38,7 @@ def encode_record(text: str, settings: Examples, tokenizer: Tokenizer, *, allow_
     assert document.example is not None
     signs: dict[str, Sign] = {}
     add_signs(signs, [Sign(kind, _SOURCE) for kind in document.example.signs])
-    for warning in example_warnings(signs):
+    for warning in example_warnings(signs, examples=1):
         log.warning("%s", warning)
 
     masked = encode_examples(engine_of(tokenizer), pa.array([document.text], pa.large_string()), [document.example])
