@@ -9,6 +9,7 @@ from typing import Any
 from tokpipe.audit.measuring.corpus_input import CorpusInput
 from tokpipe.audit.measuring.dataset_input import DatasetInput, block_of
 from tokpipe.audit.measuring.subjects import make_subjects
+from tokpipe.audit.metrics.caveats import loses_text
 from tokpipe.audit.metrics.columns import Report
 from tokpipe.audit.metrics.thresholds import ThresholdCheck
 from tokpipe.audit.rendering.files import report_files
@@ -20,7 +21,6 @@ from tokpipe.corpus.listing import Listing
 from tokpipe.corpus.listing_log import list_each
 from tokpipe.corpus.plan import Span, Unit, pack_units, plan_units
 from tokpipe.corpus.rejected import rejected_file
-from tokpipe.corpus.rules import labels_may_differ
 from tokpipe.dataset.folder import REPORT, REPORT_FILES, REPORT_JSON, REPORT_PAGE
 from tokpipe.dataset.manifest import Manifest
 from tokpipe.dataset.named import NamedDataset, joint_digest, open_datasets
@@ -41,6 +41,7 @@ from tokpipe.tokenizer.document_marks import special_tokens_of
 from tokpipe.version import __version__
 
 BLOCK_SIZE = 16 * MB
+_CHECKS = "checks"  # a key in the `made_from` of a report on one dataset
 
 
 @dataclass(frozen=True)
@@ -100,11 +101,11 @@ class ReportRun:
     ) -> Report:
         of_each = {name: self._made_from(corpus, listings[name], check) for name, corpus in corpora.items()}
         made_from = of_each.get(UNNAMED) or list(of_each.items())
-        input_rules = input_rules_of(corpora)
+        made_from.append(input_rules_of(corpora))
         changes_would_show = all(source.mtime != NO_VERSION for one in listings.values() for source in one.sources)
-        if changes_would_show and (kept := _current_report(output, made_from, input_rules)):
+        if changes_would_show and output.stamp_matches(made_from):
             log.info("Report: %s (up to date)", output.root / REPORT_PAGE)
-            return kept
+            return dict(json.loads((output.root / REPORT_JSON).read_bytes()))
         inputs = self._inputs(corpora, listings, output.scratch)
         scan_logs = {name: one.scan_log for name, one in inputs.items()}
         # If rejected.jsonl is needed and belongs to another result, say so before the rest of the work.
@@ -114,16 +115,17 @@ class ReportRun:
         output.remove([REJECTED])  # that of an earlier report, and never another result's
         output.write(rejected)
         _write_report(made, output)
-        output.write_stamp([*made_from, input_rules], [*REPORT_FILES, *rejected])
+        output.write_stamp(made_from, [*REPORT_FILES, *rejected])
         return made.report
 
     def _made_from(self, corpus: Corpus, listing: Listing, check: ThresholdCheck) -> list[Any]:
-        """Return all that a report on a corpus depends on. A stamp holds its hash, so its shape must not change."""
+        """Return all that a report on a corpus depends on. A stamp holds its hash."""
         sources = [(source.name, source.size, source.mtime, source.lang) for source in listing.sources]
         settings = [listing.root, __version__, stamped(corpus) | {"paths": None}, stamped(self.settings)]
         tokenizers = [(tokenizer.name, tokenizer.fingerprint) for tokenizer in self.tokenizers]
         limits = [stamped(self.thresholds), check.earlier]
-        return [sources, settings, tokenizers, limits]
+        records = [engine_of(tokenizer).training_record() for tokenizer in self.tokenizers]
+        return [sources, settings, tokenizers, limits, records]
 
     def _inputs(
         self, corpora: Corpora, listings: Mapping[str, Listing], scratch: Location | None
@@ -157,7 +159,11 @@ class ReportRun:
             fingerprint = manifest.tokenizer["fingerprint"]
             if fingerprint not in by_fingerprint:
                 by_fingerprint[fingerprint] = dataset_tokenizer(folder, manifest)
-            inputs[name] = DatasetInput(folder, manifest, by_fingerprint[fingerprint], self.resources)
+            earlier_checks = _earlier_checks(folder, manifest)
+            inputs[name] = DatasetInput(folder, manifest, by_fingerprint[fingerprint], self.resources, earlier_checks)
+        for tokenizer in self.tokenizers:
+            if own := by_fingerprint.get(tokenizer.fingerprint):  # a dataset's copy has no training record
+                engine_of(own).training_record = engine_of(tokenizer).training_record
         others = [tokenizer for tokenizer in self.tokenizers if tokenizer.fingerprint not in by_fingerprint]
         tokenizers = [*by_fingerprint.values(), *others]
         for tokenizer in tokenizers:
@@ -183,8 +189,7 @@ def make_dataset_report(
 ) -> tuple[Report, dict[str, bytes]]:
     """Return the report on a dataset that was just encoded from `corpus`, and its files by name. Write nothing."""
     shards = DatasetInput(folder, manifest, tokenizer, resources)
-    # Ids that give back all or nearly all of their text do so from far less reading than the corpus takes.
-    original = None if engine_of(tokenizer).keeps_most_text or manifest.has_mask else _corpus_behind(shards, corpus)
+    original = None if manifest.has_mask else _corpus_behind(shards, corpus)
     made = _audit_datasets({UNNAMED: shards}, [tokenizer], Auditing(**asdict(counting)), original)
     return made.report, report_files(made.report, made.figures)
 
@@ -197,6 +202,8 @@ def summarize(report: Report, folder: object) -> dict[str, Any]:
         "totals": report["totals"],
         "records": report["records"],
         "breaches": report["breaches"],
+        "scoreboard": report["scoreboard"],
+        "verdict": report["verdict"],
     }
     if "datasets" in report:
         summary["datasets"] = {dataset["name"]: {"totals": dataset["totals"]} for dataset in report["datasets"]}
@@ -214,15 +221,6 @@ def _read_for_alignment(corpus: Corpus, aligned_by: str | None) -> Corpus:
     if reads_whole_files:
         corpus = replace(corpus, text_unit="line")
     return corpus if has_labels else labelled_by_file(corpus)
-
-
-def _current_report(output: Output, made_from: list[Any], input_rules: int) -> Report | None:
-    """Return the folder's report if it was made from just this. One that the first input rules mislabelled is not."""
-    has_these_rules = output.stamp_matches([*made_from, input_rules])
-    if not has_these_rules and not output.stamp_matches(made_from):
-        return None
-    report = dict(json.loads((output.root / REPORT_JSON).read_bytes()))
-    return report if has_these_rules or not labels_may_differ(row["lang"] for row in report["rows"]) else None
 
 
 def _corpus_behind(shards: DatasetInput, corpus: Corpus) -> CorpusInput:
@@ -244,20 +242,27 @@ def _audit_datasets(
     settings: Auditing,
     original: CorpusInput | None = None,
 ) -> Audit:
-    """Measure datasets under their own tokenizers and then others. Words come from `original` if given, or the ids."""
+    """Measure datasets under their own tokenizers and then others. `original` is the corpus behind the only one."""
     subjects = make_subjects(tokenizers, settings.baselines)
     first, *more = inputs.values()
+    # Ids that give back all or nearly all of their text do so from far less reading than the corpus takes.
+    for_words = first if original is None or engine_of(first.tokenizer).keeps_most_text else original
     if more:
         made = audit_by_dataset(subjects, settings, inputs)
     else:
-        made = audit(subjects, settings, for_tokens=first, for_words=original or first)
+        made = audit(subjects, settings, for_tokens=first, for_words=for_words, source=original)
     own_fingerprints = {one.tokenizer.fingerprint for one in inputs.values()}
     for subject, tokenizer in zip(subjects[: len(own_fingerprints)], tokenizers, strict=False):
         own_rows = [row for row in made.report["rows"] if row["tokenizer"] == subject.name]
-        if original is None and any(row["round_trip"] != 1 for row in own_rows):
+        if for_words is first and any(row["round_trip"] != 1 for row in own_rows):
             made.report["notes"].append(
                 f"The text was decoded from the ids, and {tokenizer.name} has changed some of it. "
                 "A report on the corpus itself measures the source."
+            )
+        if len(tokenizers) > 1 and any(map(loses_text, own_rows)):
+            made.report["verdict"] = (
+                f"No verdict: the text was decoded from the ids of {subject.name}, which has lost some of it, "
+                "so compare the tokenizers on the corpus itself."
             )
     if any(one.manifest.chat for one in inputs.values()):
         made.report["notes"].append("The figures include what the chat template writes around the messages.")
@@ -265,7 +270,18 @@ def _audit_datasets(
     digest = joint_digest({name: one.manifest for name, one in inputs.items()})
     made.report["records"] = Books.sum_of(one.manifest.books() for one in inputs.values()).summary()
     made.report["made_from"] = {"dataset": digest, "settings": stored_settings}
+    if not more:
+        made.report["made_from"][_CHECKS] = made.checks[0]._asdict()
     return made
+
+
+def _earlier_checks(folder: Location, manifest: Manifest) -> dict[str, Any]:
+    """Return the checks in a dataset's own report, which had the source and the training record to look at."""
+    try:
+        made_from = json.loads((folder / REPORT / REPORT_JSON).read_bytes())["made_from"]
+        return dict(made_from[_CHECKS]) if made_from["dataset"] == manifest.content_digest() else {}
+    except (FileNotFoundError, NotADirectoryError, ValueError, LookupError, TypeError):
+        return {}
 
 
 @contextlib.contextmanager

@@ -70,7 +70,9 @@ def _views() -> ModuleType:
 
 def _print_report(report: dict[str, Any] | None) -> None:
     if report:
-        _views().print_report(report)
+        from tokpipe.cli.reports import print_report
+
+        print_report(report)
 
 
 def _print_first_example(example: dict[str, Any] | None) -> None:
@@ -179,11 +181,12 @@ def report(values: dict[str, Any]) -> Result:
     """Tokens per word and fertility for each language.
 
     INPUT is a corpus, measured under each -t, or datasets, measured under their own tokenizers and any -t.
-    Without -o the report is only printed; but that of one dataset alone goes to its own report folder.
+    Without -o the report is only printed; but that of one dataset alone goes to its own report folder, unless
+    --only-lang is given.
     """
     tokenizers = values.get("tokenizers", ())
     output = values.get("output")
-    if output is None and len(values.get("paths", ())) == 1 and not tokenizers:
+    if output is None and len(values.get("paths", ())) == 1 and not tokenizers and "only_lang" not in values:
         output = verbs.report_folder(values["paths"][0])
     reported = verbs.report(Corpus.pick(values), tokenizers, output, values)
     return Result(reported.summary, lambda: _print_report(reported.report), _log_breaches(reported.breaches))

@@ -2,15 +2,13 @@
 
 import json
 import shlex
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
-from rich import box
 from rich.table import Table
-from rich.text import Text
 
-from tokpipe.audit.rendering.display import COLUMNS, MORE_COLUMNS, PREMIUM, Column, by_dataset, full_name, marks, ranked
+from tokpipe.audit.rendering.display import Column
 from tokpipe.cli.console import PlainConsole
+from tokpipe.cli.tables import Line, make_table
 from tokpipe.cli.trained import how_it_is_set_off, print_document
 from tokpipe.log import counted, some
 from tokpipe.settings.exporting import LANG_COLUMN, Exporting
@@ -19,67 +17,7 @@ from tokpipe.settings.recipe import as_flags
 from tokpipe.settings.sizes import format_size
 from tokpipe.text.showing import visible
 
-_UNLIMITED_WIDTH = 10_000
 _MOST_GROUPS = 500  # in the table of an export
-_NOTE_WIDTH = 120
-_COUNT_COLUMNS = 5  # a report's first columns, which get a table of their own on a narrow terminal
-_WITHOUT_LOSS = {"unknown_rate": 0, "round_trip": 1}  # columns that are shown only if they have another value
-
-
-class _Line(NamedTuple):
-    """A line of a table of languages or datasets."""
-
-    label: str
-    figures: dict[str, Any]
-    style: str = ""
-
-
-def _table(lines: Sequence[_Line], columns: Sequence[Column], title: str) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
-    table.add_column(Text(visible(title)), overflow="fold", max_width=32)
-    for column in columns:
-        table.add_column(column.title.replace(" ", "\n", 1), justify="right", no_wrap=True)
-    for line in lines:
-        cells = [column.show(line.figures) for column in columns]
-        table.add_row(Text(visible(line.label)), *cells, style=line.style)
-    return table
-
-
-def print_report(report: dict[str, Any]) -> None:
-    """Print a table of languages for each tokenizer, with one of any datasets, and then the report's notes."""
-    console = PlainConsole()
-    room = console.width if console.is_terminal else _UNLIMITED_WIDTH
-    console.width = _UNLIMITED_WIDTH  # or rich would cut digits off to make a table fit
-
-    def fitting_tables(lines: list[_Line], columns: list[Column], title: str) -> list[Table]:
-        whole = _table(lines, columns, title)
-        if console.measure(whole).maximum <= room:
-            return [whole]
-        return [_table(lines, columns[:_COUNT_COLUMNS], title), _table(lines, columns[_COUNT_COLUMNS:], title)]
-
-    for total in report["totals"]:
-        lines = [_Line(full_name(row) + marks(row), row) for row in ranked(report, total["tokenizer"])]
-        lines.append(_Line("All", total, style="bold"))
-        columns = _report_columns(report, total)
-        tables = fitting_tables(lines, columns, "Language")
-        if datasets := by_dataset(report, total["tokenizer"]):
-            tables += fitting_tables([_Line(one.name, one.total) for one in datasets], columns, "Dataset")
-        gini = "" if total.get("gini") is None else f", Gini {total['gini']:.3f}"
-        console.print(f"\nTokenizer {visible(total['tokenizer'])}{gini}", style="bold")
-        for table in tables:
-            console.print(table, "")
-    for note in report["notes"]:
-        console.print(visible(note), width=min(room, _NOTE_WIDTH))
-
-
-def _report_columns(report: dict[str, Any], total: dict[str, Any]) -> list[Column]:
-    columns = list(COLUMNS)
-    if report["method"]["reference"]:
-        columns.append(PREMIUM)
-    for column in MORE_COLUMNS:
-        if column.key in _WITHOUT_LOSS and total[column.key] not in (None, _WITHOUT_LOSS[column.key]):
-            columns.append(column)
-    return columns
 
 
 def print_held_out(languages: dict[str, dict[str, Any]]) -> None:
@@ -109,9 +47,9 @@ def _table_by_label(
 ) -> Table:
     """Return a table with a column for each key of `formats`, the highest figure first."""
     columns = [Column(key, key.replace("_", " ").capitalize(), spec) for key, spec in formats.items()]
-    lines = [_Line(label, figures) for label, figures in by_label.items()]
+    lines = [Line(label, figures) for label, figures in by_label.items()]
     lines.sort(key=lambda line: -(line.figures[sorted_by] or 0))
-    return _table(lines, columns, title)
+    return make_table(lines, columns, title)
 
 
 def _print_facts(facts: dict[str, str]) -> None:

@@ -117,6 +117,12 @@ def label_warnings(
     if corpus.lang_map and signs.RENAMED not in found:
         old_labels = some([repr(old) for old, _ in corpus.lang_map])
         yield f"--lang-map changed nothing, as no document has the label {old_labels}. Check the labels."
+    if corpus.lang and (sign := found.get(signs.REPLACED_LABELS)):
+        yield (
+            f"--lang labels every document {corpus.lang!r}, whatever the field {sign.detail!r} of {sign.source} says. "
+            f"To measure one language, give report --only-lang {shlex.quote(corpus.lang)} instead; to label only "
+            f"the documents that have none, add --lang-field {shlex.quote(sign.detail)}"
+        )
     if not unlabelled or corpus.lang or corpus.lang_from_path or corpus.lang_field:
         return
     if sign := found.get(signs.LABEL_LIKE_FIELD):

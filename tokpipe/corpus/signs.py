@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 # The kinds of sign. A manifest stores these names. The comments say what a sign's `detail` is.
 LABEL_LIKE_FIELD = "label_like_field"  # the field
+REPLACED_LABELS = "replaced_labels"  # the field that --lang overrides
 MANY_LINES = "many_lines"  # in a file that is one document
 HUGE_DOCUMENT = "huge_document"
 NUMBERED_LINES = "numbered_lines"  # the column with the text

@@ -40,6 +40,8 @@ METRICS = (
     "length_p99",
     "premium",
     "gini",
+    "characters_lost",
+    "seen_in_training",
 )
 DEFAULT_METRIC = "tokens_per_word"
 BY_LINE = "line"  # the value of --align for translations that share their line numbers
@@ -112,6 +114,7 @@ class Auditing(WordCounting):
 
     align: str | None = setting(text("FIELD|line"), "Field that translations share, or their line numbers.", None)
     reference: str | None = setting(text("LANG"), "Language that the others' premium is measured against.", None)
+    only_lang: tuple[str, ...] = setting(text("LABEL", many=True), "Measure only this language; repeatable.", ())
     baselines: bool = setting(FLAG, "Add rows for bytes, characters and whole words.", False)
     context_window: int = setting(integer(1, 10**9), "Tokens in a context window.", 8192)
     model_width: int = setting(integer(1, 10**6), "For the embedding parameters beside each vocabulary size.", 2048)
@@ -122,6 +125,11 @@ class Auditing(WordCounting):
     def check(self) -> None:
         if self.align and not self.reference:
             raise UsageError("--align needs --reference, the language to compare with.")
+
+    @property
+    def chosen_languages(self) -> tuple[str, ...]:
+        """The languages of --only-lang, with the reference that they are compared with. Empty for all."""
+        return (*self.only_lang, self.reference) if self.only_lang and self.reference else self.only_lang
 
     @property
     def aligned_by(self) -> str | None:

@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 import langcodes
@@ -35,6 +35,40 @@ def language_name(label: str) -> str:
         script = ""
     varieties = sorted(variety.upper() for variety in tag.varieties)
     return ", ".join(filter(None, [name, script, *varieties]))
+
+
+def language_names(labels: Collection[str]) -> dict[str, str]:
+    """Return the name for each of one corpus's labels, or nothing for one that is a language code only by chance.
+
+    Most words of three letters are a rare language's code, as Lua and TeX are. Such a label is taken for a code only if
+    it is written as codes are, and the corpus's labels are not mostly something else.
+    """
+    names = {label: language_name(label) for label in labels}
+    are_mostly_codes = 2 * sum(map(bool, names.values())) >= len(names)
+    for label in filter(str.isalpha, labels):  # a script or a region leaves no doubt
+        if is_widely_used(label):
+            is_code = label.islower() or label.isupper() or are_mostly_codes
+        else:
+            is_code = label.islower() and are_mostly_codes
+        if not is_code:
+            names[label] = ""
+    return names
+
+
+def twin_labels(labels: Collection[str]) -> list[list[str]]:
+    """Return the groups of labels that mean one language in one script, such as hi, HI and hin_Deva."""
+    short_codes = {label.lower() for label in labels if len(label) == 2}
+    groups: dict[_Tag, list[str]] = {}
+    for label, name in language_names(labels).items():
+        tag = _parse(label)
+        if not name:
+            same = _Tag(label.strip().lower(), None, frozenset())
+        elif _common_code(tag.code) in short_codes:  # as `ar` stands for arb_Arab
+            same = _Tag(_common_code(tag.code), tag.script or _usual_script(tag), tag.varieties)
+        else:
+            same = tag._replace(script=tag.script or _usual_script(tag))
+        groups.setdefault(same, []).append(label)
+    return [group for group in groups.values() if len(group) > 1]
 
 
 def is_widely_used(label: str) -> bool:
@@ -103,6 +137,7 @@ def _has_script_and_varieties(tag: _Tag, wanted: _Tag) -> bool:
     return wanted.script is None or wanted.script == script
 
 
+@functools.cache
 def _usual_script(tag: _Tag) -> str | None:
     """Return the script that a language is mostly written in, in any region that the tag names: `hant` for zh-TW."""
     if not _LANGUAGE_CODE.fullmatch(tag.code):

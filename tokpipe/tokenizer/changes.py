@@ -16,15 +16,18 @@ _PROBES = {
 
 def notes_on_changes(engine: Engine) -> list[str]:
     """Return a note on the differences between texts that a tokenizer does not keep, if there are such."""
-    if engine.keeps_most_text:
-        return []
-    try:
-        lost = [name for name, texts in _PROBES.items() if _give_same_ids(engine, *texts)]
-    except TextRefusedError:
-        return []
+    lost = [] if engine.keeps_most_text else differences_lost(engine)
     if not lost:
         return []
     return [f"It changes text, and decoding cannot undo that. It loses: {'; '.join(lost)}."]
+
+
+def differences_lost(engine: Engine) -> list[str]:
+    """Return the differences between texts that a tokenizer does not keep, in words."""
+    try:
+        return [name for name, texts in _PROBES.items() if _give_same_ids(engine, *texts)]
+    except TextRefusedError:
+        return []
 
 
 def _give_same_ids(engine: Engine, text: str, other: str) -> bool:

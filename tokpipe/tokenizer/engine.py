@@ -4,7 +4,7 @@ import enum
 import functools
 import itertools
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -20,6 +20,7 @@ from tokpipe.tokenizer.errors import UnsupportedError
 from tokpipe.tokenizer.models.base import SmallerVocabularies
 from tokpipe.tokenizer.offsets import TextTokens
 from tokpipe.tokenizer.segments import Segmenter
+from tokpipe.tokenizer.training_record import TrainingRecord
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -51,6 +52,8 @@ class Engine(ABC):
         self.stages = definition.stages
         # Whether the bytes of a text's ids, end to end, are always that text.
         self.is_lossless = self.stages is not None and self.stages.is_lossless
+        # Returns its training.json, if it has one. Whoever loads or trains the tokenizer sets this.
+        self.training_record: Callable[[], TrainingRecord | None] = lambda: None
         self._segmenters: dict[Matched, Segmenter] = {}
 
     def encode(
@@ -90,7 +93,14 @@ class Engine(ABC):
         """
         if any(as_text):
             raise UnsupportedError(self.unsupported)
-        placed = [self.encode_with_offsets(text, allow_special=True) for text in texts.to_pylist()]
+        return self._place_one_by_one(texts, allow_special=True)
+
+    def place_plain_tokens(self, texts: "pa.Array") -> PlacedTokens:
+        """Do what `place_tokens` does, but leave special tokens as text."""
+        return self._place_one_by_one(texts, allow_special=False)
+
+    def _place_one_by_one(self, texts: "pa.Array", allow_special: bool) -> PlacedTokens:
+        placed = [self.encode_with_offsets(text, allow_special=allow_special) for text in texts.to_pylist()]
         ids, starts, ends = map(np.concatenate, zip(*placed, strict=True))
         return PlacedTokens(ids, np.cumsum([0, *(len(one.ids) for one in placed)]), starts, ends)
 
@@ -136,6 +146,24 @@ class Engine(ABC):
     def keeps_most_text(self) -> bool:
         """Whether the ids give back all or nearly all of their text, so that they can be audited in its place."""
         return self.stages is not None and self.stages.model.keeps_most_text
+
+    @property
+    def keeps_every_character(self) -> bool:
+        """Whether each character of any text is sure to be in a known token, if perhaps in another form or case."""
+        stages = self.stages
+        if stages is None or not stages.normalizer.keeps_every_character:
+            return False
+        return stages.pre_tokenizer.is_lossless and stages.model.is_lossless
+
+    @property
+    def model_drops_characters(self) -> bool:
+        """Whether the model itself leaves out what it has no token for."""
+        return self.stages is not None and self.stages.model.drops_characters
+
+    @property
+    def continuation_prefix(self) -> str:
+        """What an entry that goes on with a word starts with, beside its text: `##` in BERT."""
+        return "" if self.stages is None else self.stages.model.continuation_prefix
 
     @property
     def cuts_marks_off(self) -> bool:

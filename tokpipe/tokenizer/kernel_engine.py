@@ -69,6 +69,12 @@ class KernelEngine(Engine):
         segmented = self._segmenter(self.stages, Matched.ALL).segment_with_origins(buffers(texts), as_text)
         return self._place(segmented, allow_special=False)  # or the model might find those that are to stay text
 
+    def place_plain_tokens(self, texts: "pa.Array") -> PlacedTokens:
+        from tokpipe.text.arrays import buffers
+
+        segmented = self._segmenter(self.stages, Matched.NONE).segment_with_origins(buffers(texts))
+        return self._place(segmented, allow_special=False)
+
     def _place(self, segmented: SegmentedTexts, allow_special: bool) -> PlacedTokens:
         pre_tokens, firsts = self.stages.pre_tokenizer.parts(segmented.stretches)
         assert pre_tokens.origins is not None

@@ -1,5 +1,6 @@
 """The Tokenizer that users hold."""
 
+import functools
 import operator
 import os
 from collections.abc import Iterable, Sequence
@@ -30,6 +31,7 @@ from tokpipe.tokenizer.loading import (
 )
 from tokpipe.tokenizer.locating import Located, locate, name_when_alone
 from tokpipe.tokenizer.offsets import trimmed_spans
+from tokpipe.tokenizer.training_record import read_record_beside
 from tokpipe.workers.sent_once import SentOnce
 
 if TYPE_CHECKING:
@@ -74,6 +76,9 @@ class Tokenizer(SentOnce):
                 raise _with_remedy(error, located.file, choice.split) from None
             _check_configuration(stored, engine_of(tokenizer), located)
             _warn_of_doubts(stored, engine_of(tokenizer), located)
+        engine_of(tokenizer).training_record = functools.partial(
+            read_record_beside, located.file, tokenizer.fingerprint
+        )
         return tokenizer
 
     def save(self, output: StrPath) -> None:

@@ -19,6 +19,7 @@ from tokpipe.storage.owners import REJECTED, Owner, metadata_bytes
 from tokpipe.tokenizer import Tokenizer, engine_of
 from tokpipe.tokenizer.file_names import CONFIG_FILE, TOKENIZER_JSON
 from tokpipe.tokenizer.saving import portable_files
+from tokpipe.tokenizer.training_record import DRAWN_DOCUMENTS
 from tokpipe.training.metadata import (
     FORMAT,
     METADATA_FILE,
@@ -165,7 +166,10 @@ class TrainRun:
         scores = score_held_out(sampler.held_out, learned.tokenizer)
         if learned.tokenizer.eos_id is None:
             log.warning("None of the special tokens is a known EOS, so encoding will need --eos.")
-        return learned.tokenizer, make_metadata(learned, recipe, listings, self.corpora, scores)
+        metadata = make_metadata(learned, recipe, listings, self.corpora, scores)
+        metadata[DRAWN_DOCUMENTS] = sampler.drawn.to_json()
+        engine_of(learned.tokenizer).training_record = lambda: metadata
+        return learned.tokenizer, metadata
 
     def _tokenizer_name(self) -> str:
         if self.folder is None:

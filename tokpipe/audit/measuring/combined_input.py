@@ -9,6 +9,7 @@ from tokpipe.audit.measuring.subjects import Subject
 from tokpipe.audit.measuring.tokens import TokenCounts, TotalsByLanguage, empty_counts
 from tokpipe.corpus.alignment import LangMap
 from tokpipe.corpus.scan import Block
+from tokpipe.corpus.totals import Totals
 
 _UNITS_PER_INPUT = 1 << 40  # more than any has, so that each one's units get numbers of their own
 
@@ -22,6 +23,10 @@ class CombinedInput:
     @property
     def lang_map(self) -> LangMap:
         return ()  # only parallel text needs it, which is one input
+
+    @property
+    def stored_bytes(self) -> int:
+        return sum(one.stored_bytes for one in self.inputs)
 
     def scan(
         self, title: str, per_block: PerBlock[Result], only: Collection[Block] | None = None
@@ -40,7 +45,11 @@ def combined_counts(subjects: list[Subject], of_inputs: Sequence[TokenCounts]) -
         blocks |= {_among_all(block, place): totals for block, totals in found.blocks.items()}
         for running, more in zip(counts, found.counts, strict=True):
             running.add(more.as_table())
-    return TokenCounts(blocks, counts, aligned=[])
+    moments = [found.moments for found in of_inputs if found.moments is not None]
+    left_out = Totals()
+    for found in of_inputs:
+        left_out.add(found.left_out)
+    return TokenCounts(blocks, counts, [], sum(moments[1:], moments[0]) if moments else None, left_out.by_language())
 
 
 def _among_all(block: Block, place: int) -> Block:

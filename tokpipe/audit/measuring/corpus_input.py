@@ -9,11 +9,11 @@ import pyarrow.compute as pc
 from tokpipe.audit.measuring.documents import (
     DocumentIds,
     DocumentSizes,
-    Identity,
+    Identities,
     PerBlock,
     Result,
     ids_of_batch,
-    text_round_trips,
+    round_trips,
 )
 from tokpipe.corpus.alignment import LangMap
 from tokpipe.corpus.batches import Batch
@@ -21,11 +21,12 @@ from tokpipe.corpus.books import Books
 from tokpipe.corpus.plan import Unit
 from tokpipe.corpus.rejected import ScanLog
 from tokpipe.corpus.scan import Block, Scan
+from tokpipe.kernels.arrays import Array
 from tokpipe.settings import Corpus, Resources
 from tokpipe.storage.locations import Location
 from tokpipe.text.arrays import slices
-from tokpipe.text.hashes import text_hash
-from tokpipe.tokenizer import Tokenizer, engine_of
+from tokpipe.text.hashes import text_hashes
+from tokpipe.tokenizer import Tokenizer
 
 
 @dataclass
@@ -46,6 +47,10 @@ class CorpusInput:
     @property
     def lang_map(self) -> LangMap:
         return self.corpus.lang_map
+
+    @property
+    def stored_bytes(self) -> int:
+        return sum(unit.size for unit in self.units)
 
     def scan(
         self, title: str, per_block: PerBlock[Result], only: Collection[Block] | None = None
@@ -90,15 +95,18 @@ class _ReadDocuments:
     def sizes(self) -> DocumentSizes:
         return DocumentSizes(self._batch.lang, pc.binary_length(self._batch.text).to_numpy())
 
-    def ids(self, tokenizer: Tokenizer) -> DocumentIds:
-        return ids_of_batch(self._batch, tokenizer)
+    def ids(self, tokenizer: Tokenizer, is_chosen: Array) -> DocumentIds:
+        return ids_of_batch(self._batch if is_chosen.all() else self._batch.rows(is_chosen), tokenizer)
 
-    def text(self, row: int) -> bytes:
-        return bytes(self._batch.text[row].as_buffer())
+    def texts(self, rows: Array) -> list[bytes]:
+        return list(self._batch.text.take(rows).view("large_binary").to_pylist())
 
-    def identity(self, row: int) -> Identity:
-        hashed = text_hash(self._batch.text[row].as_buffer())
-        return Identity(self._batch.id[row].as_py(), int(self._batch.position[row]), hashed)
+    def text_hashes(self) -> Array:
+        return text_hashes(self._batch.text)
 
-    def round_trips(self, row: int, tokenizer: Tokenizer) -> bool:
-        return engine_of(tokenizer).is_lossless or text_round_trips(self.text(row), tokenizer)
+    def identities(self, rows: Array) -> Identities:
+        batch = self._batch
+        return Identities(batch.id.take(rows), batch.position[rows], text_hashes(batch.text.take(rows)))
+
+    def round_trips(self, rows: Array, texts: list[bytes], tokenizer: Tokenizer) -> Array:
+        return round_trips(texts, tokenizer)

@@ -2,8 +2,8 @@
 
 import functools
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -11,11 +11,11 @@ import pyarrow as pa
 from tokpipe.audit.measuring.documents import (
     DocumentIds,
     DocumentSizes,
-    Identity,
+    Identities,
     PerBlock,
     Result,
     ids_of_batch,
-    text_round_trips,
+    round_trips,
 )
 from tokpipe.corpus.alignment import LangMap
 from tokpipe.corpus.batches import Batch
@@ -43,6 +43,11 @@ class DatasetInput:
     manifest: Manifest
     tokenizer: Tokenizer  # the one that made the ids
     resources: Resources
+    earlier_checks: dict[str, Any] = field(default_factory=dict)  # which its own report has from its source
+
+    @property
+    def stored_bytes(self) -> int:
+        return sum(planned.unit.size for planned in self.manifest.units)
 
     @property
     def lang_map(self) -> LangMap:
@@ -103,14 +108,6 @@ def _run_on_shard(per_block: PerBlock[Result], dataset: _StoredDataset, placed: 
         return per_block(block_of(placed.shard), documents)
 
 
-class _IdentityColumns(NamedTuple):
-    """The `Identity` of each document of a row group."""
-
-    ids: pa.Array
-    positions: Array
-    text_hashes: Array
-
-
 class _StoredDocuments:
     """The `Documents` of a row group. A column is read when it is first asked for."""
 
@@ -120,7 +117,6 @@ class _StoredDocuments:
         self._file = file
         self._group = group
         self._lines_before = lines_before
-        self._last_text: dict[int, bytes] = {}
 
     def batch(self) -> Batch:
         sources, guessed = self._file.columns(self._group, ["source", "lang_guessed"])
@@ -136,15 +132,14 @@ class _StoredDocuments:
     def sizes(self) -> DocumentSizes:
         return self._sizes
 
-    def ids(self, tokenizer: Tokenizer) -> DocumentIds:
+    def ids(self, tokenizer: Tokenizer, is_chosen: Array) -> DocumentIds:
         if self._made_the_ids(tokenizer):
-            return self._stored_ids
-        return ids_of_batch(self.batch(), tokenizer)
+            ids, starts, ends = self._stored_ids
+            return DocumentIds(ids, starts[is_chosen], ends[is_chosen])
+        return ids_of_batch(self.batch().rows(is_chosen), tokenizer)
 
-    def text(self, row: int) -> bytes:
-        if row not in self._last_text:  # which a check of the round trip asks for again
-            self._last_text = {row: self._decode(row)}
-        return self._last_text[row]
+    def texts(self, rows: Array) -> list[bytes]:
+        return [self._decode(row) for row in rows.tolist()]
 
     def _decode(self, row: int) -> bytes:
         ids = self._read_ids(self._starts[row], self._ends[row])
@@ -152,17 +147,20 @@ class _StoredDocuments:
             return self._dataset.bytes_of(ids, likely_size=self._sizes.sizes.item(row))
         return self._engine.decode(ids.astype(np.int64)).encode(errors="replace")
 
-    def identity(self, row: int) -> Identity:
-        columns = self._identities
-        return Identity(columns.ids[row].as_py(), columns.positions.item(row), columns.text_hashes.item(row))
+    def text_hashes(self) -> Array:
+        (hashes,) = self._file.columns(self._group, ["text_hash"])
+        return np.asarray(hashes)
 
-    def round_trips(self, row: int, tokenizer: Tokenizer) -> bool:
-        if engine_of(tokenizer).is_lossless:
-            return True
-        if self._made_the_ids(tokenizer):
-            # The source's text is not at hand, but its hash is.
-            return text_hash(self.text(row)) == self.identity(row).text_hash
-        return text_round_trips(self.text(row), tokenizer)
+    def identities(self, rows: Array) -> Identities:
+        ids, positions, text_hashes = self._identities
+        return Identities(ids.take(rows), positions[rows], text_hashes[rows])
+
+    def round_trips(self, rows: Array, texts: list[bytes], tokenizer: Tokenizer) -> Array:
+        if self._engine.is_lossless or not self._made_the_ids(tokenizer):
+            return round_trips(texts, tokenizer)
+        # The source's text is not at hand, but its hash is.
+        are_same: Array = np.array(list(map(text_hash, texts)), np.uint64) == self._identities.text_hashes[rows]
+        return are_same
 
     def _made_the_ids(self, tokenizer: Tokenizer) -> bool:
         return tokenizer.fingerprint == self._dataset.tokenizer.fingerprint
@@ -173,9 +171,9 @@ class _StoredDocuments:
         return DocumentSizes(langs, sizes.to_numpy())
 
     @functools.cached_property
-    def _identities(self) -> _IdentityColumns:
+    def _identities(self) -> Identities:
         ids, positions, text_hashes = self._file.columns(self._group, ["id", "position", "text_hash"])
-        return _IdentityColumns(ids, positions.to_numpy() + self._lines_before, text_hashes.to_numpy())
+        return Identities(ids, positions.to_numpy() + self._lines_before, text_hashes.to_numpy())
 
     @functools.cached_property
     def _token_reader(self) -> TokenReader:
@@ -205,7 +203,7 @@ class _StoredDocuments:
     def _texts(self) -> pa.Array:
         stored = self._stored_ids
         if not self._engine.is_lossless:
-            texts = [self.text(row) for row in range(len(stored.starts))]
+            texts = self.texts(np.arange(len(stored.starts)))
             return pa.array(texts, pa.large_binary()).view(pa.large_string())
         data, offsets = buffers(self._engine.vocabulary.entries.take(stored.ids))
         return take_ranges(data, offsets[stored.starts], offsets[stored.ends])  # without any EOS and BOS

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Iterator
 from typing import NamedTuple, Protocol, TypeVar
 
+import numpy as np
 import pyarrow as pa
 
 from tokpipe.corpus.alignment import LangMap
@@ -29,12 +30,12 @@ class DocumentIds(NamedTuple):
     ends: Array
 
 
-class Identity(NamedTuple):
-    """What tells a document from others."""
+class Identities(NamedTuple):
+    """What tells each of some documents from others."""
 
-    id: str
-    position: int  # its line or row in its source
-    text_hash: int
+    ids: pa.Array
+    positions: Array  # their lines or rows in their sources
+    text_hashes: Array  # of the texts in their sources
 
 
 class Documents(Protocol):
@@ -46,17 +47,20 @@ class Documents(Protocol):
     def sizes(self) -> DocumentSizes:
         """Return their languages and sizes, which may take far less reading than `batch`."""
 
-    def ids(self, tokenizer: Tokenizer) -> DocumentIds:
-        """Return their ids under a tokenizer."""
+    def ids(self, tokenizer: Tokenizer, is_chosen: Array) -> DocumentIds:
+        """Return the ids under a tokenizer of those that a mask is true for."""
 
-    def text(self, row: int) -> bytes:
-        """Return one document's text, as UTF-8."""
+    def texts(self, rows: Array) -> list[bytes]:
+        """Return the texts of some, as UTF-8."""
 
-    def identity(self, row: int) -> Identity:
-        """Return what tells one document from others."""
+    def text_hashes(self) -> Array:
+        """Return the hash of each one's text in its source."""
 
-    def round_trips(self, row: int, tokenizer: Tokenizer) -> bool:
-        """Return whether one document's ids decode to exactly its text."""
+    def identities(self, rows: Array) -> Identities:
+        """Return what tells some from others."""
+
+    def round_trips(self, rows: Array, texts: list[bytes], tokenizer: Tokenizer) -> Array:
+        """Return whether the ids of some decode to exactly their sources' text. `texts` are what `texts` gave."""
 
 
 # What a worker does with the documents of one block.
@@ -69,6 +73,10 @@ class AuditInput(Protocol):
     @property
     def lang_map(self) -> LangMap:
         """How its labels were renamed."""
+
+    @property
+    def stored_bytes(self) -> int:
+        """The size of the files that its text is from."""
 
     def scan(
         self, title: str, per_block: PerBlock[Result], only: Collection[Block] | None = None
@@ -83,7 +91,11 @@ def ids_of_batch(batch: Batch, tokenizer: Tokenizer) -> DocumentIds:
     return DocumentIds(encoded.ids, starts=encoded.bounds[:-1], ends=encoded.bounds[1:])
 
 
-def text_round_trips(utf8: bytes, tokenizer: Tokenizer) -> bool:
-    """Return whether a text comes back unchanged when it is encoded and decoded."""
-    text = utf8.decode()
-    return tokenizer.decode(tokenizer.encode(text)) == text
+def round_trips(texts: list[bytes], tokenizer: Tokenizer) -> Array:
+    """Return whether each text comes back unchanged when it is encoded and decoded."""
+    engine = engine_of(tokenizer)
+    if engine.is_lossless:
+        return np.ones(len(texts), bool)
+    encoded = engine.encode(pa.array(texts, pa.large_binary()).view(pa.large_string()))
+    decoded = engine.decode_batch(encoded.ids.astype(np.int64), encoded.bounds)
+    return np.array([back == text.decode() for back, text in zip(decoded, texts, strict=True)], bool)

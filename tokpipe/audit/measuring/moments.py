@@ -47,6 +47,16 @@ def moments_of(measures: Array) -> Array:
     return moments
 
 
+def moments_of_tokens(lengths: list[Array]) -> Array:
+    """Return the moments of some documents whose measures are ONE, and then their tokens under each tokenizer."""
+    return moments_of(np.column_stack([np.ones(len(lengths[0])), *lengths]))
+
+
+def tokens_of(tokenizer_number: int) -> int:
+    """Return the place of one tokenizer's tokens in `moments_of_tokens`."""
+    return ONE + 1 + tokenizer_number
+
+
 def total_of(moments: Array, measure: int) -> float:
     """Return the sum of one measure over all documents."""
     return float(moments[ONE, measure])

@@ -93,6 +93,8 @@ class SampledDocument(NamedTuple):
 
     def cut_passages(self, text: bytes) -> list[bytes]:
         """Return the passages of the document's text, with their edges moved to the ends of words."""
+        if self.ranges == [range(self.size)]:  # as in all of a small language
+            return [text]
         return [text[self._edge(text, drawn.start) : self._edge(text, drawn.stop)] for drawn in self.ranges]
 
     def _edge(self, text: bytes, place_in_source: int) -> int:

@@ -41,9 +41,17 @@ class Subject(NamedTuple):
 
     def word_lengths(self, words: pa.Array) -> Array:
         """Return the number of tokens in each word. A space that the tokenizer itself puts first is not charged."""
-        if self.tokenizer and _adds_prefix_space(self.tokenizer):
+        if self.tokenizer and adds_prefix_space(self.tokenizer):
             return _token_counts_without_added_space(words, engine_of(self.tokenizer))
         return self.lengths(words)
+
+    def word_ids(self, words: pa.Array) -> list[Array]:
+        """Return the ids that `word_lengths` counts, under a tokenizer."""
+        assert self.tokenizer
+        texts = pc.utf8_ltrim(words, " ") if adds_prefix_space(self.tokenizer) else words
+        encoded = engine_of(self.tokenizer).encode(texts)
+        ends = encoded.bounds[1:]
+        return [encoded.ids[start:end] for start, end in zip(ends - self.word_lengths(words), ends, strict=True)]
 
 
 def make_subjects(tokenizers: Sequence[Tokenizer], baselines: bool) -> list[Subject]:
@@ -67,7 +75,8 @@ def _token_counts(texts: pa.Array, engine: Engine) -> Array:
     return np.concatenate(counts)
 
 
-def _adds_prefix_space(tokenizer: Tokenizer) -> bool:
+def adds_prefix_space(tokenizer: Tokenizer) -> bool:
+    """Return whether a tokenizer puts a space before a text, as SentencePiece does."""
     return engine_of(tokenizer).vocabulary.bytes_of(tokenizer.encode("a")).startswith(b" ")
 
 

@@ -1,14 +1,17 @@
 """The first pass of an audit: exact counts of documents, bytes, characters and tokens."""
 
 import functools
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
+from tokpipe.audit.measuring.chosen_languages import ALL_LANGUAGES, ChosenLanguages
 from tokpipe.audit.measuring.dataset_input import DatasetInput, block_of
-from tokpipe.audit.measuring.documents import AuditInput, Documents
+from tokpipe.audit.measuring.documents import AuditInput, Documents, PerBlock
+from tokpipe.audit.measuring.moments import moments_of_tokens
 from tokpipe.audit.measuring.subjects import WORDS, Subject
 from tokpipe.corpus.alignment import LangMap, alignment_keys
 from tokpipe.corpus.language_total import LanguageTotal
@@ -20,6 +23,7 @@ from tokpipe.dataset.counts import load_kernels as load_counts_kernels
 from tokpipe.dataset.layout import Layout
 from tokpipe.dataset.manifest import Manifest, Shard
 from tokpipe.dataset.shard_reader import open_shard
+from tokpipe.kernels.arrays import Array
 from tokpipe.kernels.machine_code.loading import preloading
 from tokpipe.storage.locations import Location
 from tokpipe.tokenizer import engine_of
@@ -38,6 +42,8 @@ class TokenCounts:
     blocks: dict[Block, TotalsByLanguage]  # in document order
     counts: list[Counts]  # for each tokenizer
     aligned: list[pa.Table]  # of parallel text: each document's lang, its key, and its tokens in each subject's column
+    moments: Array | None = None  # see `moments_of_tokens`. None if the documents were not read
+    left_out: TotalsByLanguage = field(default_factory=dict)  # the languages that were not chosen
 
     @functools.cached_property
     def totals(self) -> TotalsByLanguage:
@@ -47,18 +53,40 @@ class TokenCounts:
             totals.add(languages)
         return totals.by_language()
 
+    def blocks_with(self, langs: Collection[str]) -> set[Block]:
+        """Return the blocks that hold any of some languages."""
+        wanted = set(langs)
+        return {block for block, totals in self.blocks.items() if not wanted.isdisjoint(totals)}
 
-def count_tokens(text: AuditInput, subjects: list[Subject], aligned_by: str | None) -> TokenCounts:
-    """Count all of a text under each subject. With `aligned_by`, also keep each document's own number of tokens."""
+
+def count_tokens(
+    text: AuditInput, subjects: list[Subject], aligned_by: str | None, chosen: ChosenLanguages = ALL_LANGUAGES
+) -> TokenCounts:
+    """Count a text under each subject. With `aligned_by`, also keep each document's own number of tokens."""
     _load_kernels(subjects)
+    found = _count_all_labels(text, subjects, aligned_by, chosen)
+    left_out = {lang: total for lang, total in found.totals.items() if not chosen.has(lang)}
+    if not left_out:
+        return found
+    blocks = {
+        block: {lang: total for lang, total in totals.items() if lang not in left_out}
+        for block, totals in found.blocks.items()
+    }
+    return replace(found, blocks=blocks, left_out=left_out)
+
+
+def _count_all_labels(
+    text: AuditInput, subjects: list[Subject], aligned_by: str | None, chosen: ChosenLanguages
+) -> TokenCounts:
+    """Count the tokens of at least the chosen languages, and the sizes of all."""
+    per_block = functools.partial(_count_block, subjects, aligned_by, chosen, text.lang_map)
     if not isinstance(text, DatasetInput):
-        return _count_by_reading(text, subjects, aligned_by)
+        return _count_by_reading(text, subjects, per_block)
     # The manifest has the sizes of the source, from which those of decoded text may differ.
     blocks = _stored_totals(text.manifest)
     has_other_tokenizers = any(subject.tokenizer for subject in subjects[1:])
     if has_other_tokenizers or aligned_by:
-        found = _count_by_reading(text, subjects, aligned_by)
-        return TokenCounts(blocks, found.counts, found.aligned)
+        return replace(_count_by_reading(text, subjects, per_block), blocks=blocks)
     return TokenCounts(blocks, [_count_from_footers(text)], aligned=[])
 
 
@@ -85,46 +113,62 @@ class _BlockCounts(NamedTuple):
     totals: TotalsByLanguage
     counts: list[pa.Table]
     aligned: list[pa.Table]
+    moments: Array
 
 
-def _count_by_reading(text: AuditInput, subjects: list[Subject], aligned_by: str | None) -> TokenCounts:
+def _count_by_reading(text: AuditInput, subjects: list[Subject], per_block: PerBlock[_BlockCounts]) -> TokenCounts:
     counts = empty_counts(subjects)
     totals = {}
     aligned = {}
-    for block, found in text.scan(_TITLE, functools.partial(_count_block, subjects, aligned_by, text.lang_map)):
+    moments = {}
+    for block, found in text.scan(_TITLE, per_block):
         for running, table in zip(counts, found.counts, strict=True):
             running.add(table)
         totals[block] = found.totals
         aligned[block] = found.aligned
+        moments[block] = found.moments
     in_order = sorted(totals)
     return TokenCounts(
         blocks={block: totals[block] for block in in_order},
         counts=counts,
         aligned=[table for block in in_order for table in aligned[block]],
+        moments=np.sum([moments[block] for block in in_order], axis=0),
     )
 
 
 def _count_block(
-    subjects: list[Subject], aligned_by: str | None, lang_map: LangMap, block: Block, all_documents: Iterator[Documents]
+    subjects: list[Subject],
+    aligned_by: str | None,
+    chosen: ChosenLanguages,
+    lang_map: LangMap,
+    block: Block,
+    all_documents: Iterator[Documents],
 ) -> _BlockCounts:
     totals = Totals()
     counts = empty_counts(subjects)
     aligned = []
+    moments = np.zeros((1 + len(counts), 1 + len(counts)))
     for documents in all_documents:
         batch = documents.batch()
         totals.add_documents(batch.lang, batch.text, batch.guessed)
+        is_chosen = chosen.mask(batch.lang)
+        if not is_chosen.any():
+            continue
+        if not is_chosen.all():
+            batch = batch.rows(is_chosen)
         lengths = {}
         for subject in subjects:
             if subject.tokenizer:
-                encoded = documents.ids(subject.tokenizer)
+                encoded = documents.ids(subject.tokenizer, is_chosen)
                 counts[subject.number].add_documents(batch.lang, encoded.ids, encoded.starts, encoded.ends)
                 lengths[subject.column] = encoded.ends - encoded.starts
             elif aligned_by and subject.name != WORDS:
                 lengths[subject.column] = subject.lengths(batch.text)
+        moments += moments_of_tokens([lengths[subject.column] for subject in subjects if subject.tokenizer])
         if aligned_by:
             keys = alignment_keys(batch, aligned_by, lang_map)
             aligned.append(pa.table({"lang": batch.lang, "key": keys, **lengths}))
-    return _BlockCounts(totals.by_language(), [running.as_table() for running in counts], aligned)
+    return _BlockCounts(totals.by_language(), [running.as_table() for running in counts], aligned, moments)
 
 
 # Taking the counts that a dataset has stored for its own tokenizer.

@@ -44,5 +44,8 @@ def sum_by_word(table: pa.Table) -> pa.Table:
 
 def commonest_words(table: pa.Table, count: int) -> pa.ChunkedArray:
     """Return the words with the highest counts. Among equals, those that sort first are taken."""
+    if len(table) > count:  # sorting as text is slow, so leave out those that cannot be among them
+        counts = table["count"].to_numpy()
+        table = table.filter(counts >= np.partition(counts, -count)[-count])
     in_order = table.sort_by([("count", "descending"), ("word", "ascending")])
     return in_order["word"][:count]

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import xxhash
 
-from tokpipe.audit.measuring.documents import AuditInput, Documents, Identity
+from tokpipe.audit.measuring.documents import AuditInput, Documents, Identities
 from tokpipe.audit.measuring.moments import (
     SAMPLED_BYTES,
     SAMPLED_SHARE,
@@ -106,6 +106,18 @@ class _Sample:
     round_trips: list[list[bool]] = field(default_factory=list)  # under each subject
     excerpts: list[Excerpt] = field(default_factory=list)
 
+    def add_passages(self, document: SampledDocument, text: bytes) -> str:
+        """Add the passages and the sizes of the next document. Return its first passage."""
+        passages = document.cut_passages(text)
+        drawn_bytes = sum(map(len, document.ranges))
+        for passage in passages:
+            self.passages.append(passage.decode())
+            self.document_numbers.append(len(self.sampled_bytes))
+        # Decoded text may differ in size from its source, whose bytes the sums are scaled by.
+        self.sampled_bytes.append(sum(map(len, passages)) * document.size // len(text) if text else drawn_bytes)
+        self.sampled_shares.append(drawn_bytes / document.size)
+        return self.passages[-len(passages)]
+
 
 @dataclass(frozen=True)
 class _CountBlock:
@@ -120,44 +132,41 @@ class _CountBlock:
         finder = DocumentFinder(self.passages.get(block, {}))
         samples: dict[str, _Sample] = defaultdict(_Sample)
         for documents in all_documents:
-            for document in finder.find(documents.sizes()):
-                self._add_document(samples[document.lang], documents, document)
+            if sampled := list(finder.find(documents.sizes())):
+                self._add_documents(samples, documents, sampled)
         return {lang: self._count(sample, lang) for lang, sample in samples.items()}
 
-    def _add_document(self, sample: _Sample, documents: Documents, document: SampledDocument) -> None:
-        text = documents.text(document.row)
-        identity = documents.identity(document.row)
-        passages = document.cut_passages(text)
-        drawn_bytes = sum(map(len, document.ranges))
-        # Decoded text may differ in size from its source, whose bytes the sums are scaled by.
-        sampled_bytes = sum(map(len, passages)) * document.size // len(text) if text else drawn_bytes
-        round_trips = [
-            subject.tokenizer is not None and documents.round_trips(document.row, subject.tokenizer)
-            for subject in self.subjects
-        ]
-        document_number = len(sample.sampled_bytes)
-        for passage in passages:
-            sample.passages.append(passage.decode())
-            sample.document_numbers.append(document_number)
-        sample.sampled_bytes.append(sampled_bytes)
-        sample.sampled_shares.append(drawn_bytes / document.size)
-        sample.held_out.append(identity.text_hash % _HELD_OUT_ONE_IN == 0)
-        sample.round_trips.append(round_trips)
-        sample.excerpts.append(self._excerpt(passages[0], document.ranges[0].start, identity))
+    def _add_documents(self, samples: dict[str, _Sample], documents: Documents, sampled: list[SampledDocument]) -> None:
+        rows = np.array([document.row for document in sampled])
+        texts = documents.texts(rows)
+        identities = documents.identities(rows)
+        are_held_out = identities.text_hashes % np.uint64(_HELD_OUT_ONE_IN) == 0
+        round_trips = np.zeros((len(rows), len(self.subjects)), bool)
+        for subject in self.subjects:
+            if subject.tokenizer:
+                round_trips[:, subject.number] = documents.round_trips(rows, texts, subject.tokenizer)
+        for document, text, key, is_held_out, comes_back in zip(
+            sampled, texts, self._excerpt_keys(identities), are_held_out.tolist(), round_trips.tolist(), strict=True
+        ):
+            sample = samples[document.lang]
+            first_passage = sample.add_passages(document, text)
+            sample.held_out.append(is_held_out)
+            sample.round_trips.append(comes_back)
+            sample.excerpts.append(self._excerpt(first_passage, document.ranges[0].start, key))
 
-    def _excerpt(self, passage: bytes, start: int, identity: Identity) -> Excerpt:
-        """Return a passage's excerpt. Translations share a key, so that each language shows the same text."""
-        document_key: int | str
+    def _excerpt_keys(self, identities: Identities) -> list[int | str]:
+        """Return a key for each document. Translations share one, so that each language shows the same text."""
         if self.settings.aligned_by is None:
-            document_key = identity.text_hash
-        elif self.settings.aligned_by == BY_LINE:
-            document_key = identity.position
-        else:
-            document_key = identity.id
+            return list(identities.text_hashes.tolist())
+        if self.settings.aligned_by == BY_LINE:
+            return list(identities.positions.tolist())
+        return list(identities.ids.to_pylist())
+
+    def _excerpt(self, passage: str, start: int, document_key: int | str) -> Excerpt:
         return Excerpt(
-            is_short=len(passage) < _SHORT_EXCERPT and not self.settings.reference,
+            is_short=not self.settings.reference and len(passage.encode()) < _SHORT_EXCERPT,
             key=xxhash.xxh3_64_intdigest(f"{document_key} {start}".encode()),
-            text=passage.decode().lstrip()[: EXCERPT_LENGTH + 1],
+            text=passage.lstrip()[: EXCERPT_LENGTH + 1],
         )
 
     def _count(self, sample: _Sample, lang: str) -> WordCounts:

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from tokpipe.settings.keeping import DATASET_COLUMN
+
 Row = dict[str, Any]
 Report = dict[str, Any]  # the content of report.json
 
@@ -56,6 +58,8 @@ PARALLEL_COLUMN_TYPES: dict[str, type] = {
     "aligned_texts": int,
     "unaligned_texts": int,
 }
+# These come last in every report, so that the columns of earlier releases keep their places.
+CHECK_COLUMN_TYPES: dict[str, type] = {"characters_lost": float, "seen_in_training": float}
 CURVE_COLUMN_TYPES: dict[str, type] = {
     "tokenizer": str,
     "lang": str,
@@ -66,6 +70,8 @@ CURVE_COLUMN_TYPES: dict[str, type] = {
 }
 
 
-def column_types(is_parallel: bool) -> dict[str, type]:
+def column_types(is_parallel: bool, by_dataset: bool = False) -> dict[str, type]:
     """Return the columns of a report in their order, each with the type of its values."""
-    return COLUMN_TYPES | PARALLEL_COLUMN_TYPES if is_parallel else COLUMN_TYPES
+    parallel = PARALLEL_COLUMN_TYPES if is_parallel else {}
+    dataset: dict[str, type] = {DATASET_COLUMN: str} if by_dataset else {}
+    return COLUMN_TYPES | parallel | dataset | CHECK_COLUMN_TYPES

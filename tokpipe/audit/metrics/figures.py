@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from tokpipe.audit.measuring.checks import Checks
 from tokpipe.audit.measuring.subjects import Subject
 from tokpipe.audit.measuring.tokens import TokenCounts
 from tokpipe.audit.measuring.word_tables import merge_words
@@ -11,7 +12,7 @@ from tokpipe.audit.metrics.columns import Row, column_types
 from tokpipe.audit.metrics.intervals import divide
 from tokpipe.audit.metrics.languages import Language, make_languages
 from tokpipe.audit.metrics.parallel import Alignment
-from tokpipe.audit.metrics.rows import add_parallel_columns, language_row, total_row
+from tokpipe.audit.metrics.rows import add_check_columns, add_parallel_columns, language_row, total_row
 from tokpipe.audit.metrics.usage import Usage, baseline_usage, tokenizer_usage
 from tokpipe.audit.metrics.vocabulary import VocabularyFacts
 from tokpipe.kernels.arrays import Array
@@ -44,9 +45,10 @@ def compute_figures(
     settings: Auditing,
     tokens: TokenCounts,
     words: dict[str, WordCounts],
+    checks: list[Checks],
     alignment: Alignment | None,
 ) -> Figures:
-    """Return the figures that follow from the two passes over a text."""
+    """Return the figures that follow from the passes over a text."""
     languages = make_languages(tokens, words)
     all_words = merge_words([language.word_table for language in languages.values()])
     columns = column_types(is_parallel=alignment is not None)
@@ -63,6 +65,8 @@ def compute_figures(
             for lang, language in languages.items()
         }
         total = total_row(subject, list(rows.values()), usage.overall, all_words, settings.context_window)
+        if subject.tokenizer:
+            add_check_columns(rows, total, checks[subject.number])
         if alignment:
             add_parallel_columns(subject, rows, total, alignment)
         # Every row gets every column, in order, with None for what does not apply to it.

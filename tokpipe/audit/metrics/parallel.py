@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from tokpipe.audit.measuring.moments import ONE, moments_of
+from tokpipe.audit.measuring.moments import ONE, moments_of, moments_of_tokens
 from tokpipe.audit.measuring.subjects import Subject
 from tokpipe.audit.metrics.columns import Row
 from tokpipe.audit.metrics.intervals import estimate_ratio
@@ -21,7 +21,7 @@ _REFERENCE_TOKENS = 2
 _PAIR_MEASURES = 3
 
 _NO_ROW = -1
-_MOST_LABELS_NAMED = 20
+MOST_LABELS_NAMED = 20
 
 
 def find_reference(query: str, labels: Iterable[str]) -> str:
@@ -33,7 +33,7 @@ def find_reference(query: str, labels: Iterable[str]) -> str:
     if found:
         problem = f"could be any of {some(found)}"
     else:
-        problem = f"is none of the languages found: {some(labels, _MOST_LABELS_NAMED)}"
+        problem = f"is none of the languages found: {some(labels, MOST_LABELS_NAMED)}"
     raise UsageError(f"--reference {query} {problem}. Name one, or see --lang-field and --lang-from-path.")
 
 
@@ -62,6 +62,12 @@ class Alignment:
         self._pairs = _pair_texts(self._table, reference, aligned_by)
         if not any(len(pairs.own_rows) for lang, pairs in self._pairs.items() if lang != reference):
             raise InputError(f"No text in another language has the {aligned_by} of one in {reference}. Check --align.")
+
+    def token_moments(self, subjects: list[Subject]) -> Array:
+        """Return the moments of the tokenizers' tokens. A text's translations are alike, so they count as one."""
+        texts = self._table["key"].combine_chunks().dictionary_encode().indices.to_numpy()
+        columns = [self._table[subject.column].to_numpy() for subject in subjects if subject.tokenizer]
+        return moments_of_tokens([np.bincount(texts, weights=tokens) for tokens in columns])
 
     def columns(self, subject: Subject, lang: str) -> Row:
         """Return a language's premium and what follows from it, if the subject's tokens are known for each text."""

@@ -2,13 +2,15 @@
 
 import pyarrow as pa
 
+from tokpipe.audit.measuring.checks import Checks
 from tokpipe.audit.measuring.moments import SAMPLED_BYTES, SAMPLED_SHARE, WORD_COUNT, measures_of, total_of
+from tokpipe.audit.measuring.shares import Share, as_number, sum_of
 from tokpipe.audit.measuring.subjects import Subject
+from tokpipe.audit.metrics.caveats import loses_text
 from tokpipe.audit.metrics.columns import Row
 from tokpipe.audit.metrics.intervals import Estimate, divide, estimate_ratio, whole_number
 from tokpipe.audit.metrics.languages import Language
 from tokpipe.audit.metrics.parallel import Alignment, gini
-from tokpipe.text.languages import language_name
 
 LITTLE_TEXT = 1500  # words
 _ROUND_TRIP_DIGITS = 9
@@ -23,7 +25,7 @@ def language_row(subject: Subject, lang: str, language: Language, usage: Row, co
     row = {
         "tokenizer": subject.name,
         "lang": lang,
-        "language": language_name(lang) or None,
+        "language": language.name or None,
         "documents": language.total.documents,
         "bytes": language.total.bytes,
         "characters": language.total.characters,
@@ -53,13 +55,24 @@ def total_row(subject: Subject, rows: list[Row], usage: Row, all_words: pa.Table
     return total | _derived_columns(total, subject, all_words, context_window)
 
 
+def add_check_columns(rows: dict[str, Row], total: Row, checks: Checks) -> None:
+    """Add what is lost and what was seen to a tokenizer's rows, which are given by language, and to its total."""
+    for column, shares in checks._asdict().items():
+        for lang, row in rows.items():
+            row[column] = as_number(shares[lang])
+    total["characters_lost"] = as_number(sum_of(checks.characters_lost.values()))
+    # A small language that the record cannot tell of must not hide that the rest was seen.
+    seen = [share.part for share in checks.seen_in_training.values() if share]
+    total["seen_in_training"] = as_number(Share(sum(seen), total["bytes"])) if seen else None
+
+
 def add_parallel_columns(subject: Subject, rows: dict[str, Row], total: Row, alignment: Alignment) -> None:
     """Add the columns of parallel text to a subject's rows, which are given by language, and to its total."""
     reference_words_in_context = rows[alignment.reference]["context_words"]
     for lang, row in rows.items():
         row.update(alignment.columns(subject, lang))
         row["context_reference_words"] = whole_number(divide(reference_words_in_context, row.get("premium")))
-    premiums = [row["premium"] for row in rows.values() if row.get("premium") is not None]
+    premiums = [row["premium"] for row in rows.values() if row.get("premium") is not None and not loses_text(row)]
     total["gini"] = gini(premiums) if any(premiums) else None
     for row in rows.values():
         row["gini"] = total["gini"]

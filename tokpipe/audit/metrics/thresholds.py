@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from tokpipe.audit.measuring.chosen_languages import ChosenLanguages
 from tokpipe.audit.metrics.columns import Report, Row
 from tokpipe.dataset.folder import REPORT_JSON
 from tokpipe.errors import InputError, UsageError
@@ -15,6 +16,7 @@ from tokpipe.text.languages import matching
 Breach = dict[str, Any]  # as report.json lists it
 
 _PARALLEL_METRICS = ("premium", "gini")
+_NEEDED_IN_EVERY_LANGUAGE = ("premium", "characters_lost")  # a limit on these fails where they cannot be measured
 
 
 class ThresholdCheck:
@@ -25,6 +27,7 @@ class ThresholdCheck:
     ) -> None:
         """`folder` is where the new report is to be written."""
         self._thresholds = thresholds
+        self._chosen = ChosenLanguages(settings.chosen_languages)
         self.earlier: Report = {}  # the report to compare to, if there is one
         for limit in (*thresholds.max, *thresholds.max_drift):
             if limit.metric in _PARALLEL_METRICS and not settings.reference:
@@ -69,7 +72,7 @@ class ThresholdCheck:
         for limit, lang in _limits_by_language(self._thresholds.max, rows):
             value = rows.get(lang, {}).get(limit.metric)
             if value is None:
-                if limit.lang or limit.metric == "premium":
+                if limit.lang or limit.metric in _NEEDED_IN_EVERY_LANGUAGE:
                     yield _breach(tokenizer, lang, limit, value, "could not be measured")
             elif value > limit.value:
                 yield _breach(tokenizer, lang, limit, value, f"is {value:.4g}, above the limit of {limit.value:g}")
@@ -78,7 +81,7 @@ class ThresholdCheck:
         earlier_names = _tokenizer_names(self.earlier)
         earlier_name = tokenizer if tokenizer in earlier_names else earlier_names[0]
         earlier_rows = _rows_by_language(self.earlier, earlier_name)
-        for limit, lang in _limits_by_language(self._thresholds.max_drift, earlier_rows):
+        for limit, lang in _limits_by_language(self._thresholds.max_drift, filter(self._chosen.has, earlier_rows)):
             old = earlier_rows.get(lang, {}).get(limit.metric)
             if limit.metric == "gini":  # which is the same in every row, and outlives any one language
                 new = next(iter(rows.values()), {}).get(limit.metric)

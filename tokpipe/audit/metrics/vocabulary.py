@@ -58,6 +58,11 @@ class VocabularyFacts:
         return Counter(script_of(text[-1]) for text in self._texts if text)
 
     @functools.cached_property
+    def entries_by_character(self) -> Counter[str]:
+        """How often each character occurs in the entries."""
+        return Counter("".join(filter(None, self._texts)))
+
+    @functools.cached_property
     def _is_unreachable(self) -> Array | None:
         return self._engine.unreachable_entries()
 

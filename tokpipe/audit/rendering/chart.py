@@ -6,6 +6,7 @@ Importing a plotting library would take longer than the rest of the page does.
 import math
 from typing import NamedTuple
 
+from tokpipe.audit.metrics.caveats import loses_text
 from tokpipe.audit.metrics.columns import Report, Row
 
 
@@ -70,8 +71,9 @@ class _LogScale(NamedTuple):
 
 def make_chart(report: Report, tokenizer: str, ranked_rows: list[Row]) -> Chart | None:
     """Return a tokenizer's chart, or None if its curve has fewer than two sizes."""
-    curves = _curves(report, tokenizer)
-    rows = [row for row in ranked_rows if row["lang"] in curves]
+    all_curves = _curves(report, tokenizer)
+    rows = [row for row in ranked_rows if row["lang"] in all_curves and not loses_text(row)]
+    curves = {row["lang"]: all_curves[row["lang"]] for row in rows}
     sizes = list(curves[rows[0]["lang"]]) if rows else []
     if len(sizes) < 2:
         return None

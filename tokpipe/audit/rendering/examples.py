@@ -1,5 +1,7 @@
 """The page's examples: a sentence and a few words of each language, as tokens."""
 
+import functools
+import itertools
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +10,6 @@ import pyarrow.compute as pc
 
 from tokpipe.audit.measuring.subjects import Subject
 from tokpipe.audit.measuring.words import EXCERPT_LENGTH
-from tokpipe.audit.metrics.figures import MeasuredTokenizer
 from tokpipe.audit.metrics.languages import Language
 from tokpipe.text.showing import visible_token
 from tokpipe.tokenizer import Tokenizer, engine_of
@@ -38,16 +39,20 @@ class Example(NamedTuple):
     tokenized: list[Tokenized]
 
 
-def make_example(language: Language, tokenizers: list[MeasuredTokenizer]) -> Example:
-    """Return a language's example."""
-    text = _shortened(language.excerpt)
-    tokenized = []
-    for measured in tokenizers:
-        tokenizer = measured.vocabulary.tokenizer
-        words = [_tokens(word, tokenizer) for word in _costliest_words(language.word_table, measured.subject)]
-        split_words = [tokens for tokens in words if len(tokens) > 1]
-        tokenized.append(Tokenized(measured.subject.name, _tokens(text, tokenizer), split_words))
-    return Example(text, tokenized)
+def make_examples(languages: dict[str, Language], subjects: list[Subject]) -> dict[str, Example]:
+    """Return each language's example, under each of some tokenizers."""
+    examples = {lang: Example(_shortened(language.excerpt), []) for lang, language in languages.items()}
+    for subject in subjects:
+        assert subject.tokenizer
+        shown = functools.cache(functools.partial(_shown_token, subject.tokenizer))
+        sentences = subject.tokenizer.encode_batch([example.text for example in examples.values()]).to_pylist()
+        words = [_costliest_words(language.word_table, subject) for language in languages.values()]
+        word_ids = iter(subject.word_ids(pa.array(itertools.chain.from_iterable(words), pa.large_string())))
+        for example, sentence, own_words in zip(examples.values(), sentences, words, strict=True):
+            own_ids = itertools.islice(word_ids, len(own_words))
+            split_words = [list(map(shown, ids.tolist())) for ids in own_ids if len(ids) > 1]
+            example.tokenized.append(Tokenized(subject.name, list(map(shown, sentence)), split_words))
+    return examples
 
 
 def _shortened(excerpt: str) -> str:
@@ -74,7 +79,5 @@ def _costliest_words(word_table: pa.Table, subject: Subject) -> list[str]:
     return list(best_first["word"][:_WORDS_SHOWN].to_pylist())
 
 
-def _tokens(text: str, tokenizer: Tokenizer) -> list[ShownToken]:
-    ids = tokenizer.encode(text)
-    entries = engine_of(tokenizer).vocabulary.entries.take(np.array(ids, np.int64)).to_pylist()
-    return [ShownToken(visible_token(entry), number) for entry, number in zip(entries, ids, strict=True)]
+def _shown_token(tokenizer: Tokenizer, token_id: int) -> ShownToken:
+    return ShownToken(visible_token(engine_of(tokenizer).vocabulary.entry_bytes.entry(token_id)), token_id)

@@ -2,8 +2,10 @@
 
 from typing import Any
 
+from tokpipe.audit.metrics.caveats import MOST_LOST, MOST_SEEN, loses_text, was_seen
 from tokpipe.audit.metrics.columns import Report, Row
 from tokpipe.audit.metrics.rows import LITTLE_TEXT
+from tokpipe.audit.rendering.display import LOSS_MARK, SEEN_MARK
 from tokpipe.log import counted, some
 from tokpipe.settings.auditing import BY_LINE
 from tokpipe.settings.sizes import format_size
@@ -19,6 +21,12 @@ def make_notes(report: Report) -> list[str]:
     first_tokenizer = report["totals"][0]["tokenizer"]
     rows = [row for row in report["rows"] if row["tokenizer"] == first_tokenizer]
     notes = [
+        _on_lost_text(report),
+        _on_unmeasured_loss(report),
+        _on_training_text(report),
+        _on_other_changes(report),
+        _on_chosen_languages(method),
+        _on_text_that_is_not_parallel(rows, method),
         _on_sampling(rows, method),
         _on_little_text(rows),
         _on_guessed_labels(rows),
@@ -26,6 +34,59 @@ def make_notes(report: Report) -> list[str]:
         _on_languages_without_spaces(rows, method),
     ]
     return [note for note in notes if note]
+
+
+def _on_lost_text(report: Report) -> str | None:
+    if not any(map(loses_text, report["rows"])):
+        return None
+    return (
+        f"Where over {MOST_LOST:.0%} of a language is lost (marked {LOSS_MARK}), its few tokens are no saving. "
+        "It is left out of the findings and the Gini, and the tokenizer ranks after those that keep the text. "
+        "Against the best, each lost byte counts as a token."
+    )
+
+
+def _on_unmeasured_loss(report: Report) -> str | None:
+    names = [score["tokenizer"] for score in report["scoreboard"] if score["characters_lost"] is None]
+    if not names:
+        return None
+    return (
+        f"The ids of {some(names)} cannot tell how much text they lack, so their unknown tokens stand for that. "
+        "A report on the corpus itself measures it."
+    )
+
+
+def _on_training_text(report: Report) -> str | None:
+    names = list(dict.fromkeys(row["tokenizer"] for row in report["rows"] if was_seen(row)))
+    if not names:
+        return None
+    return (
+        f"Where over {MOST_SEEN:.0%} of a text was in the training of {some(names)} (marked {SEEN_MARK}), the figures "
+        "hold for this text alone. To judge or compare a tokenizer, report on text that it has not seen."
+    )
+
+
+def _on_other_changes(report: Report) -> str | None:
+    changing = [score for score in report["scoreboard"] if score["does_not_keep"]]
+    if not changing or len(report["scoreboard"]) == 1:
+        return None
+    sentences = [f"{score['tokenizer']} does not keep: {'; '.join(score['does_not_keep'])}." for score in changing]
+    return " ".join([*sentences, "That saves tokens, but does not count as lost text."])
+
+
+def _on_chosen_languages(method: dict[str, Any]) -> str | None:
+    left_out = method.get("documents_left_out")
+    return f"--only-lang has left out {counted(left_out, 'document')} in other languages." if left_out else None
+
+
+def _on_text_that_is_not_parallel(rows: list[Row], method: dict[str, Any]) -> str | None:
+    if method["reference"] or len(rows) == 1:
+        return None
+    return (
+        "The worst language and the Gini go by tokens per word, and words differ in length between languages. "
+        "A language's tokens relative to another's, and the content that fits a context window, need parallel text: "
+        "give such a corpus and --reference."
+    )
 
 
 def _on_sampling(rows: list[Row], method: dict[str, Any]) -> str | None:

@@ -10,50 +10,70 @@ from typing import NamedTuple
 
 import jinja2
 
+from tokpipe.audit.metrics.caveats import loses_text, was_seen
 from tokpipe.audit.metrics.columns import Report, Row
 from tokpipe.audit.metrics.figures import Figures
 from tokpipe.audit.rendering.chart import make_chart
 from tokpipe.audit.rendering.display import (
-    COLUMNS,
-    MORE_COLUMNS,
+    CONTEXT_CONTENT,
+    CONTEXT_WORDS,
+    COST_COLUMNS,
+    LENGTH_COLUMNS,
+    LOSS_MARK,
     PARALLEL_COLUMNS,
+    SEEN_MARK,
+    SIZE_COLUMNS,
+    TRUST_COLUMNS,
+    VOCABULARY_COLUMNS,
     Column,
     by_dataset,
+    caveat_marks,
     cost_column,
     marks,
+    percent,
     ranked,
+    totals_in_order,
 )
-from tokpipe.audit.rendering.examples import Example, make_example
+from tokpipe.audit.rendering.examples import Example, make_examples
+from tokpipe.audit.rendering.scores import show_scores
 from tokpipe.log import counted
 from tokpipe.text.showing import visible
 
-_FIRST_ROWS = 25  # of a long chart or list; the rest unfold
+_MOST_BREACHES = 25
 _MOST_EXAMPLES = 2000  # languages times tokenizers
 _LONGEST_BAR = 90  # percent of its room, which leaves some for its interval
 
 
 def render_page(report: Report, figures: Figures) -> str:
     """Return the text of report.html."""
-    rankings = {total["tokenizer"]: ranked(report, total["tokenizer"]) for total in report["totals"]}
-    languages = next(iter(rankings.values()))  # the first tokenizer's ranking orders what all have in common
+    totals = {total["tokenizer"]: total for total in totals_in_order(report)}
+    rankings = {name: ranked(report, name) for name in totals}
+    languages = next(iter(rankings.values()))  # the best tokenizer's ranking orders what all have in common
     cost = cost_column(report)
-    all_costs = [row[cost.key] for row in report["rows"] if row[cost.key]] or [1]
+    all_costs = [row[cost.key] for row in report["rows"] if row[cost.key] and not loses_text(row)] or [1]
     script = _read_page_part("report.js")
     template = _environment().from_string(_read_page_part("report.html.jinja"))
     return template.render(
         report=report,
         method=report["method"],
+        scores={shown.tokenizer: shown for shown in show_scores(report)},
+        findings={finding["tokenizer"]: finding for finding in report["findings"]},
+        totals=totals,
         rankings=rankings,
         languages=languages,
         datasets={name: by_dataset(report, name) for name in rankings},
         row_of={(row["tokenizer"], row["lang"]): row for row in report["rows"]},
         cost=cost,
-        columns=_columns(report),
+        context_columns=[CONTEXT_CONTENT, CONTEXT_WORDS] if report["method"]["reference"] else [CONTEXT_WORDS],
+        column_groups=_column_groups(report),
+        dataset_columns=[*SIZE_COLUMNS, *COST_COLUMNS],
         bar_of=functools.partial(_bar, cost),
         heat_style=functools.partial(_heat_style, least=min(all_costs), most=max(all_costs)),
         charts={name: make_chart(report, name, rows) for name, rows in rankings.items()},
-        examples=_examples(languages, figures),
-        first_rows=_FIRST_ROWS,
+        examples=_examples(languages, figures, order=list(totals)),
+        most_breaches=_MOST_BREACHES,
+        loss_mark=LOSS_MARK,
+        seen_mark=SEEN_MARK,
         style=_read_page_part("report.css"),
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
@@ -69,26 +89,34 @@ def _environment() -> jinja2.Environment:
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     environment.filters |= {
-        "visible": visible,
+        "visible": functools.cache(visible),  # names and tokens recur
         "marks": marks,
+        "caveat_marks": caveat_marks,
+        "percent": percent,
         "direction": _direction,
         "thousands": "{:,}".format,
         "counted": counted,
     }
+    environment.tests |= {"lost": loses_text, "seen": was_seen}
     return environment
 
 
-def _columns(report: Report) -> list[Column]:
-    if report["method"]["reference"]:
-        return [*COLUMNS, *PARALLEL_COLUMNS, *MORE_COLUMNS]
-    return [*COLUMNS, *MORE_COLUMNS]
+def _column_groups(report: Report) -> dict[str, list[Column]]:
+    """Return the columns by the title of their table. Each table is narrow enough for a printed page."""
+    parallel = PARALLEL_COLUMNS if report["method"]["reference"] else ()
+    return {
+        "Cost": [*COST_COLUMNS, *parallel],
+        "Losses and vocabulary": [*TRUST_COLUMNS, *VOCABULARY_COLUMNS],
+        "Sizes": [*SIZE_COLUMNS, *LENGTH_COLUMNS],
+    }
 
 
-def _examples(ranked_rows: list[Row], figures: Figures) -> dict[str, Example]:
+def _examples(ranked_rows: list[Row], figures: Figures, order: list[str]) -> dict[str, Example]:
     """Return an example for each language, or only for the costliest if there are too many."""
     most_languages = _MOST_EXAMPLES // len(figures.tokenizers)
-    langs = [row["lang"] for row in ranked_rows[:most_languages]]
-    return {lang: make_example(figures.languages[lang], figures.tokenizers) for lang in langs}
+    languages = {row["lang"]: figures.languages[row["lang"]] for row in ranked_rows[:most_languages]}
+    subjects = sorted((measured.subject for measured in figures.tokenizers), key=lambda one: order.index(one.name))
+    return make_examples(languages, subjects)
 
 
 class _Interval(NamedTuple):

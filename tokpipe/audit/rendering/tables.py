@@ -12,7 +12,7 @@ def as_frame(report: Report) -> pl.DataFrame:
     """Return the table of report.csv, with a row for each tokenizer and language; and for each of several datasets."""
     if "datasets" in report:
         rows = [row | {DATASET_COLUMN: dataset["name"]} for dataset in report["datasets"] for row in dataset["rows"]]
-        return pl.DataFrame(rows, column_types(is_parallel=False) | {DATASET_COLUMN: str})
+        return pl.DataFrame(rows, column_types(is_parallel=False, by_dataset=True))
     return pl.DataFrame(report["rows"], column_types(is_parallel=bool(report["method"]["reference"])))
 
 

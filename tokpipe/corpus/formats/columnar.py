@@ -17,7 +17,6 @@ from tokpipe.corpus.formats.json_values import value_in_string
 from tokpipe.corpus.formats.reader import OpenSpan
 from tokpipe.corpus.formats.schemas import ByteColumns, ExampleColumn, SchemaFields, as_label
 from tokpipe.corpus.kept import RawColumn, RawValue
-from tokpipe.corpus.signs import LABEL_LIKE_FIELD
 from tokpipe.kernels.parse.framing import PLAIN, TOO_LONG, Frames
 from tokpipe.storage.compression import DamagedError
 
@@ -36,8 +35,8 @@ def reporting_damage(format_title: str) -> Iterator[None]:
 def find_fields(schema: pa.Schema, opened: OpenSpan) -> SchemaFields:
     """Return the fields that are read, and note one that seems to hold the language and is not."""
     fields = SchemaFields(schema, opened.corpus)
-    if opened.examine and not opened.span.source.lang and (name := fields.language_like_field()):
-        opened.note_sign(LABEL_LIKE_FIELD, name)
+    if opened.looks_for_labels and (name := fields.language_like_field()):
+        opened.note_label_field(name)
     return fields
 
 

@@ -26,7 +26,7 @@ from tokpipe.corpus.formats.json_values import (
 )
 from tokpipe.corpus.formats.reader import OpenSpan, Reader
 from tokpipe.corpus.kept import CELL, NO_VALUE, RawColumn, RawValue, cell_value
-from tokpipe.corpus.signs import LABEL_LIKE_FIELD, SWALLOWED_ROWS
+from tokpipe.corpus.signs import SWALLOWED_ROWS
 from tokpipe.corpus.streams.chunking import Framed
 from tokpipe.corpus.streams.opening import open_text
 from tokpipe.corpus.streams.spans import read_from_start
@@ -54,8 +54,8 @@ def _read(opened: OpenSpan, usual_delimiter: str) -> Iterator[Chunk]:
     if header.titles:
         titles = " / ".join(header.titles)[:_LONGEST_TITLES]
         opened.facts.notes.append(f"{opened.span.source.name}: passed over {titles!r} above the header.")
-    if header.language_like and not opened.span.source.lang:
-        opened.note_sign(LABEL_LIKE_FIELD, header.language_like)
+    if header.language_like and opened.looks_for_labels:
+        opened.note_label_field(header.language_like)
     text.stream.skip(header.size)
     chunks = read_from_start(opened, text.stream, CsvFramer(header), first_position=header.line + 1)
     return _noting_swallowed_rows(chunks, header, opened)

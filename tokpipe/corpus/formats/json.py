@@ -15,7 +15,6 @@ from tokpipe.corpus.formats import json_columns
 from tokpipe.corpus.formats.field_names import FieldNames, wanted_fields
 from tokpipe.corpus.formats.json_values import DECODER, decoder_for, document_of, language_like_field
 from tokpipe.corpus.formats.reader import OpenSpan, Reader
-from tokpipe.corpus.signs import LABEL_LIKE_FIELD
 from tokpipe.corpus.streams.chunking import Framed, find_next_line, first_frames
 from tokpipe.corpus.streams.opening import OpenText, open_text
 from tokpipe.corpus.streams.spans import read_from_start, read_lines
@@ -58,12 +57,12 @@ def _read_as_lines(opened: OpenSpan, text: OpenText) -> Iterator[Chunk]:
 
 def _look_for_labels(opened: OpenSpan, head: bytes) -> None:
     """Note a field of the first record that seems to hold its language, and is not read."""
-    if not opened.examine or opened.span.source.lang:
+    if not opened.looks_for_labels:
         return
     with contextlib.suppress(ValueError, RecursionError):  # at a broken record, or where the head ends
         first_record, _ = DECODER.raw_decode(head.lstrip(b"[" + _BLANKS).decode(errors="replace"))
         if name := language_like_field(first_record, wanted_fields(opened.corpus)):
-            opened.note_sign(LABEL_LIKE_FIELD, name)
+            opened.note_label_field(name)
 
 
 def _load_kernels() -> None:

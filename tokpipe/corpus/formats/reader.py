@@ -7,7 +7,7 @@ from typing import BinaryIO, NamedTuple
 from tokpipe.corpus.chunks import BadRecordError, Chunk
 from tokpipe.corpus.listing import Source
 from tokpipe.corpus.plan import Span, SpanFacts
-from tokpipe.corpus.signs import Sign
+from tokpipe.corpus.signs import LABEL_LIKE_FIELD, REPLACED_LABELS, Sign
 from tokpipe.errors import InputError
 from tokpipe.settings import Corpus
 from tokpipe.storage.compression import DamagedError
@@ -29,6 +29,18 @@ class OpenSpan(NamedTuple):
 
     def note_sign(self, kind: str, detail: str = "") -> None:
         self.facts.signs.append(Sign(kind, self.span.source.name, detail))
+
+    @property
+    def looks_for_labels(self) -> bool:
+        """Whether a field that holds the language, and is not read, would be worth a warning."""
+        return self.examine and (self._replaces_labels or not self.span.source.lang)
+
+    def note_label_field(self, name: str) -> None:
+        self.note_sign(REPLACED_LABELS if self._replaces_labels else LABEL_LIKE_FIELD, name)
+
+    @property
+    def _replaces_labels(self) -> bool:
+        return bool(self.corpus.lang and not self.corpus.lang_field)
 
 
 def _no_kernels() -> None:

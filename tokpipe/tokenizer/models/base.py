@@ -70,6 +70,16 @@ class Model(ABC):
         return False
 
     @property
+    def drops_characters(self) -> bool:
+        """Whether it has no token at all for some characters."""
+        return False
+
+    @property
+    def continuation_prefix(self) -> str:
+        """What an entry that goes on with a word starts with, beside its text."""
+        return ""
+
+    @property
     def entries_are_text(self) -> bool:
         """Whether an entry's bytes are a text that should give that entry. WordPiece's `##ing`, say, is not."""
         return False

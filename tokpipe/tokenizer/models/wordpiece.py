@@ -40,6 +40,10 @@ class WordPiece(WordModel):
 
         return encode
 
+    @property
+    def continuation_prefix(self) -> str:
+        return self.prefix
+
     def without(self, ids: Collection[int]) -> "WordPiece":
         return replace(self, vocab=without_ids(self.vocab, ids))
 

@@ -42,11 +42,6 @@ class WordModel(Model):
         """Return by two bytes whether a pre-token may be cut between them. A blank stands for `mark`."""
         return None
 
-    @property
-    def drops_characters(self) -> bool:
-        """Whether it has no token at all for some characters."""
-        return False
-
 
 def byte_ids_of(vocab: dict[str, int], falls_back: bool) -> Array:
     """Return by byte the id of the token that a character without an entry falls back on, or NO_ID."""

@@ -15,6 +15,11 @@ class Normalizer(ABC):
         return False
 
     @property
+    def keeps_every_character(self) -> bool:
+        """Whether it is sure to change no more than the form or the case of characters."""
+        return self.is_lossless
+
+    @property
     def is_local(self) -> bool:
         """Whether a text may be cut before a blank or a punctuation mark, and each side be normalized alone."""
         return False

@@ -33,6 +33,10 @@ class StandardNormalizer(Normalizer):
     def is_lossless(self) -> bool:
         return not self.names
 
+    @property
+    def keeps_every_character(self) -> bool:
+        return "strip-punctuation" not in self.names
+
     def normalize(self, text: Stretches) -> Stretches:
         for name in self.names:
             from tokpipe.tokenizer.normalize.rules import rule_named  # which few tokenizers need

@@ -14,7 +14,9 @@ from tokpipe.corpus.totals import Totals
 from tokpipe.kernels.arrays import Array
 from tokpipe.kernels.count.words import WordCounter, Words
 from tokpipe.settings import Training
-from tokpipe.text.arrays import label_masks
+from tokpipe.text.arrays import buffers, label_masks
+from tokpipe.text.drawn_documents import DrawnDocuments
+from tokpipe.text.hashes import text_hashes
 from tokpipe.tokenizer import Tokenizer
 from tokpipe.training.sampling.buckets import BUCKETS, Bucketed, Bucketer
 from tokpipe.training.sampling.passages import Passages
@@ -46,6 +48,7 @@ class Counted(NamedTuple):
     taken: dict[str, LanguageTotal]  # the text that was drawn
     words: dict[str, Words]  # by language
     held_out: pa.Table | None  # lang and text
+    drawn: DrawnDocuments
 
 
 class BucketRange(NamedTuple):
@@ -154,6 +157,7 @@ class _BlockSample:
         self._taken = Totals()
         self._counters: dict[str, WordCounter] = defaultdict(WordCounter)
         self._held_out: list[pa.Table] = []
+        self._drawn: list[DrawnDocuments] = []
 
     def hold_out(self, batch: Batch, passages: Passages) -> None:
         self._held_out.append(pa.table({"lang": batch.lang.take(passages.rows), "text": passages.text}))
@@ -161,6 +165,9 @@ class _BlockSample:
     def count(self, batch: Batch, passages: Passages) -> None:
         langs = batch.lang.take(passages.rows)
         self._taken.add_documents(langs, passages.text)
+        hashes = text_hashes(batch.text)[passages.rows]
+        sizes = np.diff(buffers(batch.text).offsets)[passages.rows]
+        self._drawn.append(DrawnDocuments.of(hashes, sizes, drawn_sizes=passages.sizes()))
         if self._pools_languages:
             count_pre_tokens(self._counters[ALL_LANGUAGES], passages.text, self._tokenizer)  # as the textbook does
             return
@@ -174,6 +181,7 @@ class _BlockSample:
             taken=self._taken.by_language(),
             words={lang: counter.words() for lang, counter in self._counters.items()},
             held_out=pa.concat_tables(self._held_out) if self._held_out else None,
+            drawn=DrawnDocuments.joined(self._drawn),
         )
 
 

@@ -10,6 +10,7 @@ import pyarrow as pa
 from tokpipe.corpus import totals
 from tokpipe.corpus.books import Books
 from tokpipe.corpus.scan import Block, Scan
+from tokpipe.corpus.twin_labels import warn_of_twin_labels
 from tokpipe.errors import UsageError
 from tokpipe.kernels.count.words import WordCounter
 from tokpipe.kernels.machine_code.loading import preloading
@@ -17,6 +18,7 @@ from tokpipe.log import about
 from tokpipe.settings import Resources, Training
 from tokpipe.settings.sizes import format_size
 from tokpipe.storage.locations import Location
+from tokpipe.text.drawn_documents import DrawnDocuments
 from tokpipe.tokenizer import Tokenizer
 from tokpipe.tokenizer.document_marks import special_tokens_of
 from tokpipe.training import defaults
@@ -38,8 +40,8 @@ MOST_TRACKED = 1 << 22
 class Sampler:
     """Draws one sample of some corpora, and counts its words as often as it is asked to.
 
-    `shares` and `held_out` are known after the first count. The first pass notes bad records in the scan logs of
-    `reads`, which are complete when `after_first_pass` is called.
+    `shares`, `held_out` and `drawn` are known after the first count. The first pass notes bad records in the scan logs
+    of `reads`, which are complete when `after_first_pass` is called.
     """
 
     def __init__(
@@ -55,6 +57,7 @@ class Sampler:
         self.resources = resources
         self.shares: dict[str, float] = {}  # of the training, that each language should get
         self.held_out: pa.Table | None = None  # lang and text
+        self.drawn = DrawnDocuments.joined([])
         self._reads = reads
         self._mix = mix
         self._settings = settings
@@ -79,6 +82,7 @@ class Sampler:
         if sample is None:
             sample = self._count_selected(self._selection, tokenizer)
         self.held_out = self._by_language(sample.held_out())
+        self.drawn = sample.drawn
         return sample
 
     def weights(self, sample: Sample) -> balance.Weights:
@@ -144,6 +148,8 @@ class Sampler:
         for one in self._reads:
             with about(one.name):
                 self._close_books(one)
+        if not self._settings.classic:  # which weighs no language
+            warn_of_twin_labels(sorted({stratum_of(label, self._mix).lang for label in self._survey.bucket_sizes}))
         repeats = self._survey.remove_repeats()
         allocation = allocate(self._survey, self._settings, self._mix)
         self.shares = allocation.shares

@@ -8,7 +8,8 @@ function sortBy(header) {
   const column = header.cellIndex, body = header.closest("table").tBodies[0];
   const first = column ? "descending" : "ascending", other = column ? "ascending" : "descending";
   const order = header.getAttribute("aria-sort") === first ? other : first, sign = order === "ascending" ? 1 : -1;
-  const number = (row) => parseFloat(row.cells[column].textContent.replace(/[~,]/g, ""));
+  const figure = (cell) => ("unsorted" in cell.dataset ? NaN : parseFloat(cell.textContent.replace(/[~,<>]/g, "")));
+  const number = (row) => figure(row.cells[column]);
   const rows = [...body.rows].sort((a, b) =>
     column
       ? isNaN(number(a)) - isNaN(number(b)) || sign * (number(a) - number(b))
@@ -17,6 +18,9 @@ function sortBy(header) {
   header.setAttribute("aria-sort", order);
   body.append(...rows);
 }
+
+// A closed fold is not printed, and a dataset's tables should be.
+addEventListener("beforeprint", () => document.querySelectorAll("details.dataset").forEach((fold) => (fold.open = true)));
 
 if (picker) {
   picker.closest("nav").hidden = false;

@@ -53,6 +53,10 @@ class Bpe(Model):
         return not self.missing_bytes
 
     @property
+    def drops_characters(self) -> bool:
+        return not self.is_lossless
+
+    @property
     def keeps_most_text(self) -> bool:
         return True
 
