@@ -3,6 +3,8 @@
 import csv
 import json
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from audit_support import by_lang
 from support import (
@@ -12,6 +14,7 @@ from support import (
     refused,
     rows,
     sample_records,
+    warned,
     write,
 )
 
@@ -43,6 +46,51 @@ def test_guessed_labels_are_marked(small, small_folder, tmp_path):
         json.loads((tmp_path / "t/training.json").read_bytes())["sample"]["languages"]["ru"]["seen_guessed_documents"]
         == 4
     )
+
+
+def labelled(path, labels):
+    return write(path, [{"text": f"some words {number}", "lang": label} for number, label in enumerate(labels)])
+
+
+def test_labels_of_one_language_are_warned_of_with_the_map_that_joins_them(small, tmp_path, caplog):
+    corpus = labelled(tmp_path / "a.jsonl", ["hi", "HI", "hin_Deva", "hin_Latn", "ar", "arb_Arab", "arz_Arab"])
+    tokpipe.report(corpus, small)
+    (warning,) = warned(caplog)
+    assert "--lang-map HI=hi,hin_Deva=hi,arb_Arab=ar " in warning
+    tokpipe.train(corpus, vocab_size=260)
+    assert warned(caplog) == [warning]
+    joined = tokpipe.report(corpus, small, lang_map="arb_Arab=ar,hin_Deva=hi,HI=hi")
+    assert joined["lang"].to_list() == ["ar", "arz_Arab", "hi", "hin_Latn"] and warned(caplog) == []
+
+
+@pytest.mark.parametrize(
+    ("labels", "names"),
+    [
+        (
+            ["Lua", "TeX", "CSS", "en", "HI", "Deu", "fr", "lua_Latn"],
+            {"English", "Hindi", "German", "French", "Luba-Lulua"},
+        ),
+        (["lua", "tex", "python", "rust", "java", "go", "shell", "en"], {"English"}),
+        (["lua", "eng"], {"Luba-Lulua", "English"}),
+    ],
+)
+def test_a_programming_language_is_not_named_as_a_rare_human_one(labels, names, small, tmp_path):
+    found = tokpipe.report(labelled(tmp_path / "a.jsonl", labels), small)["language"].drop_nulls()
+    assert sorted(found) == sorted(names)
+
+
+@pytest.mark.parametrize("name", ["a.jsonl", "a.csv", "a.parquet"])
+def test_lang_on_labelled_text_is_warned_of(name, small, tmp_path, caplog):
+    records = [{"text": "one", "lang": "en"}, {"text": "zwei", "lang": "de"}]
+    write(tmp_path / "a.jsonl", records)
+    write(tmp_path / "a.csv", "text,lang\none,en\nzwei,de\n")
+    pq.write_table(pa.Table.from_pylist(records), tmp_path / "a.parquet")
+    assert by_lang(tokpipe.report(tmp_path / name, small, lang="de"), "documents") == {"de": 2}
+    (warning,) = warned(caplog)
+    assert "--only-lang de" in warning
+    tokpipe.report(tmp_path / name, small, lang="de", lang_field="lang")
+    tokpipe.report(write(tmp_path / "b.jsonl", [{"text": "zwei"}]), small, lang="de")
+    assert warned(caplog) == []
 
 
 @pytest.fixture(scope="module")

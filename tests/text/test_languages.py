@@ -1,6 +1,8 @@
 """Naming and matching language labels."""
 
-from tokpipe.text.languages import closest_matching, language_name, matching
+from support import petrov_texts
+
+from tokpipe.text.languages import closest_matching, language_name, matching, twin_labels
 
 
 def test_labels_are_named_and_never_merged():
@@ -32,3 +34,11 @@ def test_labels_are_named_and_never_merged():
 def test_a_region_can_tell_the_script():
     labels = ["zh-TW", "zh-CN", "ko"]
     assert [matching(query, labels) for query in ("zho_Hant", "zho_Hans", "kor_Hang")] == [[one] for one in labels]
+
+
+def test_no_two_languages_of_flores_are_taken_for_one():
+    assert twin_labels(petrov_texts().keys()) == []
+    assert twin_labels(["zh", "zho_Hans", "zho_Hant", "pt", "pt-BR", "code", "Code"]) == [
+        ["zh", "zho_Hans"],
+        ["code", "Code"],
+    ]

@@ -162,7 +162,8 @@ class ReportRun:
             earlier_checks = _earlier_checks(folder, manifest)
             inputs[name] = DatasetInput(folder, manifest, by_fingerprint[fingerprint], self.resources, earlier_checks)
         for tokenizer in self.tokenizers:
-            if own := by_fingerprint.get(tokenizer.fingerprint):  # a dataset's copy has no training record
+            own = by_fingerprint.get(tokenizer.fingerprint)
+            if own and engine_of(tokenizer).training_record():  # which an earlier release did not keep with a dataset
                 engine_of(own).training_record = engine_of(tokenizer).training_record
         others = [tokenizer for tokenizer in self.tokenizers if tokenizer.fingerprint not in by_fingerprint]
         tokenizers = [*by_fingerprint.values(), *others]

@@ -21,6 +21,7 @@ from tokpipe.storage.locations import Location
 from tokpipe.storage.output import Output
 from tokpipe.storage.owners import REJECTED, Owner
 from tokpipe.tokenizer import Tokenizer, engine_of
+from tokpipe.tokenizer.training_record import RECORD_FILE, read_record
 
 Report = dict[str, Any]  # the content of report.json
 
@@ -61,6 +62,7 @@ def publish(
         files[REJECTED] = _rejected_file(journal, manifest)
     files |= {f"{REPORT}/{name}": content for name, content in report_files.items()}
     if not planning.is_published:
+        _keep_training_record(journal, tokenizer)
         sync(output.root / SHARDS)
         files[MANIFEST] = manifest.to_json()
     if files:
@@ -73,6 +75,15 @@ def publish(
         stale.append(REJECTED)
     output.remove(stale)
     journal.end(manifest)
+
+
+def _keep_training_record(journal: Journal, tokenizer: Tokenizer) -> None:
+    """Copy the tokenizer's record among the hidden files, so that a later report knows what it was trained on."""
+    state = journal.output.state
+    if record := engine_of(tokenizer).training_record():
+        journal.write(RECORD_FILE, record)
+    elif read_record(state, tokenizer.fingerprint) is None:  # any that is there is another tokenizer's
+        journal.output.delete([state / RECORD_FILE])
 
 
 def current_report(folder: Location, manifest: Manifest) -> Report | None:

@@ -151,6 +151,8 @@ class EncodeRun:
         if not self.settings.report:
             return None
         log.info("Report: %s", self.folder / REPORT / REPORT_PAGE)
+        if report and "scoreboard" not in report:
+            log.info("An earlier release made it, without a scoreboard. tokpipe report %s makes it anew.", self.folder)
         return report
 
     def _summarize(self, manifest: Manifest, books: Books, shards_written: int) -> dict[str, Any]:

@@ -31,7 +31,7 @@ from tokpipe.tokenizer.loading import (
 )
 from tokpipe.tokenizer.locating import Located, locate, name_when_alone
 from tokpipe.tokenizer.offsets import trimmed_spans
-from tokpipe.tokenizer.training_record import read_record_beside
+from tokpipe.tokenizer.training_record import read_record
 from tokpipe.workers.sent_once import SentOnce
 
 if TYPE_CHECKING:
@@ -77,7 +77,7 @@ class Tokenizer(SentOnce):
             _check_configuration(stored, engine_of(tokenizer), located)
             _warn_of_doubts(stored, engine_of(tokenizer), located)
         engine_of(tokenizer).training_record = functools.partial(
-            read_record_beside, located.file, tokenizer.fingerprint
+            read_record, located.file.parent, tokenizer.fingerprint
         )
         return tokenizer
 

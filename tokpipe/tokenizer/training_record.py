@@ -6,14 +6,15 @@ from typing import Any
 from tokpipe.storage.locations import Location
 from tokpipe.storage.owners import Owner
 
+RECORD_FILE = Owner.TOKENIZER.json_file
 TrainingRecord = dict[str, Any]  # the content of training.json
 DRAWN_DOCUMENTS = "drawn_documents"  # its key for what text/drawn_documents.py writes. The first release had none
 
 
-def read_record_beside(file: Location, fingerprint: str) -> TrainingRecord | None:
-    """Return the record in the folder of a tokenizer's file, if there is one that describes this tokenizer."""
+def read_record(folder: Location, fingerprint: str) -> TrainingRecord | None:
+    """Return the record in a folder, if there is one that describes the tokenizer with this fingerprint."""
     try:
-        record: TrainingRecord = json.loads((file.parent / Owner.TOKENIZER.json_file).read_bytes())
+        record: TrainingRecord = json.loads((folder / RECORD_FILE).read_bytes())
         is_its_own = record["format"] == Owner.TOKENIZER.format_name and record["fingerprint"] == fingerprint
     except (FileNotFoundError, PermissionError, IsADirectoryError, ValueError, LookupError, TypeError):
         return None

@@ -1,10 +1,12 @@
 """Scoring a new tokenizer on the text that was held out of its sample."""
 
+from collections.abc import Collection
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tokpipe.log import log, some
 from tokpipe.tokenizer import Tokenizer
 
 
@@ -17,6 +19,13 @@ def score_held_out(held_out: pa.Table | None, tokenizer: Tokenizer) -> dict[str,
         texts = held_out.filter(pc.field("lang") == lang)["text"]
         scores[lang] = _score(texts, tokenizer)
     return scores
+
+
+def log_unscored(langs: Collection[str], scored: Collection[str]) -> None:
+    """Say which languages have no figure, as none of their text was held out."""
+    if unscored := [lang for lang in langs if lang not in scored]:
+        what = f"No text of {some(unscored)}" if scored else "No text"
+        log.info("%s was held out, so nothing shows how the tokenizer does on new text. See --holdout.", what)
 
 
 def _score(texts: pa.ChunkedArray, tokenizer: Tokenizer) -> dict[str, Any]:

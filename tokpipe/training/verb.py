@@ -31,7 +31,7 @@ from tokpipe.training.metadata import (
     training_recipe,
 )
 from tokpipe.training.models import choose_trainer
-from tokpipe.training.scoring import score_held_out
+from tokpipe.training.scoring import log_unscored, score_held_out
 from tokpipe.training.trainer import Trainer
 from tokpipe.training.word_list import domain_words
 
@@ -164,6 +164,7 @@ class TrainRun:
         )
         learned = trainer.train(sampler, self._tokenizer_name())
         scores = score_held_out(sampler.held_out, learned.tokenizer)
+        log_unscored(learned.sample["languages"], scores)
         if learned.tokenizer.eos_id is None:
             log.warning("None of the special tokens is a known EOS, so encoding will need --eos.")
         metadata = make_metadata(learned, recipe, listings, self.corpora, scores)

@@ -16,6 +16,10 @@ from tokpipe.audit.measuring.tokens import TokenCounts
 from tokpipe.corpus.batches import naming_documents
 from tokpipe.corpus.scan import Block
 from tokpipe.tokenizer import Tokenizer, engine_of
+from tokpipe.tokenizer.pretokenize.separators import WHITE_SPACE
+
+# The controls, alphabets, punctuation and symbols, some of which a normalizer may turn into blanks.
+_WITHOUT_BLANKS = "".join(chr(point) for point in range(0x3040) if chr(point) not in WHITE_SPACE + "▁")
 
 
 def measure_losses(
@@ -44,10 +48,11 @@ def _surely_whole(subject: Subject, tokenizer: Tokenizer, counted: TokenCounts) 
     """Return no loss for each language whose ids spell as many characters as its source had, and else None."""
     engine = engine_of(tokenizer)
     shares: Shares = dict.fromkeys(counted.totals)
-    if engine.continuation_prefix:  # the entries spell more than the text has
+    added_per_document = int(adds_prefix_space(tokenizer))
+    blanks_made = engine.vocabulary.bytes_of(engine.encode_text(_WITHOUT_BLANKS)).count(b" ")
+    if engine.continuation_prefix or blanks_made > added_per_document:  # then equal counts prove nothing
         return shares
     unknown_id = engine.vocabulary.unknown_id
-    added_per_document = int(adds_prefix_space(tokenizer))
     without_blanks = spelled_characters(engine)
     for lang, total in counted.totals.items():
         id_counts = counted.counts[subject.number].of(lang).by_id

@@ -26,7 +26,8 @@ def make_scoreboard(figures: Figures, cost: str, moments: Array | None) -> list[
     scores = {measured.subject.number: _score(measured.subject, figures, cost) for measured in figures.tokenizers}
     in_order = sorted(scores, key=lambda number: (bool(scores[number]["loses_text"]), scores[number]["charged_tokens"]))
     best = in_order[0]
-    for number in in_order:
+    scores[best] |= Estimate(1.0, 1.0, 1.0).columns("against_best") | {"level_with_best": True}
+    for number in in_order[1:]:
         interval = Estimate() if moments is None else estimate_ratio(moments, tokens_of(number), tokens_of(best))
         scores[number] |= _against_best(scores[number], scores[best], interval)
     return [scores[number] for number in in_order]
