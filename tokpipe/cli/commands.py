@@ -215,22 +215,25 @@ def trace(values: dict[str, Any]) -> Result:
 
 @main.command()
 @click.argument("text")
-@flags(TokenizerChoice, Examples, Showing, required=["tokenizer"])
+@flags(TokenizerChoices, Examples, Showing, required=["tokenizers"])
 @functools.partial(as_process, uses_arrow=False)
 def show(values: dict[str, Any]) -> Result:
     """Print a text's tokens and ids, in colour.
 
     With - for TEXT, it is read from stdin. With --chat, or with a pair's fields, it is one record in JSON, and the
-    colour shows what is trained on.
+    colour shows what is trained on. With several -t, the tokenizers stand under one another, with their counts.
     """
-    summary = verbs.show(values["tokenizer"], _text_to_show(values["text"]), values)
+    summary = verbs.show(values["tokenizers"], _text_to_show(values["text"]), values)
     return Result(summary, lambda: _print_tokens(summary))
 
 
 def _print_tokens(summary: dict[str, Any]) -> None:
-    from tokpipe.cli.tokens import print_tokens  # apart from the other views, whose tables are slow to import
+    from tokpipe.cli import tokens  # apart from the other views, whose tables are slow to import
 
-    print_tokens(summary["tokens"], summary["ids"], summary.get("steps", []), summary.get("loss_mask"))
+    if "tokenizers" in summary:
+        tokens.print_each(summary["tokenizers"])
+    else:
+        tokens.print_tokens(summary)
 
 
 def _text_to_show(argument: str) -> str:

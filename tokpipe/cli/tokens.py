@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 from rich.cells import cell_len
 
 from tokpipe.log import counted
+from tokpipe.text.showing import visible
 
 Line: TypeAlias = list[tuple[str, str]]  # stretches of text, each with one of rich's styles
 
@@ -20,18 +21,41 @@ _USUAL_COLUMNS = 80
 _COLOUR_VARIABLES = ("FORCE_COLOR", "TTY_COMPATIBLE")  # with these, rich may colour what is no terminal
 
 
-def print_tokens(tokens: list[str], ids: list[int], steps: list[dict[str, Any]], mask: list[int] | None = None) -> None:
-    """Print the steps that led to some tokens, if there are any, and then the tokens, each above its id."""
-    lines = [line for step in steps for line in _step_lines(step)]
-    labels = list(map(str, ids))
+def print_tokens(shown: dict[str, Any]) -> None:
+    """Print what one tokenizer made of a text, and then the count."""
+    print_lines([*_steps_and_tokens(shown), [(_total(shown), "")]])
+
+
+def print_each(results: list[dict[str, Any]]) -> None:
+    """Print what several tokenizers made of a text, each under its name and its count."""
+    lines: list[Line] = []
+    for shown in results:
+        heading = [(visible(shown["tokenizer"]), "bold"), (f": {_total(shown)}", "")]
+        if shown["unknown"]:
+            heading.append((f" ({shown['unknown']:,} unknown: text is lost, so the count does not compare)", "bold red"))
+        if lines:
+            lines.append([])
+        lines += [heading, *_steps_and_tokens(shown)]
+    print_lines(lines)
+
+
+def _steps_and_tokens(shown: dict[str, Any]) -> list[Line]:
+    """Return the steps that led to some tokens, if there are any, and then the tokens, each above its id."""
+    lines = [line for step in shown.get("steps", []) for line in _step_lines(step)]
+    labels = list(map(str, shown["ids"]))
     styles: Iterable[str] = (f"black on {colour}" for colour in itertools.cycle(_TOKEN_COLOURS))
-    total = counted(len(ids), "token")
+    mask = shown.get("loss_mask")
     if mask is not None:
         labels = [f"{label}*" if is_trained else label for label, is_trained in zip(labels, mask, strict=True)]
         styles = [TRAINED_STYLE if is_trained else "black on grey78" for is_trained in mask]
-        total += f", of which the {sum(mask):,} with a * are trained on"
-    lines += _token_lines(tokens, labels, styles, _terminal_columns())
-    print_lines([*lines, [(total, "")]])
+    return [*lines, *_token_lines(shown["tokens"], labels, styles, _terminal_columns())]
+
+
+def _total(shown: dict[str, Any]) -> str:
+    total = counted(len(shown["ids"]), "token")
+    if "loss_mask" in shown:
+        return f"{total}, of which the {sum(shown['loss_mask']):,} with a * are trained on"
+    return total
 
 
 def has_colour() -> bool:
