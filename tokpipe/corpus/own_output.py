@@ -14,6 +14,7 @@ _WHAT_IT_IS = {
     "`verify` and `trace` take it",
     Owner.TOKENIZER: "a tokenizer. Give it with -t",
     Owner.REPORT: "a report. `report --compare-to` takes it",
+    Owner.INVENTORY: "what `tokpipe vocab` wrote of a vocabulary",
 }
 
 

@@ -25,6 +25,7 @@ class Owner(enum.Enum):
     TOKENIZER = "training.json", "tokpipe-training"
     REPORT = "report.json", "tokpipe-report"
     EXPORT = "export.json", "tokpipe-export"
+    INVENTORY = "entries.json", "tokpipe-entries"  # of a vocabulary
 
     def __init__(self, json_file: str, format_name: str) -> None:
         self.json_file = json_file
@@ -40,6 +41,7 @@ _NAMES = {
     Owner.TOKENIZER: re.compile(r"(training|tekken|tokenizer_config)\.json|tokenizer\..+"),
     Owner.REPORT: re.compile(r"report\..+|(curve|vocabulary)\.csv"),
     Owner.EXPORT: re.compile(r"export\.json|index/.+|(labels_mask_)?(train|val)[._/-].+"),
+    Owner.INVENTORY: re.compile(r"entries\.(csv|html|json)"),
 }
 _WITH_TOKENIZER_FOLDER = (Owner.DATASET, Owner.EXPORT)
 # If several of these list rejections, rejected.jsonl is the first one's.
