@@ -60,6 +60,8 @@ def summaries():
     commands += ["trace megatron --offset 0", "verify dataset", "gc dataset", "merges tokenizer"]
     commands += ["count corpus -t tokenizer --on-error skip --sample 1KB"]
     commands += ["show -t tokenizer the --steps", "convert tokenizer -o a.tiktoken --format tiktoken"]
+    commands += ["show -t tokenizer -t chat/tokenizer the --steps", "vocab tokenizer --search the"]
+    commands += ["vocab tokenizer --against chat/tokenizer --corpus dataset -o entries"]
     commands += ["run chat/job.toml", "info chat/dataset", "trace chat/packed --offset 0"]
     commands += ['show -t chat/tokenizer --prompt-field q --completion-field a {"q":"Hi","a":"Hello"}']
     with tempfile.TemporaryDirectory() as folder:
@@ -92,7 +94,11 @@ def interface():
 
 
 def test_nothing_that_was_released_is_gone_or_changed():
-    assert set(RECORD.read_text().splitlines()) - interface() == set()
+    found = interface()
+    given_once = {
+        line.replace(" repeatable", "") for line in found
+    }  # a flag may become repeatable, but not cease to be
+    assert set(RECORD.read_text().splitlines()) - found - given_once == set()
 
 
 def test_everything_public_is_on_record():

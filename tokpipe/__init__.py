@@ -7,12 +7,24 @@ from tokpipe.errors import TokpipeError
 from tokpipe.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from tokpipe.api import count, encode, export, report, run, train
+    from tokpipe.api import count, encode, export, report, run, train, vocab
     from tokpipe.reading import Dataset
     from tokpipe.settings import Corpus
     from tokpipe.tokenizer import Tokenizer
 
-__all__ = ["Corpus", "Dataset", "Tokenizer", "TokpipeError", "count", "encode", "export", "report", "run", "train"]
+__all__ = [
+    "Corpus",
+    "Dataset",
+    "Tokenizer",
+    "TokpipeError",
+    "count",
+    "encode",
+    "export",
+    "report",
+    "run",
+    "train",
+    "vocab",
+]
 
 # The others are in api.py.
 _HOMES = {"Corpus": "tokpipe.settings", "Dataset": "tokpipe.reading", "Tokenizer": "tokpipe.tokenizer"}

@@ -154,6 +154,22 @@ def report(
     return reported.as_frame()
 
 
+@_takes_settings(*verbs.VOCAB_SETTINGS, RankSplit, Corpus, Resources)
+def vocab(
+    tokenizer: TokenizerLike,
+    output: StrPath | None = None,
+    *,
+    against: TokenizerLike | None = None,
+    corpus: CorpusLike | Dataset | None = None,
+    **settings: Any,
+) -> "pl.DataFrame":
+    """Return a row per entry of a vocabulary, or per match of `search`. With `output`, also write the files."""
+    if corpus is None:
+        return verbs.vocab(tokenizer, against, verbs.optional_corpus((), settings), output, settings).table
+    with _as_corpus(corpus, settings) as (described, records):
+        return verbs.vocab(tokenizer, against, described, output, settings, records).table
+
+
 @_takes_settings(*verbs.EXPORT_SETTINGS, Resources)
 def export(dataset: StrPath | Iterable[StrPath], output: StrPath, **settings: Any) -> dict[str, Any]:
     """Write a dataset, or several, in a trainer's format. Returns what each split and language holds."""

@@ -19,8 +19,10 @@ from tokpipe.settings.auditing import Auditing, Thresholds
 from tokpipe.settings.corpus import STDIN, UNNAMED, Corpora, keeping, of_examples
 from tokpipe.settings.counting import Counting
 from tokpipe.settings.datasets import Collecting, Verifying
+from tokpipe.settings.entries import Searching
 from tokpipe.settings.examples import Examples
 from tokpipe.settings.exporting import LANG_COLUMN, Exporting, Tracing
+from tokpipe.settings.fields import flag_name, values_for
 from tokpipe.settings.jobs import TrainingMix
 from tokpipe.settings.running import Destination
 from tokpipe.settings.tokenizers import Converting, MergeListing, RankSplit, Showing
@@ -28,6 +30,7 @@ from tokpipe.settings.tokenizers import Converting, MergeListing, RankSplit, Sho
 if TYPE_CHECKING:
     import polars as pl
 
+    from tokpipe.audit.entries.verb import Inventory, VocabRun
     from tokpipe.audit.verb import ReportRun
     from tokpipe.encoding.verb import Encoded
     from tokpipe.storage.locations import Location, Url
@@ -43,6 +46,7 @@ ENCODE_SETTINGS = (Encoding, Examples, WordCounting)
 REPORT_SETTINGS = (Auditing, Thresholds)
 EXPORT_SETTINGS = (Exporting,)
 COUNT_SETTINGS = (Counting,)
+VOCAB_SETTINGS = (Searching,)
 
 
 class Reported(NamedTuple):
@@ -215,22 +219,29 @@ def report(
     records: Any = None,
 ) -> Reported:
     """Report on the datasets that `given` names, or else on `given` as a corpus."""
-    from tokpipe.dataset.manifest import is_dataset
-
     with machine_errors():
         run = _report_run(tokenizers, output, values)
-        # A corpus may have thousands of paths, and the listing tells of a dataset among them.
-        if given.paths and is_dataset(_location(given.paths[0])):
-            if given != Corpus(given.paths):
-                raise UsageError(f"{given.paths[0]} is a dataset, so it takes no corpus settings.")
-            folders = [_location(path) for path in given.paths]
-            if other := next((folder for folder in folders if not is_dataset(folder)), None):
-                raise UsageError(f"{folders[0]} is a dataset, and {other} is none. Give only datasets, or only text.")
+        if folders := _dataset_folders(given):
             return _reported(run.on_datasets(folders), output)
         if not tokenizers:
             raise UsageError("The input is not a finished dataset, so the report needs a tokenizer. Give one with -t.")
         with in_files(given, values, records) as readable:
             return _reported(run.on_corpora({UNNAMED: readable}), output)
+
+
+def _dataset_folders(given: Corpus) -> list["Location"]:
+    """Return the datasets that an input names, or none if it is text."""
+    from tokpipe.dataset.manifest import is_dataset
+
+    # A corpus may have thousands of paths, and the listing tells of a dataset among them.
+    if not given.paths or not is_dataset(_location(given.paths[0])):
+        return []
+    if given != Corpus(given.paths):
+        raise UsageError(f"{given.paths[0]} is a dataset, so it takes no corpus settings.")
+    folders = [_location(path) for path in given.paths]
+    if other := next((folder for folder in folders if not is_dataset(folder)), None):
+        raise UsageError(f"{folders[0]} is a dataset, and {other} is none. Give only datasets, or only text.")
+    return folders
 
 
 def report_on_corpora(corpora: Corpora, tokenizers: Sequence["Tokenizer"], output: StrPath, values: Values) -> Reported:
@@ -260,6 +271,59 @@ def report_folder(dataset: str) -> str:
     from tokpipe.dataset.folder import REPORT
 
     return str(_location(dataset) / REPORT)
+
+
+def optional_corpus(paths: Sequence[str], values: Values) -> Corpus | None:
+    """Return the corpus of a verb that can do without one. Without one, refuse the settings for reading it."""
+    if paths or values.get("input_list"):
+        return Corpus.pick({**values, "paths": paths})
+    if unused := list(values_for(Corpus, values)):
+        raise UsageError(
+            f"{flag_name(unused[0])} says how to read a corpus, and none is given. Name one with --corpus."
+        )
+    return None
+
+
+def vocab(
+    tokenizer: "Tokenizer | StrPath",
+    against: "Tokenizer | StrPath | None",
+    given: Corpus | None,
+    output: StrPath | None,
+    values: Values,
+    records: Any = None,
+) -> "Inventory":
+    """Say what a vocabulary holds, and how it is used in the datasets that `given` names, or in it as a corpus."""
+    with machine_errors():
+        run = _vocab_run(tokenizer, against, output, values)
+        if given is None:
+            return run.on_corpora({})
+        if folders := _dataset_folders(given):
+            return run.on_datasets(folders)
+        with in_files(given, values, records) as readable:
+            return run.on_corpora({UNNAMED: readable})
+
+
+def vocab_on_corpora(
+    tokenizer: "Tokenizer", against: "Tokenizer | None", corpora: Corpora, output: StrPath | None, values: Values
+) -> "Inventory":
+    """Say what a vocabulary holds, and how it is used in the corpora of a job, which are in files."""
+    with machine_errors():
+        return _vocab_run(tokenizer, against, output, values).on_corpora(corpora)
+
+
+def _vocab_run(
+    tokenizer: "Tokenizer | StrPath", against: "Tokenizer | StrPath | None", output: StrPath | None, values: Values
+) -> "VocabRun":
+    folder = _optional_folder(output)
+    search = Searching.pick(values).search
+    resources = Resources.pick(values)
+    from tokpipe.audit.entries.verb import VocabRun
+
+    if against is None:
+        (own,) = load_tokenizers([tokenizer], values)
+        return VocabRun(own, None, search, folder, resources)
+    own, other = load_tokenizers([tokenizer, against], values)
+    return VocabRun(own, other, search, folder, resources)
 
 
 def export(datasets: Sequence[StrPath], output: StrPath, values: Values) -> Summary:

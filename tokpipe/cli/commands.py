@@ -18,6 +18,7 @@ from tokpipe.settings.access import redact
 from tokpipe.settings.auditing import Auditing
 from tokpipe.settings.counting import Counting
 from tokpipe.settings.datasets import Collecting, Verifying
+from tokpipe.settings.entries import VocabPaths
 from tokpipe.settings.examples import Examples
 from tokpipe.settings.exporting import LANG_COLUMN, Exporting, Tracing
 from tokpipe.settings.running import Destination, JobOverrides
@@ -91,6 +92,12 @@ def _print_counts(summary: verbs.Summary) -> None:
     print_counts(summary)
 
 
+def _print_inventory(summary: verbs.Summary) -> None:
+    from tokpipe.cli.entries import print_inventory
+
+    print_inventory(summary)
+
+
 def _log_breaches(breaches: list[str]) -> int:
     """Log each limit that a report passes, and return the exit code."""
     for message in breaches:
@@ -117,6 +124,9 @@ def run(values: dict[str, Any]) -> Result:
                 print(f"\nCorpus {name}")
             _print_counts(counts)
         _print_report(outcome.report)
+        if "vocab" in outcome.summary:
+            print()
+            _print_inventory(outcome.summary["vocab"])
         for example in outcome.first_examples:
             _print_first_example(example)
 
@@ -243,6 +253,22 @@ def _text_to_show(argument: str) -> str:
         return content.decode()
     except UnicodeDecodeError as error:
         raise UsageError(f"Byte {error.start + 1} of the text is not valid UTF-8. Convert the text first.") from None
+
+
+@main.command()
+@click.argument("tokenizer")
+@flags(VocabPaths, *verbs.VOCAB_SETTINGS, RankSplit, Corpus, Resources)
+@as_process
+def vocab(values: dict[str, Any]) -> Result:
+    """Say what is in a vocabulary, or search it.
+
+    With --corpus, also which entries are rare or never used. With --against, also what two vocabularies share, and
+    whether ids have moved.
+    """
+    paths = VocabPaths.pick(values)
+    corpus = verbs.optional_corpus(paths.corpus or (), values)
+    summary = verbs.vocab(values["tokenizer"], paths.against, corpus, paths.output, values).summary
+    return Result(summary, lambda: _print_inventory(summary))
 
 
 @main.command()

@@ -32,7 +32,9 @@ def print_each(results: list[dict[str, Any]]) -> None:
     for shown in results:
         heading = [(visible(shown["tokenizer"]), "bold"), (f": {_total(shown)}", "")]
         if shown["unknown"]:
-            heading.append((f" ({shown['unknown']:,} unknown: text is lost, so the count does not compare)", "bold red"))
+            heading.append(
+                (f" ({shown['unknown']:,} unknown: text is lost, so the count does not compare)", "bold red")
+            )
         if lines:
             lines.append([])
         lines += [heading, *_steps_and_tokens(shown)]

@@ -22,6 +22,8 @@ def check_job(job: Job) -> None:
     if job.report and job.report["reference"] and UNNAMED not in job.corpora:
         raise UsageError("reference in [report] needs parallel text, as one [corpus] without a name.")
     _check_examples(job)
+    if job.vocab:
+        _check_vocab(job, job.vocab)
     kept_columns = _kept_columns(job)
     for number, export in enumerate(job.exports):
         _check_after(export, job.exports[number:])
@@ -33,9 +35,10 @@ def _check_steps(job: Job) -> None:
     """Refuse a job with nothing to do, or with two steps that write to one folder."""
     on_the_corpus = [section for section in (job.train, job.count, job.encode, job.report) if section]
     steps = [*on_the_corpus, *job.exports]
-    if not steps or (on_the_corpus and not job.corpora):
+    if not (steps or job.vocab) or (on_the_corpus and not job.corpora):
         raise UsageError(
-            "A job needs a [corpus] section and one of [train], [count], [encode] and [report]; or an [export]."
+            "A job needs a [corpus] section and one of [train], [count], [encode] and [report]; or an [export] or "
+            "a [vocab]."
         )
     folders = [step["output"] for step in steps if step is not job.count]
     folders += [folder for name, folder in job.dataset_folders().items() if name != UNNAMED]
@@ -52,6 +55,15 @@ def _check_inputs(job: Job) -> None:
             raise UsageError(f"[{name}] needs the key tokenizers, since the job has no [train].")
     if not job.encode and not all(export["dataset"] for export in job.exports):
         raise UsageError("[export] needs the key dataset, since the job has no [encode].")
+
+
+def _check_vocab(job: Job, vocab: Section) -> None:
+    if not (vocab["tokenizer"] or job.train or job.encode):
+        raise UsageError("[vocab] needs the key tokenizer, since the job has no [train] or [encode].")
+    if STDIN in (vocab["corpus"] or ()):
+        raise UsageError("corpus in [vocab] cannot be stdin. Give - as the paths of [corpus] instead.")
+    if vocab["corpus"] is None and job.has_examples and not job.encode:
+        raise UsageError("[vocab] counts conversations and pairs in their dataset. Add [encode], or set corpus = [].")
 
 
 def _check_examples(job: Job) -> None:

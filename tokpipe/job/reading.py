@@ -48,9 +48,10 @@ def _parse(document: dict[str, Any], folder: Path) -> Job:
     count = _section("count", document.get("count"), paths)
     encode = _section("encode", document.get("encode"), paths)
     report = _section("report", document.get("report"), paths)
+    vocab = _section("vocab", document.get("vocab"), paths)
     exports = [_checked_section("export", table, paths) for table in _tables(document, "export")]
 
-    job = Job(Resources.pick(document), corpora, train, count, encode, report, exports)
+    job = Job(Resources.pick(document), corpora, train, count, encode, report, vocab, exports)
     check_job(job)
     return job
 
@@ -137,6 +138,8 @@ def _where_it_belongs(key: str) -> str | None:
     """Return advice for a key that stands in the wrong place; None if it is right in no place."""
     if key in ("weight", "weights"):
         return "Corpora are weighed in [train] and [export], as in mix = { web = 3, code = 1 }."
+    if key == "corpus":  # which only [vocab] has as a key
+        return "A job's corpus is a section of its own, [corpus], with the key paths."
     if key in Resources.names():
         return f"The key {key!r} belongs at the top, above the first section."
     sections = [f"[{name}]" for name, classes in _ALL_SECTIONS.items() if _has_key(classes, key)]

@@ -1,4 +1,4 @@
-"""Running a job's steps in turn: train, count, encode, report, and each export."""
+"""Running a job's steps in turn: train, count, encode, report, vocab, and each export."""
 
 import contextlib
 import dataclasses
@@ -70,8 +70,8 @@ class _JobRun:
         self._trained: Tokenizer | None = None
 
     def run(self) -> Outcome:
+        self._load_tokenizers()
         if self._job.corpora:
-            self._load_tokenizers()
             values = self._resources | {"part": self._part}
             with machine_errors(), contextlib.ExitStack() as copies:
                 corpora = {
@@ -79,6 +79,8 @@ class _JobRun:
                     for name, section in self._job.corpora.items()
                 }
                 self._run_on_corpora(corpora)
+        elif self._job.vocab and not self._overrides.train_only:
+            self._vocab({}, self._job.vocab)
         if not (self._outcome.breaches or self._overrides.train_only or self._part):
             for section in self._job.exports:
                 self._export(section)
@@ -92,6 +94,8 @@ class _JobRun:
         for section in (job.count, job.report):
             if section:
                 self._load(section["tokenizers"], section)
+        if job.vocab:
+            self._load([job.vocab["tokenizer"], job.vocab["against"]], job.vocab)
 
     def _run_on_corpora(self, corpora: Corpora) -> None:
         job = self._job
@@ -101,14 +105,19 @@ class _JobRun:
             self._train(corpora, job.train)
             if self._trained is None:  # in a dry run
                 return
-        if self._overrides.train_only:
-            return
+        if not self._overrides.train_only:
+            self._run_with_tokenizer(corpora)
+
+    def _run_with_tokenizer(self, corpora: Corpora) -> None:
+        job = self._job
         if job.count and not self._part:
             self._count(corpora, job.count)
         if job.encode:
             self._encode(corpora, job.encode)
         if job.report and not self._part:
             self._report(corpora, job.report)
+        if job.vocab and not self._part:
+            self._vocab(corpora, job.vocab)
 
     def _load(self, paths: Iterable[str | None], section: Section) -> None:
         """Load the tokenizers that a section names, but not the one that the job is to train."""
@@ -189,6 +198,35 @@ class _JobRun:
         self._outcome.summary["report"] = reported.summary
         self._outcome.report = reported.report
         self._outcome.breaches = reported.breaches
+
+    def _vocab(self, corpora: Corpora, section: Section) -> None:
+        encode = self._job.encode or {}
+        if self._overrides.dry_run or encode.get("dry_run"):
+            log.info("Dry run: would list the vocabulary's entries.")
+            return
+        if section["tokenizer"] or self._job.train:
+            tokenizer = self._tokenizer(section["tokenizer"], section)
+        else:
+            tokenizer = self._tokenizer(encode["tokenizer"], encode)
+        against = self._tokenizer(section["against"], section) if section["against"] else None
+        values = self._values(section)
+        paths = self._paths_to_count(tokenizer) if section["corpus"] is None else section["corpus"]
+        if paths is None:
+            inventory = verbs.vocab_on_corpora(tokenizer, against, corpora, section["output"], values)
+        else:
+            inventory = verbs.vocab(tokenizer, against, Corpus(paths) if paths else None, section["output"], values)
+        self._outcome.summary["vocab"] = inventory.summary
+
+    def _paths_to_count(self, tokenizer: "Tokenizer") -> tuple[str, ...] | None:
+        """Return the job's datasets if [vocab] is better served by them, or None if it is to read the corpora.
+
+        A dataset has stored the counts of its own tokenizer, and only a dataset has the text of conversations.
+        """
+        encode = self._job.encode
+        if not encode:
+            return None
+        made_the_datasets = self._tokenizer(encode["tokenizer"], encode).fingerprint == tokenizer.fingerprint
+        return tuple(self._job.dataset_folders().values()) if made_the_datasets or self._job.has_examples else None
 
     def _export(self, section: Section) -> None:
         encode = self._job.encode or {}

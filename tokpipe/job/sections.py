@@ -6,6 +6,7 @@ from typing import Any
 from tokpipe import verbs
 from tokpipe.settings import Corpus, Resources
 from tokpipe.settings.corpus import UNNAMED
+from tokpipe.settings.entries import VocabPaths
 from tokpipe.settings.examples import Examples
 from tokpipe.settings.fields import Settings
 from tokpipe.settings.jobs import CorpusTable, ExportSource, TrainingMix
@@ -20,6 +21,7 @@ SECTIONS: dict[str, tuple[type[Settings], ...]] = {
     "count": (TokenizerChoices, *verbs.COUNT_SETTINGS),
     "encode": (Destination, TokenizerChoice, *verbs.ENCODE_SETTINGS),
     "report": (Destination, TokenizerChoices, *verbs.REPORT_SETTINGS),
+    "vocab": (TokenizerChoice, VocabPaths, *verbs.VOCAB_SETTINGS),
 }
 EXPORT = (Destination, ExportSource, *verbs.EXPORT_SETTINGS)  # in [export], or in each of several [[export]]
 
@@ -38,6 +40,7 @@ class Job:
     count: Section | None
     encode: Section | None
     report: Section | None
+    vocab: Section | None
     exports: list[Section]
 
     def dataset_folders(self) -> dict[str, str]:
@@ -56,6 +59,11 @@ class Job:
             for_all = own  # a template that [encode] gives is for the other corpora
         values = {name: own[name] or for_all[name] for name in Examples.names()}
         return values | {name: own[name] for name in _EXAMPLE_FIELDS if has_own_fields}
+
+    @property
+    def has_examples(self) -> bool:
+        """Whether any corpus is read as conversations or pairs."""
+        return any(Examples.pick(self.examples_of(name)).are_wanted for name in self.corpora)
 
     def keep_of(self, corpus: str) -> tuple[str, ...]:
         """Return the fields that are kept of a corpus: those that [encode] names for all, and then its own."""

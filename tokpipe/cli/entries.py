@@ -1,0 +1,60 @@
+"""What `vocab` prints for a person."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from tokpipe.audit.entries import sections
+from tokpipe.audit.entries.sections import TOKEN_HEADING, Section
+from tokpipe.cli.console import PlainConsole
+
+_FIRST_ENTRIES = 10  # of a list
+_FIRST_ROWS = 20  # of any other table
+_LONGEST_TOKEN = 48  # characters
+_SENTENCE_WIDTH = 120
+_GAP = "   "
+
+
+def print_inventory(summary: dict[str, Any]) -> None:
+    """Print what a vocabulary holds, or else all that a search found. What was asked for by a flag comes last."""
+    console = PlainConsole()
+    console.width = min(console.width, _SENTENCE_WIDTH) if console.is_terminal else _SENTENCE_WIDTH
+    console.print(sections.headline(summary))
+    if "search" in summary:
+        _print_section(console, sections.matches(summary["search"]))
+        return
+    for section in (*sections.makeup(summary), *sections.findings(summary)):
+        shortened = _shortened(section)
+        _print_section(console, shortened)
+        left_out = (section.total or len(section.rows)) - len(shortened.rows)
+        if left_out:
+            print(f"and {left_out:,} more")
+    if summary["output"] is None:
+        console.print("\nWith -o, every entry is written to a CSV file and a page.")
+
+
+def _shortened(section: Section) -> Section:
+    """Return a section with only its first rows, and only the start of a long token."""
+    if TOKEN_HEADING not in section.headings:
+        return section._replace(rows=section.rows[:_FIRST_ROWS])
+    rows = []
+    for *cells, token in section.rows[:_FIRST_ENTRIES]:
+        rows.append([*cells, token if len(token) <= _LONGEST_TOKEN else f"{token[:_LONGEST_TOKEN]} …"])
+    return section._replace(rows=rows)
+
+
+def _print_section(console: PlainConsole, section: Section) -> None:
+    console.print(f"\n{section.title}", style="bold")
+    for sentence in section.sentences:
+        console.print(sentence)
+    if section.rows:
+        _print_table([section.headings, *section.rows], section.holds_text)
+
+
+def _print_table(rows: list[Sequence[str]], holds_text: list[bool]) -> None:
+    """Print with plain padding, as a search may find 100,000 rows. A token is last, so its width does not matter."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        columns = zip(row, widths, holds_text, strict=True)
+        print(
+            _GAP.join(cell.ljust(width) if is_text else cell.rjust(width) for cell, width, is_text in columns).rstrip()
+        )
