@@ -3,6 +3,7 @@
 import json
 import shutil
 
+import pytest
 import tokenizers
 from support import ROOT, cli
 
@@ -25,6 +26,7 @@ def test_each_is_shown_as_it_is_alone(small_folder):
     assert cli("show", "-t", small_folder, "-t", other, TEXT).stdout == "\n".join(blocks)
 
 
+@pytest.mark.slow
 def test_equal_names_are_told_apart_and_each_has_its_mask(tmp_path):
     first = ROOT / "tests/golden/3/tokenizer"
     both = ["-t", first, "-t", shutil.copytree(first, tmp_path / "tokenizer")]

@@ -4,12 +4,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from tokpipe.audit.entries import sections
-from tokpipe.audit.entries.sections import TOKEN_HEADING, Section
+from tokpipe.audit.entries.sections import Section
 from tokpipe.cli.console import PlainConsole
 
 _FIRST_ENTRIES = 10  # of a list
 _FIRST_ROWS = 20  # of any other table
-_LONGEST_TOKEN = 48  # characters
 _SENTENCE_WIDTH = 120
 _GAP = "   "
 
@@ -23,23 +22,14 @@ def print_inventory(summary: dict[str, Any]) -> None:
         _print_section(console, sections.matches(summary["search"]))
         return
     for section in (*sections.makeup(summary), *sections.findings(summary)):
-        shortened = _shortened(section)
+        most_rows = _FIRST_ROWS if section.total is None else _FIRST_ENTRIES
+        shortened = section._replace(rows=section.rows[:most_rows])
         _print_section(console, shortened)
         left_out = (section.total or len(section.rows)) - len(shortened.rows)
         if left_out:
             print(f"and {left_out:,} more")
     if summary["output"] is None:
         console.print("\nWith -o, every entry is written to a CSV file and a page.")
-
-
-def _shortened(section: Section) -> Section:
-    """Return a section with only its first rows, and only the start of a long token."""
-    if TOKEN_HEADING not in section.headings:
-        return section._replace(rows=section.rows[:_FIRST_ROWS])
-    rows = []
-    for *cells, token in section.rows[:_FIRST_ENTRIES]:
-        rows.append([*cells, token if len(token) <= _LONGEST_TOKEN else f"{token[:_LONGEST_TOKEN]} …"])
-    return section._replace(rows=rows)
 
 
 def _print_section(console: PlainConsole, section: Section) -> None:

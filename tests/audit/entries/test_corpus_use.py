@@ -86,6 +86,7 @@ def run_job(folder, text, **settings):
     return tokpipe.run(write(folder / "job.toml", text), **settings)
 
 
+@pytest.mark.slow
 def test_a_job_takes_its_own_tokenizer_and_corpora(tmp_path):
     job = f"""
     corpus = [{{ name = "a", paths = "{SAMPLE}/code.jsonl" }}, {{ name = "b", paths = "{SAMPLE}/passages.jsonl" }}]

@@ -10,7 +10,7 @@ import time
 import pytest
 from entries_support import word_list
 from playwright.sync_api import sync_playwright
-from support import HOSTILE, SAMPLE, cli, contents, make_records, model_folder, refused, write
+from support import HOSTILE, SAMPLE, cli, contents, make_records, model_folder, published, refused, write
 
 import tokpipe
 from tokpipe.text.showing import FORMULA_START, visible_token
@@ -49,6 +49,7 @@ def test_the_terminal_gets_no_control_codes_and_the_json_is_the_summary(tmp_path
     )
 
 
+@pytest.mark.slow
 def test_the_files_of_other_results_and_its_own_stay_apart(small, tmp_path):
     writers = {
         "tokenizer": lambda folder, size: tokpipe.train(SAMPLE, folder, vocab_size=300 + size, retrain=True),
@@ -133,17 +134,18 @@ def test_entries_stay_text_in_the_page(tmp_path):
 
 
 @pytest.mark.slow
-def test_the_page_fits_a_phone_and_paper(gpt2, small, tmp_path):
-    frame = tokpipe.vocab(gpt2, tmp_path, against=small, corpus=SAMPLE)
+def test_the_page_fits_a_phone_and_paper(small, tmp_path):
+    tokenizer = published("gpt-neox-olmo.tokenizer.json")  # with entries of 512 bytes, and many scripts
+    frame = tokpipe.vocab(tokenizer, tmp_path, against=small, corpus=SAMPLE)
     scrolls = "[...document.querySelectorAll('body *')].some(one => /auto|scroll/.test(getComputedStyle(one).overflow))"
     with opened(tmp_path, width=360) as page:
         page.select_option("#group", "partial")
-        assert page.inner_text("#status") == "216 entries found, of which 100 are shown."
-        page.click("#more")
-        page.click("#more")
+        assert page.inner_text("#status") == "369 entries found, of which 100 are shown."
+        for _ in range(3):
+            page.click("#more")
         assert found_ids(page) == frame.filter("partial")["id"].to_list() and page.is_hidden("#more")
         page.select_option("#group", "")
-        page.fill("#text", "ÃÂ")
+        page.fill("#text", 100 * " ")
         page.evaluate("document.querySelectorAll('details').forEach(one => one.open = true)")
         assert page.evaluate("document.documentElement.scrollWidth") <= 360 and not page.evaluate(scrolls)
 

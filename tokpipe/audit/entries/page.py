@@ -14,7 +14,7 @@ from tokpipe.audit.entries.summary import Summary
 from tokpipe.audit.entries.table import Entries, Kind
 from tokpipe.text.showing import is_mark, visible, visible_token
 
-_FIRST_ROWS = 12  # of a long table; the rest unfold
+_FIRST_ROWS = 13  # of a long table, which is all of the lengths; the rest unfold
 
 
 def render_page(summary: Summary, entries: Entries, table: pl.DataFrame) -> str:

@@ -10,6 +10,7 @@ from tokpipe.text.showing import visible
 
 TOKEN_HEADING = "Entry"
 _TEXT_HEADINGS = (TOKEN_HEADING, "Kind", "Script", "Content", "Where")  # the other columns hold numbers
+_LONGEST_TOKEN = 48  # characters, in any list but that of a search
 
 _WHITE_SPACE_LABELS = {
     "only": "Nothing else",
@@ -89,7 +90,8 @@ def matches(search: Summary) -> Section:
     sentences = [f"{_entries(len(found))} found."]
     if not found and any(sign in search["text"] for sign in "▁Ġ·"):
         sentences.append("To search for a space, type a space.")
-    return _entry_list(f'Entries that hold "{visible(search["text"])}"', sentences, marked, len(found), present)
+    title = f'Entries that hold "{visible(search["text"])}"'
+    return _entry_list(title, sentences, marked, len(found), present, shortens=False)
 
 
 def too_small(corpus: Summary) -> str:
@@ -124,11 +126,20 @@ def _shares(heading: str, by_label: Mapping[str, int]) -> tuple[list[str], list[
 
 
 def _entry_list(
-    title: str, sentences: list[str], entries: list[dict[str, Any]], total: int, columns: Mapping[str, str]
+    title: str,
+    sentences: list[str],
+    entries: list[dict[str, Any]],
+    total: int,
+    columns: Mapping[str, str],
+    shortens: bool = True,
 ) -> Section:
     """Return a list of entries. `columns` has the heading for each key that stands between the id and the token."""
-    keys = ["id", *columns, "token"]
-    rows = [[_cell(key, entry[key]) for key in keys] for entry in entries]
+    rows = []
+    for entry in entries:
+        token = entry["token"]
+        if shortens and len(token) > _LONGEST_TOKEN:
+            token = f"{token[:_LONGEST_TOKEN]} …"
+        rows.append([*(_cell(key, entry[key]) for key in ("id", *columns)), token])
     return Section(title, sentences, ["Id", *columns.values(), TOKEN_HEADING], rows, total)
 
 
