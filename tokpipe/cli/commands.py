@@ -18,6 +18,7 @@ from tokpipe.settings.access import redact
 from tokpipe.settings.auditing import Auditing
 from tokpipe.settings.counting import Counting
 from tokpipe.settings.datasets import Collecting, Verifying
+from tokpipe.settings.entries import VocabPaths
 from tokpipe.settings.examples import Examples
 from tokpipe.settings.exporting import LANG_COLUMN, Exporting, Tracing
 from tokpipe.settings.running import Destination, JobOverrides
@@ -93,6 +94,12 @@ def _print_counts(summary: verbs.Summary) -> None:
     print_counts(summary)
 
 
+def _print_inventory(summary: verbs.Summary) -> None:
+    from tokpipe.cli.entries import print_inventory
+
+    print_inventory(summary)
+
+
 def _log_breaches(breaches: list[str]) -> int:
     """Log each limit that a report passes, and return the exit code."""
     for message in breaches:
@@ -119,6 +126,9 @@ def run(values: dict[str, Any]) -> Result:
                 print(f"\nCorpus {name}")
             _print_counts(counts)
         _print_report(outcome.report)
+        if "vocab" in outcome.summary:
+            print()
+            _print_inventory(outcome.summary["vocab"])
         for example in outcome.first_examples:
             _print_first_example(example)
 
@@ -218,22 +228,25 @@ def trace(values: dict[str, Any]) -> Result:
 
 @main.command()
 @click.argument("text")
-@flags(TokenizerChoice, Examples, Showing, required=["tokenizer"])
+@flags(TokenizerChoices, Examples, Showing, required=["tokenizers"])
 @functools.partial(as_process, uses_arrow=False)
 def show(values: dict[str, Any]) -> Result:
     """Print a text's tokens and ids, in colour.
 
     With - for TEXT, it is read from stdin. With --chat, or with a pair's fields, it is one record in JSON, and the
-    colour shows what is trained on.
+    colour shows what is trained on. With several -t, the tokenizers stand under one another, with their counts.
     """
-    summary = verbs.show(values["tokenizer"], _text_to_show(values["text"]), values)
+    summary = verbs.show(values["tokenizers"], _text_to_show(values["text"]), values)
     return Result(summary, lambda: _print_tokens(summary))
 
 
 def _print_tokens(summary: dict[str, Any]) -> None:
-    from tokpipe.cli.tokens import print_tokens  # apart from the other views, whose tables are slow to import
+    from tokpipe.cli import tokens  # apart from the other views, whose tables are slow to import
 
-    print_tokens(summary["tokens"], summary["ids"], summary.get("steps", []), summary.get("loss_mask"))
+    if "tokenizers" in summary:
+        tokens.print_each(summary["tokenizers"])
+    else:
+        tokens.print_tokens(summary)
 
 
 def _text_to_show(argument: str) -> str:
@@ -243,6 +256,22 @@ def _text_to_show(argument: str) -> str:
         return content.decode()
     except UnicodeDecodeError as error:
         raise UsageError(f"Byte {error.start + 1} of the text is not valid UTF-8. Convert the text first.") from None
+
+
+@main.command()
+@click.argument("tokenizer")
+@flags(VocabPaths, *verbs.VOCAB_SETTINGS, RankSplit, Corpus, Resources)
+@as_process
+def vocab(values: dict[str, Any]) -> Result:
+    """Say what is in a vocabulary, or search it.
+
+    With --corpus, also which entries are rare or never used. With --against, also what two vocabularies share, and
+    whether ids have moved.
+    """
+    paths = VocabPaths.pick(values)
+    corpus = verbs.optional_corpus(paths.corpus or (), values)
+    summary = verbs.vocab(values["tokenizer"], paths.against, corpus, paths.output, values).summary
+    return Result(summary, lambda: _print_inventory(summary))
 
 
 @main.command()
