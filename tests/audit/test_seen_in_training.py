@@ -31,7 +31,9 @@ def test_documents_are_recognised_in_any_file_and_under_any_label(small, small_f
     assert seen(corpus, gpt2) == {"code": None, "x": None}
 
 
-@pytest.mark.parametrize("settings", [{"sample": "40KB"}, {"holdout": "30%", "sample": "900KB"}, {"sample": "30KB", "classic": True}])
+@pytest.mark.parametrize(
+    "settings", [{"sample": "40KB"}, {"holdout": "30%", "sample": "900KB"}, {"sample": "30KB", "classic": True}]
+)
 def test_it_is_the_share_that_the_sample_drew(settings, tmp_path):
     long_document = {"lang": "long", "text": " ".join(one["text"] for one in make_records(200, "long"))}
     corpus = write(tmp_path / "a.jsonl", [*make_records(300), long_document])

@@ -14,7 +14,7 @@ SHARD_NAME = re.compile(r"(\d{7,})-\d{6,}\.parquet")  # the group is the unit's 
 # The names that tokpipe's verbs write. Only a file with one is worth looking up in its folder's list of outputs.
 OUTPUT_NAME = re.compile(
     r"shards|index|(tokenizer|report|train|val).*|(curve|vocabulary)\.csv|(manifest|export)\.json|rejected\.jsonl"
-    r"|README\.md"
+    r"|entries\.(csv|html|json)|README\.md"
 )
 
 _NOT_DATA = re.compile(

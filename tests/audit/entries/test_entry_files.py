@@ -85,7 +85,6 @@ def test_a_copy_without_the_hidden_folder_is_still_its_own(small, tmp_path):
     assert "corpus" in json.loads((tmp_path / "entries.json").read_bytes())
 
 
-@pytest.mark.xfail(strict=True, reason="OUTPUT_NAME in corpus/file_names.py lacks these names")
 def test_a_corpus_folder_does_not_read_the_files_as_data(small, tmp_path):
     corpus = shutil.copytree(SAMPLE, tmp_path / "corpus")
     before = tokpipe.count(corpus, small)
