@@ -375,7 +375,9 @@ def show(tokenizers: Sequence[str], text: str, values: Values) -> Summary:
             with about(name):
                 shown = _show_one(tokenizer, text, showing, examples)
             unknown = shown["ids"].count(engine_of(tokenizer).vocabulary.unknown_id)
-            results.append({"tokenizer": name, "count": len(shown["ids"]), "unknown": unknown, **shown})
+            changed = not examples and tokenizer.decode(shown["ids"]) != text
+            counts = {"tokenizer": name, "count": len(shown["ids"]), "unknown": unknown, "changed": changed}
+            results.append(counts | shown)
         return {"tokenizers": results}
 
 

@@ -6,7 +6,7 @@ import shutil
 import pytest
 import tokenizers
 from audit_support import BERT, XLM_R, by_lang, flores, saved_report
-from support import SAMPLE, cli, from_hub, from_json, published, refused, write
+from support import ROOT, SAMPLE, cli, from_hub, from_json, published, refused, write
 from tokenizers import models, normalizers, pre_tokenizers
 
 import tokpipe
@@ -98,6 +98,50 @@ def test_a_dataset_without_its_source(tmp_path):
         tokpipe.report(dataset, output=tmp_path / "r", max="characters_lost=60%")
     (score,) = saved_report(tmp_path / "r")["scoreboard"]
     assert (score["characters_lost"], score["loses_text"]) == (None, ["ru"])
+
+
+def verdict_on(text, tokenizers, folder, **settings):
+    tokpipe.report(text, tokenizers, folder / "r", **settings)
+    return saved_report(folder / "r")["verdict"]
+
+
+@pytest.mark.parametrize(("normalize", "is_fair"), [("lowercase", False), ("strip-punctuation", False), ("nfc", True)])
+def test_text_that_a_datasets_tokenizer_has_changed_gives_no_verdict(normalize, is_fair, bytewise, tmp_path):
+    changing = tokpipe.train(SAMPLE, vocab_size=300, normalize=normalize)
+    dataset = tokpipe.encode(iter([{"text": "Cafe\u0301!"}]), changing, tmp_path / "d", report=False)
+    assert verdict_on(dataset, bytewise, tmp_path).startswith("No verdict") != is_fair
+    assert [score["comparable"] for score in saved_report(tmp_path / "r")["scoreboard"]] == [is_fair] * 2
+
+
+def test_a_chat_template_gives_no_verdict(bytewise, tmp_path):
+    assert "chat template" in verdict_on(ROOT / "tests/golden/3/dataset", bytewise, tmp_path)
+
+
+def test_a_tokenizer_that_changes_text_is_not_recommended(bytewise, tmp_path):
+    corpus = write(tmp_path / "a.jsonl", [{"text": "AB AB AB"}] * 3)
+    verdict = verdict_on(corpus, [wordpiece(normalizers.Lowercase()), bytewise], tmp_path)
+    assert verdict == (
+        "test needs 62% fewer tokens than tokenizer, but it changes the text of 100% of the documents; "
+        "the best without such a doubt is tokenizer."
+    )
+
+
+def test_one_stray_document_is_named_but_decides_nothing(bytewise, tmp_path):
+    corpus = write(tmp_path / "a.jsonl", [{"text": "ab ab ab", "lang": "en"}] * 500 + [{"text": "ж", "lang": "ru"}])
+    verdict = verdict_on(corpus, [bytewise, wordpiece()], tmp_path)
+    assert verdict.startswith("test needs 62% fewer tokens than tokenizer, but it loses 100% of Russian (ru)")
+
+
+def test_nothing_is_measured_against_a_reference_that_is_lost(tmp_path):
+    corpus = write(
+        tmp_path / "a.jsonl", [{"id": 1, "text": "ab a", "lang": "en"}, {"id": 1, "text": "ж", "lang": "ru"}]
+    )
+    verdict = verdict_on(corpus, [wordpiece(), unigram()], tmp_path, align="id", reference="ru")
+    report = saved_report(tmp_path / "r")
+    assert verdict.startswith("No tokenizer keeps all the text") and {row["premium"] for row in report["rows"]} == {
+        None
+    }
+    assert report["findings"][0]["summary"].endswith("so there is no premium.")
 
 
 @pytest.fixture(scope="module")

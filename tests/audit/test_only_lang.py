@@ -44,5 +44,7 @@ def test_datasets_keep_their_own_reports_and_may_lack_the_language(small, tmp_pa
     both = tokpipe.encode(iter(RECORDS[:12]), small, tmp_path / "both")
     before = contents(both.path / "report")
     assert "English" not in cli("report", both.path, "--only-lang", "de").stdout
+    with refused(2, "the report on all languages"):
+        tokpipe.report(both, output=both.path / "report", only_lang="de")
     assert contents(both.path / "report") == before
     assert tokpipe.report([english, both], only_lang="de").select("dataset", "documents").rows() == [("both", 4)]

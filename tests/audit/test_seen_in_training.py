@@ -8,7 +8,7 @@ from audit_support import by_lang, saved_report
 from support import ROOT, SAMPLE, cli, make_records, sample_records, warned, write
 
 import tokpipe
-from tokpipe.text import drawn_documents
+from tokpipe.text import drawn_texts
 
 
 def seen(corpus, tokenizer, **settings):
@@ -44,21 +44,28 @@ def test_it_is_the_share_that_the_sample_drew(settings, tmp_path):
 
 
 def test_a_large_sample_keeps_enough_documents_for_an_estimate(monkeypatch, tmp_path):
-    monkeypatch.setattr(drawn_documents, "MOST_DOCUMENTS", 500)
+    monkeypatch.setattr(drawn_texts, "MOST_DOCUMENTS", 500)
     records = [record | {"lang": "x"} for record in make_records(9000)]
     for workers in (1, 2):
         for part in range(3):
             write(tmp_path / f"c/{part}.jsonl", records[part:3000:3])
         tokpipe.train(tmp_path / "c", tmp_path / f"t{workers}", vocab_size=260, classic=True, workers=workers)
-    drawn = training_json(tmp_path / "t1")["drawn_documents"]
-    assert drawn == training_json(tmp_path / "t2")["drawn_documents"] and len(drawn["marks"]) == 5336
+    drawn = training_json(tmp_path / "t1")["drawn_texts"]
+    assert drawn == training_json(tmp_path / "t2")["drawn_texts"] and len(drawn["documents"]["marks"]) == 5336
     assert seen(write(tmp_path / "all.jsonl", records), tmp_path / "t1")["x"] == pytest.approx(1 / 3, abs=0.04)
+
+
+def test_text_that_was_cut_or_joined_since_is_recognised_by_its_lines(small, tmp_path):
+    texts = [record["text"] for record in sample_records() if record["lang"] == "en"]
+    assert seen(write(tmp_path / "a.txt", "\r\n".join(texts)), small) == {"und": 1}
+    assert seen(write(tmp_path / "a.jsonl", [{"text": f" {text}\n"} for text in texts]), small) == {"und": 1}
+    assert seen(tmp_path / "a.txt", tokpipe.train(tmp_path / "a.txt", vocab_size=260), text_unit="line") == {"und": 1}
+    new_text = "\n".join([texts[0], *(record["text"] for record in make_records(20)[4:])])
+    assert seen(write(tmp_path / "b.txt", new_text), small) == {"und": 0}
 
 
 def test_what_cannot_be_known_is_empty(small_folder, tmp_path, caplog):
     lines = write(tmp_path / "a.txt", "one line\nand another\n")
-    assert seen(lines, tokpipe.train(lines, vocab_size=260), text_unit="line") == {"und": None}
-
     extended = tokpipe.train(lines, vocab_size=1502, extend=small_folder)
     assert (seen(lines, extended), seen(SAMPLE, extended)["en"]) == ({"und": 1}, None)
 
@@ -66,7 +73,7 @@ def test_what_cannot_be_known_is_empty(small_folder, tmp_path, caplog):
     record = training_json(folder)
     write(folder / "training.json", json.dumps(record | {"fingerprint": "another's"}))
     assert seen(SAMPLE, folder)["en"] is None
-    write(folder / "training.json", json.dumps(record | {"drawn_documents": {"marks": "?"}}))
+    write(folder / "training.json", json.dumps(record | {"drawn_texts": {"marks": "?"}}))
     assert seen(SAMPLE, folder)["en"] is None and "damaged" in warned(caplog)[-1]
 
 
@@ -80,13 +87,13 @@ def test_a_record_of_the_first_release_knows_its_own_corpus(tmp_path):
 def test_a_dataset_remembers(report, small_folder, tmp_path):
     dataset = tokpipe.encode(SAMPLE, shutil.copytree(small_folder, tmp_path / "t"), tmp_path / "d", report=report)
     shutil.rmtree(tmp_path / "t")
-    assert set(seen(dataset, ()).values()) == {1}
+    assert set(seen(dataset, ()).values()) == set(seen(SAMPLE, dataset.path / "tokenizer").values()) == {1}
 
 
 def test_a_toy_that_wins_on_its_own_text_is_said_to(small, gpt2, tmp_path):
     tokpipe.report(SAMPLE, [gpt2, small], tmp_path)
     report = saved_report(tmp_path)
-    assert report["verdict"].startswith("small needs") and report["verdict"].endswith("of the others, take gpt2.")
+    assert report["verdict"].startswith("small needs") and report["verdict"].endswith("without such a doubt is gpt2.")
     assert "trained on 100% of this text" in report["verdict"]
     summary = report["findings"][1]["summary"]
     assert summary.startswith("It was trained on 100%") and "cheapest" not in summary

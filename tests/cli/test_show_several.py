@@ -5,7 +5,9 @@ import shutil
 
 import pytest
 import tokenizers
-from support import ROOT, cli
+from support import ROOT, SAMPLE, cli
+
+import tokpipe
 
 TEXT = "The river 河 rose."
 
@@ -20,7 +22,7 @@ def test_each_is_shown_as_it_is_alone(small_folder):
     blocks = []
     for result, folder in zip(results, (small_folder, other), strict=True):
         alone = shown("-t", folder, TEXT, "--steps")
-        assert result == {"tokenizer": folder.name, "count": len(alone["ids"]), "unknown": 0} | alone
+        assert result == {"tokenizer": folder.name, "count": len(alone["ids"]), "unknown": 0, "changed": False} | alone
         *lines, count = cli("show", "-t", folder, TEXT).stdout.splitlines()
         blocks.append("\n".join([f"{folder.name}: {count}", *lines, ""]))
     assert cli("show", "-t", small_folder, "-t", other, TEXT).stdout == "\n".join(blocks)
@@ -47,3 +49,9 @@ def test_unknown_tokens_are_named_beside_the_count(small_folder, tmp_path):
     printed = cli("show", *both, TEXT).stdout
     assert printed.startswith("words: 5 tokens (4 unknown") and printed.count("unknown") == 1
     assert "words is not BPE" in cli("show", *both, TEXT, "--steps", code=2).stderr
+
+
+def test_dropped_text_is_remarked_on(small_folder, tmp_path):
+    tokpipe.train(SAMPLE, tmp_path / "bare", vocab_size=300, normalize="strip-punctuation")
+    printed = cli("show", "-t", tmp_path / "bare", "-t", small_folder, "Hi, you!").stdout
+    assert "decode to another text" in printed.splitlines()[0] and printed.count("decode to") == 1

@@ -126,6 +126,8 @@ def _check_labels(tokens: TokenCounts, settings: Auditing) -> None:
                 f"--only-lang {name} is none of the languages found: {found}. "
                 "Name one in each --only-lang, or see --lang-field and --lang-from-path."
             )
+    if settings.reference and tokens.left_out and len(tokens.totals) == 1:
+        raise UsageError("--reference needs another language to compare with. Name one in --only-lang.")
     warn_of_twin_labels(tokens.totals)
 
 

@@ -6,13 +6,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from tokpipe.audit.measuring.corpus_input import CorpusInput
+from tokpipe.audit.measuring.corpus_input import BLOCK_SIZE, CorpusInput
 from tokpipe.audit.measuring.dataset_input import DatasetInput, block_of
 from tokpipe.audit.measuring.subjects import make_subjects
-from tokpipe.audit.metrics.caveats import loses_text
 from tokpipe.audit.metrics.columns import Report
 from tokpipe.audit.metrics.thresholds import ThresholdCheck
 from tokpipe.audit.rendering.files import report_files
+from tokpipe.audit.rendering.verdict import withhold_on_decoded_text
 from tokpipe.audit.report import Audit, audit, audit_by_dataset
 from tokpipe.audit.stamp import stamped
 from tokpipe.corpus.alignment import labelled_by_file
@@ -31,7 +31,6 @@ from tokpipe.settings import Corpus, Resources, WordCounting
 from tokpipe.settings.access import plain_text
 from tokpipe.settings.auditing import BY_LINE, Auditing, Thresholds
 from tokpipe.settings.corpus import UNNAMED, Corpora, input_rules_of, keeping
-from tokpipe.settings.sizes import MB
 from tokpipe.storage.locations import Location
 from tokpipe.storage.output import Output
 from tokpipe.storage.owners import REJECTED, Owner
@@ -40,7 +39,6 @@ from tokpipe.tokenizer import Tokenizer, engine_of, log_tokenizer
 from tokpipe.tokenizer.document_marks import special_tokens_of
 from tokpipe.version import __version__
 
-BLOCK_SIZE = 16 * MB
 _CHECKS = "checks"  # a key in the `made_from` of a report on one dataset
 
 
@@ -77,6 +75,8 @@ class ReportRun:
         if owner is None:
             output = Output(self.folder, Owner.REPORT)
             prefix = ""
+        elif self.settings.only_lang:
+            raise UsageError(f"{self.folder} is for the report on all languages. Choose another output folder.")
         elif len(folders) == 1:
             # The dataset's own report is among the dataset's files, and under its lock.
             output = Output(owner, Owner.DATASET)
@@ -260,12 +260,10 @@ def _audit_datasets(
                 f"The text was decoded from the ids, and {tokenizer.name} has changed some of it. "
                 "A report on the corpus itself measures the source."
             )
-        if len(tokenizers) > 1 and any(map(loses_text, own_rows)):
-            made.report["verdict"] = (
-                f"No verdict: the text was decoded from the ids of {subject.name}, which has lost some of it, "
-                "so compare the tokenizers on the corpus itself."
-            )
-    if any(one.manifest.chat for one in inputs.values()):
+    has_template = any(one.manifest.chat for one in inputs.values())
+    own_names = [subject.name for subject in subjects[: len(own_fingerprints)]]
+    withhold_on_decoded_text(made.report, own_names, has_template)
+    if has_template:
         made.report["notes"].append("The figures include what the chat template writes around the messages.")
     stored_settings = json.loads(json.dumps(asdict(settings)))  # with lists for tuples, as it will be read back
     digest = joint_digest({name: one.manifest for name, one in inputs.items()})

@@ -81,7 +81,7 @@ def _print_languages(screen: _Screen, report: dict[str, Any], total: dict[str, A
     gini = "" if total.get("gini") is None else f", Gini {total['gini']:.3f}"
     screen.print_heading(f"Tokenizer {total['tokenizer']}{gini}")
     lines = [Line(full_name(row) + marks(row) + caveat_marks(row), row) for row in rows]
-    screen.print_table([*lines, Line("All" + caveat_marks(total), total, style="bold")], columns, "Language")
+    screen.print_table([*lines, Line("All", total, style="bold")], columns, "Language")
     if datasets := by_dataset(report, total["tokenizer"]):
         screen.print_table(
             [Line(one.name + caveat_marks(one.total), one.total) for one in datasets], columns, "Dataset"

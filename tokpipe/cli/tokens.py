@@ -35,6 +35,8 @@ def print_each(results: list[dict[str, Any]]) -> None:
             heading.append(
                 (f" ({shown['unknown']:,} unknown: text is lost, so the count does not compare)", "bold red")
             )
+        elif shown["changed"]:
+            heading.append((" (the ids decode to another text)", "red"))
         if lines:
             lines.append([])
         lines += [heading, *_steps_and_tokens(shown)]

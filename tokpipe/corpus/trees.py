@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from tokpipe.errors import InputError, UsageError
 from tokpipe.storage.locations import Url, listed_place
-from tokpipe.storage.output import STATE, claimed_in
+from tokpipe.storage.output import claimed_in
+from tokpipe.storage.owners import STATE
 from tokpipe.storage.stores import Status
 
 FileStatus = Status | os.stat_result

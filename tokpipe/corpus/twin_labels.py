@@ -10,6 +10,7 @@ _GROUPS_NAMED = 5
 
 def warn_of_twin_labels(labels: Collection[str]) -> None:
     """Name the --lang-map that would join the labels which mean the same, if there are such."""
+    labels = [label for label in labels if "," not in label and "=" not in label]  # --lang-map cannot name those
     if len(labels) < 2:
         return
     from tokpipe.text.languages import twin_labels  # slow to load

@@ -7,7 +7,7 @@ from tokpipe.dataset.manifest import load_manifest
 from tokpipe.dataset.state.journal import PLAN
 from tokpipe.settings.access import plain_text
 from tokpipe.storage.locations import Location
-from tokpipe.storage.output import STATE
+from tokpipe.storage.owners import STATE
 
 
 def describe(folder: Location) -> dict[str, Any]:

@@ -1,7 +1,5 @@
 """The tokenizer that a dataset keeps beside its shards."""
 
-import functools
-
 from tokpipe.corpus.books import Books
 from tokpipe.corpus.signs import ENDS_WITH, STARTS_WITH
 from tokpipe.dataset.folder import TOKENIZER
@@ -9,10 +7,8 @@ from tokpipe.dataset.manifest import Manifest
 from tokpipe.errors import InputError
 from tokpipe.settings.recipe import Recipe
 from tokpipe.storage.locations import Location
-from tokpipe.storage.output import STATE
-from tokpipe.tokenizer import Tokenizer, engine_of
+from tokpipe.tokenizer import Tokenizer
 from tokpipe.tokenizer.describing import Marks
-from tokpipe.tokenizer.training_record import read_record
 
 
 def dataset_tokenizer(folder: Location, manifest: Manifest) -> Tokenizer:
@@ -21,7 +17,6 @@ def dataset_tokenizer(folder: Location, manifest: Manifest) -> Tokenizer:
     if tokenizer.fingerprint != manifest.tokenizer["fingerprint"]:
         raise InputError(f"{folder / TOKENIZER} is not the tokenizer that made the ids. Run the encode command again.")
     tokenizer.name = manifest.tokenizer["name"]
-    engine_of(tokenizer).training_record = functools.partial(read_record, folder / STATE, tokenizer.fingerprint)
     return tokenizer
 
 

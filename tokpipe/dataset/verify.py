@@ -18,8 +18,8 @@ from tokpipe.log import counted, log
 from tokpipe.settings import Resources
 from tokpipe.settings.datasets import Verifying
 from tokpipe.storage.locations import Location, Url, full_path, location
-from tokpipe.storage.output import STATE, Output
-from tokpipe.storage.owners import REJECTED, Owner
+from tokpipe.storage.output import Output
+from tokpipe.storage.owners import REJECTED, STATE, Owner
 from tokpipe.workers.executor import run_tasks
 from tokpipe.workers.progress import showing_progress
 from tokpipe.workers.tasks import Link

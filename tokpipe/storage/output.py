@@ -19,9 +19,8 @@ from tokpipe.signals import held_signals
 from tokpipe.storage.files import for_each, has_format, hash_of, move, sync
 from tokpipe.storage.locations import Location, Url, is_taken
 from tokpipe.storage.locks import Check, lock
-from tokpipe.storage.owners import CARD, REJECTED, Owner, other_owner
+from tokpipe.storage.owners import CARD, REJECTED, STATE, Owner, other_owner
 
-STATE = ".tokpipe"
 _CLAIMED = f"{STATE}/claimed"
 
 Content = bytes | Iterable[bytes]

@@ -14,6 +14,7 @@ from typing import Any
 from tokpipe.storage.files import has_format
 from tokpipe.storage.locations import Location, is_taken
 
+STATE = ".tokpipe"  # the hidden folder for what tokpipe keeps for itself
 REJECTED = "rejected.jsonl"
 CARD = "README.md"  # which a user may edit, so only dataset/card.py replaces or removes it
 

@@ -31,7 +31,7 @@ from tokpipe.tokenizer.loading import (
 )
 from tokpipe.tokenizer.locating import Located, locate, name_when_alone
 from tokpipe.tokenizer.offsets import trimmed_spans
-from tokpipe.tokenizer.training_record import read_record
+from tokpipe.tokenizer.training_record import find_record
 from tokpipe.workers.sent_once import SentOnce
 
 if TYPE_CHECKING:
@@ -76,9 +76,7 @@ class Tokenizer(SentOnce):
                 raise _with_remedy(error, located.file, choice.split) from None
             _check_configuration(stored, engine_of(tokenizer), located)
             _warn_of_doubts(stored, engine_of(tokenizer), located)
-        engine_of(tokenizer).training_record = functools.partial(
-            read_record, located.file.parent, tokenizer.fingerprint
-        )
+        engine_of(tokenizer).training_record = functools.partial(find_record, located.file, tokenizer.fingerprint)
         return tokenizer
 
     def save(self, output: StrPath) -> None:

@@ -19,7 +19,7 @@ from tokpipe.storage.owners import REJECTED, Owner, metadata_bytes
 from tokpipe.tokenizer import Tokenizer, engine_of
 from tokpipe.tokenizer.file_names import CONFIG_FILE, TOKENIZER_JSON
 from tokpipe.tokenizer.saving import portable_files
-from tokpipe.tokenizer.training_record import DRAWN_DOCUMENTS
+from tokpipe.tokenizer.training_record import DRAWN_TEXTS
 from tokpipe.training.metadata import (
     FORMAT,
     METADATA_FILE,
@@ -168,7 +168,7 @@ class TrainRun:
         if learned.tokenizer.eos_id is None:
             log.warning("None of the special tokens is a known EOS, so encoding will need --eos.")
         metadata = make_metadata(learned, recipe, listings, self.corpora, scores)
-        metadata[DRAWN_DOCUMENTS] = sampler.drawn.to_json()
+        metadata[DRAWN_TEXTS] = sampler.drawn
         engine_of(learned.tokenizer).training_record = lambda: metadata
         return learned.tokenizer, metadata
 

@@ -172,3 +172,9 @@ def test_the_command_lists_all_matches(small, small_folder):
     lines = cli("vocab", small_folder, "--search", "e").stdout.splitlines()
     assert [int(line.split()[0]) for line in lines[5:]] == expected and len(expected) > 100
     assert "type a space" in cli("vocab", small_folder, "--search", "Ġthe").stdout
+
+
+@pytest.mark.slow
+def test_a_space_finds_the_start_of_a_word_under_wordpiece():
+    found = tokpipe.vocab(from_hub("google-bert/bert-base-multilingual-cased"), search=" river")["token"].to_list()
+    assert "river" in found and all(token.startswith("river") for token in found)

@@ -51,6 +51,7 @@ def _search_data(entries: Entries, table: pl.DataFrame) -> dict[str, Any]:
     return {
         "ids": table["id"].to_list(),
         "texts": texts,
+        "impliedSpace": " " if entries.conventions.implies_spaces else "",
         "shown": {row: visible_token(entries.all[row].stored) for row, text in enumerate(texts) if _needs_signs(text)},
         "scriptNames": script_names,
         "scripts": scripts.cast(pl.Enum(script_names)).to_physical().to_list(),

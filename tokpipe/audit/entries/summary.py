@@ -7,7 +7,8 @@ import polars as pl
 
 from tokpipe.audit.entries.comparison import marks_differ
 from tokpipe.audit.entries.table import STANDS_FOR_TEXT, Content, Entries, Kind
-from tokpipe.audit.entries.usage import ENOUGH_TOKENS_PER_ENTRY, IS_JUDGED, RARE, Usage
+from tokpipe.audit.entries.usage import ENOUGH_TOKENS_PER_ENTRY, IS_JUDGED, Usage
+from tokpipe.audit.metrics.vocabulary import RARE
 from tokpipe.log import counted
 from tokpipe.text.showing import visible_token
 

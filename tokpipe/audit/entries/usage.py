@@ -7,10 +7,11 @@ import numpy as np
 import polars as pl
 
 from tokpipe.audit.entries.table import Kind
-from tokpipe.audit.measuring.corpus_input import CorpusInput
+from tokpipe.audit.measuring.corpus_input import BLOCK_SIZE, CorpusInput
 from tokpipe.audit.measuring.dataset_input import DatasetInput
 from tokpipe.audit.measuring.subjects import make_subjects
 from tokpipe.audit.measuring.tokens import count_tokens
+from tokpipe.audit.metrics.vocabulary import RARE
 from tokpipe.corpus.listing_log import list_each
 from tokpipe.corpus.plan import plan_units
 from tokpipe.dataset.named import open_datasets
@@ -19,15 +20,12 @@ from tokpipe.kernels.arrays import Array
 from tokpipe.log import about, log
 from tokpipe.settings import Resources
 from tokpipe.settings.corpus import Corpora
-from tokpipe.settings.sizes import MB
 from tokpipe.storage.locations import Location
 from tokpipe.tokenizer import Tokenizer, engine_of
 from tokpipe.tokenizer.document_marks import special_tokens_of
 
-RARE = 5  # an entry that occurs fewer times is rare, as in the report
 # By Zipf's law the last of V entries has about one token in 20 V, so a smaller corpus leaves it rare by chance.
 ENOUGH_TOKENS_PER_ENTRY = 20 * RARE
-_BLOCK_SIZE = 16 * MB
 
 # The entries whose absence from a corpus tells something. The others are not meant to occur in text, or cannot.
 IS_JUDGED = (pl.col("kind") == Kind.ORDINARY.value) & ~pl.col("unreachable").fill_null(False)
@@ -49,8 +47,8 @@ def corpus_inputs(corpora: Corpora, tokenizer: Tokenizer, resources: Resources) 
     inputs: Inputs = {}
     for name, listing in list_each(corpora).items():
         corpus = corpora[name]
-        units = plan_units(listing.sources, corpus, _BLOCK_SIZE)
-        inputs[name] = CorpusInput(corpus, units, _BLOCK_SIZE, None, resources, special_tokens=spelled)
+        units = plan_units(listing.sources, corpus, BLOCK_SIZE)
+        inputs[name] = CorpusInput(corpus, units, BLOCK_SIZE, None, resources, special_tokens=spelled)
     return inputs
 
 

@@ -58,8 +58,7 @@ class VocabRun:
         summary = {"output": None if self.folder is None else plain_text(self.folder), **whole.summary}
         if self.search is None:
             return Inventory(summary, whole.table)
-        wanted = self.search.encode()
-        found = whole.table.filter(pl.Series([wanted in entry.stored for entry in entries.all]))
+        found = whole.table.filter(pl.Series(_matches(entries, self.search.encode())))
         return Inventory(summary | {"search": {"text": self.search, "matches": listed(found, most=None)}}, found)
 
     def _take_and_write(self, entries: Entries, inputs: Inputs, output: Output) -> Inventory:
@@ -85,3 +84,9 @@ class VocabRun:
             table = with_comparison(table, entries, other)
             findings["against"] = describe_comparison(table, entries, other)
         return Inventory(describe(entries, table) | findings, table.drop("text"))
+
+
+def _matches(entries: Entries, wanted: bytes) -> list[bool]:
+    """Return whether each entry holds a text. Where spaces are implied, one stands before each that starts a word."""
+    space = b" " if entries.conventions.implies_spaces else b""
+    return [wanted in space + entry.stored for entry in entries.all]

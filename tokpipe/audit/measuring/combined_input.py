@@ -24,10 +24,6 @@ class CombinedInput:
     def lang_map(self) -> LangMap:
         return ()  # only parallel text needs it, which is one input
 
-    @property
-    def stored_bytes(self) -> int:
-        return sum(one.stored_bytes for one in self.inputs)
-
     def scan(
         self, title: str, per_block: PerBlock[Result], only: Collection[Block] | None = None
     ) -> Iterator[tuple[Block, Result]]:

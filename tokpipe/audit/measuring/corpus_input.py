@@ -23,10 +23,13 @@ from tokpipe.corpus.rejected import ScanLog
 from tokpipe.corpus.scan import Block, Scan
 from tokpipe.kernels.arrays import Array
 from tokpipe.settings import Corpus, Resources
+from tokpipe.settings.sizes import MB
 from tokpipe.storage.locations import Location
 from tokpipe.text.arrays import slices
 from tokpipe.text.hashes import text_hashes
 from tokpipe.tokenizer import Tokenizer
+
+BLOCK_SIZE = 16 * MB
 
 
 @dataclass
@@ -47,10 +50,6 @@ class CorpusInput:
     @property
     def lang_map(self) -> LangMap:
         return self.corpus.lang_map
-
-    @property
-    def stored_bytes(self) -> int:
-        return sum(unit.size for unit in self.units)
 
     def scan(
         self, title: str, per_block: PerBlock[Result], only: Collection[Block] | None = None

@@ -46,10 +46,6 @@ class DatasetInput:
     earlier_checks: dict[str, Any] = field(default_factory=dict)  # which its own report has from its source
 
     @property
-    def stored_bytes(self) -> int:
-        return sum(planned.unit.size for planned in self.manifest.units)
-
-    @property
     def lang_map(self) -> LangMap:
         return tuple((old, new) for old, new in self.manifest.recipe["lang_map"])
 

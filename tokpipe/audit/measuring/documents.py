@@ -74,10 +74,6 @@ class AuditInput(Protocol):
     def lang_map(self) -> LangMap:
         """How its labels were renamed."""
 
-    @property
-    def stored_bytes(self) -> int:
-        """The size of the files that its text is from."""
-
     def scan(
         self, title: str, per_block: PerBlock[Result], only: Collection[Block] | None = None
     ) -> Iterator[tuple[Block, Result]]:

@@ -2,43 +2,63 @@
 
 import functools
 from collections.abc import Iterator
+from typing import NamedTuple
 
+import pyarrow as pa
+
+from tokpipe.audit.measuring.dataset_input import DatasetInput
 from tokpipe.audit.measuring.documents import AuditInput, Documents
-from tokpipe.audit.measuring.shares import Share, Shares, of_documents, sum_by_language
+from tokpipe.audit.measuring.shares import Share, Shares, as_number, of_documents, sum_by_language, sum_of
 from tokpipe.audit.measuring.subjects import Subject
 from tokpipe.audit.measuring.tokens import TokenCounts, TotalsByLanguage
 from tokpipe.corpus.scan import Block
+from tokpipe.kernels.arrays import Array
 from tokpipe.log import log
-from tokpipe.text.drawn_documents import RecordedDocuments
+from tokpipe.text.drawn_texts import RecordedMarks, RecordedTexts, some_lines
 from tokpipe.tokenizer import engine_of
-from tokpipe.tokenizer.training_record import DRAWN_DOCUMENTS, TrainingRecord
+from tokpipe.tokenizer.training_record import DRAWN_TEXTS, TrainingRecord
+
+# Other documents share lines with the sample too, such as a licence, but not this many more.
+_MORE_BY_LINES = 0.4
+
+
+class _Found(NamedTuple):
+    """The drawn shares among the texts that a record can tell of."""
+
+    documents: Shares
+    lines: Shares
+
+    @classmethod
+    def sum_of(cls, several: list["_Found"]) -> "_Found":
+        return cls(sum_by_language(one.documents for one in several), sum_by_language(one.lines for one in several))
+
+    def telling_shares(self) -> Shares:
+        """Return the shares by documents; or by lines, if those show that the text was cut into other documents."""
+        by_documents = as_number(sum_of(self.documents.values())) or 0
+        by_lines = as_number(sum_of(self.lines.values())) or 0
+        return self.lines if by_lines > by_documents + _MORE_BY_LINES else self.documents
 
 
 class _Training:
     """What an audit takes from a training record. A damaged one raises ValueError, LookupError or TypeError."""
 
     def __init__(self, record: TrainingRecord) -> None:
-        drawn = record.get(DRAWN_DOCUMENTS)
-        self.documents = None if drawn is None else RecordedDocuments.from_json(drawn)
+        self.texts = RecordedTexts.from_json(record[DRAWN_TEXTS]) if DRAWN_TEXTS in record else None
         self._is_extension = bool(dict(record["settings"]).get("extend"))
-        self._stored_bytes = dict(record["corpus"]).get("stored_bytes")
         languages = dict(record["sample"]["languages"])
         self._drawn = {lang: Share(int(one["bytes"]), int(one["seen_bytes"])) for lang, one in languages.items()}
 
     def by_sizes(self, totals: TotalsByLanguage) -> Shares:
-        """Return the shares by a record that lists no documents. It knows its text by the size of each language."""
+        """Return the shares by a record that lists no texts. It knows its corpus by the size of each language."""
         if all(lang in self._drawn and self._drawn[lang].whole == total.bytes for lang, total in totals.items()):
             return {lang: self._drawn[lang] for lang in totals}
         return dict.fromkeys(totals)
 
-    def by_documents(self, found: Shares, totals: TotalsByLanguage, stored_bytes: int) -> Shares:
-        """Return the shares of all bytes, from those among the documents that the record can tell of."""
-        has_none = not any(share and share.part for share in found.values())
-        if has_none and stored_bytes == self._stored_bytes:  # the same files, cut into other documents
-            return dict.fromkeys(totals)
+    def by_texts(self, found: _Found, totals: TotalsByLanguage) -> Shares:
         shares: Shares = dict.fromkeys(totals)
+        telling = found.telling_shares()
         for lang, total in totals.items():
-            share = found.get(lang)
+            share = telling.get(lang)
             # What the base of an extension was trained on is not known.
             if share and share.whole and (share.part or not self._is_extension):
                 shares[lang] = Share(share.part / share.whole * total.bytes, total.bytes)
@@ -48,18 +68,20 @@ class _Training:
 def measure_seen(text: AuditInput, counted: TokenCounts, subjects: list[Subject]) -> list[Shares]:
     """Return for each tokenizer the share of each language's bytes that it was trained on."""
     trainings = [_training_of(subject) for subject in subjects if subject.tokenizer]
-    recorded = {number: one.documents for number, one in enumerate(trainings) if one and one.documents}
+    recorded = {number: one.texts for number, one in enumerate(trainings) if one and one.texts}
     by_block = {}
     if recorded:
-        per_block = functools.partial(_find_in_block, recorded)
+        # Lines need all of a dataset decoded, which only a comparison does anyway.
+        with_lines = len(trainings) > 1 or not isinstance(text, DatasetInput)
+        per_block = functools.partial(_find_in_block, recorded, with_lines)
         by_block = dict(text.scan("Looking for training text", per_block, only=counted.blocks_with(counted.totals)))
     seen: list[Shares] = []
     for number, training in enumerate(trainings):
         if training is None:
             seen.append(dict.fromkeys(counted.totals))
         elif number in recorded:
-            found = sum_by_language(by_block[block][number] for block in sorted(by_block))
-            seen.append(training.by_documents(found, counted.totals, text.stored_bytes))
+            found = _Found.sum_of([by_block[block][number] for block in sorted(by_block)])
+            seen.append(training.by_texts(found, counted.totals))
         else:
             seen.append(training.by_sizes(counted.totals))
     return seen
@@ -76,14 +98,21 @@ def _training_of(subject: Subject) -> _Training | None:
 
 
 def _find_in_block(
-    recorded: dict[int, RecordedDocuments], block: Block, all_documents: Iterator[Documents]
-) -> dict[int, Shares]:
-    found: dict[int, Shares] = {number: {} for number in recorded}
+    recorded: dict[int, RecordedTexts], with_lines: bool, block: Block, all_documents: Iterator[Documents]
+) -> dict[int, _Found]:
+    found: dict[int, list[_Found]] = {number: [] for number in recorded}
     for documents in all_documents:
         langs, sizes = documents.sizes()
         hashes = documents.text_hashes()
         for number, record in recorded.items():
-            weights = record.weights(hashes, sizes)
-            more = of_documents(langs, parts=weights * record.drawn_shares(hashes), wholes=weights)
-            found[number] = sum_by_language([found[number], more])
-    return found
+            by_lines = {}
+            if with_lines:
+                lines = some_lines(documents.batch().text, record.line_stride)
+                by_lines = _drawn_shares(record.lines, langs.take(lines.rows), lines.hashes, lines.sizes)
+            found[number].append(_Found(_drawn_shares(record.documents, langs, hashes, sizes), by_lines))
+    return {number: _Found.sum_of(several) for number, several in found.items()}
+
+
+def _drawn_shares(recorded: RecordedMarks, langs: pa.Array, hashes: Array, sizes: Array) -> Shares:
+    weights = recorded.weights(hashes, sizes)
+    return of_documents(langs, parts=weights * recorded.drawn_shares(hashes), wholes=weights)

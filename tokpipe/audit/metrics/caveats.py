@@ -3,6 +3,8 @@
 from tokpipe.audit.metrics.columns import Row
 
 MOST_LOST = 0.02  # of a language's characters. A few odd symbols or invisible joiners stay below this
+MOST_LOST_IN_ALL = 0.001  # of all bytes. One stray document under a label of its own stays below this
+MOST_CHANGED = 0.01  # of the documents
 MOST_SEEN = 0.05  # of a text
 
 

@@ -14,6 +14,7 @@ from tokpipe.audit.metrics.parallel import Alignment, gini
 
 LITTLE_TEXT = 1500  # words
 _ROUND_TRIP_DIGITS = 9
+_BY_PREMIUM = ("premium", "premium_low", "premium_high", "relative_price", "relative_attention")
 
 # How the row for all languages is made: these columns are summed, and these are averaged, each with its weight.
 _SUMMED = ("documents", "bytes", "characters", "words", "tokens", "sampled_bytes", "guessed_documents")
@@ -71,6 +72,8 @@ def add_parallel_columns(subject: Subject, rows: dict[str, Row], total: Row, ali
     reference_words_in_context = rows[alignment.reference]["context_words"]
     for lang, row in rows.items():
         row.update(alignment.columns(subject, lang))
+        if loses_text(rows[alignment.reference]):  # there is nothing to measure against
+            row.update(dict.fromkeys(_BY_PREMIUM))
         row["context_reference_words"] = whole_number(divide(reference_words_in_context, row.get("premium")))
     premiums = [row["premium"] for row in rows.values() if row.get("premium") is not None and not loses_text(row)]
     total["gini"] = gini(premiums) if any(premiums) else None

@@ -1,15 +1,15 @@
 """The tokenizers in order, the best first.
 
 Fewer tokens are better, but dropping text must not be a way to get there. So each lost byte is charged as one token,
-which is what a byte-level tokenizer would pay at worst. And a tokenizer that loses much of any language comes after all
-that do not.
+which is what a byte-level tokenizer would pay at worst. And a tokenizer that loses much of a language comes after all
+that do not, unless there is next to no text in that language.
 """
 
 from typing import Any
 
 from tokpipe.audit.measuring.moments import tokens_of
 from tokpipe.audit.measuring.subjects import Subject
-from tokpipe.audit.metrics.caveats import loses_text, share_lost
+from tokpipe.audit.metrics.caveats import MOST_CHANGED, MOST_LOST_IN_ALL, loses_text, share_lost
 from tokpipe.audit.metrics.columns import Row
 from tokpipe.audit.metrics.figures import Figures
 from tokpipe.audit.metrics.intervals import Estimate, divide, estimate_ratio
@@ -24,7 +24,7 @@ Score = dict[str, Any]  # one tokenizer's, as report.json lists it
 def make_scoreboard(figures: Figures, cost: str, moments: Array | None) -> list[Score]:
     """Return each tokenizer's score. Languages are compared by the column `cost`; see `moments_of_tokens`."""
     scores = {measured.subject.number: _score(measured.subject, figures, cost) for measured in figures.tokenizers}
-    in_order = sorted(scores, key=lambda number: (bool(scores[number]["loses_text"]), scores[number]["charged_tokens"]))
+    in_order = sorted(scores, key=lambda number: (scores[number]["disqualified"], scores[number]["charged_tokens"]))
     best = in_order[0]
     scores[best] |= Estimate(1.0, 1.0, 1.0).columns("against_best") | {"level_with_best": True}
     for number in in_order[1:]:
@@ -48,19 +48,26 @@ def _score(subject: Subject, figures: Figures, cost: str) -> Score:
     total = figures.totals[subject.number]
     compared = comparable_rows(rows, cost)
     lossy = sorted(filter(loses_text, rows), key=share_lost, reverse=True)
+    engine = engine_of(subject.tokenizer)
+    differences = differences_lost(engine)
+    only_composes = engine.keeps_every_character and not differences  # as NFC does
+    changed = 0 if only_composes else 1 - (total["round_trip"] or 0)
     return {
         "tokenizer": subject.name,
         "tokens": total["tokens"],
         "charged_tokens": total["tokens"] + sum(round(share_lost(row) * row["bytes"]) for row in rows),
         **Estimate().columns("against_best"),
         "level_with_best": False,
+        "comparable": True,
         "compared_by": cost,
         "worst_language": compared[0]["lang"] if compared else None,
         "worst_cost": compared[0][cost] if compared else None,
         "gini": _gini(total, compared, cost),
         "characters_lost": total["characters_lost"],
         "loses_text": [row["lang"] for row in lossy],
-        "does_not_keep": [] if total["round_trip"] == 1 else differences_lost(engine_of(subject.tokenizer)),
+        "disqualified": sum(share_lost(row) * row["bytes"] for row in lossy) > MOST_LOST_IN_ALL * total["bytes"],
+        "documents_changed": changed,
+        "does_not_keep": differences if changed > MOST_CHANGED else [],
         "seen_in_training": total["seen_in_training"],
         "vocab_size": subject.tokenizer.vocab_size,
     }
@@ -82,5 +89,5 @@ def _against_best(score: Score, best: Score, of_tokens: Estimate) -> Score:
         scale = ratio / of_tokens.value
         estimate = Estimate(ratio, of_tokens.low * scale, of_tokens.high * scale)
         could_be_equal = of_tokens.low * scale <= 1
-    is_as_whole = bool(score["loses_text"]) == bool(best["loses_text"])
+    is_as_whole = score["disqualified"] == best["disqualified"]
     return estimate.columns("against_best") | {"level_with_best": could_be_equal and is_as_whole}

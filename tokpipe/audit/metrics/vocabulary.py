@@ -15,7 +15,7 @@ from tokpipe.log import log
 from tokpipe.tokenizer import Tokenizer, engine_of
 
 _RENYI_ORDER = 2.5
-_RARE = 5  # an entry that occurs fewer times is listed
+RARE = 5  # an entry that occurs fewer times is listed
 _LENGTH_PERCENTILES = (50, 90, 99)
 _FIRST_CURVE_SIZE = 1 << 10
 # The scripts that are not named by the first word of their characters' names.
@@ -75,7 +75,7 @@ class VocabularyFacts:
             "partial_entries": int(self._is_partial_of_several_bytes.sum()),
             "unreachable_entries": None if self._is_unreachable is None else int(self._is_unreachable.sum()),
             "absent_entries": int(((id_counts == 0) & self._is_assigned).sum()),
-            "rare_entries": int(((id_counts > 0) & (id_counts < _RARE)).sum()),
+            "rare_entries": int(((id_counts > 0) & (id_counts < RARE)).sum()),
         }
 
     def usage(self, counts: LanguageCounts) -> Row:
@@ -95,7 +95,7 @@ class VocabularyFacts:
 
     def notable_entries(self, id_counts: Array) -> dict[str, Any]:
         """Return the columns of vocabulary.csv, for the entries that are rare, absent, partial or unreachable."""
-        is_rare_or_absent = (id_counts < _RARE) & self._is_assigned
+        is_rare_or_absent = (id_counts < RARE) & self._is_assigned
         is_unreachable = np.zeros(self.size, bool) if self._is_unreachable is None else self._is_unreachable
         ids = np.flatnonzero(is_rare_or_absent | self._is_partial_of_several_bytes | is_unreachable)
         entries = self._engine.vocabulary.entries.take(ids).to_pylist()

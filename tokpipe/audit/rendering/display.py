@@ -123,7 +123,7 @@ TRUST_COLUMNS = (
         "Seen in training",
         _SHARE,
         meaning="The share of the text that the tokenizer was trained on, where its training record tells. "
-        "Only a document with the very same text is recognised.",
+        "Only the very same documents or lines are recognised.",
     ),
 )
 VOCABULARY_COLUMNS = (

@@ -26,10 +26,12 @@ def make_findings(report: Report, measured: MeasuredTokenizer, languages: dict[s
     caveats = _caveats(report, total)
     base = _base_row(rows, method["reference"])
     if base is None:
-        return {"tokenizer": name, "summary": " ".join(caveats) or "There are no words to measure.", "languages": []}
+        return {"tokenizer": name, "summary": " ".join([*caveats, _why_no_base(report, name)]), "languages": []}
     costliest = [row for row in rows[:_LANGUAGES_NAMED] if row[cost] > base[cost] or len(rows) == 1]
     cheaper_half = rows[len(rows) // 2 :]
     summary = _on_same_content(method, rows, base, total) if method["reference"] else _on_words(report, name, base)
+    if any(map(loses_text, ranked(report, name))):
+        summary = f"The rest is of the languages that it keeps. {summary}"
     return {
         "tokenizer": name,
         "summary": " ".join([*caveats, summary]),
@@ -50,10 +52,17 @@ def _caveats(report: Report, total: Row) -> list[str]:
     name = total["tokenizer"]
     caveats = []
     if any(map(loses_text, ranked(report, name))):
-        caveats.append(f"It {what_is_lost(report, name, _LANGUAGES_NAMED)}. What follows leaves those out.")
+        caveats.append(f"It {what_is_lost(report, name, _LANGUAGES_NAMED)}.")
     if was_seen(total):
         caveats.append(f"It was trained on {percent(total['seen_in_training'])} of this text, which flatters it.")
     return caveats
+
+
+def _why_no_base(report: Report, tokenizer: str) -> str:
+    lost = [row["lang"] for row in ranked(report, tokenizer) if loses_text(row)]
+    if report["method"]["reference"] in lost:
+        return "The reference is among what it loses, so there is no premium."
+    return "There are no other words to measure." if lost else "There are no words to measure."
 
 
 def _base_row(rows: list[Row], reference: str | None) -> Row | None:

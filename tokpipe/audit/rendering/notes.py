@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from tokpipe.audit.metrics.caveats import MOST_LOST, MOST_SEEN, loses_text, was_seen
+from tokpipe.audit.metrics.caveats import MOST_LOST, MOST_LOST_IN_ALL, MOST_SEEN, loses_text, was_seen
 from tokpipe.audit.metrics.columns import Report, Row
 from tokpipe.audit.metrics.rows import LITTLE_TEXT
 from tokpipe.audit.rendering.display import LOSS_MARK, SEEN_MARK
@@ -41,8 +41,8 @@ def _on_lost_text(report: Report) -> str | None:
         return None
     return (
         f"Where over {MOST_LOST:.0%} of a language is lost (marked {LOSS_MARK}), its few tokens are no saving. "
-        "It is left out of the findings and the Gini, and the tokenizer ranks after those that keep the text. "
-        "Against the best, each lost byte counts as a token."
+        "It is left out of the findings, the worst language and the Gini. Against the best, each lost byte counts as "
+        f"a token, and past {MOST_LOST_IN_ALL:.1%} of all text the tokenizer ranks after those that keep it."
     )
 
 
@@ -76,7 +76,10 @@ def _on_other_changes(report: Report) -> str | None:
 
 def _on_chosen_languages(method: dict[str, Any]) -> str | None:
     left_out = method.get("documents_left_out")
-    return f"--only-lang has left out {counted(left_out, 'document')} in other languages." if left_out else None
+    if not left_out:
+        return None
+    reference = f" The reference, {method['reference']}, counts in the scoreboard too." if method["reference"] else ""
+    return f"--only-lang has left out {counted(left_out, 'document')} in other languages.{reference}"
 
 
 def _on_text_that_is_not_parallel(rows: list[Row], method: dict[str, Any]) -> str | None:

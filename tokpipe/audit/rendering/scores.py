@@ -25,23 +25,23 @@ def show_scores(report: Report) -> list[ShownScore]:
     is_parallel = bool(report["method"]["reference"])
     shown = []
     for score in report["scoreboard"]:
+        loss_mark = f" {LOSS_MARK}" if score["loses_text"] else ""
         cells = {
             "Tokens": f"{score['tokens']:,}",
             "Against the best": _against_best(score),
-            "Worst language": _worst_language(score, names, "×" if is_parallel else " a word"),
-            "Evenness (Gini)": "-" if score["gini"] is None else f"{score['gini']:.3f}",
+            "Worst language": _worst_language(score, names, "×" if is_parallel else " a word") + loss_mark,
+            "Evenness (Gini)": ("-" if score["gini"] is None else f"{score['gini']:.3f}") + loss_mark,
             "Text lost": _text_lost(score),
             "Seen in training": _share(score["seen_in_training"]),
             "Vocabulary size": f"{score['vocab_size']:,}",
         }
-        loss_mark = f" {LOSS_MARK}" if score["loses_text"] else ""
         seen_mark = f" {SEEN_MARK}" if was_seen(score) else ""
         shown.append(ShownScore(score["tokenizer"], loss_mark + seen_mark, cells))
     return shown
 
 
 def _against_best(score: Score) -> str:
-    if score["against_best"] is None:
+    if score["against_best"] is None or not score["comparable"]:
         return "-"
     text = f"{score['against_best']:.3f}×"
     if score["against_best_low"] != score["against_best_high"]:
@@ -50,9 +50,6 @@ def _against_best(score: Score) -> str:
 
 
 def _worst_language(score: Score, names: dict[str, str], unit: str) -> str:
-    """A language that is lost is worse off than any that is costly."""
-    if score["loses_text"]:
-        return f"{names[score['loses_text'][0]]} (lost)"
     if score["worst_language"] is None:
         return "-"
     return f"{names[score['worst_language']]} ({score['worst_cost']:.1f}{unit})"

@@ -97,11 +97,17 @@ def first_label(langs: Iterable[LanguageField], value_of: Callable[[str], str | 
 
 
 def language_like(names: Iterable[str], fields: FieldNames) -> str | None:
-    """Return the first of some fields that is named as a language's is, and is not read."""
-    for name in names:
-        if _LIKE_A_LANGUAGE.fullmatch(_WORD_BREAK.sub("_", name.strip()).lower()) and name not in fields.lang_names:
-            return name
-    return None
+    """Return the first of some fields that is named as a language's is, and is not read. A usual one is preferred."""
+    unread = [name for name in names if name not in fields.lang_names]
+    if not fields.langs and (usual := next(filter(is_usual_language_field, unread), None)):
+        return usual
+    return next(
+        (name for name in unread if _LIKE_A_LANGUAGE.fullmatch(_WORD_BREAK.sub("_", name.strip()).lower())), None
+    )
+
+
+def is_usual_language_field(name: str) -> bool:
+    return any(loose_name(name) == field.name for field in LANGUAGE_FIELDS)
 
 
 def loose_name(name: str) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from typing import BinaryIO, NamedTuple
 
 from tokpipe.corpus.chunks import BadRecordError, Chunk
+from tokpipe.corpus.formats.field_names import is_usual_language_field
 from tokpipe.corpus.listing import Source
 from tokpipe.corpus.plan import Span, SpanFacts
 from tokpipe.corpus.signs import LABEL_LIKE_FIELD, REPLACED_LABELS, Sign
@@ -36,7 +37,10 @@ class OpenSpan(NamedTuple):
         return self.examine and (self._replaces_labels or not self.span.source.lang)
 
     def note_label_field(self, name: str) -> None:
-        self.note_sign(REPLACED_LABELS if self._replaces_labels else LABEL_LIKE_FIELD, name)
+        if not self._replaces_labels:
+            self.note_sign(LABEL_LIKE_FIELD, name)
+        elif is_usual_language_field(name):  # which would have been read
+            self.note_sign(REPLACED_LABELS, name)
 
     @property
     def _replaces_labels(self) -> bool:

@@ -15,7 +15,8 @@ from tokpipe.dataset.folder import MANIFEST, SHARDS
 from tokpipe.dataset.manifest import FORMAT, BlockResult, Manifest, is_dataset, parse_manifest, states_input_rules
 from tokpipe.storage.files import has_format, sync
 from tokpipe.storage.locations import Location, sizes_in
-from tokpipe.storage.output import STATE, Output
+from tokpipe.storage.output import Output
+from tokpipe.storage.owners import STATE
 
 # Names in the hidden folder.
 PLAN = "plan.json"

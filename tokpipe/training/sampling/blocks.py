@@ -14,9 +14,8 @@ from tokpipe.corpus.totals import Totals
 from tokpipe.kernels.arrays import Array
 from tokpipe.kernels.count.words import WordCounter, Words
 from tokpipe.settings import Training
-from tokpipe.text.arrays import buffers, label_masks
-from tokpipe.text.drawn_documents import DrawnDocuments
-from tokpipe.text.hashes import text_hashes
+from tokpipe.text.arrays import label_masks
+from tokpipe.text.drawn_texts import DrawnTexts
 from tokpipe.tokenizer import Tokenizer
 from tokpipe.training.sampling.buckets import BUCKETS, Bucketed, Bucketer
 from tokpipe.training.sampling.passages import Passages
@@ -48,7 +47,7 @@ class Counted(NamedTuple):
     taken: dict[str, LanguageTotal]  # the text that was drawn
     words: dict[str, Words]  # by language
     held_out: pa.Table | None  # lang and text
-    drawn: DrawnDocuments
+    drawn: DrawnTexts
 
 
 class BucketRange(NamedTuple):
@@ -78,11 +77,11 @@ def survey_block(block: Block, batches: Iterator[Batch], *, settings: Training, 
 
 
 def count_block(
-    block: Block, batches: Iterator[Batch], *, settings: Training, draw: Draw, tokenizer: Tokenizer
+    block: Block, batches: Iterator[Batch], *, settings: Training, draw: Draw, tokenizer: Tokenizer, line_stride: int
 ) -> Counted:
     """Count the words of the passages that are drawn, and collect the passages that are held out."""
     bucketer = Bucketer(settings, block, draw.repeats.get(block))
-    sample = _BlockSample(settings, tokenizer)
+    sample = _BlockSample(settings, tokenizer, line_stride)
     for batch in batches:
         bucketed = bucketer.assign(batch)
         starts, stops = _range_by_passage(bucketed.langs, draw.ranges)
@@ -96,12 +95,18 @@ def count_block(
 
 
 def survey_and_count_block(
-    block: Block, batches: Iterator[Batch], *, settings: Training, smallest_tracked: int, tokenizer: Tokenizer
+    block: Block,
+    batches: Iterator[Batch],
+    *,
+    settings: Training,
+    smallest_tracked: int,
+    tokenizer: Tokenizer,
+    line_stride: int,
 ) -> tuple[Surveyed, Counted]:
     """Survey a block, and count the words of all its passages in the same read."""
     bucketer = Bucketer(settings, block)
     survey = _BlockSurvey(smallest_tracked)
-    sample = _BlockSample(settings, tokenizer)
+    sample = _BlockSample(settings, tokenizer, line_stride)
     for batch in batches:
         bucketed = bucketer.assign(batch)
         survey.add(batch, bucketed)
@@ -151,13 +156,14 @@ class _BlockSurvey:
 class _BlockSample:
     """Gathers a `Counted`, batch by batch."""
 
-    def __init__(self, settings: Training, tokenizer: Tokenizer) -> None:
+    def __init__(self, settings: Training, tokenizer: Tokenizer, line_stride: int) -> None:
+        self._line_stride = line_stride
         self._pools_languages = settings.classic
         self._tokenizer = tokenizer
         self._taken = Totals()
         self._counters: dict[str, WordCounter] = defaultdict(WordCounter)
         self._held_out: list[pa.Table] = []
-        self._drawn: list[DrawnDocuments] = []
+        self._drawn: list[DrawnTexts] = []
 
     def hold_out(self, batch: Batch, passages: Passages) -> None:
         self._held_out.append(pa.table({"lang": batch.lang.take(passages.rows), "text": passages.text}))
@@ -165,9 +171,7 @@ class _BlockSample:
     def count(self, batch: Batch, passages: Passages) -> None:
         langs = batch.lang.take(passages.rows)
         self._taken.add_documents(langs, passages.text)
-        hashes = text_hashes(batch.text)[passages.rows]
-        sizes = np.diff(buffers(batch.text).offsets)[passages.rows]
-        self._drawn.append(DrawnDocuments.of(hashes, sizes, drawn_sizes=passages.sizes()))
+        self._drawn.append(DrawnTexts.of(batch.text, passages.rows, passages.text, self._line_stride))
         if self._pools_languages:
             count_pre_tokens(self._counters[ALL_LANGUAGES], passages.text, self._tokenizer)  # as the textbook does
             return
@@ -181,7 +185,7 @@ class _BlockSample:
             taken=self._taken.by_language(),
             words={lang: counter.words() for lang, counter in self._counters.items()},
             held_out=pa.concat_tables(self._held_out) if self._held_out else None,
-            drawn=DrawnDocuments.joined(self._drawn),
+            drawn=DrawnTexts.joined(self._drawn),
         )
 
 

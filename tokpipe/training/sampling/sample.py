@@ -7,7 +7,7 @@ import pyarrow as pa
 from tokpipe.corpus.scan import Block
 from tokpipe.corpus.totals import Totals
 from tokpipe.kernels.count.words import WordCounter, Words
-from tokpipe.text.drawn_documents import DrawnDocuments
+from tokpipe.text.drawn_texts import DrawnTexts
 from tokpipe.training.sampling.blocks import Counted
 
 
@@ -16,13 +16,13 @@ class Sample:
 
     def __init__(self) -> None:
         self.taken = Totals()
-        self.drawn = DrawnDocuments.joined([])
+        self.drawn = DrawnTexts.joined([])
         self._counters: dict[str, WordCounter] = defaultdict(WordCounter)
         self._held_out: dict[Block, pa.Table] = {}
 
     def add(self, block: Block, counted: Counted) -> None:
         self.taken.add(counted.taken)
-        self.drawn = DrawnDocuments.joined([self.drawn, counted.drawn])
+        self.drawn = DrawnTexts.joined([self.drawn, counted.drawn])
         for lang, words in counted.words.items():
             self._counters[lang].add(words)
         if counted.held_out:

@@ -16,9 +16,8 @@ from tokpipe.kernels.count.words import WordCounter
 from tokpipe.kernels.machine_code.loading import preloading
 from tokpipe.log import about
 from tokpipe.settings import Resources, Training
-from tokpipe.settings.sizes import format_size
+from tokpipe.settings.sizes import MB, format_size
 from tokpipe.storage.locations import Location
-from tokpipe.text.drawn_documents import DrawnDocuments
 from tokpipe.tokenizer import Tokenizer
 from tokpipe.tokenizer.document_marks import special_tokens_of
 from tokpipe.training import defaults
@@ -35,6 +34,7 @@ Result = TypeVar("Result")
 
 # Repeats across blocks are looked for among at most about so many passages: the large ones. In a block, all are found.
 MOST_TRACKED = 1 << 22
+HASHED_AS_LINES = 16 * MB  # about so much of a sample
 
 
 class Sampler:
@@ -57,7 +57,7 @@ class Sampler:
         self.resources = resources
         self.shares: dict[str, float] = {}  # of the training, that each language should get
         self.held_out: pa.Table | None = None  # lang and text
-        self.drawn = DrawnDocuments.joined([])
+        self.drawn: dict[str, Any] = {}  # for training.json
         self._reads = reads
         self._mix = mix
         self._settings = settings
@@ -65,6 +65,7 @@ class Sampler:
         self._after_first_pass = after_first_pass
         self._estimated_size = sum(unit.estimated_size for one in reads for unit in one.units)
         self._smallest_tracked = self._estimated_size // MOST_TRACKED
+        self._line_stride = 1 + min(self._estimated_size, settings.sample) // HASHED_AS_LINES
         self._survey = Survey()
         self._selection: Draw | None = None
 
@@ -82,7 +83,7 @@ class Sampler:
         if sample is None:
             sample = self._count_selected(self._selection, tokenizer)
         self.held_out = self._by_language(sample.held_out())
-        self.drawn = sample.drawn
+        self.drawn = sample.drawn.to_json(self._line_stride)
         return sample
 
     def weights(self, sample: Sample) -> balance.Weights:
@@ -120,6 +121,7 @@ class Sampler:
             settings=self._settings,
             smallest_tracked=self._smallest_tracked,
             tokenizer=tokenizer,
+            line_stride=self._line_stride,
         )
         sample = Sample()
         fits = True
@@ -165,7 +167,9 @@ class Sampler:
         reads.books.close(reads.corpus, reads.listing.sources)
 
     def _count_selected(self, draw: Draw, tokenizer: Tokenizer) -> Sample:
-        per_block = functools.partial(count_block, settings=self._settings, draw=draw, tokenizer=tokenizer)
+        per_block = functools.partial(
+            count_block, settings=self._settings, draw=draw, tokenizer=tokenizer, line_stride=self._line_stride
+        )
         sample = Sample()
         for one in self._reads:
             for block, counted in self._scan(one, per_block).values("Counting words", one.units, self.resources):

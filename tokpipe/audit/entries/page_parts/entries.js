@@ -38,7 +38,7 @@ function findMatches() {
   const exact = [];
   const others = [];
   for (let row = 0; row < data.ids.length; row++) {
-    if (!data.texts[row].includes(text)) continue;
+    if (!(data.impliedSpace + data.texts[row]).includes(text)) continue;
     if (id && data.ids[row] !== Number(id)) continue;
     if (script && data.scriptNames[data.scripts[row]] !== script) continue;
     if (group && !group.has(row)) continue;
