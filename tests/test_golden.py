@@ -135,3 +135,10 @@ def test_a_best_fit_export_opens():
     found = [ids.tolist() for split in ("train", "val") for ids in tokpipe.Dataset(export, split=split)]
     assert sorted(found) == sorted(ids.tolist() for ids in tokpipe.Dataset(GOLDEN / "1/dataset"))
     cli("verify", export)
+
+
+def test_a_training_record_still_recognises_its_documents_and_their_lines(tmp_path):
+    """It was trained on the corpus of version 1."""
+    texts = [one["text"] for one in documents(GOLDEN / "1")[:9]]
+    for corpus in (iter([{"text": text} for text in texts]), write(tmp_path / "a.txt", "\n".join(texts))):
+        assert tokpipe.report(corpus, GOLDEN / "drawn-texts")["seen_in_training"].to_list() == [1]

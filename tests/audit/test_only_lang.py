@@ -34,6 +34,11 @@ def test_the_reference_stays_and_others_do_not_drift(small, tmp_path):
     assert_frame_equal(some.drop("gini"), whole.filter(pl.col("lang").is_in(["en", "th"])).drop("gini"))
 
 
+def test_a_label_with_a_slip_is_not_left_out(small):
+    records = [{"text": "a", "lang": label} for label in ("en", "en ", "en.", "ｅｎ", "de")]
+    assert len(tokpipe.report(iter(records), small, only_lang="en")) == 4
+
+
 def test_a_language_that_is_not_there_is_refused(small):
     with refused(2, "--only-lang zu is none of the languages found: ar, code, de"):
         tokpipe.report(SAMPLE, small, only_lang=["en", "zu"])

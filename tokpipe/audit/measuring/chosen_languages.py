@@ -1,6 +1,7 @@
 """The languages that --only-lang leaves in an audit."""
 
 import functools
+import unicodedata
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -29,4 +30,5 @@ ALL_LANGUAGES = ChosenLanguages()
 
 @functools.lru_cache(maxsize=1 << 14)
 def _is_named(label: str, names: tuple[str, ...]) -> bool:
-    return any(matching(name, [label]) for name in names)
+    tidied = unicodedata.normalize("NFKC", label).strip(" .")  # a slip of the hand must not drop documents
+    return any(matching(name, [label, tidied]) for name in names)
