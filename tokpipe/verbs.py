@@ -13,7 +13,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tokpipe.errors import UsageError, machine_errors
-from tokpipe.log import about
 from tokpipe.settings import Corpus, Encoding, Resources, StrPath, Training, WordCounting
 from tokpipe.settings.auditing import Auditing, Thresholds
 from tokpipe.settings.corpus import STDIN, UNNAMED, Corpora, keeping, of_examples
@@ -364,46 +363,10 @@ def show(tokenizers: Sequence[str], text: str, values: Values) -> Summary:
     examples = _examples(values)
     if examples and showing.steps:
         raise UsageError("--steps replays the merges of a plain text. Leave it out.")
-    from tokpipe.tokenizer import engine_of
+    from tokpipe.encoding.show_verb import show
 
     with machine_errors():
-        loaded = load_tokenizers(tokenizers, values)
-        if len(loaded) == 1:
-            return _show_one(loaded[0], text, showing, examples)
-        results = []
-        for name, tokenizer in zip(_distinct_names(loaded), loaded, strict=True):
-            with about(name):
-                shown = _show_one(tokenizer, text, showing, examples)
-            unknown = shown["ids"].count(engine_of(tokenizer).vocabulary.unknown_id)
-            changed = not examples and tokenizer.decode(shown["ids"]) != text
-            counts = {"tokenizer": name, "count": len(shown["ids"]), "unknown": unknown, "changed": changed}
-            results.append(counts | shown)
-        return {"tokenizers": results}
-
-
-def _show_one(tokenizer: "Tokenizer", text: str, showing: Showing, examples: Examples | None) -> Summary:
-    from tokpipe.text.showing import visible_token
-
-    summary: Summary
-    if examples:
-        from tokpipe.encoding.showing import encode_record
-
-        summary = encode_record(text, examples, tokenizer, allow_special=showing.allow_special)
-    else:
-        summary = {"ids": tokenizer.encode(text, allow_special=showing.allow_special)}
-    summary["tokens"] = [visible_token(tokenizer.token_bytes(number)) for number in summary["ids"]]
-    summary["engine"] = tokenizer.engine
-    if showing.steps:
-        from tokpipe.tokenizer.merges import replay_merges
-
-        summary["steps"] = replay_merges(tokenizer, text)
-    return summary
-
-
-def _distinct_names(tokenizers: Sequence["Tokenizer"]) -> list[str]:
-    """Return the tokenizers' names. One that is shared is numbered, as in a report."""
-    names = [tokenizer.name for tokenizer in tokenizers]
-    return [f"{name} ({number})" if names.count(name) > 1 else name for number, name in enumerate(names, 1)]
+        return show(load_tokenizers(tokenizers, values), text, showing, examples)
 
 
 def merges(tokenizer: str, values: Values) -> Summary:

@@ -73,7 +73,7 @@ def audit_by_dataset(subjects: list[Subject], settings: Auditing, inputs: Mappin
     _check_labels(of_all, settings)
     # Each has its own rate of sampling, so the words of all are sampled anew.
     for_words = CombinedInput(list(inputs.values()))
-    made = _audit_counted(subjects, settings, of_all, combined_checks(checked), _align(of_all, settings), for_words)
+    made = _audit_counted(subjects, settings, of_all, combined_checks(checked), alignment=None, for_words=for_words)
     made.report["datasets"] = by_dataset
     return made
 

@@ -2,11 +2,10 @@
 
 from typing import Any
 
+from tokpipe.cli.padded import print_padded
 from tokpipe.log import counted
 from tokpipe.settings.sizes import format_size
 from tokpipe.text.showing import visible
-
-_GAP = "   "
 
 
 def print_counts(summary: dict[str, Any]) -> None:
@@ -18,7 +17,7 @@ def print_counts(summary: dict[str, Any]) -> None:
         titles = ["Language", "Documents", "Bytes", "Tokens", "Share", "Bytes/token"]
         if summary["estimated"]:
             titles.append(f"{summary['sample']['confidence']:.0%} interval")
-        _print_table([titles, *rows])
+        print_padded([titles, *rows], holds_text=[title == "Language" for title in titles])
         print(_what_is_included(result))
         print(_sizes(result))
     if summary["estimated"]:
@@ -38,13 +37,6 @@ def _cells(label: str, figures: dict[str, Any], all_tokens: int) -> list[str]:
         low, high = figures["tokens_interval"]
         cells.append(f"{low:,} to {high:,}")
     return cells
-
-
-def _print_table(rows: list[list[str]]) -> None:
-    """Print with plain padding, as rich takes longer to load than a small corpus takes to count."""
-    label_width, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
-    for label, *cells in rows:
-        print(label.ljust(label_width), *map(str.rjust, cells, widths), sep=_GAP)
 
 
 def _what_is_included(result: dict[str, Any]) -> str:

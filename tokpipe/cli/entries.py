@@ -1,16 +1,15 @@
 """What `vocab` prints for a person."""
 
-from collections.abc import Sequence
 from typing import Any
 
 from tokpipe.audit.entries import sections
 from tokpipe.audit.entries.sections import Section
 from tokpipe.cli.console import PlainConsole
+from tokpipe.cli.padded import print_padded
 
 _FIRST_ENTRIES = 10  # of a list
 _FIRST_ROWS = 20  # of any other table
 _SENTENCE_WIDTH = 120
-_GAP = "   "
 
 
 def print_inventory(summary: dict[str, Any]) -> None:
@@ -37,14 +36,4 @@ def _print_section(console: PlainConsole, section: Section) -> None:
     for sentence in section.sentences:
         console.print(sentence)
     if section.rows:
-        _print_table([section.headings, *section.rows], section.holds_text)
-
-
-def _print_table(rows: list[Sequence[str]], holds_text: list[bool]) -> None:
-    """Print with plain padding, as a search may find 100,000 rows. A token is last, so its width does not matter."""
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        columns = zip(row, widths, holds_text, strict=True)
-        print(
-            _GAP.join(cell.ljust(width) if is_text else cell.rjust(width) for cell, width, is_text in columns).rstrip()
-        )
+        print_padded([section.headings, *section.rows], section.holds_text)

@@ -46,6 +46,8 @@ class Batch(NamedTuple):
 
     def rows(self, chosen: slice | Array) -> "Batch":
         """Return the documents in a slice, or those that a mask is true for."""
+        if not isinstance(chosen, slice) and chosen.all():  # a filter would copy them
+            return self
 
         def of(column: pa.Array) -> pa.Array:
             return column[chosen] if isinstance(chosen, slice) else column.filter(chosen)
@@ -145,7 +147,7 @@ def _drop_empty(batch: Batch, books: Books) -> Batch:
     kept = int(has_text.sum())
     books.written += kept
     books.empty += len(has_text) - kept
-    return batch if kept == len(has_text) else batch.rows(has_text)
+    return batch.rows(has_text)
 
 
 def _id_prefix(chunk: Chunk) -> str:

@@ -21,6 +21,7 @@ from tokpipe.tokenizer.models.base import SmallerVocabularies
 from tokpipe.tokenizer.offsets import TextTokens
 from tokpipe.tokenizer.segments import Segmenter
 from tokpipe.tokenizer.training_record import TrainingRecord
+from tokpipe.tokenizer.vocabulary import whole_characters
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -175,7 +176,7 @@ class Engine(ABC):
         if self.stages is None or not self.stages.model.entries_are_text:
             return None
         entries = self.vocabulary.entries
-        ids = np.flatnonzero([_is_text(entry) for entry in entries.to_pylist()])
+        ids = np.flatnonzero([bool(whole_characters(entry)) for entry in entries.to_pylist()])
         encoded = self.encode(entries.take(ids).view("large_string"), allow_special=True)
         unreachable = np.zeros(len(entries), bool)
         unreachable[ids] = encoded.differs_from(ids)
@@ -208,11 +209,3 @@ class Engine(ABC):
 def _check_allow_special(allow_special: Any) -> None:
     if not isinstance(allow_special, bool):
         raise UsageError(f"allow_special must be True or False, not {allow_special!r}.")
-
-
-def _is_text(entry: bytes) -> bool:
-    """Return whether an entry is one or more whole characters."""
-    try:
-        return bool(entry.decode())
-    except UnicodeDecodeError:
-        return False

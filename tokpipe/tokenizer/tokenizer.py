@@ -178,6 +178,13 @@ def log_tokenizer(tokenizer: Tokenizer) -> None:
         log.warning("%s: %s", tokenizer.name, note, extra={"notice": True})
 
 
+def distinct_names(tokenizers: Sequence[Tokenizer], taken: Sequence[str] = ()) -> list[str]:
+    """Return the tokenizers' names. One that is shared, or is among those that are `taken`, is numbered."""
+    names = [tokenizer.name for tokenizer in tokenizers]
+    in_use = [*names, *taken]
+    return [f"{name} ({number})" if in_use.count(name) > 1 else name for number, name in enumerate(names, 1)]
+
+
 def load_all(given: Sequence[Any], split: str | None = None) -> list[Tokenizer]:
     """Load some paths, and pass Tokenizers through. Of several, `split` goes only to those that need one."""
     tokenizers = [_load_one(choice, split, is_alone=len(given) == 1) for choice in given]

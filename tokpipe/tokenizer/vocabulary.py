@@ -180,6 +180,14 @@ def known_eos(special: Iterable[str]) -> str | None:
     return None
 
 
+def whole_characters(entry: bytes) -> str | None:
+    """Return an entry's text, or None if it is not whole characters."""
+    try:
+        return entry.decode()
+    except UnicodeDecodeError:
+        return None
+
+
 def piece_bytes(piece: str) -> bytes:
     """Return what a piece stands for by SentencePiece's conventions, in which `<0x0A>` is a byte and `▁` a space."""
     if byte := _BYTE_PIECE.fullmatch(piece):

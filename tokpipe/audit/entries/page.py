@@ -1,17 +1,14 @@
 """entries.html: one file, with no script or style from anywhere else."""
 
-import base64
-import hashlib
 import json
-from importlib import resources
 from typing import Any
 
-import jinja2
 import polars as pl
 
 from tokpipe.audit.entries import sections
 from tokpipe.audit.entries.summary import Summary
 from tokpipe.audit.entries.table import Entries, Kind
+from tokpipe.audit.rendering.offline_page import load_page, page_environment
 from tokpipe.text.showing import is_mark, visible, visible_token
 
 _FIRST_ROWS = 13  # of a long table, which is all of the lengths; the rest unfold
@@ -19,12 +16,8 @@ _FIRST_ROWS = 13  # of a long table, which is all of the lengths; the rest unfol
 
 def render_page(summary: Summary, entries: Entries, table: pl.DataFrame) -> str:
     """Return the text of entries.html."""
-    environment = jinja2.Environment(
-        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    script = _read_part("entries.js")
     corpus = summary.get("corpus")
-    return environment.from_string(_read_part("entries.html.jinja")).render(
+    return load_page(page_environment(), "tokpipe.audit.entries", "entries").render(
         name=visible(summary["tokenizer"]),
         headline=sections.headline(summary),
         warning=sections.too_small(corpus) if corpus and corpus["too_small"] else None,
@@ -33,14 +26,7 @@ def render_page(summary: Summary, entries: Entries, table: pl.DataFrame) -> str:
         token_heading=sections.TOKEN_HEADING,
         first_rows=_FIRST_ROWS,
         data=_as_script_content(_search_data(entries, table)),
-        style=_read_part("entries.css"),
-        script=script,
-        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
-
-
-def _read_part(name: str) -> str:
-    return (resources.files("tokpipe.audit.entries") / "page_parts" / name).read_text(encoding="utf-8")
 
 
 def _search_data(entries: Entries, table: pl.DataFrame) -> dict[str, Any]:

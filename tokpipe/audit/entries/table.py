@@ -10,6 +10,7 @@ import polars as pl
 from tokpipe.audit.entries.conventions import Conventions, conventions_of
 from tokpipe.audit.entries.scripts import scripts_of
 from tokpipe.tokenizer import Tokenizer, engine_of
+from tokpipe.tokenizer.vocabulary import whole_characters
 
 RAW_BYTES = "raw bytes"  # in place of the script of an entry that is not whole characters
 
@@ -81,17 +82,10 @@ class Entries:
             if not stored:  # a gap in the ids
                 continue
             unmarked = conventions.text_of(entry_id, stored)
-            text = _whole_characters(unmarked)
+            text = whole_characters(unmarked)
             kind = Kind.SPECIAL if entry_id in special_ids else _kind_of(entry_id, text, conventions)
             entries.append(Entry(entry_id, kind, stored, unmarked, text))
         return cls(tokenizer, conventions, entries)
-
-
-def _whole_characters(content: bytes) -> str | None:
-    try:
-        return content.decode()
-    except UnicodeDecodeError:
-        return None
 
 
 def _kind_of(entry_id: int, text: str | None, conventions: Conventions) -> Kind:
@@ -113,9 +107,8 @@ def make_table(entries: Entries) -> pl.DataFrame:
     columns = {
         "id": [entry.id for entry in entries.all],
         "token": [as_text(entry.stored) for entry in entries.all],
-        "hex": [
-            entry.stored.hex(" ") for entry in entries.all
-        ],  # without spaces, a spreadsheet takes 1e10 for a number
+        # Without spaces, a spreadsheet takes 1e10 for a number.
+        "hex": [entry.stored.hex(" ") for entry in entries.all],
         "kind": [entry.kind.value for entry in entries.all],
         "bytes": [len(entry.unmarked) for entry in entries.all],
         "script": scripts_of([entry.text or "" for entry in entries.all]),

@@ -95,7 +95,7 @@ class _ReadDocuments:
         return DocumentSizes(self._batch.lang, pc.binary_length(self._batch.text).to_numpy())
 
     def ids(self, tokenizer: Tokenizer, is_chosen: Array) -> DocumentIds:
-        return ids_of_batch(self._batch if is_chosen.all() else self._batch.rows(is_chosen), tokenizer)
+        return ids_of_batch(self._batch.rows(is_chosen), tokenizer)
 
     def texts(self, rows: Array) -> list[bytes]:
         return list(self._batch.text.take(rows).view("large_binary").to_pylist())

@@ -84,7 +84,8 @@ class LossCounter:
         is_missing = is_dropped | is_unplaced
         for place in np.flatnonzero(is_missing & _may_join(points)).tolist():
             if _is_composed(points, place) or not is_dropped[place]:
-                is_missing[place] = is_lost[place - 1] or is_missing[place - 1] if place else False
+                # It shares the fate of the character that it has joined.
+                is_missing[place] = place > 0 and (is_lost[place - 1] or is_missing[place - 1])
         return _count_between((is_lost | is_missing) & ~is_blank, bounds)
 
     def _fates_of(self, points: Array) -> Array:

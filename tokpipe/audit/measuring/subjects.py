@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from tokpipe.kernels.arrays import Array
 from tokpipe.text.arrays import slices
 from tokpipe.tokenizer import Engine, Tokenizer, engine_of
+from tokpipe.tokenizer.tokenizer import distinct_names
 
 # The baselines, each named for what it takes as one token.
 BYTES = "bytes"
@@ -57,12 +58,8 @@ class Subject(NamedTuple):
 def make_subjects(tokenizers: Sequence[Tokenizer], baselines: bool) -> list[Subject]:
     """Return the tokenizers, then the baselines if they are wanted. A tokenizer that shares its name is numbered."""
     baseline_names = [BYTES, CHARACTERS, WORDS] if baselines else []
-    all_names = [tokenizer.name for tokenizer in tokenizers] + baseline_names
-    subjects = []
-    for number, tokenizer in enumerate(tokenizers):
-        is_shared = all_names.count(tokenizer.name) > 1
-        name = f"{tokenizer.name} ({number + 1})" if is_shared else tokenizer.name
-        subjects.append(Subject(number, name, tokenizer))
+    names = distinct_names(tokenizers, taken=baseline_names)
+    subjects = [Subject(number, names[number], tokenizer) for number, tokenizer in enumerate(tokenizers)]
     for number, name in enumerate(baseline_names, len(tokenizers)):
         subjects.append(Subject(number, name))
     return subjects

@@ -154,8 +154,7 @@ def _count_block(
         is_chosen = chosen.mask(batch.lang)
         if not is_chosen.any():
             continue
-        if not is_chosen.all():
-            batch = batch.rows(is_chosen)
+        batch = batch.rows(is_chosen)
         lengths = {}
         for subject in subjects:
             if subject.tokenizer:

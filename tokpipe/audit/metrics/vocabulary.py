@@ -13,6 +13,7 @@ from tokpipe.dataset.counts import LanguageCounts, percentile
 from tokpipe.kernels.arrays import Array
 from tokpipe.log import log
 from tokpipe.tokenizer import Tokenizer, engine_of
+from tokpipe.tokenizer.vocabulary import whole_characters
 
 _RENYI_ORDER = 2.5
 RARE = 5  # an entry that occurs fewer times is listed
@@ -46,7 +47,7 @@ class VocabularyFacts:
         self.tokenizer = tokenizer
         self.size = tokenizer.vocab_size
         self._engine = engine_of(tokenizer)
-        self._texts = [_as_text(entry) for entry in self._engine.vocabulary.entries.to_pylist()]
+        self._texts = [whole_characters(entry) for entry in self._engine.vocabulary.entries.to_pylist()]
         self._is_partial = np.array([text is None for text in self._texts])
         entry_sizes = self._engine.vocabulary.entry_bytes.sizes()
         self._is_assigned = entry_sizes > 0
@@ -122,14 +123,6 @@ class VocabularyFacts:
             name = self.tokenizer.name
             log.warning("%s has no size %s; its sizes run from %s to %s.", name, size, smaller.smallest_size, self.size)
         return costs
-
-
-def _as_text(entry: bytes) -> str | None:
-    """Return an entry's text, or None if it is not whole characters."""
-    try:
-        return entry.decode()
-    except UnicodeDecodeError:
-        return None
 
 
 def _renyi_efficiency(shares: Array, vocab_size: int) -> float:

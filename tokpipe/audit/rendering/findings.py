@@ -22,15 +22,18 @@ def make_findings(report: Report, measured: MeasuredTokenizer, languages: dict[s
     method = report["method"]
     cost = cost_column(report).key
     total = report["totals"][measured.subject.number]
-    rows = comparable_rows(ranked(report, name), cost)
-    caveats = _caveats(report, total)
+    all_rows = ranked(report, name)
+    lost = [row["lang"] for row in all_rows if loses_text(row)]
+    kept = [row for row in all_rows if not loses_text(row)]
+    rows = comparable_rows(kept, cost)
+    caveats = _caveats(report, total, lost)
     base = _base_row(rows, method["reference"])
     if base is None:
-        return {"tokenizer": name, "summary": " ".join([*caveats, _why_no_base(report, name)]), "languages": []}
+        return {"tokenizer": name, "summary": " ".join([*caveats, _why_no_base(method, lost)]), "languages": []}
     costliest = [row for row in rows[:_LANGUAGES_NAMED] if row[cost] > base[cost] or len(rows) == 1]
     cheaper_half = rows[len(rows) // 2 :]
-    summary = _on_same_content(method, rows, base, total) if method["reference"] else _on_words(report, name, base)
-    if any(map(loses_text, ranked(report, name))):
+    summary = _on_same_content(method, rows, base, total) if method["reference"] else _on_words(kept, base)
+    if lost:
         summary = f"The rest is of the languages that it keeps. {summary}"
     return {
         "tokenizer": name,
@@ -47,20 +50,19 @@ def make_findings(report: Report, measured: MeasuredTokenizer, languages: dict[s
     }
 
 
-def _caveats(report: Report, total: Row) -> list[str]:
+def _caveats(report: Report, total: Row, lost: list[str]) -> list[str]:
     """Return the sentences that must be read before a tokenizer's figures."""
     name = total["tokenizer"]
     caveats = []
-    if any(map(loses_text, ranked(report, name))):
+    if lost:
         caveats.append(f"It {what_is_lost(report, name, _LANGUAGES_NAMED)}.")
     if was_seen(total):
         caveats.append(f"It was trained on {percent(total['seen_in_training'])} of this text, which flatters it.")
     return caveats
 
 
-def _why_no_base(report: Report, tokenizer: str) -> str:
-    lost = [row["lang"] for row in ranked(report, tokenizer) if loses_text(row)]
-    if report["method"]["reference"] in lost:
+def _why_no_base(method: dict[str, Any], lost: list[str]) -> str:
+    if method["reference"] in lost:
         return "The reference is among what it loses, so there is no premium."
     return "There are no other words to measure." if lost else "There are no words to measure."
 
@@ -83,8 +85,7 @@ def _on_same_content(method: dict[str, Any], rows: list[Row], base: Row, total: 
     )
 
 
-def _on_words(report: Report, tokenizer: str, cheapest: Row) -> str:
-    kept = [row for row in ranked(report, tokenizer) if not loses_text(row)]
+def _on_words(kept: list[Row], cheapest: Row) -> str:
     average = sum(row["tokens"] for row in kept) / sum(row["words"] for row in kept)
     summary = f"A word costs {average:.2f} tokens on average."
     if len(kept) > 1 and not was_seen(cheapest):  # a text that is known by heart says nothing of its language

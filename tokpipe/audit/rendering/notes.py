@@ -17,7 +17,7 @@ _LANGUAGES_WITHOUT_SPACES = ("zh", "yue", "ja", "th", "lo", "km", "my")
 def make_notes(report: Report) -> list[str]:
     """Return the notes that apply to a report."""
     method = report["method"]
-    # The notes are about the text, so any one tokenizer's rows will do.
+    # Those that take rows are about the text, so any one tokenizer's rows will do.
     first_tokenizer = report["totals"][0]["tokenizer"]
     rows = [row for row in report["rows"] if row["tokenizer"] == first_tokenizer]
     notes = [

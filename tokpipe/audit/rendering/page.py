@@ -1,11 +1,8 @@
 """report.html: one file, with no script or style from anywhere else."""
 
-import base64
 import functools
-import hashlib
 import math
 import unicodedata
-from importlib import resources
 from typing import NamedTuple
 
 import jinja2
@@ -35,6 +32,7 @@ from tokpipe.audit.rendering.display import (
     totals_in_order,
 )
 from tokpipe.audit.rendering.examples import Example, make_examples
+from tokpipe.audit.rendering.offline_page import load_page, page_environment
 from tokpipe.audit.rendering.scores import show_scores
 from tokpipe.log import counted
 from tokpipe.text.showing import visible
@@ -51,8 +49,7 @@ def render_page(report: Report, figures: Figures) -> str:
     languages = next(iter(rankings.values()))  # the best tokenizer's ranking orders what all have in common
     cost = cost_column(report)
     all_costs = [row[cost.key] for row in report["rows"] if row[cost.key] and not loses_text(row)] or [1]
-    script = _read_page_part("report.js")
-    template = _environment().from_string(_read_page_part("report.html.jinja"))
+    template = load_page(_environment(), "tokpipe.audit.rendering", "report")
     return template.render(
         report=report,
         method=report["method"],
@@ -74,20 +71,11 @@ def render_page(report: Report, figures: Figures) -> str:
         most_breaches=_MOST_BREACHES,
         loss_mark=LOSS_MARK,
         seen_mark=SEEN_MARK,
-        style=_read_page_part("report.css"),
-        script=script,
-        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
-
-
-def _read_page_part(name: str) -> str:
-    return (resources.files("tokpipe.audit.rendering") / "page_parts" / name).read_text(encoding="utf-8")
 
 
 def _environment() -> jinja2.Environment:
-    environment = jinja2.Environment(
-        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
+    environment = page_environment()
     environment.filters |= {
         "visible": functools.cache(visible),  # names and tokens recur
         "marks": marks,

@@ -101,9 +101,10 @@ def language_like(names: Iterable[str], fields: FieldNames) -> str | None:
     unread = [name for name in names if name not in fields.lang_names]
     if not fields.langs and (usual := next(filter(is_usual_language_field, unread), None)):
         return usual
-    return next(
-        (name for name in unread if _LIKE_A_LANGUAGE.fullmatch(_WORD_BREAK.sub("_", name.strip()).lower())), None
-    )
+    for name in unread:
+        if _LIKE_A_LANGUAGE.fullmatch(_WORD_BREAK.sub("_", name.strip()).lower()):
+            return name
+    return None
 
 
 def is_usual_language_field(name: str) -> bool:

@@ -1,0 +1,43 @@
+"""The show verb. A plain text needs neither Arrow nor the chat code, so those are imported only for what does."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from tokpipe.log import about
+from tokpipe.settings.examples import Examples
+from tokpipe.settings.tokenizers import Showing
+from tokpipe.text.showing import visible_token
+from tokpipe.tokenizer import Tokenizer, engine_of
+from tokpipe.tokenizer.tokenizer import distinct_names
+
+
+def show(tokenizers: Sequence[Tokenizer], text: str, showing: Showing, examples: Examples | None) -> dict[str, Any]:
+    """Return a text's ids, and its tokens as a person can read them. Several tokenizers each get their counts too."""
+    if len(tokenizers) == 1:
+        return _show_one(tokenizers[0], text, showing, examples)
+    results = []
+    for name, tokenizer in zip(distinct_names(tokenizers), tokenizers, strict=True):
+        with about(name):
+            shown = _show_one(tokenizer, text, showing, examples)
+        unknown = shown["ids"].count(engine_of(tokenizer).vocabulary.unknown_id)
+        changed = not examples and tokenizer.decode(shown["ids"]) != text
+        counts = {"tokenizer": name, "count": len(shown["ids"]), "unknown": unknown, "changed": changed}
+        results.append(counts | shown)
+    return {"tokenizers": results}
+
+
+def _show_one(tokenizer: Tokenizer, text: str, showing: Showing, examples: Examples | None) -> dict[str, Any]:
+    summary: dict[str, Any]
+    if examples:
+        from tokpipe.encoding.showing import encode_record
+
+        summary = encode_record(text, examples, tokenizer, allow_special=showing.allow_special)
+    else:
+        summary = {"ids": tokenizer.encode(text, allow_special=showing.allow_special)}
+    summary["tokens"] = [visible_token(tokenizer.token_bytes(number)) for number in summary["ids"]]
+    summary["engine"] = tokenizer.engine
+    if showing.steps:
+        from tokpipe.tokenizer.merges import replay_merges
+
+        summary["steps"] = replay_merges(tokenizer, text)
+    return summary
