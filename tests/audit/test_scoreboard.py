@@ -73,6 +73,11 @@ def test_a_small_loss_is_paid_for(tmp_path):
     assert (whole["tokens"], lossy["tokens"], lossy["loses_text"]) == (505, 501, [])
 
 
+def test_a_language_that_is_compared_with_none_is_not_called_the_cheapest(bytewise, tmp_path):
+    records = [{"text": "lengthy " * 2000, "lang": "en"}, {"text": "a b", "lang": "de"}]
+    assert "cheapest" not in audited(records, bytewise, tmp_path)["findings"][0]["summary"]
+
+
 def test_it_opens_the_terminal_and_the_json(small_folder, tmp_path):
     knowing("ab", tmp_path)
     command = ["report", SAMPLE, "-t", tmp_path / "ab", "-t", small_folder, "-o", tmp_path / "r"]

@@ -32,7 +32,7 @@ def make_findings(report: Report, measured: MeasuredTokenizer, languages: dict[s
         return {"tokenizer": name, "summary": " ".join([*caveats, _why_no_base(method, lost)]), "languages": []}
     costliest = [row for row in rows[:_LANGUAGES_NAMED] if row[cost] > base[cost] or len(rows) == 1]
     cheaper_half = rows[len(rows) // 2 :]
-    summary = _on_same_content(method, rows, base, total) if method["reference"] else _on_words(kept, base)
+    summary = _on_same_content(method, rows, base, total) if method["reference"] else _on_words(kept, rows)
     if lost:
         summary = f"The rest is of the languages that it keeps. {summary}"
     return {
@@ -85,10 +85,11 @@ def _on_same_content(method: dict[str, Any], rows: list[Row], base: Row, total: 
     )
 
 
-def _on_words(kept: list[Row], cheapest: Row) -> str:
+def _on_words(kept: list[Row], compared: list[Row]) -> str:
+    cheapest = compared[-1]
     average = sum(row["tokens"] for row in kept) / sum(row["words"] for row in kept)
     summary = f"A word costs {average:.2f} tokens on average."
-    if len(kept) > 1 and not was_seen(cheapest):  # a text that is known by heart says nothing of its language
+    if len(compared) > 1 and not was_seen(cheapest):  # a text that is known by heart says nothing of its language
         summary += f" The cheapest language is {full_name(cheapest)}, at {cheapest['tokens_per_word']:.2f}."
     return summary
 
