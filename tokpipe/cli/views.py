@@ -23,7 +23,16 @@ _MOST_GROUPS = 500  # in the table of an export
 def print_held_out(languages: dict[str, dict[str, Any]]) -> None:
     """Print how a new tokenizer does on the text that training held out."""
     formats = {"documents": ",", "words": ",", "tokens": ",", "tokens_per_word": ".2f"}
+    if any("tokens_before" in figures for figures in languages.values()):
+        formats = {"words": ",", "tokens_before": ",", "tokens_after": ",", "change": "+.1%", "tokens_per_word": ".2f"}
+        languages = {lang: _with_change(figures) for lang, figures in languages.items()}
     PlainConsole().print("On held-out text:", _table_by_label(languages, formats, sorted_by="tokens_per_word"))
+
+
+def _with_change(figures: dict[str, Any]) -> dict[str, Any]:
+    before = figures["tokens_before"]
+    after = figures["tokens"]
+    return figures | {"tokens_after": after, "change": after / before - 1 if before else None}
 
 
 def print_mix(summary: dict[str, Any], by: str) -> None:

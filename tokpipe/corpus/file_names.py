@@ -13,7 +13,7 @@ SHARD_NAME = re.compile(r"(\d{7,})-\d{6,}\.parquet")  # the group is the unit's 
 
 # The names that tokpipe's verbs write. Only a file with one is worth looking up in its folder's list of outputs.
 OUTPUT_NAME = re.compile(
-    r"shards|index|(tokenizer|report|train|val).*|(curve|vocabulary)\.csv|(manifest|export)\.json|rejected\.jsonl"
+    r"shards|index|(tokenizer|report|train|val).*|(curve|vocabulary)\.csv|(manifest|export|id_map)\.json|rejected\.jsonl"
     r"|entries\.(csv|html|json)|README\.md"
 )
 

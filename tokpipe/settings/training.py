@@ -24,6 +24,8 @@ from tokpipe.settings.fields import (
 from tokpipe.settings.sizes import GB, size_as_typed
 from tokpipe.settings.tokenizers import BYTE_TOKENS, LARGEST_VOCABULARY
 
+BPE, UNIGRAM, WORDPIECE = "bpe", "unigram", "wordpiece"  # the models
+
 DEFAULT_SPLIT = "o200k"
 DEFAULT_SPECIAL = "<|endoftext|>"
 
@@ -72,6 +74,7 @@ class Training(Settings):
     heading = "Training"
 
     vocab_size: int = setting(integer(BYTE_TOKENS, LARGEST_VOCABULARY), "Entries in all, special tokens included.")
+    model: str = setting(choice(BPE, UNIGRAM, WORDPIECE), "The kind of tokenizer.", BPE, only_if_used=True)
     classic: bool = setting(FLAG, "Textbook BPE, with every document weighted alike.", False)
     split: str | None = setting(SPLIT, f"Pattern that cuts text into words. Default: {DEFAULT_SPLIT}.", None)
     sample: int = setting(SIZE_OR_ALL, "Bytes of text to train on.", 2 * GB)

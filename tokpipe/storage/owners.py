@@ -39,7 +39,7 @@ class Owner(enum.Enum):
 # The names that only one kind of result has.
 _NAMES = {
     Owner.DATASET: re.compile(r"manifest\.json|(shards|report)/.+"),
-    Owner.TOKENIZER: re.compile(r"(training|tekken|tokenizer_config)\.json|tokenizer\..+"),
+    Owner.TOKENIZER: re.compile(r"(training|tekken|tokenizer_config|id_map)\.json|tokenizer\..+"),
     Owner.REPORT: re.compile(r"report\..+|(curve|vocabulary)\.csv"),
     Owner.EXPORT: re.compile(r"export\.json|index/.+|(labels_mask_)?(train|val)[._/-].+"),
     Owner.INVENTORY: re.compile(r"entries\.(csv|html|json)"),

@@ -7,6 +7,7 @@ SIDECAR_SUFFIX = ".json"  # added to a rank file's name, for the file with its p
 SENTENCEPIECE_FILE = "tokenizer.model"
 FAIRSEQ_FILE = "sentencepiece.bpe.model"  # the SentencePiece model of XLM-R, mBART, NLLB and their kin
 KIMI_FILE = "tiktoken.model"  # a rank file
+ID_MAP_FILE = "id_map.json"  # beside an extended or a pruned tokenizer
 
 # A bare vocabulary, whose other rules are in the configuration.
 BPE_VOCABULARY = "vocab.json"

@@ -13,7 +13,7 @@ from tokpipe.storage.owners import Owner
 from tokpipe.tokenizer.describing import Files, Marks, described
 from tokpipe.tokenizer.engine import Engine
 from tokpipe.tokenizer.errors import BadTokenizerError
-from tokpipe.tokenizer.file_names import SAVED_FILES, TOKENIZER_JSON
+from tokpipe.tokenizer.file_names import ID_MAP_FILE, SAVED_FILES, TOKENIZER_JSON
 from tokpipe.tokenizer.models.bpe import bpe_of
 from tokpipe.tokenizer.models.bpe.writing import to_tokenizer_json
 
@@ -55,8 +55,8 @@ def save_to_folder(engine: Engine, folder: Location) -> None:
         with output.locked():
             is_unchanged = all(same_content(output.root / name, content) for name, content in files.items())
             if not is_unchanged:
-                # The training record describes the tokenizer that was there.
-                output.remove({Owner.TOKENIZER.json_file, *SAVED_FILES} - files.keys())
+                # The training record and the id map describe the tokenizer that was there.
+                output.remove({Owner.TOKENIZER.json_file, ID_MAP_FILE, *SAVED_FILES} - files.keys())
             output.write(files)
 
 

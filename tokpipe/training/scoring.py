@@ -10,14 +10,21 @@ from tokpipe.log import log, some
 from tokpipe.tokenizer import Tokenizer
 
 
-def score_held_out(held_out: pa.Table | None, tokenizer: Tokenizer) -> dict[str, dict[str, Any]]:
-    """Return the sizes and the tokens per word of each language in a table of `lang` and `text`."""
+def score_held_out(
+    held_out: pa.Table | None, tokenizer: Tokenizer, base: Tokenizer | None = None
+) -> dict[str, dict[str, Any]]:
+    """Return the sizes and the tokens per word of each language in a table of `lang` and `text`.
+
+    With the `base` that the tokenizer was made from, each also has the tokens that it took before.
+    """
     if held_out is None:
         return {}
     scores = {}
     for lang in sorted(held_out["lang"].unique().to_pylist()):
         texts = held_out.filter(pc.field("lang") == lang)["text"]
         scores[lang] = _score(texts, tokenizer)
+        if base is not None:
+            scores[lang]["tokens_before"] = len(base.encode_batch(texts).values)
     return scores
 
 

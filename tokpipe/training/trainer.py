@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from tokpipe.settings import Training
 from tokpipe.tokenizer import Tokenizer
+from tokpipe.training.adaptation import Adaptation
 
 if TYPE_CHECKING:  # these load kernels
     from tokpipe.training.memory import MemoryUse
@@ -18,6 +19,7 @@ class Learned(NamedTuple):
     sample: dict[str, Any]  # from `Sampler.describe`
     memory: "MemoryUse"
     model_fields: dict[str, Any]  # the keys that only this model adds
+    adaptation: Adaptation | None = None  # if it was made from another tokenizer
 
 
 class Trainer(Protocol):

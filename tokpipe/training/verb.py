@@ -17,7 +17,7 @@ from tokpipe.storage.locations import Location
 from tokpipe.storage.output import Output
 from tokpipe.storage.owners import REJECTED, Owner, metadata_bytes
 from tokpipe.tokenizer import Tokenizer, engine_of
-from tokpipe.tokenizer.file_names import CONFIG_FILE, TOKENIZER_JSON
+from tokpipe.tokenizer.file_names import CONFIG_FILE, ID_MAP_FILE, TOKENIZER_JSON
 from tokpipe.tokenizer.saving import portable_files
 from tokpipe.tokenizer.training_record import DRAWN_TEXTS
 from tokpipe.training.metadata import (
@@ -32,7 +32,7 @@ from tokpipe.training.metadata import (
 )
 from tokpipe.training.models import choose_trainer
 from tokpipe.training.scoring import log_unscored, score_held_out
-from tokpipe.training.trainer import Trainer
+from tokpipe.training.trainer import Learned, Trainer
 from tokpipe.training.word_list import domain_words
 
 _FILES = (METADATA_FILE, CONFIG_FILE, TOKENIZER_JSON)
@@ -71,8 +71,8 @@ class TrainRun:
             return run.run()
         listings = list_each(self.corpora)
         if self.folder is None:
-            tokenizer, metadata = self._train(trainer, listings, self._new_scan_logs(), output=None)
-            return self._result(tokenizer, metadata, trained=True)
+            learned, metadata = self._train(trainer, listings, self._new_scan_logs(), output=None)
+            return self._result(learned.tokenizer, metadata, trained=True)
         return self._keep_or_train(trainer, listings, Output(self.folder, Owner.TOKENIZER))
 
     def under_stored_rules(self) -> "TrainRun":
@@ -132,17 +132,20 @@ class TrainRun:
             if kept := self.kept(listings):  # another run may have ended since the first look
                 return kept
             scan_logs = self._new_scan_logs()
-            tokenizer, metadata = self._train(trainer, listings, scan_logs, output)
-            output.remove([REJECTED])
+            learned, metadata = self._train(trainer, listings, scan_logs, output)
+            tokenizer = learned.tokenizer
+            records = {**rejected_file(scan_logs), METADATA_FILE: metadata_bytes(metadata)}
+            if learned.adaptation:
+                records[ID_MAP_FILE] = learned.adaptation.id_map_json()
+            output.remove([REJECTED] if learned.adaptation else [REJECTED, ID_MAP_FILE])
             # tokenizer.json comes last: it is what makes the folder look finished.
-            tokenizer_files = portable_files(engine_of(tokenizer))
-            output.write({**rejected_file(scan_logs), METADATA_FILE: metadata_bytes(metadata), **tokenizer_files})
+            output.write(records | portable_files(engine_of(tokenizer)))
         log.info("Tokenizer: %s entries at %s", f"{tokenizer.vocab_size:,}", self.folder)
         return self._result(tokenizer, metadata, trained=True)
 
     def _train(
         self, trainer: Trainer, listings: Mapping[str, Listing], scan_logs: Mapping[str, ScanLog], output: Output | None
-    ) -> tuple[Tokenizer, Metadata]:
+    ) -> tuple[Learned, Metadata]:
         # This loads kernels, which a run that keeps its tokenizer does not need.
         from tokpipe.training.sampling.reads import plan_reads
         from tokpipe.training.sampling.sampler import Sampler
@@ -163,14 +166,15 @@ class TrainRun:
             after_first_pass=check_rejections,
         )
         learned = trainer.train(sampler, self._tokenizer_name())
-        scores = score_held_out(sampler.held_out, learned.tokenizer)
+        base = learned.adaptation.base if learned.adaptation else None
+        scores = score_held_out(sampler.held_out, learned.tokenizer, base)
         log_unscored(learned.sample["languages"], scores)
         if learned.tokenizer.eos_id is None:
             log.warning("None of the special tokens is a known EOS, so encoding will need --eos.")
         metadata = make_metadata(learned, recipe, listings, self.corpora, scores)
         metadata[DRAWN_TEXTS] = sampler.drawn
         engine_of(learned.tokenizer).training_record = lambda: metadata
-        return learned.tokenizer, metadata
+        return learned, metadata
 
     def _tokenizer_name(self) -> str:
         if self.folder is None:

@@ -14,7 +14,7 @@ from tokpipe.tokenizer.errors import BadTokenizerError, RefusedByLibraryError
 from tokpipe.tokenizer.loading import Stored
 from tokpipe.tokenizer.models.bpe import BYTE_ORDER, new_tokenizer_json
 from tokpipe.tokenizer.pretokenize import splits
-from tokpipe.training.bpe.added_tokens import added_tokens, warn_of_accents
+from tokpipe.training.added_tokens import added_tokens, warn_of_accents
 from tokpipe.training.bpe.extension import Extension
 from tokpipe.training.bpe.numbering import Pair, token_bytes
 
