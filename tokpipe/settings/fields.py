@@ -236,7 +236,7 @@ def given_pairs(value: Any) -> Iterator[Any]:
             yield item
 
 
-SPLITS = ("gpt2", "cl100k", "o200k", "cl100k_base", "qwen", "tekken")  # the split patterns that have a name
+SPLITS = ("gpt2", "cl100k", "o200k", "o200k_joiners", "cl100k_base", "qwen", "tekken")  # the patterns with a name
 
 FLAG = Kind("", _parse_flag)
 SEED = integer(0, 2**63 - 1)

@@ -2,7 +2,7 @@
 
 import contextlib
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from tokpipe.errors import UsageError
 from tokpipe.settings.fields import (
@@ -28,6 +28,21 @@ BPE, UNIGRAM, WORDPIECE = "bpe", "unigram", "wordpiece"  # the models
 
 DEFAULT_SPLIT = "o200k"
 DEFAULT_SPECIAL = "<|endoftext|>"
+UNIGRAM_UNKNOWN = "<unk>"  # the file format needs one, though no text is encoded as it
+STRIP_ACCENTS = "strip-accents"
+
+
+class _BertSpecial(NamedTuple):
+    """The special tokens of WordPiece, in the order of their ids. Models take 0 for padding by default."""
+
+    pad: str = "[PAD]"
+    unk: str = "[UNK]"
+    cls: str = "[CLS]"
+    sep: str = "[SEP]"
+    mask: str = "[MASK]"
+
+
+BERT_SPECIAL = _BertSpecial()
 
 # The defaults that --classic goes without.
 TEMPERATURE = 2.25
@@ -88,7 +103,7 @@ class Training(Settings):
     word_list: str | None = setting(path("FILE"), "More of those, one per line.", None)
     digits: str | None = setting(choice("single", "left", "right"), "Singly, or in threes from one side.", None)
     normalize: tuple[str, ...] = setting(
-        choice("nfc", "nfkc", "lowercase", "strip-punctuation", many=True),
+        choice("nfc", "nfkc", "lowercase", "strip-punctuation", STRIP_ACCENTS, many=True),
         "Change the text first, for good; repeatable.",
         (),
     )
@@ -114,6 +129,7 @@ class Training(Settings):
     )
 
     def check(self) -> None:
+        self._check_model()
         if self.classic:
             weighing = {
                 "--temperature": self.temperature is not None,
@@ -131,16 +147,43 @@ class Training(Settings):
         if len(set(self.special_tokens)) < len(self.special_tokens):
             raise UsageError("A special token is given twice. Give each once.")
         least = BYTE_TOKENS + len(self.special_tokens)
-        if self.vocab_size < least:
+        if self.vocab_size < least and self.model != WORDPIECE:
             raise UsageError(f"--vocab-size must be at least {least}: it counts the 256 bytes and the special tokens.")
+
+    def _check_model(self) -> None:
+        """Refuse what makes no sense for the model."""
+        of_bpe = {
+            "--classic is textbook BPE": self.classic,
+            "--parity deals out merges, and only BPE has those": bool(self.parity),
+            "--super-after counts merges, and only BPE has those": self.super_after is not None,
+            "--extend adds merges to a BPE tokenizer": bool(self.extend),
+            "--no-whole-characters is for BPE, as other models' entries are text": not self.whole_characters,
+        }
+        not_of_wordpiece = {
+            "--split is not for WordPiece, which cuts at white space and punctuation as BERT does": bool(self.split),
+            "--digits changes a split pattern, and WordPiece has none": bool(self.digits),
+        }
+        of_wordpiece = {
+            f"--normalize {STRIP_ACCENTS} is a rule of BERT's, for WordPiece": STRIP_ACCENTS in self.normalize
+        }
+        senseless = {BPE: of_wordpiece, UNIGRAM: of_bpe | of_wordpiece, WORDPIECE: of_bpe | not_of_wordpiece}
+        for reason, is_given in senseless[self.model].items():
+            if is_given:
+                raise UsageError(f"{reason}. Leave it out, or give another --model than {self.model}.")
 
     @property
     def special_tokens(self) -> list[str]:
-        """The special tokens that training adds, the reserved ones last."""
+        """The special tokens that training adds: those that the model needs, the chosen ones, and the reserved."""
+        chosen = self._chosen_special_tokens
+        needed = {BPE: [], UNIGRAM: [UNIGRAM_UNKNOWN], WORDPIECE: list(BERT_SPECIAL)}[self.model]
+        return needed + [token for token in chosen if token not in needed]
+
+    @property
+    def _chosen_special_tokens(self) -> list[str]:
         reserved = [f"<|reserved_{number}|>" for number in range(self.reserve)]
         if self.special is not None:
             return [*self.special, *reserved]
-        if self.extend:  # the base has its own
+        if self.extend or self.model == WORDPIECE:  # which have their own
             return reserved
         return [DEFAULT_SPECIAL, *reserved]
 

@@ -13,11 +13,11 @@ from tokpipe.tokenizer.decode.base import Decoder
 from tokpipe.tokenizer.errors import UnsupportedError
 from tokpipe.tokenizer.formats.tokenizer_json import Json, TokenizerJson
 from tokpipe.tokenizer.pretokenize.metaspace import mark_and_scheme
-from tokpipe.tokenizer.vocabulary import Vocabulary
+from tokpipe.tokenizer.vocabulary import BYTE_PIECES, Vocabulary
 
 DecodeStep = Callable[[list[str]], list[str]]
 
-_BYTE_NAME = re.compile(r"<0x([0-9a-fA-F]{2}|\+[0-9a-fA-F])>")
+BYTE_NAME = re.compile(r"<0x([0-9a-fA-F]{2}|\+[0-9a-fA-F])>")  # all that ByteFallback reads as a byte
 # What WordPiece's decoder mends within a token, in order.
 _CLEANUPS = {f" {mark}": mark for mark in ".?!,"} | {" ' ": "'", " n't": "n't", " 'm": "'m", " do not": " don't"}
 _CLEANUPS |= {f" '{ending}": f"'{ending}" for ending in ("s", "ve", "re")}
@@ -40,6 +40,12 @@ class StepDecoder(Decoder):
                 raise UnsupportedError(f"the decoder {step['type']}")
             steps.append(_READERS[step["type"]](step))
         return cls(names, tuple(steps))
+
+    @property
+    def is_lossless(self) -> bool:
+        if self.steps != (_join_bytes, _fuse):
+            return False
+        return set(filter(BYTE_NAME.fullmatch, self.names)) <= set(BYTE_PIECES)
 
     def decode(self, ids: NDArray[np.int64], vocabulary: Vocabulary) -> str:
         tokens = list(map(self.names.__getitem__, ids.tolist()))
@@ -98,7 +104,7 @@ def _join_bytes(tokens: list[str]) -> list[str]:
     if "<0x" not in "".join(tokens):
         return tokens
     joined: list[str] = []
-    for is_byte, run in itertools.groupby(tokens, lambda token: "<0x" in token and bool(_BYTE_NAME.fullmatch(token))):
+    for is_byte, run in itertools.groupby(tokens, lambda token: "<0x" in token and bool(BYTE_NAME.fullmatch(token))):
         if not is_byte:
             joined += run
             continue
@@ -110,9 +116,13 @@ def _join_bytes(tokens: list[str]) -> list[str]:
     return joined
 
 
+def _fuse(tokens: list[str]) -> list[str]:
+    return ["".join(tokens)]
+
+
 _READERS: dict[str, Callable[[Json], DecodeStep]] = {
     "ByteFallback": lambda _: _join_bytes,
-    "Fuse": lambda _: lambda tokens: ["".join(tokens)],
+    "Fuse": lambda _: _fuse,
     "Metaspace": _read_metaspace,
     "Replace": _read_replace,
     "Strip": _read_strip,

@@ -25,7 +25,7 @@ OPTIONS: Kinds = dict.fromkeys(
 )
 
 _WHISPER_START = ("<|startoftranscript|>", "<|notimestamps|>")
-_LONGEST_WORD = 100  # characters; a longer one is unknown to WordPiece
+LONGEST_WORD = 100  # characters; a longer one is unknown to WordPiece
 
 
 def bpe_stages(vocab: dict[str, int], merges: list[list[str]], rules: TokenizerClass, options: Json) -> Json:
@@ -60,7 +60,7 @@ def wordpiece_stages(vocab: dict[str, int], unknown: str | None, options: Json) 
             "type": "WordPiece",
             "unk_token": unknown,
             "continuing_subword_prefix": "##",
-            "max_input_chars_per_word": _LONGEST_WORD,
+            "max_input_chars_per_word": LONGEST_WORD,
             "vocab": vocab,
         },
     }
@@ -88,10 +88,10 @@ def _post_processor(framing: Framing, roles: dict[str, Token], ids: dict[str, in
     if framing is Framing.CONFIGURED:
         start = of_role("bos_token", options.get("add_bos_token"))
         end = of_role("eos_token", options.get("add_eos_token"))
-        return _template(start, between=end + start, end=end)
+        return template(start, between=end + start, end=end)
     if framing is Framing.WHISPER:
         start = [Token(name, ids[name]) for name in _WHISPER_START if name in ids]
-        return _template(start, between=[], end=of_role("eos_token"))
+        return template(start, between=[], end=of_role("eos_token"))
     separator = of_role("sep_token")
     if framing is Framing.ROBERTA and {"cls_token", "sep_token"} <= roles.keys():
         return {
@@ -102,11 +102,11 @@ def _post_processor(framing: Framing, roles: dict[str, Token], ids: dict[str, in
             "add_prefix_space": bool(options.get("add_prefix_space")),
         }
     if framing is Framing.ROBERTA:
-        return _template(of_role("cls_token"), between=separator + separator, end=separator, second_type=0)
-    return _template(of_role("cls_token"), between=separator, end=separator)
+        return template(of_role("cls_token"), between=separator + separator, end=separator, second_type=0)
+    return template(of_role("cls_token"), between=separator, end=separator)
 
 
-def _template(start: list[Token], between: list[Token], end: list[Token], second_type: int = 1) -> Json:
+def template(start: list[Token], between: list[Token], end: list[Token], second_type: int = 1) -> Json:
     """Return the post-processor that puts these tokens around a text, and between the two of a pair."""
 
     def pieces(tokens: list[Token], type_id: int = 0) -> list[Json]:

@@ -102,7 +102,8 @@ class TokenizerJson:
         if any(step["type"] == "ByteLevel" for step in steps):
             literal_ids = added_ids.union(decode_names(self.names).foreign.tolist())
             return self.byte_level_entries(literal_ids)
-        entries = [name.replace("▁", " ").encode() for name in self.names]
+        blank = " " if self._marks_blanks() else "▁"
+        entries = [name.replace("▁", blank).encode() for name in self.names]
         for name in BYTE_PIECES:
             if name in self.vocab:
                 entries[self.vocab[name]] = piece_bytes(name)
@@ -110,6 +111,12 @@ class TokenizerJson:
             if self.names[entry_id].strip("▁"):  # Gemma's runs of blanks are added tokens too
                 entries[entry_id] = self.names[entry_id].encode()
         return EntryBytes.from_list(entries)
+
+    def _marks_blanks(self) -> bool:
+        """Return whether `▁` stands for a blank. It does, unless the model has real blanks and no step knows it."""
+        steps = self.steps("normalizer") + self.steps("pre_tokenizer") + self.steps("decoder")
+        has_marking_step = any(step["type"] == "Metaspace" or "▁" in str(step) for step in steps)
+        return has_marking_step or " " not in self.vocab
 
     def byte_level_entries(self, literal_ids: set[int]) -> EntryBytes:
         """Read the names in GPT-2's alphabet, except those of `literal_ids`, which stand for their own text."""

@@ -1,5 +1,6 @@
 """Unigram, the model of T5 and XLM-R."""
 
+import functools
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
@@ -8,7 +9,7 @@ import numpy as np
 from tokpipe.kernels.arrays import Array
 from tokpipe.kernels.text.trie import make_trie
 from tokpipe.kernels.word_encode.lattice import make_edges
-from tokpipe.kernels.word_encode.tokens import Tokens
+from tokpipe.kernels.word_encode.tokens import NO_ID, Tokens
 from tokpipe.kernels.word_encode.unigram import encode_unigram, make_places, make_tables
 from tokpipe.tokenizer.definition import Stages
 from tokpipe.tokenizer.errors import BadTokenizerError, UnsupportedError
@@ -16,9 +17,11 @@ from tokpipe.tokenizer.formats.tokenizer_json import TokenizerJson
 from tokpipe.tokenizer.models.word_stages import stages_around
 from tokpipe.tokenizer.models.words import WordKernel, WordModel, byte_ids_of, without_ids
 from tokpipe.tokenizer.stretches import Stretches
-from tokpipe.tokenizer.vocabulary import EntryBytes
+from tokpipe.tokenizer.vocabulary import BYTE_PIECES, EntryBytes
 
 UNKNOWN_PENALTY = 10  # an unknown character scores so much less than any entry
+
+_ASCII_BYTES = 128
 
 # So that no sum is infinite, in each precision.
 _LARGEST_SINGLE_SCORE = 1e30
@@ -45,6 +48,23 @@ class Unigram(WordModel):
             raise BadTokenizerError("has a score that is no number")
         if (np.abs(self.scores[list(self.vocab.values())]) > largest).any():
             raise UnsupportedError(f"scores past {largest:g}")
+
+    @functools.cached_property
+    def is_lossless(self) -> bool:
+        """It is so with an entry for each ASCII character, and pieces for the other bytes that no text is taken for."""
+        ascii_ids = [self.vocab.get(chr(byte)) for byte in range(_ASCII_BYTES)]
+        if self.as_sentencepiece or None in ascii_ids or (self.byte_ids[_ASCII_BYTES:] == NO_ID).any():
+            return False
+        if any(
+            "▁" in name and self.entry_bytes.entry(entry_id) != name.encode() for name, entry_id in self.vocab.items()
+        ):
+            return False
+        spelled_out = len(BYTE_PIECES[0]) * self.scores[np.array(ascii_ids)].min()
+        return bool(self.scores[self.byte_ids[self.byte_ids != NO_ID]].max() < spelled_out)
+
+    @property
+    def keeps_most_text(self) -> bool:
+        return self.is_lossless
 
     def make_kernel(self) -> WordKernel:
         trie = make_trie(self.vocab, self.vocab.values())

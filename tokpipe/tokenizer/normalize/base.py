@@ -41,6 +41,10 @@ class Normalizers(Normalizer):
 
     steps: tuple[Normalizer, ...]
 
+    @property
+    def is_lossless(self) -> bool:
+        return not self.steps
+
     def normalize(self, text: Stretches) -> Stretches:
         for step in self.steps:
             text = step.normalize(text)

@@ -14,6 +14,7 @@ from tokpipe.tokenizer.normalize.base import Normalizer
 from tokpipe.tokenizer.normalize.characters import BlankMarker, CharacterMap
 from tokpipe.tokenizer.normalize.prefix import Prefix
 from tokpipe.tokenizer.pretokenize.base import PreTokenizer
+from tokpipe.tokenizer.pretokenize.cutters import PatternCutter
 from tokpipe.tokenizer.pretokenize.separators import Separator
 from tokpipe.tokenizer.pretokenize.steps import Parts, Step, run_steps
 from tokpipe.tokenizer.stretches import Stretches, gather_stretches
@@ -46,12 +47,17 @@ class Chain(PreTokenizer):
         """Those that prepared segments still need."""
         return self.all_steps[len(self.early_steps) :]
 
+    @property
+    def is_lossless(self) -> bool:
+        return all(isinstance(step, PatternCutter) and step.keeps_all for step in self.all_steps)
+
     def parts(self, segments: Stretches) -> Parts:
         return run_steps(self.steps, segments)
 
     def pre_tokens(self, data: NDArray[np.uint8], offsets: NDArray[np.int64]) -> Iterator[Words]:
         text, starts, ends, _ = self.parts(Stretches(data, offsets[:-1], offsets[1:])).text
-        bounds = np.unique(np.append(0, np.cumsum(ends - starts)))
+        sizes = ends - starts
+        bounds = np.append(0, np.cumsum(sizes[sizes > 0]))
         yield Words(gather_stretches(text, starts, ends), bounds, np.ones(len(bounds) - 1, np.int64))
 
     def plan(self, model_cuts: Callable[[str], Array | None]) -> Plan:

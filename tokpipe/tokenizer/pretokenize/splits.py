@@ -38,6 +38,7 @@ NAMED = {
     "qwen": Split("cl100k", digits=1),
     "tekken": Split("o200k", digits=1, contractions=False),
 }
+WITH_JOINERS = "o200k_joiners"  # the one name that stands for a compiled pattern
 UNSPLIT = Split("none")
 PHRASES = Split("phrases")  # keeps runs of words together, for SuperBPE's second stage
 SMOLLM = Split("gpt2", digits=1, digits_first=True)
@@ -55,6 +56,7 @@ _CONTRACTION = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)"
 _PREFIX = r"[^\r\n\p{L}\p{N}]?"
 _CAPITAL = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]"
 _SMALL = r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]"
+_SMALL_OR_JOINER = r"[\p{Ll}\p{Lm}\p{Lo}\p{M}\x{200C}\x{200D}]"
 _SYMBOLS = r" ?[^\s\p{L}\p{N}]+"
 _DIGITS = {
     ANY_DIGITS: r"\p{N}+",
@@ -83,8 +85,18 @@ def recognise(pattern: str, dialect: Dialect, keeps_rest: bool) -> Split | Patte
 
 def choose(name_or_pattern: str, dialect: Dialect) -> Split | Pattern:
     """Return the split that a user gives. One of tiktoken's own patterns means what it means there, in any dialect."""
+    if name_or_pattern == WITH_JOINERS:
+        return o200k_with_joiners(dialect)
     known = NAMED.get(name_or_pattern) or _known_patterns("tiktoken").get(name_or_pattern)
     return known or recognise(name_or_pattern, dialect, keeps_rest=dialect == "tokenizers")
+
+
+def o200k_with_joiners(dialect: Dialect, digits: int = 3) -> Pattern:
+    """Return o200k's split, but with a U+200C or U+200D after a letter as a part of the word, as Persian needs it."""
+    o200k = spell(NAMED["o200k"]._replace(digits=digits), dialect)
+    return Pattern(
+        o200k.replace(f"{_SMALL}+", f"{_SMALL}{_SMALL_OR_JOINER}*"), dialect, keeps_rest=dialect == "tokenizers"
+    )
 
 
 def escape_breaks(pattern: str) -> str:

@@ -1,0 +1,24 @@
+"""Holding a vocabulary to --vocab-size."""
+
+from tokpipe.errors import UsageError
+from tokpipe.log import log
+from tokpipe.settings import Training
+from tokpipe.tokenizer import Tokenizer
+
+
+def room_left(settings: Training, fixed: int) -> int:
+    """Return how many entries can be learned beside so many fixed ones."""
+    if settings.vocab_size < fixed:
+        raise UsageError(f"--vocab-size is the total, so it must be at least {fixed:,}.")
+    return settings.vocab_size - fixed
+
+
+def warn_if_short(tokenizer: Tokenizer, settings: Training, ran_out_of: str) -> None:
+    if tokenizer.vocab_size < settings.vocab_size:
+        log.warning(
+            "The sample ran out of %s, so there are %s entries, not %s. More text%s would fill them.",
+            ran_out_of,
+            f"{tokenizer.vocab_size:,}",
+            f"{settings.vocab_size:,}",
+            " or a lower --min-count" if settings.min_count > 1 else "",
+        )

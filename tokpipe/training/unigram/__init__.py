@@ -1,0 +1,1 @@
+"""Training a Unigram tokenizer for the fewest tokens."""

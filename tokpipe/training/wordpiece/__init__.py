@@ -1,0 +1,1 @@
+"""Training a WordPiece tokenizer like BERT's."""

@@ -1,0 +1,41 @@
+"""The `Trainer` of WordPiece."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from tokpipe.settings import Training
+from tokpipe.training import defaults
+from tokpipe.training.size import warn_if_short
+from tokpipe.training.trainer import Learned
+from tokpipe.training.wordpiece.vocabulary import WordPieceBuilder
+
+if TYPE_CHECKING:
+    from tokpipe.training.sampling.sampler import Sampler
+
+UNKNOWN_SHARE = "unknown_share"  # the key in training.json and in the summary
+
+
+class WordPieceTrainer:
+    """Chooses the entries with which matching from the left needs the fewest tokens for the sample."""
+
+    def __init__(self, settings: Training) -> None:
+        self._settings = settings
+        self._builder = WordPieceBuilder(settings)
+
+    def train(self, sampler: "Sampler", name: str) -> Learned:
+        # These load kernels.
+        from tokpipe.training.fewest_tokens.counted_words import draw_words
+        from tokpipe.training.wordpiece.alphabet import choose_alphabet
+        from tokpipe.training.wordpiece.learning import learn_entries
+
+        builder = self._builder
+        counted, drawn = draw_words(sampler, builder.splitter, self._settings)
+        alphabet, counted, unknown_share = choose_alphabet(counted, drawn, builder)
+        entries = learn_entries(counted, drawn, alphabet, builder, defaults.longest_token(self._settings))
+        tokenizer = builder.build([*alphabet, *entries], name)
+        warn_if_short(tokenizer, self._settings, "candidates")
+        return Learned(tokenizer, drawn.described, drawn.memory, model_fields={UNKNOWN_SHARE: unknown_share})
+
+    @staticmethod
+    def summarize(metadata: Mapping[str, Any]) -> dict[str, Any]:
+        return {"model": metadata["settings"]["model"], UNKNOWN_SHARE: metadata[UNKNOWN_SHARE]}
