@@ -160,7 +160,7 @@ def random_decoder(rng):
 def random_json(rng, model):
     """Return a tokenizer.json with a model of some type."""
     added = [
-        {"id": 0, "content": text, "single_word": False, **flags(rng, "lstrip", "rstrip", "normalized", "special")}
+        {"id": 0, "content": text, **flags(rng, "single_word", "lstrip", "rstrip", "normalized", "special")}
         for text in rng.sample(["<s>", "😀1я"], rng.choice([0, 0, 1, 2]))
     ]
     return {

@@ -47,7 +47,7 @@ def test_models_by_name(name):
 def test_with_tokenizers_1_installed(name, tmp_path):
     tokenizer = from_hub(name) if name in NOT_BYTE_LEVEL else published(name)
     file = json.loads(json_text(tokenizer))
-    file["added_tokens"].append(added_token("<|only_a_library_matches_this|>", "single_word"))
+    file["added_tokens"] += [added_token("<|only_a_library|>", "rstrip"), added_token("\t<|matches_these|>")]
     from_json(file).save(tmp_path / "t")
     texts = [record["text"] for record in sample_records()] + ["a</s>b [SEP] <s>"]
     ids = tokenizer.encode_batch(texts).to_pylist()

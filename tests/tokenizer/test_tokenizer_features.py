@@ -163,7 +163,7 @@ def test_normalizers_agree_on_every_character_that_could_matter(name):
 @pytest.mark.parametrize(
     ("feature", "sections"),
     [
-        ("single_word", {"added_tokens": [added_token("the", "single_word")]}),
+        ("rstrip", {"added_tokens": [added_token("the", "rstrip"), added_token(" x")]}),
         ("NFD", {"normalizer": {"type": "NFD"}}),
         ("UnicodeScripts", {"pre_tokenizer": sequence([{"type": "UnicodeScripts"}, GPT2_BYTE_LEVEL])}),
         ("a back-reference", {"pre_tokenizer": sequence(by_patterns(r"(\p{N})\1|\s+$"))}),

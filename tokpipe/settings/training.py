@@ -86,6 +86,7 @@ class Training(Settings):
     reserve: int = setting(integer(0, LARGEST_VOCABULARY), "So many more special tokens, as <|reserved_0|>.", 0)
     word: tuple[str, ...] = setting(text("TEXT", many=True), "A domain word that is one token; repeatable.", ())
     word_list: str | None = setting(path("FILE"), "More of those, one per line.", None)
+    whole_words: bool = setting(FLAG, "Match those only where they are whole words.", False, only_if_used=True)
     digits: str | None = setting(choice("single", "left", "right"), "Singly, or in threes from one side.", None)
     normalize: tuple[str, ...] = setting(
         choice("nfc", "nfkc", "lowercase", "strip-punctuation", many=True),

@@ -111,6 +111,7 @@ def _check_features(bpe: ByteLevelBpe) -> None:
         "splits in several steps, or not by a pattern": not bpe.pre_tokenizer.is_one_pattern,
         "has added tokens that are not special": any(not token.special for token in bpe.added),
         "has added tokens that strip white space": any(token.strips for token in bpe.added),
+        "has added tokens that match only as whole words": any(token.single_word for token in bpe.added),
         "lacks tokens for some bytes": NO_ID in bpe.model.byte_ids,
     }
     present = [feature for feature, is_present in features.items() if is_present]

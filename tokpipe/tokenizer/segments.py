@@ -16,6 +16,7 @@ from tokpipe.tokenizer.normalize.validity import as_valid_utf8
 from tokpipe.tokenizer.pretokenize.separators import WHITE_SPACE
 from tokpipe.tokenizer.pretokenize.steps import run_steps
 from tokpipe.tokenizer.stretches import Stretches, character_numbers, gather_stretches
+from tokpipe.tokenizer.word_edges import word_character_at, word_character_before
 
 _LONGEST_CHARACTER = 4  # bytes
 
@@ -56,6 +57,7 @@ class Segmenter:
         self._raw_tokens = _make_token_trie(stages, normalized=False, matched_special=matched_special)
         self._normalized_tokens = _make_token_trie(stages, normalized=True, matched_special=matched_special)
         self._stripping = {token.id: token for token in stages.added if token.strips}
+        self._whole_word_ids = [token.id for token in stages.added if token.single_word]
 
     def segment(self, texts: StringBuffers, bos_id: int | None, eos_id: int | None, spare: Array) -> SegmentedTexts:
         """Segment some texts. They are copied, into `spare` if they fit, only if they lack padding."""
@@ -107,6 +109,8 @@ class Segmenter:
         if trie is None:
             return texts
         segments, new_numbers = cut_at_tokens(texts.data, texts.segments, trie)
+        if self._whole_word_ids:
+            segments, new_numbers = _without_parts_of_words(texts, segments, new_numbers, self._whole_word_ids)
         if barred:
             segments, new_numbers = _without_barred(texts, segments, new_numbers, barred)
         former_ends = new_numbers[1:] - 1
@@ -164,6 +168,24 @@ def _without_barred(
     before = np.setdiff1d(np.arange(len(cut.starts)), new_numbers[1:] - 1)
     text_numbers = np.searchsorted(new_numbers[texts.first_segments], before, "right") - 1
     undone = before[np.isin(_place_key(text_numbers, texts.origins[cut.ends[before]]), barred)]
+    return _joined_again(cut, new_numbers, undone)
+
+
+def _without_parts_of_words(
+    texts: SegmentedTexts, cut: Segments, new_numbers: Array, whole_word_ids: Sequence[int]
+) -> tuple[Segments, Array]:
+    """Join the segments again on both sides of each newly matched token that must be a whole word, and is not."""
+    before = np.setdiff1d(np.flatnonzero(np.isin(cut.tokens, whole_word_ids)), new_numbers[1:] - 1)
+    former = np.searchsorted(new_numbers, before, "right") - 1  # the segment that each was found in
+    starts = cut.ends[before]
+    ends = cut.starts[before + 1]
+    follows_word = (starts > texts.segments.starts[former]) & word_character_before(texts.data, starts)
+    word_goes_on = (ends < texts.segments.ends[former]) & word_character_at(texts.data, ends)
+    return _joined_again(cut, new_numbers, before[follows_word | word_goes_on])
+
+
+def _joined_again(cut: Segments, new_numbers: Array, undone: Array) -> tuple[Segments, Array]:
+    """Join each of the segments in `undone` with the next, so that the token between them is text again."""
     joined = Segments(np.delete(cut.starts, undone + 1), np.delete(cut.ends, undone), np.delete(cut.tokens, undone))
     return joined, new_numbers - np.searchsorted(undone, new_numbers)
 

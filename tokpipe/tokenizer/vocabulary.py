@@ -35,6 +35,7 @@ class AddedToken(NamedTuple):
     normalized: bool = False  # matched after the text is normalized
     lstrip: bool = False  # takes the white space before it along
     rstrip: bool = False  # takes the white space after it along
+    single_word: bool = False  # is not matched beside a letter, a digit or the like
 
     @property
     def strips(self) -> bool:

@@ -1,6 +1,6 @@
 """The tokens that are given and not learned: the domain words and the special tokens."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from tokpipe.errors import UsageError
 from tokpipe.log import log
@@ -17,11 +17,25 @@ def added_tokens(settings: Training) -> list[AddedToken]:
     """Return the domain words and then the special tokens, as yet without ids."""
     words = dict.fromkeys(_as_matched(word, settings.normalize) for word in domain_words(settings))
     is_normalized = bool(settings.normalize)
-    added = [AddedToken(word, _NO_ID, special=False, normalized=is_normalized) for word in words]
+    if settings.whole_words:
+        _check_whole_words(words)
+    added = [
+        AddedToken(word, _NO_ID, special=False, normalized=is_normalized, single_word=settings.whole_words)
+        for word in words
+    ]
     added += [AddedToken(text, _NO_ID, special=True) for text in settings.special_tokens]
     if len({token.text for token in added}) < len(added):
         raise UsageError("A domain word is also a special token. Give it as one of the two.")
     return added
+
+
+def _check_whole_words(words: Collection[str]) -> None:
+    if not words:
+        raise UsageError("--whole-words is for domain words, and none is given. Give --word or --word-list.")
+    for word in words:
+        # The edge of " dog" is before its blank, so it would not be found in "a dog".
+        if word != word.strip():
+            raise UsageError(f"With --whole-words, {word!r} would not match beside another word. Leave its blank out.")
 
 
 def _as_matched(given: str, normalizers: Sequence[str]) -> str:

@@ -85,8 +85,6 @@ class TokenizerJson:
         """Return the added tokens, or raise UnsupportedError if the kernels cannot match them."""
         if self.shares_ids:
             raise UnsupportedError("two tokens with one id")
-        if any(listed["single_word"] for listed in self.document.get("added_tokens") or []):
-            raise UnsupportedError("an added token with single_word")
         matched = (normalize(token.text) if token.normalized else token.text for token in self.added)
         if any(token.rstrip for token in self.added) and any(text[:1].isspace() for text in matched):
             raise UnsupportedError("added tokens with rstrip beside others of white space")
@@ -161,7 +159,7 @@ def added_token_json(token: AddedToken) -> Json:
     return {
         "id": token.id,
         "content": token.text,
-        "single_word": False,
+        "single_word": token.single_word,
         "lstrip": token.lstrip,
         "rstrip": token.rstrip,
         "normalized": token.normalized,
@@ -195,5 +193,6 @@ def _read_added_tokens(listed_tokens: list[Json], vocab: dict[str, int], first_f
             normalized=bool(listed["normalized"]),
             lstrip=bool(listed["lstrip"]),
             rstrip=bool(listed["rstrip"]),
+            single_word=bool(listed["single_word"]),
         )
     return tuple(tokens.values())

@@ -11,6 +11,7 @@ from tokpipe.tokenizer.formats.tokenizer_json import Json, TokenizerJson
 from tokpipe.tokenizer.normalize import characters
 from tokpipe.tokenizer.normalize.base import Normalizer
 from tokpipe.tokenizer.normalize.characters import BlankMarker, CharacterMap
+from tokpipe.tokenizer.normalize.lone_words import lone_words_finder
 from tokpipe.tokenizer.normalize.precompiled import Precompiled, Rules
 from tokpipe.tokenizer.normalize.prefix import Prefix
 from tokpipe.tokenizer.normalize.rules import rule_named
@@ -66,7 +67,8 @@ def _read_replace(step: Json) -> list[Normalizer]:
         return [BlankMarker(new)]
     if len(old) == 1:
         return [CharacterMap(lambda: {ord(old): new})]
-    return [Replace(match_finder(step["pattern"]), content)]
+    finder = lone_words_finder(step["pattern"]) or match_finder(step["pattern"])
+    return [Replace(finder, content)]
 
 
 def _read_strip(step: Json) -> list[Normalizer]:

@@ -73,7 +73,14 @@ def _has_own_ids(batch: Batch) -> bool:
 
 def match_languages(development: pa.Table, corpus_labels: list[str]) -> list[MatchedLanguage]:
     """Return the languages of the development set that the corpus has too, sorted by their labels in the set."""
-    labels = _corpus_labels_by_language(development["lang"].unique().to_pylist(), corpus_labels)
+    development_labels = development["lang"].unique().to_pylist()
+    labels = _corpus_labels_by_language(development_labels, corpus_labels)
+    if lacking := sorted(set(development_labels) - labels.keys()):
+        log.warning(
+            "--parity leaves out %s that the sample has no text of: %s. Add text, or mend its labels with --lang-map.",
+            counted(len(lacking), "language"),
+            ", ".join(lacking),
+        )
     tables = {lang: development.filter(pc.field("lang") == lang) for lang in sorted(labels)}
     common_keys = _common_keys(tables.values())
 

@@ -128,7 +128,7 @@ class _MergeLoop:
         """Make the given merges, then learn new ones until there are enough or no pair is left."""
         pool = ThreadPoolExecutor(self._threads)
         try:
-            with showing_progress("Learning merges", self._token_count - BYTES, "merges") as advance:
+            with showing_progress("Learning merges", self._token_count - self._first_new_token, "merges") as advance:
                 self._fill_partitions(pool)
                 helpers = self._start_helpers(pool)
                 token_count = self._lead_rounds(advance)
@@ -183,7 +183,7 @@ class _MergeLoop:
                 # A new token can pair with each older one on either side, and with itself.
                 pairs = with_room(pairs, 2 * tokens_now + 1, self._floor)
                 give_back_memory()
-            advance(tokens_now - tokens_before)
+            advance(max(0, tokens_now - max(tokens_before, self._first_new_token)))  # given merges do not count
             tokens_before = tokens_now
         return tokens_before
 

@@ -32,6 +32,10 @@ class Sample:
         """Return the bytes of text that were drawn of each language."""
         return {lang: total.bytes for lang, total in self.taken.by_language().items()}
 
+    def words(self) -> dict[str, Words]:
+        """Return a view of each language's words."""
+        return {lang: self._counters[lang].words() for lang in sorted(self._counters)}
+
     def pop_words(self) -> dict[str, Words]:
         """Hand over each language's words, and free the hash tables that counted them."""
         return {lang: self._counters.pop(lang).words() for lang in sorted(self._counters)}
