@@ -53,3 +53,10 @@ def select_words(words: Words, is_kept: Array | None) -> Words:
         return words
     text, bounds = take_strings(words.text, words.bounds, is_kept)
     return Words(text, bounds, words.counts[is_kept])
+
+
+def as_strings(words: Words) -> pa.Array:
+    """Return the words as large strings that share their memory."""
+    validity = None
+    memory = [validity, pa.py_buffer(words.bounds), pa.py_buffer(words.text)]
+    return pa.Array.from_buffers(pa.large_string(), len(words.counts), memory)

@@ -1,5 +1,6 @@
-"""Training byte-level BPE.
+"""Training BPE.
 
 `trainer.py` is the way in. `learning.py` takes a sample through the merge loop (`merges.py`), and `vocabulary.py`
-makes a tokenizer of the merges. `extension.py` serves --extend; `parity.py` and `development_set.py` serve --parity.
+makes a tokenizer of the merges. `parity.py` and `development_set.py` serve --parity. --extend has a package
+of its own, beside this one.
 """

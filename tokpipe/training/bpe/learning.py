@@ -2,7 +2,6 @@
 
 from typing import Any, NamedTuple
 
-from tokpipe.kernels.count.words import Words
 from tokpipe.settings import Training
 from tokpipe.tokenizer import Tokenizer
 from tokpipe.training import defaults
@@ -11,6 +10,9 @@ from tokpipe.training.bpe.merges import MEMORY_COST, Merge, Parity, Rules, learn
 from tokpipe.training.bpe.metadata_keys import MERGE_COUNTS, MERGE_SAVINGS
 from tokpipe.training.bpe.parity import grouped_words
 from tokpipe.training.bpe.vocabulary import TokenizerBuilder
+from tokpipe.training.extension.extension import Extension, NewEntry
+from tokpipe.training.extension.figures import log_new_entries, log_tokens
+from tokpipe.training.extension.warnings import tell_of_cut_entries, warn_of_cut_marks
 from tokpipe.training.memory import MemoryUse
 from tokpipe.training.sampling.sample import Sample
 from tokpipe.training.sampling.sampler import Sampler
@@ -48,9 +50,14 @@ class Learner:
         self._memory_uses: list[MemoryUse] = []
 
     def learn(self) -> Learned:
-        """Run every stage, and return the last one's tokenizer."""
+        """Learn a new tokenizer in its stages, or extend the base."""
+        if self._builder.extension:
+            return self._extend(self._builder.extension)
         for stage in self._stages():
             tokenizer = self._run_stage(stage)
+        return self._learned(tokenizer)
+
+    def _learned(self, tokenizer: Tokenizer) -> Learned:
         latest_first = reversed(self._memory_uses)  # as of equal estimates, the later stage's is reported
         return Learned(
             tokenizer,
@@ -73,22 +80,34 @@ class Learner:
 
     def _run_stage(self, stage: _Stage) -> Tokenizer:
         """Learn a stage's merges, and return the tokenizer with all merges so far."""
-        sample = self._sampler.count(stage.splitter)
-        weighted, parity = self._words_of(sample, stage)
-        words = weighted.words
-        weights = weighted.weights
+        weighted, parity = self._take_words(self._sampler.count(stage.splitter), stage.splitter)
+        earlier = [merge.pair for merge in self._merges]
+        rules = self._rules._replace(given=earlier, min_count=self._min_count(weighted.weights.mean))
+        found = learn_merges(weighted.words, stage.total_merges - len(earlier), self._threads, rules, parity)
+        self._merges += [_unweighted(merge, weighted.weights.mean) for merge in found]
+        return self._builder.build([merge.pair for merge in self._merges], self._name, phrases=stage.phrases)
+
+    def _extend(self, extension: Extension) -> Learned:
+        tell_of_cut_entries(extension, self._builder.untrained)
+        splitter = extension.splitter(self._builder.untrained)
+        sample = self._sampler.count(splitter)
+        warn_of_cut_marks(extension, sample.words(), self._sampler.shares)
+        weighted, parity = self._take_words(sample, splitter)
+        entries, tokenizer = self._learn_reachable(extension, weighted, parity)
+        log_new_entries(extension, entries)
+        log_tokens(extension.base, tokenizer, self._sampler, sample.sizes())
+        return self._learned(tokenizer)._replace(adaptation=extension.adaptation(entries))
+
+    def _take_words(self, sample: Sample, splitter: Tokenizer) -> tuple[WeightedWords, Parity | None]:
+        """Take the words out of a sample, and note what training.json says of them."""
+        weighted, parity = self._words_of(sample, splitter)
         self._memory_uses.append(weighted.memory)
         if not self._described_sample:
-            self._described_sample = self._sampler.describe(sample, weights, distinct_words=len(words.counts))
-        rules = self._rules._replace(
-            given=[*self._rules.given, *(merge.pair for merge in self._merges)],
-            min_count=self._min_count(weights.mean),
-        )
-        found, tokenizer = self._learn_reachable(stage, words, rules, parity)
-        self._merges += [_unweighted(merge, weights.mean) for merge in found]
-        return tokenizer
+            distinct_words = len(weighted.words.counts)
+            self._described_sample = self._sampler.describe(sample, weighted.weights, distinct_words)
+        return weighted, parity
 
-    def _words_of(self, sample: Sample, stage: _Stage) -> tuple[WeightedWords, Parity | None]:
+    def _words_of(self, sample: Sample, splitter: Tokenizer) -> tuple[WeightedWords, Parity | None]:
         weights = self._sampler.weights(sample)
         memory_limit = defaults.max_memory(self._settings)
         if self._development is None:
@@ -96,7 +115,7 @@ class Learner:
         return grouped_words(
             sample,
             self._development,
-            splitter=stage.splitter,
+            splitter=splitter,
             shares=self._sampler.shares,
             weights=weights,
             memory_limit=memory_limit,
@@ -112,38 +131,36 @@ class Learner:
         return round(min_count * mean_weight)
 
     def _learn_reachable(
-        self, stage: _Stage, words: Words, rules: Rules, parity: Parity | None
-    ) -> tuple[list[Merge], Tokenizer]:
-        """Return a stage's new merges and its tokenizer.
+        self, extension: Extension, weighted: WeightedWords, parity: Parity | None
+    ) -> tuple[list[NewEntry], Tokenizer]:
+        """Return an extension's new entries and its tokenizer.
 
         A base can keep a new entry from ever being encoded. Then the merges are learned again without that entry.
         """
-        extension = self._builder.extension
-        earlier = [merge.pair for merge in self._merges]
+        room = self._builder.wanted_merges
+        mean_weight = weighted.weights.mean
+        rules = self._rules._replace(min_count=self._min_count(mean_weight))
+        continuation = extension.continuation(weighted.words, rules, parity)
+        rules = continuation.rules
         while True:
-            found = learn_merges(words, stage.total_merges - len(earlier), self._threads, rules, parity)
-            pairs = earlier + [merge.pair for merge in found]
-            tokenizer = self._builder.build(pairs, self._name, phrases=stage.phrases)
-            unreachable = extension.unreachable_entries(tokenizer, len(pairs)) if extension else []
+            found = learn_merges(weighted.words, room, self._threads, rules, parity)
+            entries = continuation.entries(found, room)
+            tokenizer = self._builder.build_extended(entries, self._name)
+            unreachable = extension.unreachable(tokenizer, entries)
             if not unreachable:
-                return found, tokenizer
-            rules = rules._replace(taken=[*rules.taken, *unreachable])
+                break
+            rules = rules._replace(taken=[*rules.taken, *(entry.content for entry in unreachable)])
+        kept_merges = sum(entry.halves is not None for entry in entries)
+        self._merges = [_unweighted(merge, mean_weight) for merge in found[:kept_merges]]
+        return entries, tokenizer
 
 
 def _common_rules(settings: Training, builder: TokenizerBuilder) -> Rules:
     """Return the rules that hold in every stage."""
-    domain_words = [token.text.encode() for token in builder.added if not token.special]
-    rules = Rules(
+    return Rules(
         longest=defaults.longest_token(settings),
         whole_characters=defaults.keeps_whole_characters(settings),
-        taken=domain_words,
-    )
-    if builder.extension is None:
-        return rules
-    return rules._replace(
-        given=builder.extension.base_merges,
-        taken=[*domain_words, *builder.extension.entries_without_merge()],
-        barred=builder.extension.missing_bytes(),
+        taken=[token.text.encode() for token in builder.added if not token.special],
     )
 
 

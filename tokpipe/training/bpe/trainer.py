@@ -1,4 +1,4 @@
-"""The `Trainer` of byte-level BPE."""
+"""The `Trainer` of BPE."""
 
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any

@@ -1,7 +1,9 @@
 """Making a tokenizer from the settings and a list of merges."""
 
+import contextlib
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,11 +14,14 @@ from tokpipe.settings.training import DEFAULT_SPLIT
 from tokpipe.tokenizer import Tokenizer, engine_of
 from tokpipe.tokenizer.errors import BadTokenizerError, RefusedByLibraryError
 from tokpipe.tokenizer.loading import Stored
-from tokpipe.tokenizer.models.bpe import BYTE_ORDER, new_tokenizer_json
+from tokpipe.tokenizer.models.bpe import BYTE_ORDER, bpe_of, new_tokenizer_json
 from tokpipe.tokenizer.pretokenize import splits
+from tokpipe.tokenizer.vocabulary import AddedToken
 from tokpipe.training.added_tokens import added_tokens, warn_of_accents
-from tokpipe.training.bpe.extension import Extension
 from tokpipe.training.bpe.numbering import Pair, token_bytes
+
+if TYPE_CHECKING:
+    from tokpipe.training.extension.extension import Extension, NewEntry
 
 _DIGITS = {"single": 1, "left": 3, "right": -3}  # --digits, as `Split.digits` has it
 _PLUS_AFTER_COUNT = re.compile(r"\d\}\+")  # as in {1,3}+
@@ -27,23 +32,25 @@ class TokenizerBuilder:
 
     def __init__(self, settings: Training) -> None:
         self._settings = settings
-        base = Tokenizer.load(settings.extend, split=settings.split) if settings.extend else None
         added = added_tokens(settings)
-        self.extension = Extension(base, added) if base else None
+        self.extension = _load_extension(settings.extend, settings, added) if settings.extend else None
         self.added = self.extension.added if self.extension else added
         self.wanted_merges = self._room_for_merges()
-        self.untrained = self.build([], "start")  # it cuts text into words as the trained one will
+        self.untrained = self.build_extended([], "start") if self.extension else self.build([], "start")
+        if self.extension:
+            self.extension.check_words(self.untrained)
         self._warn()
 
     def build(self, merges: Sequence[Pair], name: str, *, phrases: bool = False) -> Tokenizer:
-        """Return the tokenizer with these new merges. With `phrases` it has SuperBPE's split, which spans spaces."""
-        try:
-            stored = self.extension.extend(merges) if self.extension else Stored(self._new_json(merges, phrases))
-            return Tokenizer(stored, name)
-        except RefusedByLibraryError as error:
-            raise UsageError(f"--split {error}. Mend the pattern.") from None
-        except BadTokenizerError as error:
-            raise UsageError(f"The tokenizer {error}. Spell special tokens unlike any word, as in <|name|>.") from None
+        """Return a new tokenizer with these merges. With `phrases` it has SuperBPE's split, which spans spaces."""
+        with _as_usage_errors():
+            return Tokenizer(Stored(self._new_json(merges, phrases)), name)
+
+    def build_extended(self, entries: Sequence["NewEntry"], name: str) -> Tokenizer:
+        """Return the base with these new entries."""
+        assert self.extension is not None
+        with _as_usage_errors():
+            return Tokenizer(self.extension.extend(entries), name)
 
     def _room_for_merges(self) -> int:
         """Return how many entries --vocab-size leaves for new merges."""
@@ -94,4 +101,22 @@ class TokenizerBuilder:
                 log.info("Splitting with the regex engine of %s, as --split is %s", self.untrained.engine, lacking)
             if _PLUS_AFTER_COUNT.search(split.text):
                 log.warning("In a tokenizer.json {1,3}+ repeats, and is not possessive as in tiktoken. Check --split.")
-        warn_of_accents(self.added)
+        if bpe_of(engine_of(self.untrained)):  # only a byte-level decoder reads accents as bytes
+            warn_of_accents(self.added)
+
+
+def _load_extension(path: str, settings: Training, added: Sequence[AddedToken]) -> "Extension":
+    from tokpipe.training.extension.loading import extension_for  # loads the kernels of every kind of base
+
+    return extension_for(path, settings, added)
+
+
+@contextlib.contextmanager
+def _as_usage_errors() -> Iterator[None]:
+    """Blame the settings for a tokenizer that cannot be loaded."""
+    try:
+        yield
+    except RefusedByLibraryError as error:
+        raise UsageError(f"--split {error}. Mend the pattern.") from None
+    except BadTokenizerError as error:
+        raise UsageError(f"The tokenizer {error}. Spell special tokens unlike any word, as in <|name|>.") from None

@@ -1,0 +1,70 @@
+"""Logging what an extension added, and the tokens that text takes before and after it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from tokpipe.kernels.count.words import Words
+from tokpipe.log import counted, log
+from tokpipe.settings.sizes import MB
+from tokpipe.tokenizer import Tokenizer
+from tokpipe.tokenizer.loading import Stored
+from tokpipe.tokenizer.models.bpe import new_tokenizer_json
+from tokpipe.tokenizer.pretokenize import splits
+from tokpipe.training.bpe.numbering import token_bytes
+from tokpipe.training.extension.extension import Extension, NewEntry
+from tokpipe.training.sampling.sampler import Sampler
+from tokpipe.training.words import as_strings
+
+_LARGEST_SAMPLE_TO_SCORE = 100 * MB  # as all its text is held in memory
+
+
+def log_new_entries(extension: Extension, entries: Sequence[NewEntry]) -> None:
+    merges = sum(entry.halves is not None for entry in entries)
+    others = {
+        "new character": len(entries) - merges,
+        "added token": extension.size_without_merges - extension.start.vocab_size,
+    }
+    parts = [counted(merges, "new merge"), *(counted(number, noun) for noun, number in others.items() if number)]
+    log.info(
+        "Extended the %s entries of %s by %s", f"{extension.base.vocab_size:,}", extension.base.name, ", ".join(parts)
+    )
+
+
+def log_tokens(base: Tokenizer, extended: Tokenizer, sampler: Sampler, sizes: dict[str, int]) -> None:
+    """Log the tokens of the held-out text. A language that has none is scored on the sample, if that is small.
+
+    `sizes` are the bytes of the sample, by language.
+    """
+    scored = set()
+    if sampler.held_out is not None:
+        scored = set(sampler.held_out["lang"].unique().to_pylist())
+        texts = sampler.held_out["text"]
+        before, after = (len(tokenizer.encode_batch(texts).values) for tokenizer in (base, extended))
+        log.info("Held-out text: %s", _before_and_after(before, after))
+    if scored >= sizes.keys() or sum(sizes.values()) > _LARGEST_SAMPLE_TO_SCORE:
+        return
+    for lang, passages in sampler.count(_without_split()).pop_words().items():
+        if lang not in scored:
+            log.info(
+                "The sample%s, which was learned from and so saves more than new text will: %s",
+                f" of {lang}" if lang else "",
+                _before_and_after(_tokens(base, passages), _tokens(extended, passages)),
+            )
+
+
+def _without_split() -> Tokenizer:
+    """Return a tokenizer to which a whole passage is one word."""
+    no_merges = np.empty((0, 3), np.int32)
+    content = new_tokenizer_json(token_bytes([]), no_merges, added=[], split=splits.UNSPLIT, normalizers=[])
+    return Tokenizer(Stored(content), "passages")
+
+
+def _tokens(tokenizer: Tokenizer, passages: Words) -> int:
+    lengths = tokenizer.encode_batch(as_strings(passages)).value_lengths().to_numpy()
+    return int(lengths @ passages.counts)
+
+
+def _before_and_after(before: int, after: int) -> str:
+    change = f" ({after / before - 1:+.1%})" if before else ""
+    return f"{counted(before, 'token')} before, {after:,} after{change}"

@@ -1,0 +1,81 @@
+"""Loading the base, and choosing the kind of extension for it."""
+
+import json
+from collections.abc import Sequence
+
+from tokpipe.errors import UsageError
+from tokpipe.settings import Training
+from tokpipe.tokenizer import Tokenizer, engine_of
+from tokpipe.tokenizer.errors import RefusedByLibraryError
+from tokpipe.tokenizer.file_names import SENTENCEPIECE_FILE, TOKENIZER_JSON
+from tokpipe.tokenizer.formats.detection import is_rank_file
+from tokpipe.tokenizer.formats.tokenizer_json import as_one_step, flat_steps
+from tokpipe.tokenizer.locating import locate
+from tokpipe.tokenizer.models.bpe import ByteLevelBpe, bpe_of, why_not_bpe
+from tokpipe.tokenizer.models.character_bpe import CharacterBpe
+from tokpipe.tokenizer.pretokenize import splits
+from tokpipe.tokenizer.pretokenize.byte_level import ByteLevel
+from tokpipe.tokenizer.reading import read_file
+from tokpipe.tokenizer.saving import as_tokenizer_json
+from tokpipe.tokenizer.tokenizer import UnknownSplitError
+from tokpipe.tokenizer.vocabulary import AddedToken
+from tokpipe.training.extension.byte_level import ByteExtension
+from tokpipe.training.extension.characters import CharacterExtension
+from tokpipe.training.extension.converting import as_json_tokenizer
+from tokpipe.training.extension.extension import Extension, stored_like
+
+# Puts a blank before a text that has none. After a Split, ByteLevel's own option would put one before each word.
+_PREFIX_SPACE_STEP = {"type": "Metaspace", "replacement": " ", "prepend_scheme": "always", "split": False}
+
+
+def load_base(path: str, split: str | None) -> Tokenizer:
+    """Load the tokenizer by whose fingerprint a recipe knows its base. Only a rank file is loaded with --split."""
+    takes_split = split is not None and is_rank_file(read_file(locate(path).file))
+    return Tokenizer.load(path, split=split if takes_split else None)
+
+
+def extension_for(path: str, settings: Training, added: Sequence[AddedToken]) -> Extension:
+    """Return the extension of the tokenizer at a path, or refuse one that cannot be extended."""
+    base = load_base(path, settings.split)
+    engine = engine_of(base)
+    if bpe := bpe_of(engine):
+        if engine.definition.given_split:
+            return ByteExtension(_as_published(path, base), base, added)
+        start = _with_split(base, bpe, settings.split) if settings.split else base
+        return ByteExtension(base, start, added)
+    if engine.stages is None:
+        raise UsageError(
+            f"--extend needs BPE that runs on the kernels, and {base.name} uses {why_not_bpe(engine)}. "
+            "Choose another base, or train a new tokenizer."
+        )
+    if not isinstance(engine.stages.model, CharacterBpe):
+        raise UsageError(
+            f"--extend needs BPE, and {base.name} uses {why_not_bpe(engine)}, in which a new entry would compete "
+            "with the old ones instead of joining them. Choose a BPE base, or train a new tokenizer."
+        )
+    if settings.split:
+        raise UsageError(f"--split is for byte-level BPE, and {base.name} is BPE over characters. Leave it out.")
+    start = as_json_tokenizer(base, engine.stages.model) if SENTENCEPIECE_FILE in engine.definition.files else base
+    return CharacterExtension(base, start, added)
+
+
+def _as_published(path: str, with_split: Tokenizer) -> Tokenizer:
+    """Return a rank file with its own split, if that is known: the tokens before are those that its model has seen."""
+    try:
+        published = Tokenizer.load(path)
+    except UnknownSplitError:
+        return with_split
+    return published if published.vocab_size == with_split.vocab_size else with_split
+
+
+def _with_split(base: Tokenizer, bpe: ByteLevelBpe, split: str) -> Tokenizer:
+    """Return a byte-level tokenizer with another split in place of its own."""
+    document = json.loads(as_tokenizer_json(engine_of(base))[TOKENIZER_JSON])
+    steps = flat_steps("pre_tokenizer", ByteLevel(splits.choose(split, "tokenizers")).to_json())
+    if bpe.pre_tokenizer.prefix_space:
+        steps.insert(0, _PREFIX_SPACE_STEP)
+    document["pre_tokenizer"] = as_one_step("pre_tokenizer", steps)
+    try:
+        return Tokenizer(stored_like(base, document), base.name)
+    except RefusedByLibraryError as error:
+        raise UsageError(f"--split {error}. Mend the pattern.") from None

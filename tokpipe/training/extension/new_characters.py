@@ -1,0 +1,69 @@
+"""Spending entries on the characters that a base lacks, by the tokens that each saves."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from tokpipe.kernels.arrays import Array
+from tokpipe.kernels.count.words import WORDS_PER_CALL, Words
+from tokpipe.kernels.text.utf8 import POINTS
+from tokpipe.tokenizer.stretches import character_numbers
+from tokpipe.training.extension.extension import NewEntry
+
+
+def character_counts(words: Words) -> dict[str, int]:
+    """Return each character of some words, with the sum of the counts of the words for each place that it has."""
+    totals = np.zeros(POINTS, np.int64)
+    is_present = np.zeros(POINTS, bool)
+    for first in range(0, len(words.counts), WORDS_PER_CALL):  # a few at a time, as a character takes 20 bytes here
+        bounds = words.bounds[first : first + WORDS_PER_CALL + 1]
+        text = words.text[bounds[0] : bounds[-1]]
+        points = np.frombuffer(text.tobytes().decode().encode("utf-32-le"), "<u4")
+        first_characters = character_numbers(text)[bounds[:-1] - bounds[0]]
+        lengths = np.diff(first_characters, append=len(points))
+        np.add.at(totals, points, np.repeat(words.counts[first : first + WORDS_PER_CALL], lengths))
+        is_present[points] = True
+    return {chr(point): int(totals[point]) for point in np.flatnonzero(is_present)}
+
+
+def character_worths(counts: Mapping[str, int], byte_ids: Array, min_count: int, longest: int | None) -> dict[str, int]:
+    """Return the tokens that an entry would save, for each of these characters that may get one.
+
+    One that is a single byte token, as Llama 2's line break is, would save none, and so keeps the id that the model
+    knows. For one that the base can only lose, each byte that is kept counts as a token.
+    """
+    worths = {}
+    for character, count in counts.items():
+        content = list(character.encode())
+        falls_back = (byte_ids[content] >= 0).all()
+        saved = len(content) - 1 if falls_back else len(content)
+        is_too_long = longest is not None and len(content) > longest
+        if saved and count >= min_count and not is_too_long:
+            worths[character] = saved * count
+    return worths
+
+
+def with_characters(merged: Sequence[NewEntry], counts: Sequence[int], worths: Mapping[str, int]) -> list[NewEntry]:
+    """Return the merges in their order, with each character before the first that is worth less or that needs it.
+
+    So the list can be cut off anywhere.
+    """
+    waiting = dict.fromkeys(sorted(worths, key=lambda character: (-worths[character], character)))
+    # Under --parity the counts go up and down, so a character must be worth as much as any merge that is to come.
+    levels = np.maximum.accumulate(np.array(counts, np.int64)[::-1])[::-1].tolist()
+    entries = []
+
+    def add(character: str) -> None:
+        del waiting[character]
+        entries.append(NewEntry(character, character.encode()))
+
+    for entry, level in zip(merged, levels, strict=True):
+        while waiting and worths[best := next(iter(waiting))] >= level:
+            add(best)
+        for half in entry.halves or ():
+            if half in waiting:
+                add(half)
+        entries.append(entry)
+    for character in list(waiting):
+        add(character)
+    return entries
