@@ -51,7 +51,8 @@ class Chain(PreTokenizer):
 
     def pre_tokens(self, data: NDArray[np.uint8], offsets: NDArray[np.int64]) -> Iterator[Words]:
         text, starts, ends, _ = self.parts(Stretches(data, offsets[:-1], offsets[1:])).text
-        bounds = np.unique(np.append(0, np.cumsum(ends - starts)))
+        sizes = ends - starts
+        bounds = np.append(0, np.cumsum(sizes[sizes > 0]))
         yield Words(gather_stretches(text, starts, ends), bounds, np.ones(len(bounds) - 1, np.int64))
 
     def plan(self, model_cuts: Callable[[str], Array | None]) -> Plan:

@@ -17,6 +17,7 @@ from tokpipe.training.sampling.sampler import Sampler
 from tokpipe.training.words import as_strings
 
 _LARGEST_SAMPLE_TO_SCORE = 100 * MB  # as all its text is held in memory
+_MOST_LANGUAGES = 20  # that get a line each
 
 
 def log_new_entries(extension: Extension, entries: Sequence[NewEntry]) -> None:
@@ -26,9 +27,8 @@ def log_new_entries(extension: Extension, entries: Sequence[NewEntry]) -> None:
         "added token": extension.size_without_merges - extension.start.vocab_size,
     }
     parts = [counted(merges, "new merge"), *(counted(number, noun) for noun, number in others.items() if number)]
-    log.info(
-        "Extended the %s entries of %s by %s", f"{extension.base.vocab_size:,}", extension.base.name, ", ".join(parts)
-    )
+    base = extension.base
+    log.info("Extended the %s entries of %s by %s", f"{base.vocab_size:,}", base.name, ", ".join(parts))
 
 
 def log_tokens(base: Tokenizer, extended: Tokenizer, sampler: Sampler, sizes: dict[str, int]) -> None:
@@ -44,13 +44,12 @@ def log_tokens(base: Tokenizer, extended: Tokenizer, sampler: Sampler, sizes: di
         log.info("Held-out text: %s", _before_and_after(before, after))
     if scored >= sizes.keys() or sum(sizes.values()) > _LARGEST_SAMPLE_TO_SCORE:
         return
-    for lang, passages in sampler.count(_without_split()).pop_words().items():
-        if lang not in scored:
-            log.info(
-                "The sample%s, which was learned from and so saves more than new text will: %s",
-                f" of {lang}" if lang else "",
-                _before_and_after(_tokens(base, passages), _tokens(extended, passages)),
-            )
+    passages = sampler.count(_without_split()).pop_words()
+    largest_first = sorted(passages.keys() - scored, key=lambda lang: (-len(passages[lang].text), lang))
+    log.info("With no text held out, on the sample itself, which saves more than new text will:")
+    for lang in largest_first[:_MOST_LANGUAGES]:
+        before, after = (_tokens(tokenizer, passages[lang]) for tokenizer in (base, extended))
+        log.info("  %s: %s", lang or "all languages", _before_and_after(before, after))
 
 
 def _without_split() -> Tokenizer:
