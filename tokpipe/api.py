@@ -105,6 +105,13 @@ def train(corpus: CorpusLike, output: StrPath | None = None, **settings: Any) ->
         return verbs.train(described, output, settings, records=records).tokenizer
 
 
+@_takes_settings(*verbs.PRUNE_SETTINGS, RankSplit, Corpus, Resources)
+def prune(tokenizer: TokenizerLike, corpus: CorpusLike, output: StrPath | None = None, **settings: Any) -> Tokenizer:
+    """Shrink a tokenizer to the entries that serve a corpus best. With `output`, save it there, with id_map.json."""
+    with _as_corpus(corpus, settings) as (described, records):
+        return verbs.prune(tokenizer, described, output, settings, records).tokenizer
+
+
 @overload
 def encode(
     corpus: CorpusLike, tokenizer: TokenizerLike, output: StrPath, *, dry_run: Literal[True], **settings: Any

@@ -23,6 +23,7 @@ from tokpipe.settings.examples import Examples
 from tokpipe.settings.exporting import LANG_COLUMN, Exporting, Tracing
 from tokpipe.settings.fields import flag_name, values_for
 from tokpipe.settings.jobs import TrainingMix
+from tokpipe.settings.pruning import Pruning
 from tokpipe.settings.running import Destination
 from tokpipe.settings.tokenizers import Converting, MergeListing, RankSplit, Showing
 
@@ -41,6 +42,7 @@ Summary = dict[str, Any]  # what --json prints
 
 # The groups of settings that a verb takes, however it is called, beside its input, its output and its resources.
 TRAIN_SETTINGS = (Training,)
+PRUNE_SETTINGS = (Pruning,)
 ENCODE_SETTINGS = (Encoding, Examples, WordCounting)
 REPORT_SETTINGS = (Auditing, Thresholds)
 EXPORT_SETTINGS = (Exporting,)
@@ -129,11 +131,15 @@ def train_on_corpora(corpora: Corpora, output: StrPath, values: Values) -> "Trai
 
 def kept_tokenizer(corpora: Corpora, output: StrPath, values: Values) -> "Trained | None":
     """Return the tokenizer that `train_on_corpora` would keep, or None if it would learn one."""
+    with machine_errors():
+        return _kept_by(_train_run(corpora, output, values, corpus_may_change=True))
+
+
+def _kept_by(run: "TrainRun") -> "Trained | None":
     from tokpipe.corpus.listing_log import list_each
 
-    with machine_errors():
-        run = _train_run(corpora, output, values, corpus_may_change=True).under_stored_rules()
-        return run.kept(list_each(run.corpora))
+    run = run.under_stored_rules()
+    return run.kept(list_each(run.corpora))
 
 
 def _train_run(corpora: Corpora, output: StrPath | None, values: Values, corpus_may_change: bool) -> "TrainRun":
@@ -143,8 +149,59 @@ def _train_run(corpora: Corpora, output: StrPath | None, values: Values, corpus_
     resources = Resources.pick(values)
     from tokpipe.training.verb import TrainRun
 
-    wanted = {name: corpus for name, corpus in corpora.items() if name in mix or not mix}
-    return TrainRun(wanted, mix, folder, training, resources, corpus_may_change)
+    return TrainRun(_in_mix(corpora, mix), mix, folder, training, resources, corpus_may_change)
+
+
+def _in_mix(corpora: Corpora, mix: Mapping[str, float]) -> Corpora:
+    return {name: corpus for name, corpus in corpora.items() if name in mix or not mix}
+
+
+def prune(
+    tokenizer: "Tokenizer | StrPath", corpus: Corpus, output: StrPath | None, values: Values, records: Any = None
+) -> "Trained":
+    """Shrink a tokenizer for a corpus, or keep the result that `output` has."""
+    with machine_errors():
+        run = _prune_run(tokenizer, {UNNAMED: corpus}, output, values, corpus_may_change=False)
+        with in_files(corpus, values, records) as readable:
+            return dataclasses.replace(run, corpora={UNNAMED: readable}).run()
+
+
+def prune_on_corpora(tokenizer: "Tokenizer", corpora: Corpora, output: StrPath, values: Values) -> "Trained":
+    """Shrink a tokenizer for the corpora of a job, or keep the result that `output` has, even if they have changed."""
+    with machine_errors():
+        return _prune_run(tokenizer, corpora, output, values, corpus_may_change=True).run()
+
+
+def kept_pruned(tokenizer: "Tokenizer", corpora: Corpora, output: StrPath, values: Values) -> "Trained | None":
+    """Return the tokenizer that `prune_on_corpora` would keep, or None if it would make one."""
+    with machine_errors():
+        return _kept_by(_prune_run(tokenizer, corpora, output, values, corpus_may_change=True))
+
+
+def _prune_run(
+    tokenizer: "Tokenizer | StrPath", corpora: Corpora, output: StrPath | None, values: Values, corpus_may_change: bool
+) -> "TrainRun":
+    folder = _optional_folder(output)
+    pruning = Pruning.pick(values)
+    mix = dict(TrainingMix.pick(values).mix)
+    resources = Resources.pick(values)
+    from tokpipe.training.pruning.trainer import PruneTrainer
+    from tokpipe.training.pruning.verb import PruneRun
+
+    (base,) = load_tokenizers([tokenizer], values)
+    trainer = PruneTrainer(base, pruning, _find_unreachable)
+    sampling = pruning.for_sampling()
+    return PruneRun(_in_mix(corpora, mix), mix, folder, sampling, resources, corpus_may_change, trainer=trainer)
+
+
+def _find_unreachable(tokenizer: "Tokenizer") -> list[int]:
+    """Return the ids that vocab calls unreachable. The audit is imported only by a run that prunes anew."""
+    from tokpipe.audit.entries.reachability import unreachable_column
+    from tokpipe.audit.entries.table import Entries
+
+    entries = Entries.of(tokenizer)
+    verdicts = unreachable_column(entries)
+    return [entry.id for entry, is_unreachable in zip(entries.all, verdicts, strict=True) if is_unreachable]
 
 
 def encode(

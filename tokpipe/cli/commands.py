@@ -21,6 +21,7 @@ from tokpipe.settings.datasets import Collecting, Verifying
 from tokpipe.settings.entries import VocabPaths
 from tokpipe.settings.examples import Examples
 from tokpipe.settings.exporting import LANG_COLUMN, Exporting, Tracing
+from tokpipe.settings.pruning import Pruning
 from tokpipe.settings.running import Destination, JobOverrides
 from tokpipe.settings.tokenizers import (
     Converting,
@@ -118,9 +119,9 @@ def run(values: dict[str, Any]) -> Result:
     outcome = run_job(load_job(values["job"]), values)
 
     def print_tables() -> None:
-        training = outcome.summary.get("train", {})
-        if training.get("trained"):
-            _print_held_out(training)
+        for step in ("train", "prune"):
+            if outcome.summary.get(step, {}).get("trained"):
+                _print_held_out(outcome.summary[step])
         for name, counts in outcome.counts.items():
             if name:
                 print(f"\nCorpus {name}")
@@ -146,6 +147,21 @@ def train(values: dict[str, Any]) -> Result:
     INPUT is a file, a folder, a glob, or - for stdin.
     """
     summary = verbs.train(Corpus.pick(values), values["output"], values).summary
+    return Result(summary, lambda: _print_held_out(summary))
+
+
+@main.command()
+@click.argument("tokenizer")
+@input_arguments
+@flags(Destination, heading=Pruning.heading)
+@flags(*verbs.PRUNE_SETTINGS, RankSplit, Corpus, Resources)
+@as_process
+def prune(values: dict[str, Any]) -> Result:
+    """Shrink a tokenizer to the entries that serve a corpus best.
+
+    INPUT is a file, a folder, a glob, or - for stdin. The ids change, and id_map.json gives the old one of each.
+    """
+    summary = verbs.prune(values["tokenizer"], Corpus.pick(values), values["output"], values).summary
     return Result(summary, lambda: _print_held_out(summary))
 
 

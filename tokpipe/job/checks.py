@@ -17,8 +17,9 @@ def check_job(job: Job) -> None:
     _check_inputs(job)
     if sum(STDIN in section["paths"] for section in job.corpora.values()) > 1:
         raise UsageError("Only one corpus can be read from stdin. Save the others to files.")
-    if job.train:
-        _check_training_mix(job, job.train)
+    for title, section in (("train", job.train), ("prune", job.prune)):
+        if section and section["mix"]:
+            _check_training_mix(job, section, title)
     if job.report and job.report["reference"] and UNNAMED not in job.corpora:
         raise UsageError("reference in [report] needs parallel text, as one [corpus] without a name.")
     _check_examples(job)
@@ -33,12 +34,12 @@ def check_job(job: Job) -> None:
 
 def _check_steps(job: Job) -> None:
     """Refuse a job with nothing to do, or with two steps that write to one folder."""
-    on_the_corpus = [section for section in (job.train, job.count, job.encode, job.report) if section]
+    on_the_corpus = [section for section in (job.train, job.prune, job.count, job.encode, job.report) if section]
     steps = [*on_the_corpus, *job.exports]
     if not (steps or job.vocab) or (on_the_corpus and not job.corpora):
         raise UsageError(
-            "A job needs a [corpus] section and one of [train], [count], [encode] and [report]; or an [export] or "
-            "a [vocab]."
+            "A job needs a [corpus] section and one of [train], [prune], [count], [encode] and [report]; or an "
+            "[export] or a [vocab]."
         )
     folders = [step["output"] for step in steps if step is not job.count]
     folders += [folder for name, folder in job.dataset_folders().items() if name != UNNAMED]
@@ -48,17 +49,26 @@ def _check_steps(job: Job) -> None:
 
 def _check_inputs(job: Job) -> None:
     """Refuse a step whose tokenizer or dataset is neither named nor made by an earlier step."""
-    if job.encode and not job.encode["tokenizer"] and not job.train:
+    if job.encode and not job.encode["tokenizer"] and not job.makes_tokenizer:
         raise UsageError("[encode] needs the key tokenizer, since the job has no [train].")
     for name, section in (("count", job.count), ("report", job.report)):
-        if section and not section["tokenizers"] and not job.train:
+        if section and not section["tokenizers"] and not job.makes_tokenizer:
             raise UsageError(f"[{name}] needs the key tokenizers, since the job has no [train].")
+    if job.prune:
+        _check_prune(job, job.prune)
     if not job.encode and not all(export["dataset"] for export in job.exports):
         raise UsageError("[export] needs the key dataset, since the job has no [encode].")
 
 
+def _check_prune(job: Job, prune: Section) -> None:
+    if not (prune["tokenizer"] or job.train):
+        raise UsageError("[prune] needs the key tokenizer, since the job has no [train].")
+    if prune["tokenizer"] and os.path.abspath(prune["tokenizer"]) == os.path.abspath(prune["output"]):
+        raise UsageError("[prune] would replace its own tokenizer. Choose another output folder.")
+
+
 def _check_vocab(job: Job, vocab: Section) -> None:
-    if not (vocab["tokenizer"] or job.train or job.encode):
+    if not (vocab["tokenizer"] or job.makes_tokenizer or job.encode):
         raise UsageError("[vocab] needs the key tokenizer, since the job has no [train] or [encode].")
     if STDIN in (vocab["corpus"] or ()):
         raise UsageError("corpus in [vocab] cannot be stdin. Give - as the paths of [corpus] instead.")
@@ -80,25 +90,22 @@ def _check_examples(job: Job) -> None:
 
 
 def _refuse_steps_for_text(job: Job, corpus: str) -> None:
-    steps = {"train": job.train, "count": job.count, "report": job.report}
-    if job.train and job.train["mix"] and corpus not in dict(job.train["mix"]):
-        del steps["train"]
+    steps = {"train": job.train, "prune": job.prune, "count": job.count, "report": job.report}
     for title, section in steps.items():
-        if section:
+        mix = dict(section.get("mix", ())) if section else {}
+        if section and (corpus in mix or not mix):
             name = corpus or "[corpus]"
             raise UsageError(f"[{title}] reads plain text, and {name} has conversations or pairs. Give it another job.")
 
 
-def _check_training_mix(job: Job, train: Section) -> None:
-    if not train["mix"]:
-        return
+def _check_training_mix(job: Job, section: Section, title: str) -> None:
     if UNNAMED in job.corpora:
         raise UsageError(
-            "mix in [train] weighs [[corpus]] tables by their names. To weigh languages, give lang_weight."
+            f"mix in [{title}] weighs [[corpus]] tables by their names. To weigh languages, give lang_weight."
         )
-    _check_names(train, "train", job)
+    _check_names(section, title, job)
     for key in ("classic", "parity"):
-        if train[key]:
+        if section.get(key):
             raise UsageError(f"mix and {key} in [train] both say what text counts for. Give one of them.")
 
 

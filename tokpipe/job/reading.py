@@ -44,14 +44,15 @@ def _parse(document: dict[str, Any], folder: Path) -> Job:
 
     corpora = _corpora(_tables(document, "corpus"), _Paths(folder))
     train = _section("train", document.get("train"), _Paths(folder))
-    paths = _Paths(folder, trained=train["output"] if train else None)
+    prune = _section("prune", document.get("prune"), _Paths.after(folder, train))
+    paths = _Paths.after(folder, train, prune)
     count = _section("count", document.get("count"), paths)
     encode = _section("encode", document.get("encode"), paths)
     report = _section("report", document.get("report"), paths)
     vocab = _section("vocab", document.get("vocab"), paths)
     exports = [_checked_section("export", table, paths) for table in _tables(document, "export")]
 
-    job = Job(Resources.pick(document), corpora, train, count, encode, report, vocab, exports)
+    job = Job(Resources.pick(document), corpora, train, prune, count, encode, report, vocab, exports)
     check_job(job)
     return job
 
@@ -80,7 +81,11 @@ class _Paths:
     """Resolves the paths in a job file, which are relative to its folder."""
 
     folder: Path
-    trained: str | None = None  # where the job will put its own tokenizer, which may not exist yet
+    own: tuple[str, ...] = ()  # where the job will put its own tokenizers, which may not exist yet
+
+    @classmethod
+    def after(cls, folder: Path, *making_tokenizers: Section | None) -> "_Paths":
+        return cls(folder, tuple(section["output"] for section in making_tokenizers if section))
 
     def resolve(self, value: Any, kind: Kind) -> Any:
         """Return the value of any setting, with the paths in it resolved."""
@@ -96,7 +101,7 @@ class _Paths:
             return path
         local = os.path.normpath(self.folder / path)
         is_tokenizer = kind.metavar == TOKENIZER.metavar
-        if is_tokenizer and local != self.trained and is_model_name(path, local):
+        if is_tokenizer and local not in self.own and is_model_name(path, local):
             return path
         return local
 

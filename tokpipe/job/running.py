@@ -1,4 +1,4 @@
-"""Running a job's steps in turn: train, count, encode, report, vocab, and each export."""
+"""Running a job's steps in turn: train, prune, count, encode, report, vocab, and each export."""
 
 import contextlib
 import dataclasses
@@ -19,6 +19,7 @@ from tokpipe.settings.running import JobOverrides
 
 if TYPE_CHECKING:
     from tokpipe.tokenizer import Tokenizer
+    from tokpipe.training.verb import Trained
 
 
 @dataclass
@@ -67,7 +68,7 @@ class _JobRun:
             self._part = job.encode["part"]
         self._outcome = Outcome()
         self._loaded: dict[_Named, Tokenizer] = {}
-        self._trained: Tokenizer | None = None
+        self._made: dict[str, Tokenizer] = {}  # the job's own tokenizers so far, by their absolute folders
 
     def run(self) -> Outcome:
         self._load_tokenizers()
@@ -89,8 +90,9 @@ class _JobRun:
     def _load_tokenizers(self) -> None:
         """Load the tokenizers first, so that a wrong path stops the job before hours of training."""
         job = self._job
-        if job.encode:
-            self._load([job.encode["tokenizer"]], job.encode)
+        for section in (job.prune, job.encode):
+            if section:
+                self._load([section["tokenizer"]], section)
         for section in (job.count, job.report):
             if section:
                 self._load(section["tokenizers"], section)
@@ -101,10 +103,10 @@ class _JobRun:
         job = self._job
         if job.encode and UNNAMED not in corpora:
             verbs.refuse_dataset_as_parent(job.encode["output"])
-        if job.train:
-            self._train(corpora, job.train)
-            if self._trained is None:  # in a dry run
-                return
+        if job.train and not self._train(corpora, job.train):
+            return
+        if job.prune and not self._prune(corpora, job.prune):
+            return
         if not self._overrides.train_only:
             self._run_with_tokenizer(corpora)
 
@@ -120,45 +122,55 @@ class _JobRun:
             self._vocab(corpora, job.vocab)
 
     def _load(self, paths: Iterable[str | None], section: Section) -> None:
-        """Load the tokenizers that a section names, but not the one that the job is to train."""
-        own = os.path.abspath(self._job.train["output"]) if self._job.train else None
-        others = [path for path in paths if path and os.path.abspath(path) != own]
+        """Load the tokenizers that a section names, but not those that the job is to make."""
+        own = [os.path.abspath(step["output"]) for step in (self._job.train, self._job.prune) if step]
+        others = [path for path in paths if path and os.path.abspath(path) not in own]
         for path, tokenizer in zip(others, verbs.load_tokenizers(others, section), strict=True):
             self._loaded[_Named(path, section["split"])] = tokenizer
 
     def _tokenizer(self, path: str | None, section: Section) -> "Tokenizer":
-        """Return the tokenizer that a section names, or else the job's own."""
-        tokenizer = self._loaded.get(_Named(path, section["split"]), self._trained)
-        assert tokenizer is not None
-        return tokenizer
+        """Return the tokenizer that a section names, or else the last that the job has made."""
+        if path is None:
+            return list(self._made.values())[-1]
+        return self._loaded.get(_Named(path, section["split"])) or self._made[os.path.abspath(path)]
 
     def _values(self, section: Section) -> dict[str, Any]:
         """Return the settings for a step's verb. Where there is something to replace, --retrain replaces it too."""
         values = section | self._resources
         if "overwrite" in section and (self._overrides.overwrite or self._overrides.retrain):
             values["overwrite"] = True
+        if "retrain" in section and self._overrides.retrain:
+            values["retrain"] = True
         return values
 
-    def _train(self, corpora: Corpora, section: Section) -> None:
-        output = section["output"]
-        values = self._values(section) | {"retrain": section["retrain"] or self._overrides.retrain}
+    def _train(self, corpora: Corpora, section: Section) -> bool:
+        """Return whether there is a tokenizer to go on with, which in a dry run there may not be."""
+        values = self._values(section)
         encode = self._job.encode
-        if encode and _Named(encode["tokenizer"], encode["split"]) not in self._loaded:
+        prunes_another = self._job.prune and self._job.prune["tokenizer"]
+        if encode and _Named(encode["tokenizer"], encode["split"]) not in self._loaded and not prunes_another:
             _check_eos_and_bos(Training.pick(values), encode)
+        verb = verbs.kept_tokenizer if self._overrides.dry_run or self._part else verbs.train_on_corpora
+        return self._note_tokenizer("train", section["output"], verb(corpora, section["output"], values))
 
-        if self._overrides.dry_run or self._part:
-            trained = verbs.kept_tokenizer(corpora, output, values)
-        else:
-            trained = verbs.train_on_corpora(corpora, output, values)
+    def _prune(self, corpora: Corpora, section: Section) -> bool:
+        """Return whether there is a tokenizer to go on with, as `_train` does."""
+        base = self._tokenizer(section["tokenizer"], section)
+        verb = verbs.kept_pruned if self._overrides.dry_run or self._part else verbs.prune_on_corpora
+        pruned = verb(base, corpora, section["output"], self._values(section))
+        return self._note_tokenizer("prune", section["output"], pruned)
 
+    def _note_tokenizer(self, title: str, output: str, trained: "Trained | None") -> bool:
+        """Note the tokenizer that a step made or kept. Return False if it is yet to be made."""
         if trained:
-            self._trained = trained.tokenizer
-            self._outcome.summary["train"] = trained.summary
+            self._made[os.path.abspath(output)] = trained.tokenizer
+            self._outcome.summary[title] = trained.summary
         elif self._part:
             raise UsageError(f"Parts need the tokenizer in {output}. Run the job with --train-only first.")
         else:
-            log.info("Dry run: would train a tokenizer into %s, and do the rest of the job anew.", output)
-            self._outcome.summary["train"] = {"output": plain_text(output), "dry_run": True}
+            log.info("Dry run: would %s a tokenizer into %s, and do the rest of the job anew.", title, output)
+            self._outcome.summary[title] = {"output": plain_text(output), "dry_run": True}
+        return trained is not None
 
     def _count(self, corpora: Corpora, section: Section) -> None:
         if self._overrides.dry_run:
@@ -204,7 +216,7 @@ class _JobRun:
         if self._overrides.dry_run or encode.get("dry_run"):
             log.info("Dry run: would list the vocabulary's entries.")
             return
-        if section["tokenizer"] or self._job.train:
+        if section["tokenizer"] or self._job.makes_tokenizer:
             tokenizer = self._tokenizer(section["tokenizer"], section)
         else:
             tokenizer = self._tokenizer(encode["tokenizer"], encode)

@@ -18,6 +18,7 @@ from tokpipe.storage.locations import join
 SECTIONS: dict[str, tuple[type[Settings], ...]] = {
     "corpus": (Corpus, CorpusTable, Examples),  # in [corpus], or in each of several [[corpus]]
     "train": (Destination, TrainingMix, *verbs.TRAIN_SETTINGS),
+    "prune": (Destination, TokenizerChoice, TrainingMix, *verbs.PRUNE_SETTINGS),
     "count": (TokenizerChoices, *verbs.COUNT_SETTINGS),
     "encode": (Destination, TokenizerChoice, *verbs.ENCODE_SETTINGS),
     "report": (Destination, TokenizerChoices, *verbs.REPORT_SETTINGS),
@@ -37,11 +38,17 @@ class Job:
     resources: Resources
     corpora: dict[str, Section]  # by name; or one that is UNNAMED
     train: Section | None
+    prune: Section | None
     count: Section | None
     encode: Section | None
     report: Section | None
     vocab: Section | None
     exports: list[Section]
+
+    @property
+    def makes_tokenizer(self) -> bool:
+        """Whether the job has a tokenizer of its own: that of [prune], or else that of [train]."""
+        return bool(self.train or self.prune)
 
     def dataset_folders(self) -> dict[str, str]:
         """Return the folder that each corpus is encoded into."""

@@ -1,7 +1,13 @@
 """The values that training works with. --classic has none of the defaults, but takes what is given."""
 
 from tokpipe.settings import Training
+from tokpipe.settings.sizes import KB
 from tokpipe.settings.training import HOLDOUT, LONGEST_TOKEN, MEMORY, TEMPERATURE, default_read_budget
+
+# Unless --holdout is given, no language has more than this held out, and a tiny one has nothing.
+MOST_HELD_OUT = 100 * KB
+TINY_BYTES = 500 * KB
+TINY_DOCUMENTS = 100
 
 
 def temperature(settings: Training) -> float:

@@ -11,6 +11,7 @@ from tokpipe.corpus.listing import Listing, list_corpus
 from tokpipe.corpus.plan import Span
 from tokpipe.settings import Corpus, Training
 from tokpipe.settings.corpus import FIRST_RULES, NEWEST_RULES, STDIN, UNNAMED, Corpora, input_rules_of, under_rules
+from tokpipe.settings.fields import Settings
 from tokpipe.settings.recipe import Recipe, recipe_of
 from tokpipe.storage.locations import Location
 from tokpipe.storage.owners import Owner
@@ -22,6 +23,9 @@ from tokpipe.version import __version__
 METADATA_FILE = Owner.TOKENIZER.json_file
 FORMAT = Owner.TOKENIZER.format_name
 FORMAT_VERSION = 1
+
+BASE = "base"  # the key of the tokenizer that this one was made from. With it, the folder has an id_map.json
+PRUNED_FROM = "pruned_from"  # the key of that tokenizer in the recipe of prune
 
 Metadata = dict[str, Any]
 
@@ -42,8 +46,16 @@ def make_metadata(
         "sample": learned.sample,
         "memory": dataclasses.asdict(learned.memory),
         "held_out": held_out_scores,
+        **_describe_base(learned),
         **learned.model_fields,
     }
+
+
+def _describe_base(learned: Learned) -> Metadata:
+    if learned.adaptation is None:
+        return {}
+    base = learned.adaptation.base
+    return {BASE: {"name": base.name, "fingerprint": base.fingerprint, "vocab_size": base.vocab_size}}
 
 
 def read_metadata(folder: Location) -> Metadata:
@@ -60,14 +72,28 @@ def stored_input_rules(folder: Location) -> int:
         return NEWEST_RULES
 
 
+def has_id_map(folder: Location) -> bool:
+    """Return whether the training.json in a folder says that an id_map.json was written with it."""
+    try:
+        return BASE in read_metadata(folder)
+    except (OSError, ValueError, TypeError):
+        return False
+
+
+def sampling_recipe(settings: Settings, corpora: Corpora, mix: Mapping[str, float]) -> Recipe:
+    """Return a verb's own settings, with those that say how its corpora are read and weighed."""
+    recipe = recipe_of(settings, corpora[UNNAMED]) if UNNAMED in corpora else recipe_of(settings)
+    if mix:
+        recipe["mix"] = [list(pair) for pair in mix.items()]
+    return recipe
+
+
 def training_recipe(settings: Training, corpora: Corpora, mix: Mapping[str, float]) -> Recipe:
     """Return the settings that decide the tokenizer.
 
     A setting that names files counts by what they hold, or by their names and sizes, since folders may move.
     """
-    recipe = recipe_of(settings, corpora[UNNAMED]) if UNNAMED in corpora else recipe_of(settings)
-    if mix:
-        recipe["mix"] = [list(pair) for pair in mix.items()]
+    recipe = sampling_recipe(settings, corpora, mix)
     recipe["word"] = domain_words(settings)
     recipe["word_list"] = None
     if settings.parity:

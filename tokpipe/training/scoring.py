@@ -7,7 +7,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tokpipe.log import log, some
+from tokpipe.settings.sizes import format_size
 from tokpipe.tokenizer import Tokenizer
+from tokpipe.training.defaults import TINY_BYTES, TINY_DOCUMENTS
 
 
 def score_held_out(
@@ -33,6 +35,17 @@ def log_unscored(langs: Collection[str], scored: Collection[str]) -> None:
     if unscored := [lang for lang in langs if lang not in scored]:
         what = f"No text of {some(unscored)}" if scored else "No text"
         log.info("%s was held out, so nothing shows how the tokenizer does on new text. See --holdout.", what)
+
+
+def log_uncompared() -> None:
+    """Say why a tokenizer that was made from another has no tokens before and after."""
+    log.warning(
+        "No text was held out, so there are no tokens before and after to show. By default, a language needs %s and "
+        "%d documents for that. With less, give a share such as --holdout 10%%, or a larger one.",
+        format_size(TINY_BYTES),
+        TINY_DOCUMENTS,
+        extra={"notice": True},
+    )
 
 
 def _score(texts: pa.ChunkedArray, tokenizer: Tokenizer) -> dict[str, Any]:

@@ -14,16 +14,19 @@ from tokpipe.settings.access import plain_text
 from tokpipe.settings.corpus import UNNAMED, Corpora, input_rules_of, under_rules
 from tokpipe.settings.recipe import Recipe, differences
 from tokpipe.storage.locations import Location
-from tokpipe.storage.output import Output
+from tokpipe.storage.output import Content, Output
 from tokpipe.storage.owners import REJECTED, Owner, metadata_bytes
 from tokpipe.tokenizer import Tokenizer, engine_of
 from tokpipe.tokenizer.file_names import CONFIG_FILE, ID_MAP_FILE, TOKENIZER_JSON
 from tokpipe.tokenizer.saving import portable_files
 from tokpipe.tokenizer.training_record import DRAWN_TEXTS
 from tokpipe.training.metadata import (
+    BASE,
     FORMAT,
     METADATA_FILE,
+    PRUNED_FROM,
     Metadata,
+    has_id_map,
     identify_corpora,
     make_metadata,
     read_metadata,
@@ -31,7 +34,7 @@ from tokpipe.training.metadata import (
     training_recipe,
 )
 from tokpipe.training.models import choose_trainer
-from tokpipe.training.scoring import log_unscored, score_held_out
+from tokpipe.training.scoring import log_uncompared, log_unscored, score_held_out
 from tokpipe.training.trainer import Learned, Trainer
 from tokpipe.training.word_list import domain_words
 
@@ -64,8 +67,7 @@ class TrainRun:
             # The list may be a pipe, which can be read only once.
             with_words = replace(self.settings, word=tuple(domain_words(self.settings)), word_list=None)
             return replace(self, settings=with_words).run()
-        trainer_class = choose_trainer(self.settings)
-        trainer = trainer_class(self.settings)  # first, so that impossible settings are refused before any work
+        trainer = self._make_trainer()  # first, so that impossible settings are refused before any work
         run = self.under_stored_rules()
         if run is not self:
             return run.run()
@@ -74,6 +76,28 @@ class TrainRun:
             learned, metadata = self._train(trainer, listings, self._new_scan_logs(), output=None)
             return self._result(learned.tokenizer, metadata, trained=True)
         return self._keep_or_train(trainer, listings, Output(self.folder, Owner.TOKENIZER))
+
+    # Prune has its own of these five.
+
+    @property
+    def _has_base(self) -> bool:
+        """Whether the tokenizer is made from another, and so gets an id_map.json."""
+        return bool(self.settings.extend)
+
+    def _make_trainer(self) -> Trainer:
+        trainer_class = choose_trainer(self.settings)
+        return trainer_class(self.settings)
+
+    def _recipe(self) -> Recipe:
+        return training_recipe(self.settings, self.corpora, self.mix)
+
+    def _refuse_before_writing(self, output: Output) -> None:
+        """Refuse what stands in the way of a new tokenizer, though not of keeping the one that is there."""
+        if self._has_base:
+            output.refuse_foreign([ID_MAP_FILE])
+
+    def _summarize(self, metadata: Metadata) -> dict[str, Any]:
+        return choose_trainer(self.settings).summarize(metadata)
 
     def under_stored_rules(self) -> "TrainRun":
         """Return this run under the input rules of a tokenizer that it may keep, by which that knows its files."""
@@ -113,7 +137,10 @@ class TrainRun:
         return self._result(tokenizer, metadata, trained=False)
 
     def _refuse_other_settings(self, stored: Recipe) -> None:
-        changed = differences(stored, training_recipe(self.settings, self.corpora, self.mix), Training, Corpus)
+        wanted = self._recipe()
+        if stored.get(PRUNED_FROM) != wanted.get(PRUNED_FROM):
+            raise UsageError(f"{self.folder} holds a tokenizer that was {_origin(stored, wanted)}. {_REMEDY}")
+        changed = differences(stored, wanted, Training, Corpus)
         if UNNAMED not in self.corpora:  # how a named corpus is read may change, as its files may
             changed = [difference for difference in changed if difference.name not in Corpus.names()]
         if changed:
@@ -124,22 +151,24 @@ class TrainRun:
         return {name: ScanLog() for name in self.corpora}
 
     def _keep_or_train(self, trainer: Trainer, listings: Mapping[str, Listing], output: Output) -> Trained:
-        output.adopt(METADATA_FILE, FORMAT, _FILES)
+        output.adopt(METADATA_FILE, FORMAT, [*_FILES, ID_MAP_FILE] if has_id_map(output.root) else _FILES)
         output.refuse_foreign(_FILES)
         if kept := self.kept(listings):
             return kept
+        self._refuse_before_writing(output)
         with output.working():
             if kept := self.kept(listings):  # another run may have ended since the first look
                 return kept
             scan_logs = self._new_scan_logs()
             learned, metadata = self._train(trainer, listings, scan_logs, output)
             tokenizer = learned.tokenizer
-            records = {**rejected_file(scan_logs), METADATA_FILE: metadata_bytes(metadata)}
+            records: dict[str, Content] = {**rejected_file(scan_logs), METADATA_FILE: metadata_bytes(metadata)}
             if learned.adaptation:
                 records[ID_MAP_FILE] = learned.adaptation.id_map_json()
+            output.claim([])  # the adopted files, of which the id map may have to go
             output.remove([REJECTED] if learned.adaptation else [REJECTED, ID_MAP_FILE])
             # tokenizer.json comes last: it is what makes the folder look finished.
-            output.write(records | portable_files(engine_of(tokenizer)))
+            output.write({**records, **portable_files(engine_of(tokenizer))})
         log.info("Tokenizer: %s entries at %s", f"{tokenizer.vocab_size:,}", self.folder)
         return self._result(tokenizer, metadata, trained=True)
 
@@ -156,7 +185,7 @@ class TrainRun:
                 output.refuse_to_change(rejected_file(scan_logs))
 
         # Now, as the files that it reads may change later.
-        recipe = training_recipe(self.settings, self.corpora, self.mix)
+        recipe = self._recipe()
         sampler = Sampler(
             plan_reads(self.corpora, listings, scan_logs, self.mix, self.settings),
             self.mix,
@@ -168,7 +197,8 @@ class TrainRun:
         learned = trainer.train(sampler, self._tokenizer_name())
         base = learned.adaptation.base if learned.adaptation else None
         scores = score_held_out(sampler.held_out, learned.tokenizer, base)
-        log_unscored(learned.sample["languages"], scores)
+        if scores or not base:  # or else `_result` says more
+            log_unscored(learned.sample["languages"], scores)
         if learned.tokenizer.eos_id is None:
             log.warning("None of the special tokens is a known EOS, so encoding will need --eos.")
         metadata = make_metadata(learned, recipe, listings, self.corpora, scores)
@@ -182,10 +212,12 @@ class TrainRun:
         return self.folder.absolute().name or _UNNAMED
 
     def _result(self, tokenizer: Tokenizer, metadata: Metadata, *, trained: bool) -> Trained:
+        if BASE in metadata and not metadata["held_out"]:
+            log_uncompared()
         summary = {
             "output": None if self.folder is None else plain_text(self.folder),
             "vocab_size": tokenizer.vocab_size,
-            **choose_trainer(self.settings).summarize(metadata),
+            **self._summarize(metadata),
             "trained": trained,
             "held_out": metadata["held_out"],
             "memory": metadata["memory"],
@@ -193,3 +225,12 @@ class TrainRun:
             "sample": {key: value for key, value in metadata["sample"].items() if key != "languages"},
         }
         return Trained(tokenizer, summary)
+
+
+def _origin(stored: Recipe, wanted: Recipe) -> str:
+    """Say how a tokenizer came about, where that is not how this run would make it."""
+    if PRUNED_FROM not in stored:
+        return "trained, and not pruned"
+    if PRUNED_FROM not in wanted:
+        return "pruned, and not trained"
+    return "pruned from another one, or from one with another configuration"

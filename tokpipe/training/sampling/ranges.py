@@ -7,18 +7,12 @@ import numpy as np
 
 from tokpipe.kernels.arrays import Array
 from tokpipe.settings import Training
-from tokpipe.settings.sizes import KB
 from tokpipe.training import defaults
 from tokpipe.training.sampling import balance
 from tokpipe.training.sampling.blocks import BucketRange
 from tokpipe.training.sampling.buckets import BUCKETS
 from tokpipe.training.sampling.strata import Mix
 from tokpipe.training.sampling.survey import Survey
-
-# Unless --holdout is given, no language has more than this held out, and a tiny one has nothing.
-MOST_HELD_OUT = 100 * KB
-TINY_BYTES = 500 * KB
-TINY_DOCUMENTS = 100
 
 # A language's first bucket is held out even if it is too large, so that something is, up to this share of its text.
 LARGEST_FIRST_BUCKET = 0.03
@@ -74,9 +68,9 @@ def _held_out_room(size: int, documents: int, settings: Training) -> float:
     room = defaults.holdout_share(settings) * size
     if settings.holdout:
         return room
-    if size < TINY_BYTES or documents < TINY_DOCUMENTS:
+    if size < defaults.TINY_BYTES or documents < defaults.TINY_DOCUMENTS:
         return 0
-    return min(room, MOST_HELD_OUT)
+    return min(room, defaults.MOST_HELD_OUT)
 
 
 def _buckets_within(running_sizes: Array, room: float) -> int:

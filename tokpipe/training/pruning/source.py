@@ -1,0 +1,93 @@
+"""The base of a pruning as a tokenizer.json, whichever format it came in."""
+
+import functools
+import json
+from dataclasses import dataclass
+from typing import Self
+
+from tokpipe.errors import UsageError
+from tokpipe.tokenizer import Tokenizer, engine_of
+from tokpipe.tokenizer.configuration import Configuration
+from tokpipe.tokenizer.errors import BadTokenizerError
+from tokpipe.tokenizer.file_names import SENTENCEPIECE_FILE, TOKENIZER_JSON
+from tokpipe.tokenizer.formats.parsing import collector_paused
+from tokpipe.tokenizer.formats.tokenizer_json import TokenizerJson
+from tokpipe.tokenizer.loading import Stored
+from tokpipe.tokenizer.models.bpe.model import Bpe
+from tokpipe.tokenizer.models.character_bpe import CharacterBpe
+from tokpipe.tokenizer.models.unigram import Unigram
+from tokpipe.tokenizer.models.wordpiece import WordPiece
+from tokpipe.tokenizer.saving import as_tokenizer_json
+from tokpipe.tokenizer.vocabulary import EntryBytes
+from tokpipe.training.pruning.sentencepiece import from_sentencepiece
+
+PrunableModel = Bpe | CharacterBpe | Unigram | WordPiece
+
+
+@dataclass(frozen=True)
+class Source:
+    """A base, with its file and its model. The three have the same ids."""
+
+    tokenizer: Tokenizer
+    file: TokenizerJson
+    model: PrunableModel
+
+    @classmethod
+    def of(cls, base: Tokenizer) -> Self:
+        """Read a base, or refuse one that cannot be pruned."""
+        engine = engine_of(base)
+        if engine.unsupported:
+            raise UsageError(
+                f"{base.name} cannot be pruned, as the kernels do not implement {engine.unsupported}. Use it as it is."
+            )
+        try:
+            content = _tokenizer_json(base)
+        except BadTokenizerError as error:
+            raise UsageError(
+                f"{base.name} cannot be pruned, as no tokenizer.json can be made of it: it {error}. "
+                "Give its model's own tokenizer.json, if there is one."
+            ) from None
+        tokenizer = base if TOKENIZER_JSON in engine.definition.files else with_roles_of(base, content, base.name)
+        stages = engine_of(tokenizer).stages
+        assert stages is not None
+        assert isinstance(stages.model, PrunableModel)
+        with collector_paused():
+            document = json.loads(content)
+        if "merges" in document["model"]:  # the model has them as ids, in far less memory
+            document["model"]["merges"] = []
+        return cls(tokenizer, TokenizerJson.from_document(document), stages.model)
+
+    @property
+    def size(self) -> int:
+        return self.tokenizer.vocab_size
+
+    @functools.cached_property
+    def spellings(self) -> EntryBytes:
+        """Each entry as it stands in a pre-token, by id. There `▁` is itself, and `##ing` is `ing`."""
+        if isinstance(self.model, Bpe):
+            return self.model.entry_bytes
+        return EntryBytes.from_list([self.unmarked(name).encode() for name in self.file.names])
+
+    def unmarked(self, name: str) -> str:
+        """Return an entry's name without the prefix of those that go on with a word. That prefix alone is just text."""
+        return name.removeprefix(self.model.continuation_prefix) or name
+
+
+def with_roles_of(base: Tokenizer, content: bytes, name: str, configuration: Configuration | None = None) -> Tokenizer:
+    """Return the tokenizer of a tokenizer.json, with a base's EOS and BOS, and by default its configuration."""
+    engine = engine_of(base)
+    stored = Stored(
+        content,
+        eos=engine.vocabulary.eos,
+        bos=engine.vocabulary.bos,
+        configuration=engine.definition.configuration if configuration is None else configuration,
+        adds_no_bos=engine.vocabulary.bos is None,
+    )
+    return Tokenizer(stored, name)
+
+
+def _tokenizer_json(base: Tokenizer) -> bytes:
+    engine = engine_of(base)
+    if SENTENCEPIECE_FILE in engine.definition.files:
+        return from_sentencepiece(engine)
+    return as_tokenizer_json(engine)[TOKENIZER_JSON]

@@ -1,0 +1,65 @@
+"""The prune verb: a run of train whose tokenizer is chosen from another's entries."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from tokpipe.errors import TokpipeError, UsageError
+from tokpipe.settings.recipe import Recipe
+from tokpipe.storage.files import hash_of
+from tokpipe.storage.locations import Location
+from tokpipe.storage.output import Output
+from tokpipe.tokenizer import Tokenizer, engine_of
+from tokpipe.tokenizer.errors import BadTokenizerError
+from tokpipe.tokenizer.loading import define, read_stored
+from tokpipe.tokenizer.locating import locate
+from tokpipe.training.metadata import PRUNED_FROM, Metadata, sampling_recipe
+from tokpipe.training.pruning.trainer import PruneTrainer
+from tokpipe.training.trainer import Trainer
+from tokpipe.training.verb import Trained, TrainRun
+
+
+@dataclass(frozen=True)
+class PruneRun(TrainRun):
+    """One run of prune. Its `settings` are only those of the sample."""
+
+    trainer: PruneTrainer = field(kw_only=True)
+
+    def run(self) -> Trained:
+        base = self.trainer.base
+        if self.folder is not None and _holds(self.folder, base):
+            raise UsageError(
+                f"{self.folder} holds the tokenizer that is to be pruned, to whose ids id_map.json will refer. "
+                "Choose another output folder."
+            )
+        return super().run()
+
+    @property
+    def _has_base(self) -> bool:
+        return True
+
+    def _make_trainer(self) -> Trainer:
+        return self.trainer
+
+    def _recipe(self) -> Recipe:
+        base = self.trainer.base
+        # The configuration goes into the result, and the fingerprint does not cover it.
+        identity = {"fingerprint": base.fingerprint, "configuration": hash_of(engine_of(base).definition.configuration)}
+        return sampling_recipe(self.trainer.settings, self.corpora, self.mix) | {PRUNED_FROM: identity}
+
+    def _refuse_before_writing(self, output: Output) -> None:
+        super()._refuse_before_writing(output)
+        self.trainer.prepare()
+
+    def _summarize(self, metadata: Metadata) -> dict[str, Any]:
+        return self.trainer.summarize(metadata)
+
+
+def _holds(folder: Location, tokenizer: Tokenizer) -> bool:
+    """Return whether a folder, as a tokenizer's path, gives this very tokenizer."""
+    if not folder.is_dir():
+        return False
+    try:
+        stored = read_stored(locate(str(folder)), engine_of(tokenizer).definition.given_split)
+        return define(stored).fingerprint == tokenizer.fingerprint
+    except (TokpipeError, BadTokenizerError):  # it has none, or a damaged one
+        return False
