@@ -19,3 +19,13 @@ def word_split(settings: Training) -> splits.Split | splits.Pattern:
     if isinstance(split, splits.Pattern):
         raise UsageError("--digits cannot change a pattern of your own. Put the rule into the pattern.")
     return split._replace(digits=digits)
+
+
+def phrase_split(settings: Training) -> splits.Split:
+    """Return SuperBPE's split, with the word split's rule for digits if that is known."""
+    split = word_split(settings)
+    if isinstance(split, splits.Split):
+        return splits.PHRASES._replace(digits=split.digits)
+    if settings.digits:
+        return splits.PHRASES._replace(digits=_DIGITS[settings.digits])
+    return splits.PHRASES

@@ -3,10 +3,11 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from tokpipe.log import counted, log
+from tokpipe.log import counted
 from tokpipe.settings import Training
 from tokpipe.training.bpe.metadata_keys import MERGE_COUNTS
 from tokpipe.training.bpe.vocabulary import TokenizerBuilder
+from tokpipe.training.size import warn_if_short
 from tokpipe.training.trainer import Learned
 
 if TYPE_CHECKING:
@@ -24,14 +25,8 @@ class BpeTrainer:
         from tokpipe.training.bpe.learning import Learner  # loads kernels
 
         learned = Learner(self._settings, self._builder, sampler, name).learn()
-        if learned.tokenizer.vocab_size < self._settings.vocab_size:
-            log.warning(
-                "The sample ran out of pairs after %s, so there are %s entries, not %s. More text%s would fill them.",
-                counted(len(learned.model_fields[MERGE_COUNTS]), "merge"),
-                f"{learned.tokenizer.vocab_size:,}",
-                f"{self._settings.vocab_size:,}",
-                " or a lower --min-count" if self._settings.min_count > 1 else "",
-            )
+        merges = counted(len(learned.model_fields[MERGE_COUNTS]), "merge")
+        warn_if_short(learned.tokenizer, self._settings, f"pairs after {merges}")
         return learned
 
     @staticmethod

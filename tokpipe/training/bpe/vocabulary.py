@@ -10,7 +10,6 @@ import numpy as np
 from tokpipe.errors import UsageError
 from tokpipe.log import log
 from tokpipe.settings import Training
-from tokpipe.settings.training import DEFAULT_SPLIT
 from tokpipe.tokenizer import Tokenizer, engine_of
 from tokpipe.tokenizer.errors import BadTokenizerError, RefusedByLibraryError
 from tokpipe.tokenizer.loading import Stored
@@ -19,11 +18,12 @@ from tokpipe.tokenizer.pretokenize import splits
 from tokpipe.tokenizer.vocabulary import AddedToken
 from tokpipe.training.added_tokens import added_tokens, warn_of_accents
 from tokpipe.training.bpe.numbering import Pair, token_bytes
+from tokpipe.training.size import room_left
+from tokpipe.training.word_split import phrase_split, word_split
 
 if TYPE_CHECKING:
     from tokpipe.training.extension.extension import Extension, NewEntry
 
-_DIGITS = {"single": 1, "left": 3, "right": -3}  # --digits, as `Split.digits` has it
 _PLUS_AFTER_COUNT = re.compile(r"\d\}\+")  # as in {1,3}+
 
 
@@ -56,9 +56,7 @@ class TokenizerBuilder:
         """Return how many entries --vocab-size leaves for new merges."""
         settings = self._settings
         fixed = self.extension.size_without_merges if self.extension else len(BYTE_ORDER) + len(self.added)
-        room = settings.vocab_size - fixed
-        if room < 0:
-            raise UsageError(f"--vocab-size is the total, so it must be at least {fixed:,}.")
+        room = room_left(settings, fixed)
         if settings.super_after is not None and settings.super_after >= room:
             raise UsageError(f"--super-after must be below the {room:,} merges that --vocab-size leaves.")
         return room
@@ -72,30 +70,15 @@ class TokenizerBuilder:
             entries,
             np.array(rows, np.int32).reshape(-1, 3),
             added=added,
-            split=self._phrase_split() if phrases else self._word_split(),
+            split=phrase_split(self._settings) if phrases else word_split(self._settings),
             normalizers=self._settings.normalize,
         )
-
-    def _word_split(self) -> splits.Split | splits.Pattern:
-        split = splits.choose(self._settings.split or DEFAULT_SPLIT, "tokenizers")
-        if not self._settings.digits:
-            return split
-        if isinstance(split, splits.Pattern):
-            raise UsageError("--digits cannot change a pattern of your own. Put the rule into the pattern.")
-        return split._replace(digits=_DIGITS[self._settings.digits])
-
-    def _phrase_split(self) -> splits.Split:
-        """Return SuperBPE's split, with the word split's rule for digits if that is known."""
-        word_split = self._word_split()
-        if isinstance(word_split, splits.Pattern):
-            return splits.PHRASES
-        return splits.PHRASES._replace(digits=word_split.digits)
 
     def _warn(self) -> None:
         normalizers = self._settings.normalize
         if normalizers:
             log.warning("--normalize %s loses text: decoding will not give it back.", ", ".join(normalizers))
-        split = self._word_split()
+        split = word_split(self._settings)
         if isinstance(split, splits.Pattern) and not self.extension:
             if lacking := engine_of(self.untrained).unsupported:
                 log.info("Splitting with the regex engine of %s, as --split is %s", self.untrained.engine, lacking)
