@@ -1,4 +1,4 @@
-"""What benchmark.py runs in fresh processes: each library's fastest way to do the work. Each prints a line of JSON.
+"""What the benchmarks run in fresh processes: each library's fastest way to do the work. Each prints a line of JSON.
 
 Imports are inside the functions, so that no process pays for another's.
 """
@@ -275,6 +275,37 @@ def train_rustbpe(text_file: str, size: str, threads: str, pattern: str) -> list
     with open(text_file, newline="\n", encoding="utf-8") as lines:
         peer.train_from_iterator(lines, int(size), buffer_size=RUSTBPE_LINES, pattern=pattern)
     return [bytes(token).hex() for token, _ in peer.get_mergeable_ranks()]
+
+
+def train_sentencepiece(text_file: str, size: str, prefix: str) -> None:
+    """Write a lossless Unigram model to PREFIX.model."""
+    import sentencepiece
+
+    sentencepiece.SentencePieceTrainer.train(
+        input=text_file,
+        model_prefix=prefix,
+        model_type="unigram",
+        vocab_size=int(size),
+        byte_fallback=True,
+        normalization_rule_name="identity",
+        remove_extra_whitespaces=False,
+        max_sentence_length=1 << 20,  # it would skip lines of over 4 KB
+        num_threads=os.cpu_count(),
+    )
+
+
+def train_wordpiece(text_file: str, size: str, output: str, casing: str) -> None:
+    """Write the tokenizer.json that Hugging Face's trainer learns under BERT's rules."""
+    from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, trainers
+
+    peer = Tokenizer(models.WordPiece(unk_token="[UNK]"))
+    peer.normalizer = normalizers.BertNormalizer(lowercase=casing == "lowercase", strip_accents=False)
+    peer.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
+    special_tokens = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"]
+    peer.train(
+        [text_file], trainers.WordPieceTrainer(vocab_size=int(size), special_tokens=special_tokens, show_progress=False)
+    )
+    peer.save(output)
 
 
 def merge_loop(texts_file: str, tokenizer: str, size: str, threads: str) -> dict:

@@ -223,7 +223,7 @@ def run_kernel_tests(variables):
     """Run the tests of what the kernels compute again, in a process with more environment variables."""
     tests = ROOT / "tests"
     folders = [tests / "kernels" / name for name in ("bpe_encode", "bpe_train", "count", "pack", "pretokenize", "text")]
-    folders.append(tests / "kernels" / "word_encode")
+    folders += [tests / "kernels" / name for name in ("word_encode", "word_train")]
     files = [
         tests / "kernels/test_calling_kernels.py",
         tests / "corpus/test_reader_fuzz.py",

@@ -28,7 +28,7 @@ def keep_best(
     is_kept: Array = is_fixed | is_optional
     excess = max(0, int(is_optional.sum()) - room)
     least_dropped = math.ceil(LEAST_DROPPED * room)
-    with showing_progress("Choosing entries", excess, "dropped") as advance:
+    with showing_progress("Dropping candidates", excess, "candidate") as advance:
         while excess:
             worth = _worth(tally(is_kept), merge_counts)
             latest_first = np.flatnonzero(is_kept & is_optional)[::-1]  # of equals, the earlier merge stays

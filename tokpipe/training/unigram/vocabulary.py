@@ -22,7 +22,7 @@ from tokpipe.tokenizer.vocabulary import BYTE_PIECES, AddedToken
 from tokpipe.training.added_tokens import added_tokens
 from tokpipe.training.bpe.numbering import token_bytes
 from tokpipe.training.size import room_left
-from tokpipe.training.word_split import word_split
+from tokpipe.training.word_split import blaming_the_split, warn_of_splitting, word_split
 
 ASCII = [chr(byte) for byte in range(128)]  # each is an entry, and so needs no piece to fall back on
 
@@ -43,7 +43,9 @@ class UnigramBuilder:
             if token.text in ASCII or BYTE_NAME.fullmatch(token.text):
                 raise UsageError(f"Unigram keeps {token.text!r} for a byte, so it cannot be added. Respell it.")
         self.room = room_left(settings, BYTE_TOKENS + len(self._added))  # for learned entries
-        self.splitter = self._make_splitter()
+        with blaming_the_split():
+            self.splitter = self._make_splitter()
+        warn_of_splitting(settings, self.splitter)
 
     def is_taken(self, text: str) -> bool:
         """Return whether a text cannot be a learned entry, as an added token has it or it would decode as a byte."""
