@@ -1,30 +1,25 @@
 """Making a tokenizer from the settings and a list of merges."""
 
 import contextlib
-import re
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from tokpipe.errors import UsageError
-from tokpipe.log import log
 from tokpipe.settings import Training
 from tokpipe.tokenizer import Tokenizer, engine_of
-from tokpipe.tokenizer.errors import BadTokenizerError, RefusedByLibraryError
+from tokpipe.tokenizer.errors import BadTokenizerError
 from tokpipe.tokenizer.loading import Stored
 from tokpipe.tokenizer.models.bpe import BYTE_ORDER, bpe_of, new_tokenizer_json
-from tokpipe.tokenizer.pretokenize import splits
 from tokpipe.tokenizer.vocabulary import AddedToken
 from tokpipe.training.added_tokens import added_tokens, warn_of_accents
 from tokpipe.training.bpe.numbering import Pair, token_bytes
 from tokpipe.training.size import room_left
-from tokpipe.training.word_split import phrase_split, word_split
+from tokpipe.training.word_split import blaming_the_split, phrase_split, warn_of_splitting, word_split
 
 if TYPE_CHECKING:
     from tokpipe.training.extension.extension import Extension, NewEntry
-
-_PLUS_AFTER_COUNT = re.compile(r"\d\}\+")  # as in {1,3}+
 
 
 class TokenizerBuilder:
@@ -39,7 +34,9 @@ class TokenizerBuilder:
         self.untrained = self.build_extended([], "start") if self.extension else self.build([], "start")
         if self.extension:
             self.extension.check_words(self.untrained)
-        self._warn()
+        warn_of_splitting(settings, self.untrained)
+        if bpe_of(engine_of(self.untrained)):  # only a byte-level decoder reads accents as bytes
+            warn_of_accents(self.added)
 
     def build(self, merges: Sequence[Pair], name: str, *, phrases: bool = False) -> Tokenizer:
         """Return a new tokenizer with these merges. With `phrases` it has SuperBPE's split, which spans spaces."""
@@ -74,22 +71,9 @@ class TokenizerBuilder:
             normalizers=self._settings.normalize,
         )
 
-    def _warn(self) -> None:
-        normalizers = self._settings.normalize
-        if normalizers:
-            log.warning("--normalize %s loses text: decoding will not give it back.", ", ".join(normalizers))
-        split = word_split(self._settings)
-        if isinstance(split, splits.Pattern) and not self.extension:
-            if lacking := engine_of(self.untrained).unsupported:
-                log.info("Splitting with the regex engine of %s, as --split is %s", self.untrained.engine, lacking)
-            if _PLUS_AFTER_COUNT.search(split.text):
-                log.warning("In a tokenizer.json {1,3}+ repeats, and is not possessive as in tiktoken. Check --split.")
-        if bpe_of(engine_of(self.untrained)):  # only a byte-level decoder reads accents as bytes
-            warn_of_accents(self.added)
-
 
 def _load_extension(path: str, settings: Training, added: Sequence[AddedToken]) -> "Extension":
-    from tokpipe.training.extension.loading import extension_for  # loads the kernels of every kind of base
+    from tokpipe.training.extension.choosing import extension_for  # loads the kernels of every kind of base
 
     return extension_for(path, settings, added)
 
@@ -98,8 +82,7 @@ def _load_extension(path: str, settings: Training, added: Sequence[AddedToken]) 
 def _as_usage_errors() -> Iterator[None]:
     """Blame the settings for a tokenizer that cannot be loaded."""
     try:
-        yield
-    except RefusedByLibraryError as error:
-        raise UsageError(f"--split {error}. Mend the pattern.") from None
+        with blaming_the_split():
+            yield
     except BadTokenizerError as error:
         raise UsageError(f"The tokenizer {error}. Spell special tokens unlike any word, as in <|name|>.") from None

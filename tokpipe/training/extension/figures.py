@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from tokpipe.kernels.count.words import Words
-from tokpipe.log import counted, log
+from tokpipe.log import counted, log, some
 from tokpipe.settings.sizes import MB
 from tokpipe.tokenizer import Tokenizer
 from tokpipe.tokenizer.loading import Stored
@@ -17,7 +17,7 @@ from tokpipe.training.sampling.sampler import Sampler
 from tokpipe.training.words import as_strings
 
 _LARGEST_SAMPLE_TO_SCORE = 100 * MB  # as all its text is held in memory
-_MOST_LANGUAGES = 20  # that get a line each
+_MOST_LANGUAGES = 10  # that get a line each
 
 
 def log_new_entries(extension: Extension, entries: Sequence[NewEntry]) -> None:
@@ -41,15 +41,22 @@ def log_tokens(base: Tokenizer, extended: Tokenizer, sampler: Sampler, sizes: di
         scored = set(sampler.held_out["lang"].unique().to_pylist())
         texts = sampler.held_out["text"]
         before, after = (len(tokenizer.encode_batch(texts).values) for tokenizer in (base, extended))
-        log.info("Held-out text: %s", _before_and_after(before, after))
+        log.info("Held-out text of %s: %s", _named(sorted(scored)), _before_and_after(before, after))
     if scored >= sizes.keys() or sum(sizes.values()) > _LARGEST_SAMPLE_TO_SCORE:
         return
     passages = sampler.count(_without_split()).pop_words()
     largest_first = sorted(passages.keys() - scored, key=lambda lang: (-len(passages[lang].text), lang))
-    log.info("With no text held out, on the sample itself, which saves more than new text will:")
+    log.info("Where no text was held out, on the sample itself, which saves more than new text will:")
     for lang in largest_first[:_MOST_LANGUAGES]:
         before, after = (_tokens(tokenizer, passages[lang]) for tokenizer in (base, extended))
-        log.info("  %s: %s", lang or "all languages", _before_and_after(before, after))
+        log.info("  %s: %s", _named([lang]), _before_and_after(before, after))
+    if rest := largest_first[_MOST_LANGUAGES:]:
+        log.info("  Not shown: %s", some(rest))
+
+
+def _named(langs: Sequence[str]) -> str:
+    """Return some labels. An empty one stands for text whose languages are not told apart."""
+    return some(langs) or "all languages"
 
 
 def _without_split() -> Tokenizer:

@@ -12,6 +12,7 @@ from tokpipe.kernels.word_encode.tokens import NO_ID
 from tokpipe.log import log, some
 from tokpipe.tokenizer import Tokenizer, engine_of
 from tokpipe.tokenizer.vocabulary import whole_characters
+from tokpipe.training.extension.byte_level import ByteExtension
 from tokpipe.training.extension.extension import Extension
 from tokpipe.training.words import as_strings
 
@@ -27,16 +28,18 @@ def warn_of_cut_marks(extension: Extension, words: Mapping[str, Words], shares: 
 
     `words` and `shares` are by language. A table without a share holds all languages.
     """
+    if not isinstance(extension, ByteExtension):  # no other takes --split
+        return
     cut = {lang: _share_with_mark_first(table) for lang, table in words.items()}
     affected = [lang for lang in sorted(cut, key=lambda lang: -cut[lang]) if cut[lang] >= _LEAST_CUT_WORDS]
     if sum(shares.get(lang, 1) for lang in affected) < _LEAST_SHARE:
         return
     worst, *others = affected
     log.warning(
-        "The split of %s cuts combining marks, such as vowel signs, off their letters: %.0f%% of the pre-tokens of %s "
+        "%s cuts combining marks, such as vowel signs, off their letters: %.0f%% of the pre-tokens of %s "
         "start with one%s. No new entry can span such a cut, so extending saves less than it could. "
         "Give --split o200k, which keeps them together%s.",
-        extension.base.name,
+        "--split" if extension.has_other_split else f"The split of {extension.base.name}",
         100 * cut[worst],
         worst or "the sample",
         f", as do many of {some(others)}" if others else "",
@@ -64,8 +67,10 @@ def tell_of_cut_entries(extension: Extension, untrained: Tokenizer) -> None:
     cut = _entries_lost(extension.start, untrained, extension.context)
     if not cut:
         return
-    if any(token.single_word for token in extension.added):  # these hold the word itself, as " art" does
-        log.info("The domain words take the place of %s.", _described(cut, extension))
+    if any(token.single_word for token in extension.added):
+        log.info(
+            "The domain words cut %s. A blank before a word is now a token of its own.", _described(cut, extension)
+        )
         return
     log.warning(
         "The domain words match inside longer words too, and so cut %s. Such entries no longer encode to themselves. "

@@ -1,37 +1,30 @@
-"""Loading the base, and choosing the kind of extension for it."""
+"""Choosing the kind of extension for a base, or refusing the base."""
 
 import json
 from collections.abc import Sequence
 
 from tokpipe.errors import UsageError
+from tokpipe.log import log
 from tokpipe.settings import Training
 from tokpipe.tokenizer import Tokenizer, engine_of
-from tokpipe.tokenizer.errors import RefusedByLibraryError
 from tokpipe.tokenizer.file_names import SENTENCEPIECE_FILE, TOKENIZER_JSON
-from tokpipe.tokenizer.formats.detection import is_rank_file
 from tokpipe.tokenizer.formats.tokenizer_json import as_one_step, flat_steps
-from tokpipe.tokenizer.locating import locate
 from tokpipe.tokenizer.models.bpe import ByteLevelBpe, bpe_of, why_not_bpe
 from tokpipe.tokenizer.models.character_bpe import CharacterBpe
 from tokpipe.tokenizer.pretokenize import splits
 from tokpipe.tokenizer.pretokenize.byte_level import ByteLevel
-from tokpipe.tokenizer.reading import read_file
 from tokpipe.tokenizer.saving import as_tokenizer_json
 from tokpipe.tokenizer.tokenizer import UnknownSplitError
 from tokpipe.tokenizer.vocabulary import AddedToken
+from tokpipe.training.extension.base import load_base
 from tokpipe.training.extension.byte_level import ByteExtension
 from tokpipe.training.extension.characters import CharacterExtension
 from tokpipe.training.extension.converting import as_json_tokenizer
 from tokpipe.training.extension.extension import Extension, stored_like
+from tokpipe.training.word_split import blaming_the_split
 
 # Puts a blank before a text that has none. After a Split, ByteLevel's own option would put one before each word.
 _PREFIX_SPACE_STEP = {"type": "Metaspace", "replacement": " ", "prepend_scheme": "always", "split": False}
-
-
-def load_base(path: str, split: str | None) -> Tokenizer:
-    """Load the tokenizer by whose fingerprint a recipe knows its base. Only a rank file is loaded with --split."""
-    takes_split = split is not None and is_rank_file(read_file(locate(path).file))
-    return Tokenizer.load(path, split=split if takes_split else None)
 
 
 def extension_for(path: str, settings: Training, added: Sequence[AddedToken]) -> Extension:
@@ -43,6 +36,15 @@ def extension_for(path: str, settings: Training, added: Sequence[AddedToken]) ->
             return ByteExtension(_as_published(path, base), base, added)
         start = _with_split(base, bpe, settings.split) if settings.split else base
         return ByteExtension(base, start, added)
+    model = _character_model(base)
+    _refuse_byte_level_settings(base, settings)
+    start = as_json_tokenizer(base, model) if SENTENCEPIECE_FILE in engine.definition.files else base
+    return CharacterExtension(base, start, added)
+
+
+def _character_model(base: Tokenizer) -> CharacterBpe:
+    """Return the model of a base that is not byte-level BPE, or refuse the base."""
+    engine = engine_of(base)
     if engine.stages is None:
         raise UsageError(
             f"--extend needs BPE that runs on the kernels, and {base.name} uses {why_not_bpe(engine)}. "
@@ -53,10 +55,14 @@ def extension_for(path: str, settings: Training, added: Sequence[AddedToken]) ->
             f"--extend needs BPE, and {base.name} uses {why_not_bpe(engine)}, in which a new entry would compete "
             "with the old ones instead of joining them. Choose a BPE base, or train a new tokenizer."
         )
-    if settings.split:
-        raise UsageError(f"--split is for byte-level BPE, and {base.name} is BPE over characters. Leave it out.")
-    start = as_json_tokenizer(base, engine.stages.model) if SENTENCEPIECE_FILE in engine.definition.files else base
-    return CharacterExtension(base, start, added)
+    return engine.stages.model
+
+
+def _refuse_byte_level_settings(base: Tokenizer, settings: Training) -> None:
+    flags = {"--split": bool(settings.split), "--no-whole-characters": not settings.whole_characters}
+    for flag, is_given in flags.items():
+        if is_given:
+            raise UsageError(f"{flag} is for byte-level BPE, and {base.name} is BPE over characters. Leave it out.")
 
 
 def _as_published(path: str, with_split: Tokenizer) -> Tokenizer:
@@ -65,7 +71,14 @@ def _as_published(path: str, with_split: Tokenizer) -> Tokenizer:
         published = Tokenizer.load(path)
     except UnknownSplitError:
         return with_split
-    return published if published.vocab_size == with_split.vocab_size else with_split
+    if published.vocab_size == with_split.vocab_size:
+        return published
+    log.warning(
+        "With --split, %s lacks its special tokens, and new entries take their ids. To keep them, leave --split out, "
+        "or extend the folder that `tokpipe convert --format hf` makes of it.",
+        with_split.name,
+    )
+    return with_split
 
 
 def _with_split(base: Tokenizer, bpe: ByteLevelBpe, split: str) -> Tokenizer:
@@ -75,7 +88,5 @@ def _with_split(base: Tokenizer, bpe: ByteLevelBpe, split: str) -> Tokenizer:
     if bpe.pre_tokenizer.prefix_space:
         steps.insert(0, _PREFIX_SPACE_STEP)
     document["pre_tokenizer"] = as_one_step("pre_tokenizer", steps)
-    try:
+    with blaming_the_split():
         return Tokenizer(stored_like(base, document), base.name)
-    except RefusedByLibraryError as error:
-        raise UsageError(f"--split {error}. Mend the pattern.") from None
