@@ -4,7 +4,7 @@ import functools
 import json
 
 from references import with_tokenizers
-from support import awkward_texts, inflate, read_records, sample_records, shared, write
+from support import awkward_texts, inflate, read_lines, sample_records, shared, write
 from tokenizer.published_files import run_with_tokenizers_1
 
 import tokpipe
@@ -21,12 +21,13 @@ TEXTS = [record["text"] for record in sample_records()] + awkward_texts(150) + W
 @functools.cache
 def sentences(lang, split="dev"):
     """Return the FLORES records of a language."""
-    return [record for record in _flores(split) if record["lang"] == lang]
+    label = f'"{lang}"'.encode()
+    return [json.loads(line) for line in _flores_lines(split) if label in line]
 
 
 @functools.cache
-def _flores(split):
-    return list(read_records(shared(f"parallel/flores200-{split}.jsonl.zst")))
+def _flores_lines(split):
+    return list(read_lines(shared(f"parallel/flores200-{split}.jsonl.zst")))
 
 
 def corpus_of(folder, *langs, count=400):

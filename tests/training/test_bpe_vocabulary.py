@@ -87,6 +87,12 @@ def test_digits_are_grouped_as_asked(digits, expected, few_words):
     assert tokens_of(tokpipe.train(few_words, vocab_size=400, digits=digits), "1234567") == expected
 
 
+@pytest.mark.parametrize("super_after", [None, 0])
+def test_digits_go_with_the_joiner_split(super_after, few_words):
+    tokenizer = tokpipe.train(few_words, vocab_size=400, split="o200k_joiners", digits="right", super_after=super_after)
+    assert tokens_of(tokenizer, "1234567") == ["1", "234", "567"]
+
+
 def test_domain_words_and_reserved_tokens_follow_the_merges(few_words, tmp_path, caplog):
     word_list = write(tmp_path / "words.txt", "aspirin\r\n\r\nC++\r\n".encode("utf-8-sig"))
     tokenizer = tokpipe.train(few_words, vocab_size=265, word_list=word_list, reserve=2, normalize="lowercase")

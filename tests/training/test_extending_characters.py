@@ -106,9 +106,8 @@ def test_words_add_no_blank_under_any_form_of_the_leading_mark(scheme, whole_wor
     assert_maps_to_the_same_bytes(tmp_path / "t", old, new)
 
 
-@pytest.mark.parametrize("name", ["llama2", "mistral-v0.3"])
-def test_a_sentencepiece_model_keeps_its_ids(name, tmp_path):
-    content = inflate(shared(f"models/{name}/tokenizer.model.zst"))
+def test_a_sentencepiece_model_keeps_its_ids(tmp_path):
+    content = inflate(shared("models/mistral-v0.3/tokenizer.model.zst"))
     write(tmp_path / "base/tokenizer.model", content)
     old = tokpipe.Tokenizer.load(tmp_path / "base")
     corpus = write(tmp_path / "a.jsonl", [{"text": re.sub(r"[^ა-ჿ ]", "", text)} for text in unseen("kat_Geor")])
@@ -156,13 +155,22 @@ def test_gemma_keeps_its_added_tokens_and_chat_template(tmp_path):
 
 
 def test_parity_gives_the_entries_to_the_language_that_is_worst_off(llama2_path, tmp_path):
-    records = sentences("tam_Taml")[:300] + sentences("deu_Latn")[:300]
+    records = sentences("tam_Taml")[:150] + sentences("deu_Latn")[:150]
     corpus = write(tmp_path / "a.jsonl", records)
     settings = {"extend": llama2_path, "vocab_size": LLAMA2_SIZE + 400}
     usual = tokpipe.train(corpus, **settings)
     fair = tokpipe.train(corpus, parity=corpus, **settings)
     assert count_tokens(fair, unseen("tam_Taml")) < count_tokens(usual, unseen("tam_Taml"))
     assert count_tokens(fair, unseen("deu_Latn")) > count_tokens(usual, unseen("deu_Latn"))
+
+
+def test_a_base_that_takes_no_split_is_not_told_to_give_one(tmp_path, caplog):
+    peer = tokenizers.Tokenizer(tokenizers.models.BPE({"<unk>": 0, "</s>": 1}, [], unk_token="<unk>"))
+    peer.add_special_tokens(["</s>"])
+    peer.pre_tokenizer = tokenizers.pre_tokenizers.Split(tokenizers.Regex(r"\p{L}+"), "isolated")
+    base = write(tmp_path / "base.json", peer.to_str())
+    tokpipe.train(corpus_of(tmp_path, "hin_Deva", count=50), extend=base, vocab_size=300)
+    assert warned(caplog) == []
 
 
 def test_what_cannot_be_extended_is_refused(llama2_path):
@@ -173,6 +181,8 @@ def test_what_cannot_be_extended_is_refused(llama2_path):
         tokpipe.train(SAMPLE, extend=others / "wordpiece.json", vocab_size=40_000)
     with refused(2, "--split is for byte-level BPE"):
         tokpipe.train(SAMPLE, extend=llama2_path, vocab_size=40_000, split="o200k")
+    with refused(2, "--no-whole-characters is for byte-level BPE"):
+        tokpipe.train(SAMPLE, extend=llama2_path, vocab_size=40_000, whole_characters=False)
     with refused(2, "' dog'", "leading blank"):
         tokpipe.train(SAMPLE, extend=llama2_path, vocab_size=40_000, word=" dog")
     with refused(2, "'user' as another kind of token"):

@@ -11,7 +11,6 @@ from extension_support import (
     id_map,
     in_transformers,
     sentences,
-    unseen,
 )
 from support import SAMPLE, cli, contents, from_json, inflate, refused, shared, warned, write
 from training_support import assert_hugging_face_agrees, count_tokens, texts_of, tokens_of, training_json
@@ -19,6 +18,7 @@ from training_support import assert_hugging_face_agrees, count_tokens, texts_of,
 import tokpipe
 from tokpipe.settings import Training
 from tokpipe.training.bpe.vocabulary import TokenizerBuilder
+from tokpipe.training.extension.choosing import extension_for
 
 GPT2_SIZE = 50_257
 
@@ -60,7 +60,7 @@ def test_the_command_logs_new_merges_and_warns_of_cut_marks(gpt2_path, tmp_path)
     (figures,) = summary["held_out"].values()
     assert summary["merges"] == 200
     assert "Learning merges: 200 merges" in done.stderr
-    assert f"{figures['tokens_before']:,} tokens before, {figures['tokens']:,} after" in done.stderr
+    assert f"hin_Deva: {figures['tokens_before']:,} tokens before, {figures['tokens']:,} after" in done.stderr
     (warning,) = summary["warnings"]
     assert "cuts combining marks" in warning
     assert "--split o200k" in warning
@@ -85,15 +85,19 @@ def test_marks_are_noticed_under_any_pattern_and_only_where_they_occur(tmp_path,
     assert "--split tekken, which also keeps digits single" in warning
 
 
-@pytest.mark.slow
-def test_another_split_mends_a_rank_file(tmp_path, caplog):
-    path = shared("tokenizers/llama3.tiktoken.zst")
-    old = tokpipe.Tokenizer.load(path)
-    corpus = corpus_of(tmp_path, "hin_Deva", count=800)
-    new = tokpipe.train(corpus, tmp_path / "t", extend=path, vocab_size=old.vocab_size + 2000, split="o200k")
+def test_under_another_split_a_rank_file_is_compared_as_published(caplog):
+    path = str(shared("tokenizers/llama3.tiktoken.zst"))
+    extension = extension_for(path, Training(vocab_size=200_000, extend=path, split="o200k"), [])
+    assert tokens_of(extension.base, " className") == [" className"]
+    assert tokens_of(extension.start, " className") == [" class", "Name"]
     assert warned(caplog) == []
-    assert count_tokens(new, unseen("hin_Deva")) < 0.75 * count_tokens(old, unseen("hin_Deva"))
-    assert id_map(tmp_path / "t")[new.token_id(" किया")] == old.encode(" किया")
+
+
+def test_a_rank_file_that_loses_its_special_tokens_to_a_split_is_warned_of(caplog):
+    path = str(shared("models/llama4/tokenizer.model.zst"))
+    extension_for(path, Training(vocab_size=300_000, extend=path, split="o200k_joiners"), [])
+    (warning,) = warned(caplog)
+    assert "lacks its special tokens, and new entries take their ids" in warning
 
 
 @pytest.mark.parametrize("prefix_space", [False, True])

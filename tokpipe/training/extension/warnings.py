@@ -61,7 +61,7 @@ def _share_with_mark_first(words: Words) -> float:
 def tell_of_cut_entries(extension: Extension, untrained: Tokenizer) -> None:
     """Say how many old entries no longer encode to themselves under another split, or with the domain words."""
     if extension.has_other_split and (cut := _entries_lost(extension.base, extension.start, extension.context)):
-        log.info("--split cuts %s. Text with them takes more tokens than before.", _described(cut, extension))
+        log.info("--split cuts %s. Text with them may take more tokens than before.", _described(cut, extension))
     if not extension.words:
         return
     cut = _entries_lost(extension.start, untrained, extension.context)
