@@ -85,6 +85,16 @@ def test_marks_are_noticed_under_any_pattern_and_only_where_they_occur(tmp_path,
     assert "--split tekken, which also keeps digits single" in warning
 
 
+def test_the_split_that_the_warning_names_mends_a_tokenizer_json(gpt2, gpt2_path, tmp_path, caplog):
+    corpus = corpus_of(tmp_path, "hin_Deva", count=200)
+    settings = {"extend": gpt2_path, "vocab_size": GPT2_SIZE + 1000, "split": "o200k"}
+    new = tokpipe.train(corpus, tmp_path / "t", **settings)
+    assert warned(caplog) == []
+    assert new.encode(" किया") == [new.token_id(" किया")]
+    assert id_map(tmp_path / "t")[new.token_id(" किया")] == gpt2.encode(" किया")
+    assert tokpipe.train(corpus, tmp_path / "t", **settings).fingerprint == new.fingerprint
+
+
 def test_under_another_split_a_rank_file_is_compared_as_published(caplog):
     path = str(shared("tokenizers/llama3.tiktoken.zst"))
     extension = extension_for(path, Training(vocab_size=200_000, extend=path, split="o200k"), [])

@@ -15,7 +15,7 @@ from tokpipe.settings.fields import Settings
 from tokpipe.settings.recipe import Recipe, recipe_of
 from tokpipe.storage.locations import Location
 from tokpipe.storage.owners import Owner
-from tokpipe.tokenizer import Tokenizer
+from tokpipe.training.extension.base import load_base
 from tokpipe.training.trainer import Learned
 from tokpipe.training.word_list import domain_words
 from tokpipe.version import __version__
@@ -100,7 +100,7 @@ def training_recipe(settings: Training, corpora: Corpora, mix: Mapping[str, floa
         parallel = under_rules(Corpus(settings.parity), input_rules_of(corpora))
         recipe["parity"] = identify_files(list_corpus(parallel), parallel)
     if settings.extend:
-        recipe["extend"] = Tokenizer.load(settings.extend, split=settings.split).fingerprint
+        recipe["extend"] = load_base(settings.extend, settings.split).fingerprint
     return recipe
 
 
