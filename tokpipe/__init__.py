@@ -1,4 +1,4 @@
-"""Turn a text corpus into a BPE tokenizer, Parquet token shards and a per-language report."""
+"""Turn a text corpus into a tokenizer, Parquet token shards and a per-language report."""
 
 import importlib
 from typing import TYPE_CHECKING, Any

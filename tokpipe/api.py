@@ -100,7 +100,7 @@ def _refuse_breaches(breaches: list[str]) -> None:
 
 @_takes_settings(*verbs.TRAIN_SETTINGS, Corpus, Resources)
 def train(corpus: CorpusLike, output: StrPath | None = None, **settings: Any) -> Tokenizer:
-    """Sample a corpus and learn a byte-level BPE tokenizer from it. With `output`, save it there."""
+    """Sample a corpus and learn a BPE, Unigram or WordPiece tokenizer. With `output`, save it there."""
     with _as_corpus(corpus, settings) as (described, records):
         return verbs.train(described, output, settings, records=records).tokenizer
 

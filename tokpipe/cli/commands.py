@@ -39,7 +39,7 @@ input_arguments = click.argument("paths", metavar="INPUT...", nargs=-1)
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})
 @click.version_option(__version__, prog_name="tokpipe")
 def main() -> None:
-    """Turn a text corpus into a BPE tokenizer, Parquet token shards and a per-language report.
+    """Turn a text corpus into a tokenizer, Parquet token shards and a per-language report.
 
     Running a command again resumes it. Exit codes: 0 done, 1 a bug, 2 wrong usage or settings, 3 bad input data,
     4 a failed check, 75 try again.
@@ -113,7 +113,7 @@ def _log_breaches(breaches: list[str]) -> int:
 @flags(JobOverrides, Resources)
 @as_process
 def run(values: dict[str, Any]) -> Result:
-    """Train, encode, report and export, as a job file says."""
+    """Train, prune, encode, report and export, as a job file says."""
     from tokpipe.job import load_job, run_job  # which no other command needs
 
     outcome = run_job(load_job(values["job"]), values)
@@ -142,9 +142,9 @@ def run(values: dict[str, Any]) -> Result:
 @flags(*verbs.TRAIN_SETTINGS, Corpus, Resources)
 @as_process
 def train(values: dict[str, Any]) -> Result:
-    """Sample a corpus and learn a byte-level BPE tokenizer.
+    """Sample a corpus and learn a BPE, Unigram or WordPiece tokenizer.
 
-    INPUT is a file, a folder, a glob, or - for stdin.
+    INPUT is a file, a folder, a glob, or - for stdin. The default --model is byte-level BPE.
     """
     summary = verbs.train(Corpus.pick(values), values["output"], values).summary
     return Result(summary, lambda: _print_held_out(summary))

@@ -4,7 +4,7 @@ import os
 
 from tokpipe import verbs
 from tokpipe.errors import UsageError
-from tokpipe.job.sections import Job, Section
+from tokpipe.job.sections import Job, Section, is_made_by
 from tokpipe.settings import Encoding
 from tokpipe.settings.corpus import STDIN, UNNAMED
 from tokpipe.settings.examples import Examples
@@ -65,6 +65,8 @@ def _check_prune(job: Job, prune: Section) -> None:
         raise UsageError("[prune] needs the key tokenizer, since the job has no [train].")
     if prune["tokenizer"] and os.path.abspath(prune["tokenizer"]) == os.path.abspath(prune["output"]):
         raise UsageError("[prune] would replace its own tokenizer. Choose another output folder.")
+    if job.train and is_made_by(job.train, prune["tokenizer"]) and prune["vocab_size"] >= job.train["vocab_size"]:
+        raise UsageError("vocab_size in [prune] must be below that in [train], whose tokenizer it shrinks.")
 
 
 def _check_vocab(job: Job, vocab: Section) -> None:

@@ -16,6 +16,7 @@ from tokpipe.settings.access import plain_text
 from tokpipe.settings.corpus import UNNAMED, Corpora
 from tokpipe.settings.fields import values_for
 from tokpipe.settings.running import JobOverrides
+from tokpipe.settings.training import WORDPIECE
 
 if TYPE_CHECKING:
     from tokpipe.tokenizer import Tokenizer
@@ -147,8 +148,7 @@ class _JobRun:
         """Return whether there is a tokenizer to go on with, which in a dry run there may not be."""
         values = self._values(section)
         encode = self._job.encode
-        prunes_another = self._job.prune and self._job.prune["tokenizer"]
-        if encode and _Named(encode["tokenizer"], encode["split"]) not in self._loaded and not prunes_another:
+        if encode and self._job.stems_from_train(encode["tokenizer"]):
             _check_eos_and_bos(Training.pick(values), encode)
         verb = verbs.kept_tokenizer if self._overrides.dry_run or self._part else verbs.train_on_corpora
         return self._note_tokenizer("train", section["output"], verb(corpora, section["output"], values))
@@ -259,7 +259,8 @@ def _check_eos_and_bos(training: Training, encode: Section) -> None:
     if training.extend:  # the base may have them
         return
     special = training.special_tokens
-    if encode["eos"] is None and verbs.known_eos(special) is None:
+    has_eos = training.model == WORDPIECE or verbs.known_eos(special) is not None  # WordPiece ends with [SEP]
+    if encode["eos"] is None and not has_eos:
         raise UsageError("No special token in [train] is a known EOS. Set eos in [encode] (--eos) to one, or to none.")
     for key in ("eos", "bos"):
         token = encode[key]

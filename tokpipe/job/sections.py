@@ -1,5 +1,6 @@
 """What a job is made of."""
 
+import os
 from dataclasses import dataclass
 from typing import Any
 
@@ -50,6 +51,12 @@ class Job:
         """Whether the job has a tokenizer of its own: that of [prune], or else that of [train]."""
         return bool(self.train or self.prune)
 
+    def stems_from_train(self, tokenizer: str | None) -> bool:
+        """Return whether the tokenizer that a step after [prune] names is that of [train], or is pruned from it."""
+        if self.prune and is_made_by(self.prune, tokenizer):
+            tokenizer = self.prune["tokenizer"]
+        return self.train is not None and is_made_by(self.train, tokenizer)
+
     def dataset_folders(self) -> dict[str, str]:
         """Return the folder that each corpus is encoded into."""
         if not self.encode:
@@ -76,3 +83,8 @@ class Job:
         """Return the fields that are kept of a corpus: those that [encode] names for all, and then its own."""
         for_all = self.encode["keep"] if self.encode else ()
         return tuple(dict.fromkeys([*for_all, *self.corpora[corpus]["keep"]]))
+
+
+def is_made_by(section: Section, tokenizer: str | None) -> bool:
+    """Return whether the next step takes the tokenizer of [train] or [prune], as it names that one or none."""
+    return tokenizer is None or os.path.abspath(tokenizer) == os.path.abspath(section["output"])

@@ -38,10 +38,10 @@ def log_unscored(langs: Collection[str], scored: Collection[str]) -> None:
 
 
 def log_uncompared() -> None:
-    """Say why a tokenizer that was made from another has no tokens before and after."""
+    """Say why a tokenizer that was made from another has no table of tokens before and after."""
     log.warning(
-        "No text was held out, so there are no tokens before and after to show. By default, a language needs %s and "
-        "%d documents for that. With less, give a share such as --holdout 10%%, or a larger one.",
+        "No text was held out, so nothing shows the tokens before and after on new text. By default, a language needs "
+        "%s and %d documents for that. With less, give a share such as --holdout 10%%, or a larger one.",
         format_size(TINY_BYTES),
         TINY_DOCUMENTS,
         extra={"notice": True},

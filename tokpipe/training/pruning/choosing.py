@@ -39,9 +39,10 @@ def choose(source: Source, candidates: Candidates, weighted: WeightedWords, size
     uses = count_uses(source, is_kept, words)
     one_use = min(weighted.weights.by_language.values())
     guesses = one_use * guess_uses(source, is_kept & ~candidates.must_stay, words, uses.in_words)
+    is_used = np.zeros(source.size, bool)  # in any round
     while True:
-        is_used = with_uses_as_half(uses.in_text > 0, candidates.levels)
-        in_use = np.count_nonzero(is_used | candidates.must_stay)
+        is_used |= with_uses_as_half(uses.in_text > 0, candidates.levels)
+        in_use = np.count_nonzero((is_used & is_kept) | candidates.must_stay)
         round_size = size if candidates.levels else max(size, int(in_use * _KEPT_PER_ROUND))
         occurrences = with_uses_as_half((uses.in_text + guesses) * is_kept, candidates.levels)
         is_kept = _best(source, candidates, occurrences * _tokens_saved_per_use(source), round_size)

@@ -23,11 +23,21 @@ class IdPlace(NamedTuple):
 def id_places(document: Json, configuration: Configuration) -> list[IdPlace]:
     """Return the places in the model, the padding, the post-processor and the configuration."""
     places = [IdPlace(document["model"], "unk_id"), IdPlace(document.get("padding") or {}, "pad_id")]
-    places += [IdPlace(configuration, key) for key in configuration if key.endswith("_token_id")]
-    places = [place for place in places if type(place.holder.get(place.key)) is int]
+    places = [place for place in places if place.key in place.holder]
+    places += _in_configuration(configuration)
     for step in flat_steps("post_processor", document.get("post_processor")):
         places += _in_post_processor(step)
-    return places
+    return [place for place in places if type(place.holder[place.key]) is int]
+
+
+def _in_configuration(configuration: Configuration) -> Iterator[IdPlace]:
+    for key, value in configuration.items():
+        if not key.endswith(("_token_id", "_token_ids")):
+            continue
+        if isinstance(value, list):
+            yield from (IdPlace(value, number) for number in range(len(value)))
+        else:
+            yield IdPlace(configuration, key)
 
 
 def _in_post_processor(step: Json) -> Iterator[IdPlace]:

@@ -6,6 +6,7 @@ from tokpipe.errors import UsageError
 from tokpipe.kernels.arrays import Array
 from tokpipe.log import log
 from tokpipe.tokenizer import Tokenizer
+from tokpipe.tokenizer.tokenizer import log_tokenizer
 from tokpipe.training.adaptation import Adaptation
 from tokpipe.training.memory import MemoryCost
 from tokpipe.training.pruning.candidates import Candidates, find_candidates
@@ -27,6 +28,7 @@ class Pruner:
     """Prunes one base to one size. Making it refuses a size that no corpus could give."""
 
     def __init__(self, base: Tokenizer, size: int, find_unreachable: FindUnreachable) -> None:
+        log_tokenizer(base)
         self._base = base
         self._size = size
         self._find_unreachable = find_unreachable

@@ -9,7 +9,7 @@ from tokpipe.errors import UsageError
 from tokpipe.tokenizer import Tokenizer, engine_of
 from tokpipe.tokenizer.configuration import Configuration
 from tokpipe.tokenizer.errors import BadTokenizerError
-from tokpipe.tokenizer.file_names import SENTENCEPIECE_FILE, TOKENIZER_JSON
+from tokpipe.tokenizer.file_names import TOKENIZER_JSON
 from tokpipe.tokenizer.formats.parsing import collector_paused
 from tokpipe.tokenizer.formats.tokenizer_json import TokenizerJson
 from tokpipe.tokenizer.loading import Stored
@@ -19,9 +19,11 @@ from tokpipe.tokenizer.models.unigram import Unigram
 from tokpipe.tokenizer.models.wordpiece import WordPiece
 from tokpipe.tokenizer.saving import as_tokenizer_json
 from tokpipe.tokenizer.vocabulary import EntryBytes
-from tokpipe.training.pruning.sentencepiece import from_sentencepiece
+from tokpipe.training.extension.converting import as_json_tokenizer
 
 PrunableModel = Bpe | CharacterBpe | Unigram | WordPiece
+
+_REMEDY = "Give the model's tokenizer.json instead, which transformers can save."
 
 
 @dataclass(frozen=True)
@@ -40,19 +42,12 @@ class Source:
             raise UsageError(
                 f"{base.name} cannot be pruned, as the kernels do not implement {engine.unsupported}. Use it as it is."
             )
-        try:
-            content = _tokenizer_json(base)
-        except BadTokenizerError as error:
-            raise UsageError(
-                f"{base.name} cannot be pruned, as no tokenizer.json can be made of it: it {error}. "
-                "Give its model's own tokenizer.json, if there is one."
-            ) from None
-        tokenizer = base if TOKENIZER_JSON in engine.definition.files else with_roles_of(base, content, base.name)
+        tokenizer = _converted(base)
         stages = engine_of(tokenizer).stages
         assert stages is not None
         assert isinstance(stages.model, PrunableModel)
         with collector_paused():
-            document = json.loads(content)
+            document = json.loads(engine_of(tokenizer).definition.files[TOKENIZER_JSON])
         if "merges" in document["model"]:  # the model has them as ids, in far less memory
             document["model"]["merges"] = []
         return cls(tokenizer, TokenizerJson.from_document(document), stages.model)
@@ -86,8 +81,20 @@ def with_roles_of(base: Tokenizer, content: bytes, name: str, configuration: Con
     return Tokenizer(stored, name)
 
 
-def _tokenizer_json(base: Tokenizer) -> bytes:
+def _converted(base: Tokenizer) -> Tokenizer:
+    """Return a tokenizer that is read from a tokenizer.json, and gives the base's ids."""
     engine = engine_of(base)
-    if SENTENCEPIECE_FILE in engine.definition.files:
-        return from_sentencepiece(engine)
-    return as_tokenizer_json(engine)[TOKENIZER_JSON]
+    assert engine.stages is not None
+    if TOKENIZER_JSON in engine.definition.files:
+        return base
+    if isinstance(engine.stages.model, CharacterBpe):
+        return as_json_tokenizer(base, engine.stages.model)
+    if isinstance(engine.stages.model, Unigram):
+        raise UsageError(
+            f"{base.name} cannot be pruned, as it is a SentencePiece Unigram model, and no tokenizer.json gives "
+            f"exactly its ids. {_REMEDY}"
+        )
+    try:
+        return with_roles_of(base, as_tokenizer_json(engine)[TOKENIZER_JSON], base.name)
+    except BadTokenizerError as error:
+        raise UsageError(f"{base.name} cannot be pruned, as a tokenizer.json of it {error}. {_REMEDY}") from None

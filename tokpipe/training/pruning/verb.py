@@ -1,5 +1,6 @@
 """The prune verb: a run of train whose tokenizer is chosen from another's entries."""
 
+import json
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,9 +10,12 @@ from tokpipe.storage.files import hash_of
 from tokpipe.storage.locations import Location
 from tokpipe.storage.output import Output
 from tokpipe.tokenizer import Tokenizer, engine_of
+from tokpipe.tokenizer.configuration import OWN_KEY
 from tokpipe.tokenizer.errors import BadTokenizerError
+from tokpipe.tokenizer.file_names import CONFIG_FILE
 from tokpipe.tokenizer.loading import define, read_stored
 from tokpipe.tokenizer.locating import locate
+from tokpipe.tokenizer.saving import portable_files
 from tokpipe.training.metadata import PRUNED_FROM, Metadata, sampling_recipe
 from tokpipe.training.pruning.trainer import PruneTrainer
 from tokpipe.training.trainer import Trainer
@@ -42,8 +46,7 @@ class PruneRun(TrainRun):
 
     def _recipe(self) -> Recipe:
         base = self.trainer.base
-        # The configuration goes into the result, and the fingerprint does not cover it.
-        identity = {"fingerprint": base.fingerprint, "configuration": hash_of(engine_of(base).definition.configuration)}
+        identity = {"fingerprint": base.fingerprint, "configuration": _hash_of_configuration(base)}
         return sampling_recipe(self.trainer.settings, self.corpora, self.mix) | {PRUNED_FROM: identity}
 
     def _refuse_before_writing(self, output: Output) -> None:
@@ -52,6 +55,16 @@ class PruneRun(TrainRun):
 
     def _summarize(self, metadata: Metadata) -> dict[str, Any]:
         return self.trainer.summarize(metadata)
+
+
+def _hash_of_configuration(tokenizer: Tokenizer) -> str:
+    """Return a hash of what goes into the result and the fingerprint does not cover.
+
+    It is taken as saved, so that a tokenizer that was just trained has the same as when it is loaded again.
+    """
+    configuration = json.loads(portable_files(engine_of(tokenizer))[CONFIG_FILE])
+    configuration.pop(OWN_KEY, None)
+    return hash_of(configuration)
 
 
 def _holds(folder: Location, tokenizer: Tokenizer) -> bool:
