@@ -17,6 +17,7 @@ ELSEWHERE = re.compile(r"^(scripts/|python scripts/|pip ).*|.*--executor ray.*",
 
 def examples(page):
     found = re.findall(r"^```(sh|python|toml)\n(.*?)^```|\| `(tokpipe export [^`]*)`", page.read_text(), re.M | re.S)
+    found = [example for example in found if "import torch\n" not in example[1]]  # tests/trainers runs those
     return [(kind or "sh", ELSEWHERE.sub("", text or cell).strip()) for kind, text, cell in found]
 
 

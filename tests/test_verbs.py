@@ -50,11 +50,11 @@ def test_the_three_fronts_write_the_same_bytes(tmp_path, monkeypatch):
     assert from_job["export"][0] | {"output": "export"} == from_python == json.loads(printed)
 
 
-@pytest.mark.parametrize("verb", ["train", "encode", "report", "export"])
+@pytest.mark.parametrize("verb", ["train", "prune", "encode", "report", "export"])
 def test_each_front_takes_the_same_settings(verb):
     classes = job.EXPORT if verb == "export" else (*job.SECTIONS[verb], Corpus)
     keys = {definition.name for definition in definitions(*classes, Resources)}
-    if verb == "train":
+    if verb in ("train", "prune"):
         keys.remove("mix")  # which weighs the corpora that only a job has
     flags = {parameter.name for parameter in main.commands[verb].params} - {"as_json", "log_format", "quiet"}
     arguments = set(inspect.signature(getattr(tokpipe, verb)).parameters)

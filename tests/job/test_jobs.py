@@ -18,6 +18,11 @@ vocab_size = 400
 [encode]
 output = "dataset"
 """
+PRUNE = """
+[prune]
+output = "pruned"
+vocab_size = 300
+"""
 
 
 def test_a_job_keeps_its_tokenizer_when_the_corpus_grows(tmp_path):
@@ -35,6 +40,30 @@ def test_a_job_keeps_its_tokenizer_when_the_corpus_grows(tmp_path):
     assert contents(tmp_path / "tokenizer") == first and stored(tmp_path / "dataset") == records
     cli("run", job, "--retrain")
     assert contents(tmp_path / "tokenizer") != first and stored(tmp_path / "dataset") == records
+
+
+def test_a_job_encodes_with_what_it_has_trained_and_pruned_and_keeps_both(tmp_path):
+    job = write(tmp_path / "job.toml", "workers = 1" + JOB + "report = false" + PRUNE)
+    records = make_records(40)
+    write(tmp_path / "corpus/a.jsonl", records[:20])
+    assert tokpipe.run(job, train_only=True).keys() == {"train", "prune"}
+    first = contents(tmp_path / "pruned")
+    write(tmp_path / "corpus/b.jsonl", records[20:])
+    assert not tokpipe.run(job, dry_run=True)["prune"]["trained"]
+    summary = tokpipe.run(job)
+    assert not summary["prune"]["trained"] and contents(tmp_path / "pruned") == first
+    assert manifest(tmp_path / "dataset")["tokenizer"]["fingerprint"] == summary["prune"]["fingerprint"]
+    assert stored(tmp_path / "dataset") == records
+    assert tokpipe.run(job, retrain=True, train_only=True)["prune"]["base"] != summary["prune"]["base"]
+
+
+@pytest.mark.parametrize("marks", ['bos = "[CLS]"', 'bos = "[CLS]"\neos = "[SEP]"'])
+def test_wordpiece_needs_no_special_tokens_to_be_named(marks, tmp_path):
+    job = JOB.replace("400", '400\nmodel = "wordpiece"') + "report = false\n" + marks
+    write(tmp_path / "corpus/a.jsonl", [{"text": "The river rose."}])
+    tokpipe.run(write(tmp_path / "job.toml", job), workers=1)
+    dataset = tokpipe.Dataset(tmp_path / "dataset")
+    assert dataset[0][[0, -1]].tolist() == [dataset.tokenizer.token_id(token) for token in ("[CLS]", "[SEP]")]
 
 
 def test_a_job_with_given_tokenizers_and_a_report(small_folder, tmp_path):
@@ -60,6 +89,13 @@ def test_a_job_with_given_tokenizers_and_a_report(small_folder, tmp_path):
         (JOB + "[", "not valid TOML"),
         (JOB.replace("400", "true"), "whole number"),
         (JOB.replace("400", '400\nspecial = ["<pad>"]'), "known EOS"),
+        (JOB.replace("400", '400\nmodel = "wordpiece"') + 'bos = "<s>"', "not among special"),
+        (JOB + 'eos = "</s>"' + PRUNE, "not among special"),
+        (JOB + 'eos = "</s>"\ntokenizer = "pruned"' + PRUNE + 'tokenizer = "tokenizer"', "not among special"),
+        (JOB + PRUNE.replace("300", "400"), "below that in [train]"),
+        (JOB + PRUNE + 'tokenizer = "./pruned"', "replace its own tokenizer"),
+        (JOB + PRUNE + 'tokenizer = "./missing"', "no tokenizer at"),
+        ('[corpus]\npaths = "corpus"' + PRUNE, "[prune] needs the key tokenizer"),
         (JOB.replace('"dataset"', '"tokenizer"'), "own output folder"),
         ('[corpus]\npaths = "corpus"\n[encode]\noutput = "d"', "needs the key tokenizer"),
         ("", "needs a [corpus]"),
