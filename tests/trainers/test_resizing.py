@@ -20,6 +20,7 @@ IDS = {"pad_token_id": PAD, "bos_token_id": BOS, "eos_token_id": EOS}
 LAYER = {"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1}
 DECODER = IDS | LAYER | {"vocab_size": SIZE, "num_key_value_heads": 1}
 BART = {f"{half}_{key}": 1 for half in ("encoder", "decoder") for key in ("layers", "attention_heads", "ffn_dim")}
+T5 = {"d_model": 8, "d_kv": 8, "d_ff": 8, "num_layers": 1, "num_heads": 1}
 
 MODELS = {
     "tied, with spare rows": (
@@ -41,6 +42,10 @@ MODELS = {
         "AutoModelForSeq2SeqLM",
         lambda: transformers.BartConfig(vocab_size=SIZE, d_model=8, decoder_start_token_id=EOS, **IDS, **BART),
     ),
+    "untied, though its configuration ties": (
+        "AutoModelForSeq2SeqLM",
+        lambda: transformers.T5Config(vocab_size=SIZE, decoder_start_token_id=EOS, **IDS, **T5),
+    ),
     "without a head": ("AutoModel", lambda: transformers.BertConfig(vocab_size=SIZE, **IDS, **LAYER)),
 }
 
@@ -58,6 +63,8 @@ def random_model(auto_class, config):
     """A model in which even the biases differ from id to id."""
     torch.manual_seed(0)
     model = auto_class.from_config(config).eval()
+    if config.model_type == "t5":  # as Flan-T5 is loaded
+        model.lm_head.weight = torch.nn.Parameter(model.lm_head.weight.clone())
     for tensor in model.state_dict().values():
         if tensor.is_floating_point():
             tensor.normal_()
@@ -65,6 +72,13 @@ def random_model(auto_class, config):
         model.generation_config.eos_token_id = [EOS, PAD]
         model.generation_config.suppress_tokens = [BOS, PAD - 1]  # the rarest entry, which pruning drops
     return model
+
+
+def outputs(model, ids):
+    """The logits at each place, or without a head the hidden states."""
+    batch = torch.tensor([ids])
+    to_decoder = {"decoder_input_ids": batch} if model.config.is_encoder_decoder else {}
+    return model(batch, **to_decoder)[0][0]
 
 
 def is_tied(model):
@@ -96,8 +110,8 @@ def test_the_resized_model_computes_what_the_old_one_did(build, change, tokenize
 
     # A logit is linear in its row and its bias, so a new id's is the mean of its old ids'.
     new_input = [*tokenizer.convert_tokens_to_ids(["<s>", "t", "Ġ", "</s>"]), 300]
-    before = old(torch.tensor([[id_map[new_id][0] for new_id in new_input]]))[0][0]
-    after = new(torch.tensor([new_input]))[0][0]
+    before = outputs(old, [id_map[new_id][0] for new_id in new_input])
+    after = outputs(new, new_input)
     if new.get_output_embeddings() is not None:
         before = torch.stack([before[:, id_map[new_id]].mean(1) for new_id in with_rows], 1)
         after = after[:, with_rows]
