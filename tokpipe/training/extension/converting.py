@@ -27,7 +27,9 @@ def as_json_tokenizer(base: Tokenizer, model: CharacterBpe) -> Tokenizer:
     definition = engine_of(base).definition
     file = parse(definition.files[SENTENCEPIECE_FILE])
     if file.blank_goes_last or not file.marks_blanks:
-        raise UsageError(f"{base.name} does not mark a blank by ▁ before the next word, as --extend needs. {_REMEDY}")
+        raise UsageError(
+            f"{base.name} does not mark a blank by ▁ before the next word, so its entries cannot be changed. {_REMEDY}"
+        )
     listed = listed_tokens(definition.configuration)
     configured = {token_text(token) for token in listed.values() if isinstance(token, dict) and token.get("special")}
     special = file.ids_of(Kind.UNKNOWN, Kind.CONTROL)
