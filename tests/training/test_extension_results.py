@@ -149,6 +149,13 @@ def test_whole_words_in_a_new_tokenizer():
         tokpipe.train(SAMPLE, vocab_size=400, word=" dog", whole_words=True)
 
 
+def test_replacing_the_base_is_warned_of(tmp_path, caplog):
+    tokpipe.train(SAMPLE, tmp_path, vocab_size=300)
+    warned(caplog)
+    tokpipe.train(SAMPLE, tmp_path, vocab_size=320, extend=tmp_path, retrain=True)
+    assert [message for message in warned(caplog) if "holds the base, which is replaced" in message]
+
+
 def test_parity_names_the_languages_that_the_corpus_lacks(tmp_path, caplog):
     langs = ["eng_Latn", "tha_Thai", "amh_Ethi", "tam_Taml"]
     development = write(tmp_path / "dev.jsonl", [record for lang in langs for record in sentences(lang)[:50]])

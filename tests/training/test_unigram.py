@@ -157,6 +157,8 @@ def test_too_little_text_gives_a_smaller_vocabulary_and_a_warning(tmp_path, capl
     tokenizer = unigram(write(tmp_path / "a.jsonl", [{"text": "aé aé"}]))
     assert tokens_of(tokenizer, "aé aé") == ["aé", " aé"]
     assert f"there are {tokenizer.vocab_size} entries, not 1,500" in warned(caplog)[0]
+    unigram(max_token_length=1)
+    assert "More text or a higher --max-token-length would fill them" in warned(caplog)[0]
 
 
 @pytest.mark.parametrize(
@@ -168,8 +170,11 @@ def test_too_little_text_gives_a_smaller_vocabulary_and_a_warning(tmp_path, capl
         ({"extend": "gpt2.json"}, "--extend adds merges"),
         ({"whole_characters": False}, "--no-whole-characters is for BPE"),
         ({"normalize": "strip-accents"}, "for WordPiece"),
-        ({"special": "<0x80>"}, "for a byte"),
-        ({"word": "\t"}, "for a byte"),
+        ({"special": "<0x80>"}, "for spelling other text"),
+        ({"word": "\t"}, "for spelling other text"),
+        ({"word": "é"}, "for spelling other text"),
+        ({"word": "в", "whole_words": True}, "for spelling other text"),
+        ({"max_token_length": 257}, "at most 256"),
         ({"split": "(a"}, "--split is refused"),
     ],
 )

@@ -5,7 +5,7 @@ import json
 import pytest
 import tokenizers
 from extension_support import assert_peers_agree, in_transformers
-from support import SAMPLE, cli, refused, warned, write
+from support import SAMPLE, cli, refused, sample_records, warned, write
 from training_support import TEXTS, assert_hugging_face_agrees, count_tokens, real_records, texts_of, training_json
 
 import tokpipe
@@ -91,7 +91,7 @@ def test_characters_that_do_not_fit_are_warned_of_with_their_share(tmp_path):
     done = cli("train", corpus, "-o", tmp_path / "t", "--model", "wordpiece", "--vocab-size", 305, "--json")
     summary = json.loads(done.stdout)
     assert summary["unknown_share"] == training_json(tmp_path / "t")["unknown_share"] == 0.25
-    assert "25% of the sample becomes [UNK]. Raise --vocab-size" in done.stderr
+    assert "25% of it becomes [UNK]. Give a --vocab-size of 905 or more" in done.stderr
     assert UNKNOWN_ID not in tokpipe.Tokenizer.load(tmp_path / "t").encode(common)
 
 
@@ -108,6 +108,39 @@ def test_added_tokens_keep_their_ids_everywhere(tmp_path):
     assert tokenizer.encode("<doc><|reserved_0|>TOKPIPÉ the", allow_special=True) == [5, 6, 2998, 2999]
 
 
+def test_a_memory_limit_costs_no_character(tmp_path):
+    tokenizer = wordpiece(folder=tmp_path, max_memory="100KB")
+    assert training_json(tmp_path)["memory"]["dropped_words"] > 500
+    assert UNKNOWN_ID not in tokenizer.encode_batch(texts_of(sample_records())).values.to_pylist()
+
+
+def test_a_whole_word_does_not_start_another(tmp_path, caplog):
+    from transformers import BertTokenizer
+
+    wordpiece(folder=tmp_path, vocab_size=1000, word=["art", "C++"], whole_words=True)
+    assert not [message for message in warned(caplog) if "--whole-words" in message]
+    texts = ["art", "artless party", "in C++, art."]
+    tokenizer = assert_peers_agree(tmp_path, texts)
+    ids = tokenizer.encode_batch(texts).to_pylist()
+    assert BertTokenizer.from_pretrained(tmp_path)(texts, add_special_tokens=False)["input_ids"] == ids
+    assert [998 in one for one in ids] == [True, False, True]
+    assert tokenizer.decode(ids[1]) == "artless party"
+
+
+def test_a_word_that_cuts_others_is_warned_of(caplog):
+    tokenizer = wordpiece(vocab_size=1000, word="art")
+    assert tokenizer.decode(tokenizer.encode("party")) == "p art y"
+    assert [message for message in warned(caplog) if "--whole-words prevents that" in message]
+
+
+def test_words_are_normalized_as_the_text_is(tmp_path):
+    words = ["Café", "cafe", "北京"]
+    wordpiece(folder=tmp_path, vocab_size=1000, word=words, normalize=["lowercase", "strip-accents"])
+    tokenizer = assert_peers_agree(tmp_path, words)
+    assert tokenizer.encode_batch(words).to_pylist() == [[998], [998], [999]]
+    assert tokenizer.decode([998, 999]) == "cafe 北京"
+
+
 def test_entries_respect_a_length():
     tokenizer = wordpiece(max_token_length=4, vocab_size=2000)
     names = [tokenizer.decode([token_id]).removeprefix("##") for token_id in range(5, tokenizer.vocab_size)]
@@ -122,6 +155,10 @@ def test_entries_respect_a_length():
         ({"split": "gpt2"}, "--split is not for WordPiece"),
         ({"digits": "single"}, "--digits changes a split pattern"),
         ({"word": "##ing"}, "for a part of a word"),
+        ({"word": "R", "whole_words": True}, "for a part of a word"),
+        ({"word": "\u200b", "normalize": "lowercase"}, "never occurs"),
+        ({"word": "<DOC>", "special": "<doc>", "normalize": "lowercase"}, "also a special token"),
+        ({"special": "EOD"}, "the ordinary word 'EOD'"),
         ({"reserve": 3000}, "at least 3,005"),
     ],
 )

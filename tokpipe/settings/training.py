@@ -30,6 +30,7 @@ DEFAULT_SPLIT = "o200k"
 DEFAULT_SPECIAL = "<|endoftext|>"
 UNIGRAM_UNKNOWN = "<unk>"  # the file format needs one, though no text is encoded as it
 STRIP_ACCENTS = "strip-accents"
+LONGEST_MATCHED = 256  # bytes. Unigram and WordPiece look this far ahead from every character
 
 
 class _BertSpecial(NamedTuple):
@@ -171,6 +172,8 @@ class Training(Settings):
         for reason, is_given in senseless[self.model].items():
             if is_given:
                 raise UsageError(f"{reason}. Leave it out, or give another --model than {self.model}.")
+        if self.model != BPE and (self.max_token_length or 0) > LONGEST_MATCHED:
+            raise UsageError(f"With --model {self.model}, --max-token-length must be at most {LONGEST_MATCHED}.")
 
     @property
     def special_tokens(self) -> list[str]:

@@ -3,7 +3,9 @@
 import json
 from typing import NamedTuple
 
-from tokpipe.tokenizer import Tokenizer
+from tokpipe.tokenizer import Tokenizer, engine_of
+from tokpipe.tokenizer.configuration import Configuration
+from tokpipe.tokenizer.loading import Stored
 
 
 class Adaptation(NamedTuple):
@@ -14,3 +16,15 @@ class Adaptation(NamedTuple):
 
     def id_map_json(self) -> bytes:
         return json.dumps(self.id_map, separators=(",", ":")).encode() + b"\n"
+
+
+def with_roles_of(base: Tokenizer, content: bytes, configuration: Configuration | None = None) -> Stored:
+    """Return a tokenizer.json with a base's EOS and BOS, and by default its configuration."""
+    engine = engine_of(base)
+    return Stored(
+        content,
+        eos=engine.vocabulary.eos,
+        bos=engine.vocabulary.bos,
+        configuration=engine.definition.configuration if configuration is None else configuration,
+        adds_no_bos=engine.vocabulary.bos is None,
+    )

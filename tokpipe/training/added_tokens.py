@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from tokpipe.errors import UsageError
 from tokpipe.log import log
 from tokpipe.settings import Training
+from tokpipe.settings.training import BPE
 from tokpipe.tokenizer.models.bpe import CHARACTERS
 from tokpipe.tokenizer.normalize import normalize_string
 from tokpipe.tokenizer.vocabulary import AddedToken
@@ -15,7 +16,7 @@ _NO_ID = 0  # ids are given when the number of merges is known
 
 def added_tokens(settings: Training) -> list[AddedToken]:
     """Return the domain words and then the special tokens, as yet without ids."""
-    words = dict.fromkeys(_as_matched(word, settings.normalize) for word in domain_words(settings))
+    words = dict.fromkeys(_as_matched(word, settings) for word in domain_words(settings))
     is_normalized = bool(settings.normalize)
     if settings.whole_words:
         _check_whole_words(words)
@@ -24,9 +25,13 @@ def added_tokens(settings: Training) -> list[AddedToken]:
         for word in words
     ]
     added += [AddedToken(text, _NO_ID, special=True) for text in settings.special_tokens]
+    check_distinct(added)
+    return added
+
+
+def check_distinct(added: Sequence[AddedToken]) -> None:
     if len({token.text for token in added}) < len(added):
         raise UsageError("A domain word is also a special token. Give it as one of the two.")
-    return added
 
 
 def _check_whole_words(words: Collection[str]) -> None:
@@ -38,10 +43,10 @@ def _check_whole_words(words: Collection[str]) -> None:
             raise UsageError(f"With --whole-words, {word!r} would not match beside another word. Leave its blank out.")
 
 
-def _as_matched(given: str, normalizers: Sequence[str]) -> str:
+def _as_matched(given: str, settings: Training) -> str:
     """Return a domain word as it stands in normalized text, or refuse it if it cannot be a token."""
-    word = _normalized(given, normalizers) if normalizers else given
-    if word in CHARACTERS.values():
+    word = _normalized(given, settings.normalize) if settings.normalize else given
+    if settings.model == BPE and word in CHARACTERS.values():
         raise UsageError(f"The word {given!r} is how tokenizer.json spells a byte. Leave it out.")
     return word
 

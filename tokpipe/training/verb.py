@@ -20,6 +20,7 @@ from tokpipe.tokenizer import Tokenizer, engine_of
 from tokpipe.tokenizer.file_names import CONFIG_FILE, ID_MAP_FILE, TOKENIZER_JSON
 from tokpipe.tokenizer.saving import portable_files
 from tokpipe.tokenizer.training_record import DRAWN_TEXTS
+from tokpipe.training.extension.base import holds, load_base
 from tokpipe.training.metadata import (
     BASE,
     FORMAT,
@@ -77,7 +78,7 @@ class TrainRun:
             return self._result(learned.tokenizer, metadata, trained=True)
         return self._keep_or_train(trainer, listings, Output(self.folder, Owner.TOKENIZER))
 
-    # Prune has its own of these five.
+    # PruneRun overrides the next five.
 
     @property
     def _has_base(self) -> bool:
@@ -95,6 +96,12 @@ class TrainRun:
         """Refuse what stands in the way of a new tokenizer, though not of keeping the one that is there."""
         if self._has_base:
             output.refuse_foreign([ID_MAP_FILE])
+        if self.settings.extend and holds(output.root, load_base(self.settings.extend, self.settings.split)):
+            log.warning(
+                "%s holds the base, which is replaced. %s will refer to its ids, so keep a copy for the model.",
+                output.root,
+                ID_MAP_FILE,
+            )
 
     def _summarize(self, metadata: Metadata) -> dict[str, Any]:
         return choose_trainer(self.settings).summarize(metadata)
@@ -134,6 +141,8 @@ class TrainRun:
             raise UsageError(f"{self.folder} was trained on other input files. {_REMEDY}")
         caveat = ", though the corpus has changed since" if corpus_changed else ""
         log.info("Tokenizer: keeping the one at %s%s. --retrain would replace it.", self.folder, caveat)
+        if self._has_base and not has_id_map(self.folder):
+            log.info("It has no %s. --retrain would write one.", ID_MAP_FILE)
         return self._result(tokenizer, metadata, trained=False)
 
     def _refuse_other_settings(self, stored: Recipe) -> None:

@@ -1,6 +1,7 @@
 """The kernels that choose the entries of Unigram and WordPiece, against plain twins."""
 
 import functools
+import itertools
 import random
 from collections import Counter
 
@@ -8,7 +9,9 @@ import numpy as np
 import pytest
 from kernel_support import make_words
 
+from tokpipe.kernels.text.utf8 import POINTS
 from tokpipe.kernels.word_train.losses import TOKEN_COST, tally_best_ways, tally_longest_matches
+from tokpipe.kernels.word_train.matches import mark_spelled
 from tokpipe.training.fewest_tokens.characters import by_character, characters_of
 from tokpipe.training.fewest_tokens.counted_words import CountedWords
 from tokpipe.training.fewest_tokens.lattice import Lattice
@@ -122,11 +125,13 @@ def test_the_losses_of_wordpiece(seed):
     assert tally.losses.any()
 
 
-def test_a_word_has_a_gap_where_a_character_lacks_the_form_for_its_place():
+def test_a_word_is_spelled_if_each_character_has_the_form_for_its_place():
     words = ["a", "b", "ab", "ba", "aa", "ab語", "abb"]
-    counted = CountedWords(make_words([word.encode() for word in words], [1] * len(words)), np.ones(len(words), int))
-    has_gap = Lattice(counted, [MARK + "a", "b"], threads=1, start_mark=MARK).has_gap()
-    assert [word for word, gap in zip(words, has_gap, strict=True) if not gap] == ["a", "ab", "abb"]
+    may_start, may_follow = np.zeros((2, POINTS), np.uint8)
+    may_start[ord("a")] = may_follow[ord("b")] = 1
+    is_spelled = np.empty(len(words), np.uint8)
+    mark_spelled(make_words([word.encode() for word in words], [1] * len(words)), may_start, may_follow, is_spelled)
+    assert list(itertools.compress(words, is_spelled)) == ["a", "ab", "abb"]
 
 
 def test_characters_are_counted_by_their_place():

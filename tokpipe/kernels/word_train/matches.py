@@ -41,6 +41,19 @@ def count_characters(words: Words, as_first: Int64s, as_later: Int64s, lengths: 
 
 
 @kernel
+def mark_spelled(words: Words, may_start: Bytes, may_follow: Bytes, out: Bytes) -> None:
+    """Write for each word whether the tables, which go by code point, allow each character in its place."""
+    for word in range(len(words.counts)):
+        end = at(words.bounds, word + 1)
+        point, i = read_point(words.text, at(words.bounds, word), end)
+        is_spelled = at(may_start, point)
+        while i < end:
+            point, i = read_point(words.text, i, end)
+            is_spelled &= at(may_follow, point)
+        put(out, word, is_spelled)
+
+
+@kernel
 def find_matches(words: Words, trie: Trie, start_mark: Bytes, out: Matches) -> None:
     """Write the longest match at each place. At a word's first, entries must begin with the padded `start_mark`."""
     after_mark = node_after(trie, ROOT, start_mark, 0, len(start_mark) - PADDING)

@@ -8,7 +8,7 @@ from tokpipe.log import log
 from tokpipe.settings import Training
 from tokpipe.tokenizer import Tokenizer, engine_of
 from tokpipe.tokenizer.file_names import SENTENCEPIECE_FILE, TOKENIZER_JSON
-from tokpipe.tokenizer.formats.tokenizer_json import as_one_step, flat_steps
+from tokpipe.tokenizer.formats.tokenizer_json import as_content, as_one_step, flat_steps
 from tokpipe.tokenizer.models.bpe import ByteLevelBpe, bpe_of, why_not_bpe
 from tokpipe.tokenizer.models.character_bpe import CharacterBpe
 from tokpipe.tokenizer.pretokenize import splits
@@ -16,11 +16,12 @@ from tokpipe.tokenizer.pretokenize.byte_level import ByteLevel
 from tokpipe.tokenizer.saving import as_tokenizer_json
 from tokpipe.tokenizer.tokenizer import UnknownSplitError
 from tokpipe.tokenizer.vocabulary import AddedToken
+from tokpipe.training.adaptation import with_roles_of
 from tokpipe.training.extension.base import load_base
 from tokpipe.training.extension.byte_level import ByteExtension
 from tokpipe.training.extension.characters import CharacterExtension
 from tokpipe.training.extension.converting import as_json_tokenizer
-from tokpipe.training.extension.extension import Extension, stored_like
+from tokpipe.training.extension.extension import Extension
 from tokpipe.training.word_split import blaming_the_split
 
 # Puts a blank before a text that has none. After a Split, ByteLevel's own option would put one before each word.
@@ -89,4 +90,4 @@ def _with_split(base: Tokenizer, bpe: ByteLevelBpe, split: str) -> Tokenizer:
         steps.insert(0, _PREFIX_SPACE_STEP)
     document["pre_tokenizer"] = as_one_step("pre_tokenizer", steps)
     with blaming_the_split():
-        return Tokenizer(stored_like(base, document), base.name)
+        return Tokenizer(with_roles_of(base, as_content(document)), base.name)

@@ -8,11 +8,11 @@ from tokpipe.tokenizer import Tokenizer, engine_of
 from tokpipe.tokenizer.configuration import LISTED_TOKENS, listed_tokens, token_text
 from tokpipe.tokenizer.file_names import SENTENCEPIECE_FILE
 from tokpipe.tokenizer.formats.sentencepiece_file import MARK, Kind, SentencePieceFile, parse
-from tokpipe.tokenizer.formats.tokenizer_json import Json, added_token_json, as_one_step, with_all_flags
+from tokpipe.tokenizer.formats.tokenizer_json import Json, added_token_json, as_content, as_one_step, with_all_flags
 from tokpipe.tokenizer.models.character_bpe import CharacterBpe
 from tokpipe.tokenizer.vocabulary import AddedToken
+from tokpipe.training.adaptation import with_roles_of
 from tokpipe.training.extension import leading_mark
-from tokpipe.training.extension.extension import stored_like
 
 _SQUEEZE_BLANKS = [
     {"type": "Replace", "pattern": {"Regex": r"\A +| +\z"}, "content": ""},
@@ -41,7 +41,7 @@ def as_json_tokenizer(base: Tokenizer, model: CharacterBpe) -> Tokenizer:
     document = _document(file, model, sorted(added, key=lambda token: token.id))
     if symbols:
         document = leading_mark.with_words(document, list(symbols))
-    stored = stored_like(base, document)
+    stored = with_roles_of(base, as_content(document))
     if listed:  # transformers would put the flags that it has in place of the file's
         by_id = {str(token["id"]): with_all_flags(token) for token in document["added_tokens"]}
         stored = stored._replace(configuration=definition.configuration | {LISTED_TOKENS: by_id})

@@ -17,7 +17,7 @@ from tokpipe.tokenizer.loading import Stored
 from tokpipe.tokenizer.models.bpe import added_token_json, as_pairs
 from tokpipe.tokenizer.saving import as_tokenizer_json
 from tokpipe.tokenizer.vocabulary import AddedToken
-from tokpipe.training.adaptation import Adaptation
+from tokpipe.training.adaptation import Adaptation, with_roles_of
 
 if TYPE_CHECKING:  # it loads the merge loop's kernels
     from tokpipe.training.bpe.merges import Merge, Parity, Rules
@@ -146,7 +146,8 @@ class Extension(ABC):
             "added_tokens": [*(document.get("added_tokens") or []), *listed],
             "model": model | {"vocab": vocab, "merges": merges},
         }
-        return stored_like(self.start, extended, listed)
+        configuration = _also_listing(engine_of(self.start).definition.configuration, listed)
+        return with_roles_of(self.start, as_content(extended), configuration)
 
     def _numbered_added(self, first_id: int) -> list[AddedToken]:
         new_texts = [token.text for token in self.added if token.text not in self._reused_ids]
@@ -172,18 +173,6 @@ class Extension(ABC):
                 left, right = (by_name[half] if half in by_name else [vocab[half]] for half in entry.halves)
                 by_name[entry.name] = left + right
         return [by_name[entry.name] for entry in entries]
-
-
-def stored_like(base: Tokenizer, document: Json, newly_added: Iterable[Json] = ()) -> Stored:
-    """Return a tokenizer.json with a base's EOS, BOS and configuration."""
-    engine = engine_of(base)
-    return Stored(
-        as_content(document),
-        eos=engine.vocabulary.eos,
-        bos=engine.vocabulary.bos,
-        configuration=_also_listing(engine.definition.configuration, newly_added),
-        adds_no_bos=engine.vocabulary.bos is None,
-    )
 
 
 def _also_listing(configuration: Configuration, added: Iterable[Json]) -> Configuration:

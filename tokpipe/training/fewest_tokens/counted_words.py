@@ -22,37 +22,36 @@ class CountedWords(NamedTuple):
     words: Words
     occurrences: Array  # by word, without the weights
 
-    def only(self, is_kept: Array | None) -> "CountedWords":
-        """Return the words that a mask marks, or all of them if there is no mask."""
-        if is_kept is None or is_kept.all():
-            return self
-        return CountedWords(select_words(self.words, is_kept), self.occurrences[is_kept])
 
+class WordSample:
+    """The sample's words, and the settings for learning from them."""
 
-class Drawn(NamedTuple):
-    """What is known of a sample beside its words."""
+    def __init__(self, sampler: Sampler, splitter: Tokenizer, settings: Training) -> None:
+        self._sampler = sampler
+        self._sample = sampler.count(splitter)
+        self._weights = sampler.weights(self._sample)
+        self._max_memory = defaults.max_memory(settings)
+        self.counted = _sum_languages(self._sample.pop_words(), self._weights.by_language)
+        # On the scale of the weighted counts.
+        self.min_count = 1 if settings.min_count == 1 else round(settings.min_count * self._weights.mean)
+        self.longest = defaults.longest_token(settings)  # in bytes
+        self.threads = min(worker_count(sampler.resources), cpu_limit())
 
-    described: dict[str, Any]  # for training.json
-    memory: MemoryUse
-    min_count: int  # --min-count, on the scale of the weighted counts
-    threads: int
+    def keep_only(self, is_kept: Array | None) -> None:
+        """Drop the words that a mask does not mark. Without a mask, all stay."""
+        if is_kept is not None and not is_kept.all():
+            words, occurrences = self.counted
+            self.counted = CountedWords(select_words(words, is_kept), occurrences[is_kept])
 
+    def fit_in_memory(self) -> MemoryUse:
+        """Drop the rarest words if they would not fit. Proposing candidates takes more than choosing among them."""
+        is_kept, memory = fit_in_memory(self.counted.words, MEMORY_COST, self._max_memory)
+        self.keep_only(is_kept)
+        return memory
 
-def draw_words(sampler: Sampler, splitter: Tokenizer, settings: Training) -> tuple[CountedWords, Drawn]:
-    """Count the words of the sample, less the rarest if those would not fit in the memory."""
-    sample = sampler.count(splitter)
-    weights = sampler.weights(sample)
-    counted = _sum_languages(sample.pop_words(), weights.by_language)
-    # Proposing the candidates takes more than choosing among them.
-    is_kept, memory = fit_in_memory(counted.words, MEMORY_COST, defaults.max_memory(settings))
-    counted = counted.only(is_kept)
-    drawn = Drawn(
-        described=sampler.describe(sample, weights, distinct_words=len(counted.occurrences)),
-        memory=memory,
-        min_count=1 if settings.min_count == 1 else round(settings.min_count * weights.mean),
-        threads=min(worker_count(sampler.resources), cpu_limit()),
-    )
-    return counted, drawn
+    def describe(self) -> dict[str, Any]:
+        """Log what was drawn, and return the `sample` of training.json."""
+        return self._sampler.describe(self._sample, self._weights, distinct_words=len(self.counted.occurrences))
 
 
 def _sum_languages(tables: dict[str, Words], weights: dict[str, int]) -> CountedWords:

@@ -9,7 +9,7 @@ import numpy as np
 from tokpipe.kernels.arrays import Array
 from tokpipe.kernels.buffers import padded
 from tokpipe.kernels.count.words import Words
-from tokpipe.kernels.text.trie import NO_VALUE, make_trie
+from tokpipe.kernels.text.trie import make_trie
 from tokpipe.kernels.word_train.losses import NO_ENTRY, Entries, Tally, Ways
 from tokpipe.kernels.word_train.matches import Matches, find_matches
 from tokpipe.training.fewest_tokens.characters import characters_of
@@ -23,7 +23,8 @@ WORDS_PER_TASK = 1 << 17  # few enough that threads end together, and that a sig
 class Lattice:
     """The matches of some candidates, which go by their places in the list.
 
-    With a `start_mark`, a candidate that begins with it matches only at a word's start, and any other only later.
+    Each character of the words must be a candidate. With a `start_mark`,
+    a candidate that begins with it matches only at a word's start, and any other only later.
     """
 
     def __init__(self, counted: CountedWords, candidates: Sequence[str], threads: int, start_mark: str = "") -> None:
@@ -49,15 +50,8 @@ class Lattice:
         with ThreadPoolExecutor(threads) as pool:
             list(pool.map(match, self._tasks()))
 
-    def has_gap(self) -> Array:
-        """Return for each word whether it has a character at which no candidate matches."""
-        gaps = np.flatnonzero(self._matches.longest == NO_VALUE)
-        has_gap = np.zeros(len(self._matches.counts), np.bool_)
-        has_gap[np.searchsorted(self._matches.bounds, gaps, "right") - 1] = True
-        return has_gap
-
     def tally(self, kernel: TallyKernel, is_kept: Array, costs: Array) -> Tally:
-        """Cut the words, none of which may have a gap, into the kept candidates. Return their uses and losses."""
+        """Cut the words into the kept candidates, and return their uses and losses."""
         entries = self._entries(is_kept, costs)
 
         def tally_task(first: int) -> Array:

@@ -7,18 +7,17 @@ from typing import Self
 
 from tokpipe.errors import UsageError
 from tokpipe.tokenizer import Tokenizer, engine_of
-from tokpipe.tokenizer.configuration import Configuration
 from tokpipe.tokenizer.errors import BadTokenizerError
 from tokpipe.tokenizer.file_names import TOKENIZER_JSON
 from tokpipe.tokenizer.formats.parsing import collector_paused
 from tokpipe.tokenizer.formats.tokenizer_json import TokenizerJson
-from tokpipe.tokenizer.loading import Stored
 from tokpipe.tokenizer.models.bpe.model import Bpe
 from tokpipe.tokenizer.models.character_bpe import CharacterBpe
 from tokpipe.tokenizer.models.unigram import Unigram
 from tokpipe.tokenizer.models.wordpiece import WordPiece
 from tokpipe.tokenizer.saving import as_tokenizer_json
 from tokpipe.tokenizer.vocabulary import EntryBytes
+from tokpipe.training.adaptation import with_roles_of
 from tokpipe.training.extension.converting import as_json_tokenizer
 
 PrunableModel = Bpe | CharacterBpe | Unigram | WordPiece
@@ -68,19 +67,6 @@ class Source:
         return name.removeprefix(self.model.continuation_prefix) or name
 
 
-def with_roles_of(base: Tokenizer, content: bytes, name: str, configuration: Configuration | None = None) -> Tokenizer:
-    """Return the tokenizer of a tokenizer.json, with a base's EOS and BOS, and by default its configuration."""
-    engine = engine_of(base)
-    stored = Stored(
-        content,
-        eos=engine.vocabulary.eos,
-        bos=engine.vocabulary.bos,
-        configuration=engine.definition.configuration if configuration is None else configuration,
-        adds_no_bos=engine.vocabulary.bos is None,
-    )
-    return Tokenizer(stored, name)
-
-
 def _converted(base: Tokenizer) -> Tokenizer:
     """Return a tokenizer that is read from a tokenizer.json, and gives the base's ids."""
     engine = engine_of(base)
@@ -95,6 +81,6 @@ def _converted(base: Tokenizer) -> Tokenizer:
             f"exactly its ids. {_REMEDY}"
         )
     try:
-        return with_roles_of(base, as_tokenizer_json(engine)[TOKENIZER_JSON], base.name)
+        return Tokenizer(with_roles_of(base, as_tokenizer_json(engine)[TOKENIZER_JSON]), base.name)
     except BadTokenizerError as error:
         raise UsageError(f"{base.name} cannot be pruned, as a tokenizer.json of it {error}. {_REMEDY}") from None

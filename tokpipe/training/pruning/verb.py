@@ -4,18 +4,15 @@ import json
 from dataclasses import dataclass, field
 from typing import Any
 
-from tokpipe.errors import TokpipeError, UsageError
+from tokpipe.errors import UsageError
 from tokpipe.settings.recipe import Recipe
 from tokpipe.storage.files import hash_of
-from tokpipe.storage.locations import Location
 from tokpipe.storage.output import Output
 from tokpipe.tokenizer import Tokenizer, engine_of
 from tokpipe.tokenizer.configuration import OWN_KEY
-from tokpipe.tokenizer.errors import BadTokenizerError
 from tokpipe.tokenizer.file_names import CONFIG_FILE
-from tokpipe.tokenizer.loading import define, read_stored
-from tokpipe.tokenizer.locating import locate
 from tokpipe.tokenizer.saving import portable_files
+from tokpipe.training.extension.base import holds
 from tokpipe.training.metadata import PRUNED_FROM, Metadata, sampling_recipe
 from tokpipe.training.pruning.trainer import PruneTrainer
 from tokpipe.training.trainer import Trainer
@@ -30,7 +27,7 @@ class PruneRun(TrainRun):
 
     def run(self) -> Trained:
         base = self.trainer.base
-        if self.folder is not None and _holds(self.folder, base):
+        if self.folder is not None and holds(self.folder, base):
             raise UsageError(
                 f"{self.folder} holds the tokenizer that is to be pruned, to whose ids id_map.json will refer. "
                 "Choose another output folder."
@@ -65,14 +62,3 @@ def _hash_of_configuration(tokenizer: Tokenizer) -> str:
     configuration = json.loads(portable_files(engine_of(tokenizer))[CONFIG_FILE])
     configuration.pop(OWN_KEY, None)
     return hash_of(configuration)
-
-
-def _holds(folder: Location, tokenizer: Tokenizer) -> bool:
-    """Return whether a folder, as a tokenizer's path, gives this very tokenizer."""
-    if not folder.is_dir():
-        return False
-    try:
-        stored = read_stored(locate(str(folder)), engine_of(tokenizer).definition.given_split)
-        return define(stored).fingerprint == tokenizer.fingerprint
-    except (TokpipeError, BadTokenizerError):  # it has none, or a damaged one
-        return False

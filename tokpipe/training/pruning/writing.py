@@ -11,9 +11,10 @@ from tokpipe.tokenizer.formats.tokenizer_json import Json, as_content
 from tokpipe.tokenizer.models.bpe.model import HALVES, Bpe
 from tokpipe.tokenizer.models.character_bpe import CharacterBpe
 from tokpipe.tokenizer.models.unigram import Unigram
+from tokpipe.training.adaptation import with_roles_of
 from tokpipe.training.pruning.counting import kept_merges
 from tokpipe.training.pruning.id_places import id_places
-from tokpipe.training.pruning.source import Source, with_roles_of
+from tokpipe.training.pruning.source import Source
 
 
 def old_ids_in_order(source: Source, is_kept: Array) -> list[int]:
@@ -41,7 +42,7 @@ def make_tokenizer(source: Source, is_kept: Array, name: str, pre_tokenizer: Jso
     configuration = _with_tokens_renumbered(engine_of(source.tokenizer).definition.configuration, ids_by_name)
     for place in id_places(document, configuration):
         place.holder[place.key] = new_ids.get(place.id, place.id)  # one such as -1 is no entry's
-    return with_roles_of(source.tokenizer, as_content(document), name, configuration)
+    return Tokenizer(with_roles_of(source.tokenizer, as_content(document), configuration), name)
 
 
 def _kept_model(source: Source, is_kept: Array, new_ids: dict[int, int]) -> Json:

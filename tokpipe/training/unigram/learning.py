@@ -10,29 +10,29 @@ from tokpipe.kernels.arrays import Array
 from tokpipe.kernels.word_train.losses import TOKEN_COST, Tally, tally_best_ways
 from tokpipe.training.fewest_tokens.candidates import propose
 from tokpipe.training.fewest_tokens.characters import by_character, characters_of
-from tokpipe.training.fewest_tokens.counted_words import CountedWords, Drawn
+from tokpipe.training.fewest_tokens.counted_words import WordSample
 from tokpipe.training.fewest_tokens.lattice import Lattice
 from tokpipe.training.fewest_tokens.selection import keep_best
 from tokpipe.training.unigram.vocabulary import ASCII, UnigramBuilder
 
 
-def learn_scores(counted: CountedWords, drawn: Drawn, builder: UnigramBuilder, longest: int | None) -> dict[str, float]:
+def learn_scores(sample: WordSample, builder: UnigramBuilder) -> dict[str, float]:
     """Return the score of each ASCII character, and then of each learned entry, the most used first."""
-    characters = characters_of(counted.words)
+    characters = characters_of(sample.counted.words)
     character_counts = by_character(characters.as_first + characters.as_later)
     del characters
-    merge_counts = propose(counted.words, builder.room, longest, drawn)
+    merge_counts = propose(sample.counted.words, builder.room, sample.longest, sample)
     candidates = list(dict.fromkeys([*ASCII, *merge_counts, *character_counts]))
-    lattice = Lattice(counted, candidates, drawn.threads)
+    lattice = Lattice(sample.counted, candidates, sample.threads)
 
     def may_be_entry(text: str) -> bool:
-        is_frequent = text in merge_counts or character_counts.get(text, 0) >= drawn.min_count
+        is_frequent = text in merge_counts or character_counts.get(text, 0) >= sample.min_count
         return is_frequent and not builder.is_taken(text)
 
     is_ascii = lattice.byte_counts == 1
     is_optional = np.array([may_be_entry(text) for text in candidates]) & ~is_ascii
-    if longest is not None:
-        is_optional &= lattice.byte_counts <= longest
+    if sample.longest is not None:
+        is_optional &= lattice.byte_counts <= sample.longest
     costs = _Costs(lattice)
     priors = np.array([merge_counts.get(text, 0) for text in candidates], np.int64)
     is_kept = keep_best(costs.tally, is_ascii, is_optional, priors, builder.room)

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from tokpipe.settings import Training
-from tokpipe.training import defaults
 from tokpipe.training.size import warn_if_short
 from tokpipe.training.trainer import Learned
 from tokpipe.training.unigram.vocabulary import UnigramBuilder
@@ -22,14 +21,16 @@ class UnigramTrainer:
 
     def train(self, sampler: "Sampler", name: str) -> Learned:
         # These load kernels.
-        from tokpipe.training.fewest_tokens.counted_words import draw_words
+        from tokpipe.training.fewest_tokens.counted_words import WordSample
         from tokpipe.training.unigram.learning import learn_scores
 
-        counted, drawn = draw_words(sampler, self._builder.splitter, self._settings)
-        scores = learn_scores(counted, drawn, self._builder, defaults.longest_token(self._settings))
+        sample = WordSample(sampler, self._builder.splitter, self._settings)
+        memory = sample.fit_in_memory()
+        described = sample.describe()
+        scores = learn_scores(sample, self._builder)
         tokenizer = self._builder.build(scores, name)
         warn_if_short(tokenizer, self._settings, "candidates")
-        return Learned(tokenizer, drawn.described, drawn.memory, model_fields={})
+        return Learned(tokenizer, described, memory, model_fields={})
 
     @staticmethod
     def summarize(metadata: Mapping[str, Any]) -> dict[str, Any]:

@@ -15,7 +15,7 @@ from tokpipe.tokenizer import Tokenizer
 from tokpipe.tokenizer.decode.steps import BYTE_NAME
 from tokpipe.tokenizer.formats.tokenizer_json import added_token_json, as_content, as_one_step, split_step
 from tokpipe.tokenizer.loading import Stored
-from tokpipe.tokenizer.models.bpe import new_tokenizer_json
+from tokpipe.tokenizer.models.bpe import CHARACTERS, new_tokenizer_json
 from tokpipe.tokenizer.normalize.standard import StandardNormalizer
 from tokpipe.tokenizer.pretokenize.dialects import translate
 from tokpipe.tokenizer.vocabulary import BYTE_PIECES, AddedToken
@@ -40,8 +40,7 @@ class UnigramBuilder:
         self._added = sorted(added_tokens(settings), key=lambda token: token.text != UNIGRAM_UNKNOWN)
         self._added_texts = {token.text for token in self._added}
         for token in self._added:
-            if token.text in ASCII or BYTE_NAME.fullmatch(token.text):
-                raise UsageError(f"Unigram keeps {token.text!r} for a byte, so it cannot be added. Respell it.")
+            _check_spelling(token)
         self.room = room_left(settings, BYTE_TOKENS + len(self._added))  # for learned entries
         with blaming_the_split():
             self.splitter = self._make_splitter()
@@ -90,3 +89,11 @@ class UnigramBuilder:
             normalizers=self._normalizer.names,
         )
         return Tokenizer(Stored(content), "start")
+
+
+def _check_spelling(token: AddedToken) -> None:
+    is_byte = token.text in ASCII or BYTE_NAME.fullmatch(token.text)
+    is_byte_to_splitter = token.text in CHARACTERS.values()
+    is_also_in_words = len(token.text) == 1 and token.single_word
+    if is_byte or is_byte_to_splitter or is_also_in_words:
+        raise UsageError(f"Unigram keeps {token.text!r} for spelling other text, so it cannot be added. Leave it out.")

@@ -7,20 +7,20 @@ import numpy as np
 from tokpipe.kernels.count.words import Words
 from tokpipe.kernels.word_train.losses import tally_longest_matches
 from tokpipe.training.fewest_tokens.candidates import propose
-from tokpipe.training.fewest_tokens.counted_words import CountedWords, Drawn
+from tokpipe.training.fewest_tokens.counted_words import WordSample
 from tokpipe.training.fewest_tokens.lattice import Lattice
 from tokpipe.training.fewest_tokens.selection import keep_best
 from tokpipe.training.wordpiece.vocabulary import START_MARK, WordPieceBuilder
 
 
-def learn_entries(
-    counted: CountedWords, drawn: Drawn, alphabet: list[str], builder: WordPieceBuilder, longest: int | None
-) -> list[str]:
+def learn_entries(sample: WordSample, alphabet: list[str], builder: WordPieceBuilder) -> list[str]:
     """Return the entries that fill the room beside the alphabet, which must spell all the words."""
     room = builder.room - len(alphabet)
+    forms = set(alphabet)
+    longest = sample.longest
     longest_marked = None if longest is None else longest + len(START_MARK)
     # Some merges only make the alphabet again.
-    proposed = propose(_with_start_marks(counted.words), builder.room, longest_marked, drawn)
+    proposed = propose(_with_start_marks(sample.counted.words), builder.room, longest_marked, sample)
 
     def may_be_entry(candidate: str) -> bool:
         text = candidate.removeprefix(START_MARK)
@@ -29,9 +29,8 @@ def learn_entries(
         is_short = longest is None or len(text.encode()) <= longest
         return len(text) > 1 and is_short and first_form in forms and not builder.is_taken(candidate)
 
-    forms = set(alphabet)
     candidates = [*alphabet, *filter(may_be_entry, proposed)]
-    lattice = Lattice(counted, candidates, drawn.threads, START_MARK)
+    lattice = Lattice(sample.counted, candidates, sample.threads, START_MARK)
     tally = functools.partial(lattice.tally, tally_longest_matches, costs=np.ones(len(candidates)))
     is_optional = np.arange(len(candidates)) >= len(alphabet)
     merge_counts = np.array([proposed.get(candidate, 0) for candidate in candidates], np.int64)

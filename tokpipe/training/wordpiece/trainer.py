@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from tokpipe.settings import Training
-from tokpipe.training import defaults
 from tokpipe.training.size import warn_if_short
 from tokpipe.training.trainer import Learned
 from tokpipe.training.wordpiece.vocabulary import WordPieceBuilder
@@ -24,17 +23,20 @@ class WordPieceTrainer:
 
     def train(self, sampler: "Sampler", name: str) -> Learned:
         # These load kernels.
-        from tokpipe.training.fewest_tokens.counted_words import draw_words
+        from tokpipe.training.fewest_tokens.counted_words import WordSample
         from tokpipe.training.wordpiece.alphabet import choose_alphabet
         from tokpipe.training.wordpiece.learning import learn_entries
 
         builder = self._builder
-        counted, drawn = draw_words(sampler, builder.splitter, self._settings)
-        alphabet, counted, unknown_share = choose_alphabet(counted, drawn, builder)
-        entries = learn_entries(counted, drawn, alphabet, builder, defaults.longest_token(self._settings))
+        sample = WordSample(sampler, builder.splitter, self._settings)
+        alphabet, is_known, unknown_share = choose_alphabet(sample, builder)  # from all words, also the rarest
+        sample.keep_only(is_known)
+        memory = sample.fit_in_memory()
+        described = sample.describe()
+        entries = learn_entries(sample, alphabet, builder)
         tokenizer = builder.build([*alphabet, *entries], name)
         warn_if_short(tokenizer, self._settings, "candidates")
-        return Learned(tokenizer, drawn.described, drawn.memory, model_fields={UNKNOWN_SHARE: unknown_share})
+        return Learned(tokenizer, described, memory, model_fields={UNKNOWN_SHARE: unknown_share})
 
     @staticmethod
     def summarize(metadata: Mapping[str, Any]) -> dict[str, Any]:
