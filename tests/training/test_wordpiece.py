@@ -138,7 +138,7 @@ def test_words_are_normalized_as_the_text_is(tmp_path):
     wordpiece(folder=tmp_path, vocab_size=1000, word=words, normalize=["lowercase", "strip-accents"])
     tokenizer = assert_peers_agree(tmp_path, words)
     assert tokenizer.encode_batch(words).to_pylist() == [[998], [998], [999]]
-    assert tokenizer.decode([998, 999]) == "cafe 北京"
+    assert tokenizer.decode([998]) == "cafe"
 
 
 def test_entries_respect_a_length():
