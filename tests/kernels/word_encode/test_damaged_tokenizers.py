@@ -19,9 +19,9 @@ ODD_VALUES = [None, True, -1, 0, 2**70, 1e300, "", "ab", "\ud800", [], {}, [[]],
 def damaged_bytes(rng, content):
     content = bytearray(content)
     for _ in range(rng.choice([1, 1, 3, 30])):
-        place = rng.randrange(len(content))
+        place = rng.randrange(len(content) or 1)
         content[place : place + rng.choice([0, 1, 1, 1, 9])] = rng.randbytes(rng.choice([0, 1, 1, 1]))
-    return bytes(content[: rng.choice([None, None, None, rng.randrange(len(content))])])
+    return bytes(content[: rng.choice([None, None, None, rng.randrange(len(content) or 1)])])
 
 
 def damage_value(rng, value):
