@@ -8,7 +8,7 @@ from pathlib import Path
 
 import tiktoken
 from make_unicode_classes import EVERYTHING, RANGES_PER_LINE, lines_of, ranges
-from tokenizers import Regex, pre_tokenizers
+from tokenizers import Regex, normalizers, pre_tokenizers
 
 TARGET = Path(__file__).parent.parent / "tokpipe" / "tokenizer" / "patterns" / "unicode_sets.txt"
 CATEGORIES = "Lu Ll Lt Lm Lo Mn Mc Me Nd Nl No Pc Pd Ps Pe Pi Pf Po Sm Sc Sk So Zs Zl Zp Cc Cf Co Cn"
@@ -29,7 +29,8 @@ def kept_by(step: pre_tokenizers.PreTokenizer, text: str) -> str:
 
 
 def tokenizers_matches(pattern: str, text: str = EVERYTHING) -> str:
-    return kept_by(pre_tokenizers.Split(Regex(pattern + "+"), "removed", invert=True), text)
+    """Return what is left once all else is deleted. A Split step has the same engine, but is six times as slow."""
+    return normalizers.Replace(Regex(rf"(?:(?!{pattern})[\s\S])+"), "").normalize_str(text)
 
 
 def tiktoken_matches(pattern: str, text: str = EVERYTHING) -> str:
