@@ -147,6 +147,8 @@ def test_whole_words_in_a_new_tokenizer():
         tokpipe.train(SAMPLE, vocab_size=400, whole_words=True)
     with refused(2, "' dog'", "blank"):
         tokpipe.train(SAMPLE, vocab_size=400, word=" dog", whole_words=True)
+    listed = tokpipe.train(SAMPLE, vocab_size=400, word_list=write(tmp_path / "words.txt", "dog \n"), whole_words=True)
+    assert listed.encode("dog") == [398]
 
 
 def test_replacing_the_base_is_warned_of(tmp_path, caplog):

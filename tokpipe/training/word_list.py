@@ -10,6 +10,8 @@ from tokpipe.text.decoding import decode_text
 def domain_words(settings: Training) -> list[str]:
     """Return the words in the order in which they are given, each once."""
     listed = _read_word_list(settings.word_list) if settings.word_list else []
+    if settings.whole_words:  # a whole word has no blank at its edge
+        listed = [word.strip() for word in listed]
     return list(dict.fromkeys([*settings.word, *listed]))
 
 
