@@ -136,7 +136,7 @@ def test_a_word_that_cuts_old_entries_is_warned_of(gpt2, gpt2_path, tmp_path, ca
     assert whole.encode(" party") == gpt2.encode(" party")
 
 
-def test_whole_words_in_a_new_tokenizer():
+def test_whole_words_in_a_new_tokenizer(tmp_path):
     new = tokpipe.train(SAMPLE, vocab_size=400, word=["art", "art deco", "कला"], whole_words=True)
     art = new.token_id("art")
     inside = ["party", "art_", "1art", "éart", "art\u0301", "𝐀art", "artart", "art decor"]
