@@ -96,7 +96,9 @@ class TrainRun:
         """Refuse what stands in the way of a new tokenizer, though not of keeping the one that is there."""
         if self._has_base:
             output.refuse_foreign([ID_MAP_FILE])
-        if self.settings.extend and holds(output.root, load_base(self.settings.extend, self.settings.split)):
+        extend = self.settings.extend
+        # A new folder holds nothing, and a base can take seconds to load.
+        if extend and output.root.is_dir() and holds(output.root, load_base(extend, self.settings.split)):
             log.warning(
                 "%s holds the base, which is replaced. %s will refer to its ids, so keep a copy for the model.",
                 output.root,

@@ -24,8 +24,9 @@ from tokpipe.training.bpe.numbering import renumbered_merges, token_bytes
 from tokpipe.training.extension import leading_mark
 from tokpipe.training.extension.derivations import encode_words, merges_behind, spell_out
 from tokpipe.training.extension.extension import Continuation, Extension, NewEntry
-from tokpipe.training.extension.new_characters import character_counts, character_worths, with_characters
+from tokpipe.training.extension.new_characters import character_worths, with_characters
 from tokpipe.training.extension.units import unit_splitter
+from tokpipe.training.fewest_tokens.characters import character_counts
 
 if TYPE_CHECKING:
     from tokpipe.training.bpe.merges import Merge, Parity, Rules
@@ -61,7 +62,9 @@ class CharacterExtension(Extension):
         model = self._model
         # The words of a development set are merged too, but earn a character nothing.
         counts = words.counts if parity is None else words.counts * (parity.groups <= parity.languages)
-        characters = character_counts(words._replace(counts=counts))
+        earned = character_counts(words._replace(counts=counts))
+        present = character_counts(words._replace(counts=np.ones_like(counts)))
+        characters = {character: earned.get(character, 0) for character in present}
         names = {*self._document["model"]["vocab"], *(token.text for token in self.added)}
         lacking = {character: count for character, count in characters.items() if character not in names}
         worths = character_worths(lacking, model.byte_ids, rules.min_count, rules.longest)

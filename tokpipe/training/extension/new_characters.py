@@ -5,25 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from tokpipe.kernels.arrays import Array
-from tokpipe.kernels.count.words import WORDS_PER_CALL, Words
-from tokpipe.kernels.text.utf8 import POINTS
-from tokpipe.tokenizer.stretches import character_numbers
 from tokpipe.training.extension.extension import NewEntry
-
-
-def character_counts(words: Words) -> dict[str, int]:
-    """Return each character of some words, with the sum of the counts of the words for each place that it has."""
-    totals = np.zeros(POINTS, np.int64)
-    is_present = np.zeros(POINTS, bool)
-    for first in range(0, len(words.counts), WORDS_PER_CALL):  # a few at a time, as a character takes 20 bytes here
-        bounds = words.bounds[first : first + WORDS_PER_CALL + 1]
-        text = words.text[bounds[0] : bounds[-1]]
-        points = np.frombuffer(text.tobytes().decode().encode("utf-32-le"), "<u4")
-        first_characters = character_numbers(text)[bounds[:-1] - bounds[0]]
-        lengths = np.diff(first_characters, append=len(points))
-        np.add.at(totals, points, np.repeat(words.counts[first : first + WORDS_PER_CALL], lengths))
-        is_present[points] = True
-    return {chr(point): int(totals[point]) for point in np.flatnonzero(is_present)}
 
 
 def character_worths(counts: Mapping[str, int], byte_ids: Array, min_count: int, longest: int | None) -> dict[str, int]:

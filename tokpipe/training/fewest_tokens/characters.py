@@ -25,6 +25,12 @@ def characters_of(words: Words) -> Characters:
     return characters
 
 
+def character_counts(words: Words) -> dict[str, int]:
+    """Return how often each character occurs, in any place. Words with a count of 0 add none."""
+    characters = characters_of(words)
+    return by_character(characters.as_first + characters.as_later)
+
+
 def by_character(counts: Array) -> dict[str, int]:
     """Return the counts that are not 0, given those of all code points."""
     return {chr(point): int(counts[point]) for point in np.flatnonzero(counts).tolist()}

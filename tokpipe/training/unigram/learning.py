@@ -9,7 +9,7 @@ import numpy as np
 from tokpipe.kernels.arrays import Array
 from tokpipe.kernels.word_train.losses import TOKEN_COST, Tally, tally_best_ways
 from tokpipe.training.fewest_tokens.candidates import propose
-from tokpipe.training.fewest_tokens.characters import by_character, characters_of
+from tokpipe.training.fewest_tokens.characters import character_counts
 from tokpipe.training.fewest_tokens.counted_words import WordSample
 from tokpipe.training.fewest_tokens.lattice import Lattice
 from tokpipe.training.fewest_tokens.selection import keep_best
@@ -18,15 +18,13 @@ from tokpipe.training.unigram.vocabulary import ASCII, UnigramBuilder
 
 def learn_scores(sample: WordSample, builder: UnigramBuilder) -> dict[str, float]:
     """Return the score of each ASCII character, and then of each learned entry, the most used first."""
-    characters = characters_of(sample.counted.words)
-    character_counts = by_character(characters.as_first + characters.as_later)
-    del characters
+    characters = character_counts(sample.counted.words)
     merge_counts = propose(sample.counted.words, builder.room, sample.longest, sample)
-    candidates = list(dict.fromkeys([*ASCII, *merge_counts, *character_counts]))
+    candidates = list(dict.fromkeys([*ASCII, *merge_counts, *characters]))
     lattice = Lattice(sample.counted, candidates, sample.threads)
 
     def may_be_entry(text: str) -> bool:
-        is_frequent = text in merge_counts or character_counts.get(text, 0) >= sample.min_count
+        is_frequent = text in merge_counts or characters.get(text, 0) >= sample.min_count
         return is_frequent and not builder.is_taken(text)
 
     is_ascii = lattice.byte_counts == 1
