@@ -35,5 +35,8 @@ UInt32Rows: TypeAlias = Annotated[NDArray[np.uint32], ArrayType(("uint32",), dim
 Int32Rows: TypeAlias = Annotated[NDArray[np.int32], ArrayType(("int32",), dimensions=2)]
 Int64Rows: TypeAlias = Annotated[NDArray[np.int64], ArrayType(("int64",), dimensions=2)]
 
+WIDTH = 16  # numbers in a vector
+Vector: TypeAlias = Annotated[Array, "see vectors.py"]  # only inside a kernel
+
 Ids: TypeAlias = Annotated[Array, ArrayType(("uint16", "uint32"))]
 Unsigned: TypeAlias = Annotated[Array, ArrayType(("uint8", "uint16", "uint32", "uint64"))]

@@ -17,7 +17,7 @@ class Intrinsic:
     """A helper that writes its own LLVM."""
 
     emit: Callable[..., Any]
-    result: Any  # int, float, bool, None, or the type of an array
+    result: Any  # int, float, bool, None, Vector, the type of an array, or a tuple of these
 
     def __call__(self, *arguments: Any) -> int:
         raise TypeError(f"{self.emit.__name__} is an intrinsic, which only a kernel can call.")

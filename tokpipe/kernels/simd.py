@@ -20,7 +20,6 @@ if TYPE_CHECKING:
 
 VECTOR = 64  # bytes that one mask covers
 KEY_BYTES = 32  # of a cache key, and so of what is copied, compared or hashed at once
-LEAST_STEP = 32  # numbers that `least` takes at a time
 BUCKET = 8  # 64-bit numbers in a cache line
 
 _I1 = ir.IntType(1)
@@ -164,25 +163,6 @@ def matches(call: Call, array: Argument, i: Argument, shift: Argument, value: Ar
     shifted = builder.lshr(call.load(array, i, kind), shifts)
     equal = builder.icmp_unsigned("==", shifted, values)
     return builder.zext(builder.bitcast(equal, _I8), _I64)
-
-
-@intrinsic(int)
-def least(call: Call, array: Argument, i: Argument, count: Argument) -> Any:
-    """Return the least of `count` unsigned 32-bit numbers from `array[i]`, each plus its place among them.
-
-    The count is a multiple of LEAST_STEP.
-    """
-    builder = call.builder
-    kind = ir.VectorType(_I32, LEAST_STEP)
-    places = kind(list(range(LEAST_STEP)))
-    step = _I64(LEAST_STEP)
-    lowest = call.variable(builder.add(call.load(array, i, kind), places))
-    with call.loop(step, call.integer(count), step) as offset:
-        old = builder.load(lowest)
-        numbers = call.load(array, i, kind, offset)
-        new = builder.add(numbers, builder.add(places, call.repeat(offset, kind)))
-        builder.store(builder.select(builder.icmp_unsigned("<", new, old), new, old), lowest)
-    return builder.zext(call.reduce("umin", builder.load(lowest)), _I64)
 
 
 @intrinsic(int)

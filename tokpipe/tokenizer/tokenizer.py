@@ -39,7 +39,7 @@ if TYPE_CHECKING:
 else:
     from tokpipe.text import lazy_arrow as pa  # so that a user's program can resolve the annotations too
 
-_SMALL_RESULT = 1 << 22  # ids
+_SMALL_RESULT = 1 << 20  # ids
 
 
 class UnknownSplitError(UsageError):

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from kernel_support import SPECIAL_TOKENS, count_pretokens
 from support import SPLITS, awkward_texts, from_json, unchecked_ids, write_learned
 
-from tokpipe.tokenizer.models.bpe import encoder
+from tokpipe.kernels.bpe_encode import cache, characters
 from tokpipe.training.bpe.merges import Rules, learn_merges
 
 
@@ -35,8 +35,7 @@ def ids_from(library_tokenizer, texts):
 @pytest.mark.parametrize("cache_lines", [2, 1 << 12])
 def test_ids_agree_with_hugging_face(name, cache_lines, monkeypatch):
     """The tokenizer is trained until whole pre-tokens are tokens, so that any wrong cut shows as other ids."""
-    monkeypatch.setattr(encoder, "SMALL_CACHE_LINES", cache_lines)
-    monkeypatch.setattr(encoder, "CACHE_LINES", cache_lines)
+    monkeypatch.setattr(cache, "CACHE_LINES", {0: cache_lines})
     texts = awkward_texts(6000, seed=cache_lines) + awkward_texts(30, longest=3000)
     content = train_json(texts[::2], name, 20_000)
     ours = from_json(content)
@@ -92,6 +91,35 @@ def test_wide_ids_agree_with_hugging_face():
     assert ids.type == pa.list_(pa.uint32())
     assert max(ids.values.to_pylist()) > 65_535
     assert ids.to_pylist() == ids_from(tokenizers.Tokenizer.from_str(content.decode()), texts)
+
+
+def test_ids_that_differ_only_in_their_high_bits_are_told_apart():
+    """A slot of the table of pairs has the high bits of a left id apart from the rest."""
+    texts = awkward_texts(300)
+    content = json.loads(train_json(texts, "gpt2", 700))
+    content["added_tokens"] = []
+    vocab = content["model"]["vocab"]
+    content["model"]["vocab"] = {name: entry_id << 11 for name, entry_id in vocab.items()}
+    theirs = tokenizers.Tokenizer.from_str(json.dumps(content))
+    assert from_json(content).encode_batch(texts).to_pylist() == ids_from(theirs, texts)
+
+
+def test_characters_whose_threats_have_no_room_are_merged_from_bytes(monkeypatch):
+    monkeypatch.setattr(characters, "_MOST_THREAT_SETS", 3)
+    texts = awkward_texts(300)
+    content = train_json(texts, "o200k", 700)
+    theirs = tokenizers.Tokenizer.from_str(content.decode())
+    theirs.encode_special_tokens = True
+    assert from_json(content).encode_batch(texts).to_pylist() == ids_from(theirs, texts)
+
+
+def test_a_cache_that_grows_keeps_each_line_where_its_hash_leads(monkeypatch):
+    monkeypatch.setattr(cache, "CACHE_LINES", {0: 2, 100: 8})
+    growing = cache.GrowingCache("uint32")
+    small_lines = growing.lines_for(99).reshape(2, -1)
+    small_lines[:] = [[1], [2]]
+    large_lines = growing.lines_for(1).reshape(8, -1)
+    assert large_lines.tolist() == small_lines[[0, 0, 0, 0, 1, 1, 1, 1]].tolist()
 
 
 def test_a_text_is_encoded_alike_whatever_lies_around_it(small):

@@ -13,11 +13,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tokpipe.kernels.arrays import Array, Int64s
+from tokpipe.kernels.arrays import Array, UInt32s, Vector
+from tokpipe.kernels.bpe_encode.lanes import SKIP_SHIFT
 from tokpipe.kernels.bpe_encode.merges import ID_BITS, ID_MASK, LEFT, MISSING, NO_RANK, RESULT, RIGHT, Merges
-from tokpipe.kernels.buffers import aligned
 from tokpipe.kernels.decorators import inline
-from tokpipe.kernels.simd import at, four_bytes_at
 from tokpipe.kernels.text.utf8 import (
     FIRST_CONTINUATION,
     LAST_CONTINUATION,
@@ -26,8 +25,7 @@ from tokpipe.kernels.text.utf8 import (
     LEAD_OF_TWO,
     SIX_BITS,
 )
-
-NO_CHARACTER = 0  # in place of an id
+from tokpipe.kernels.vectors import gather, gather_halves, scatter, where
 
 # The bin of an id, or of a byte, is its low six bits, which tell continuation bytes apart. But that of the byte just
 # after a character is its high six, which tell continuation bytes from the starts of characters, and scripts apart.
@@ -35,30 +33,22 @@ BINS = 64
 _AFTER_SHIFT = 2
 _EVERY_BIN = BINS
 
-# A character's masks.
-_BEFORE, _AFTER, _THIRD, _PARTNERS = range(4)
-_MASKS = 4
+# A merge may take a character apart if the byte before it is in the mask _BEFORE, or if the next byte is in _AFTER and
+# the third after it is in _THIRD. A mask is two numbers.
+_BEFORE, _AFTER, _THIRD = range(0, 6, 2)
+_THREATS_SIZE = 8  # numbers, of which two are spare
+_MOST_THREAT_SETS = 1 << (32 - ID_BITS)
 
 # A character's row is its code point, but those of two bytes follow all that three bytes can spell.
 _FIRST_TWO_BYTE_ROW = 1 << 16
 _ROWS = _FIRST_TWO_BYTE_ROW + (1 << 11)
 
-# The bits that tell the form of a character, and what they are in each form, with the first byte lowest.
-_THREE_BYTE_BITS, _THREE_BYTE_FORM = 0xC0C0F0, 0x8080E0
-_TWO_BYTE_BITS, _TWO_BYTE_FORM = 0xC0E0, 0x80C0
-
 
 class Characters(NamedTuple):
-    """The characters that can be taken whole, each with four masks that have a bit for each of BINS.
+    """The characters that can be taken whole. Many have the same threats, so both tables stay in the CPU's cache."""
 
-    A merge may take a character apart if the byte before it is in the mask _BEFORE, or if the next byte is in _AFTER
-    and the third after it is in _THIRD.
-
-    The fourth mask has its partners: the ids that some merge joins to its right. That spares most lookups.
-    """
-
-    ids: Int64s  # by row: the index of its first mask, above its id; or 0
-    masks: Int64s
+    rows: UInt32s  # by character: its id, below the number of its set of threats
+    threats: UInt32s  # by set. Set 0 has every threat, and is that of all other characters
 
 
 class _Candidates(NamedTuple):
@@ -77,7 +67,7 @@ class _Candidates(NamedTuple):
 
 
 def make_characters(tables: Merges, merges: Array, entry_bytes: Array, offsets: Array) -> Characters:
-    """Return the characters that can be taken whole under a list of merges, whose tables are given too."""
+    """Return the characters that can be taken whole under a list of merges."""
     first_bytes = entry_bytes.take(offsets[:-1], mode="clip").astype(np.int64)
     last_bytes = entry_bytes.take(offsets[1:] - 1, mode="clip").astype(np.int64)
     candidates = _find_candidates(tables, merges, entry_bytes, offsets, first_bytes, last_bytes)
@@ -91,13 +81,11 @@ def make_characters(tables: Merges, merges: Array, entry_bytes: Array, offsets: 
     third_bins = np.where(tables.lengths[rights] > 2, third_bytes % BINS, _EVERY_BIN)
     lead_ids = tables.byte_ids[candidates.lead_byte]
     last_ids = tables.byte_ids[candidates.last_byte]
-    past_all_ranks = np.full(len(candidates.token), len(merges))
 
-    masks = np.empty((len(candidates.token), _MASKS), np.int64)
-    masks[:, _BEFORE] = _threats(candidates, rights, bins_before, lead_ids, candidates.left)
-    masks[:, _AFTER] = _threats(candidates, lefts, bins_after, last_ids, candidates.right)
-    masks[:, _THIRD] = _threats(candidates, lefts, third_bins, last_ids, candidates.right)
-    masks[:, _PARTNERS] = _bin_masks(lefts, rights % BINS, candidates.token, past_all_ranks)
+    before = _threats(candidates, rights, bins_before, lead_ids, candidates.left)
+    after = _threats(candidates, lefts, bins_after, last_ids, candidates.right)
+    third = _threats(candidates, lefts, third_bins, last_ids, candidates.right)
+    masks = np.column_stack([before, after, third, np.zeros_like(third)])
     return _pack(_rows_of(candidates)[is_kept], candidates.token[is_kept], masks[is_kept])
 
 
@@ -195,41 +183,47 @@ def _rows_of(candidates: _Candidates) -> Array:
 
 def _pack(rows: Array, tokens: Array, masks: Array) -> Characters:
     """Return the tables for characters with these rows, ids and masks."""
-    ids = np.zeros(_ROWS, np.int64)
-    first_masks = _MASKS * np.arange(len(rows))
-    ids[rows] = (first_masks << ID_BITS) | tokens
-    # A row without a character points to the first masks, so there must be some even if no character is kept.
-    table = aligned((masks.size + _MASKS) * masks.itemsize).view(np.int64)
-    table[: masks.size] = masks.ravel()
-    return Characters(ids, table)
+    set_type = np.dtype((np.void, 4 * _THREATS_SIZE))
+    threat_sets, set_numbers = np.unique(masks.view(set_type).ravel(), return_inverse=True)
+    set_numbers += 1
+    is_kept = set_numbers < _MOST_THREAT_SETS  # the others are merged from their bytes
+    table = np.zeros(_ROWS, np.uint32)
+    table[rows[is_kept]] = (tokens | (set_numbers << ID_BITS))[is_kept]
+    every_threat = np.full(_THREATS_SIZE, 0xFFFFFFFF, np.uint32)
+    return Characters(table, np.append(every_threat, threat_sets.view(np.uint32)))
 
 
 @inline
-def whole_character(text: Array, i: int, end: int, characters: Characters) -> tuple[int, int, int]:
-    """Return the token to start from at `i` or else NO_CHARACTER, its end, and the mask of its partners.
+def _is_in_mask(threats: Array, masks: Vector, bins: Vector) -> Vector:
+    """Return 1 for each bin that is set in the mask at a place in `threats`, and else 0."""
+    halves = gather(threats, masks + ((bins >> 5) & 1))
+    is_set: Vector = (halves >> (bins & 31)) & 1
+    return is_set
 
-    `i` is in a run of bytes that ends at `end` and is merged alone.
+
+@inline
+def row_numbers(text: Array, leads: Vector) -> Vector:
+    """Return the number of the row of each of some characters of two or three bytes."""
+    content = gather(text, leads)
+    of_two_bytes = ((content & 0x1F) << 6) | ((content >> 8) & SIX_BITS)
+    of_three_bytes = (of_two_bytes << 6) | ((content >> 16) & SIX_BITS)
+    return where((content & 0xFF) >= LEAD_OF_THREE, of_three_bytes, of_two_bytes + _FIRST_TWO_BYTE_ROW)
+
+
+@inline
+def take_whole(text: Array, leads: Vector, rows: Vector, characters: Characters, run_ids: Array) -> None:
+    """Put the tokens of some characters in place of those of their first bytes, if they can be taken whole.
+
+    The tokens of the others go to `run_ids[0]`.
     """
-    content = four_bytes_at(text, i)
-    if (content & _THREE_BYTE_BITS) == _THREE_BYTE_FORM:
-        past = i + 3
-        row = ((content & 0x0F) << 12) | ((content >> 2) & (SIX_BITS << 6)) | ((content >> 16) & SIX_BITS)
-    elif (content & _TWO_BYTE_BITS) == _TWO_BYTE_FORM:
-        past = i + 2
-        row = _FIRST_TWO_BYTE_ROW | ((content & 0x1F) << 6) | ((content >> 8) & SIX_BITS)
-    else:
-        return NO_CHARACTER, i, 0
-    token = at(characters.ids, row) & ID_MASK
-    first_mask = at(characters.ids, row) >> ID_BITS
+    front, back = gather_halves(text, leads - 1)
+    byte_before = front & 0xFF
+    has_three = ((front >> 8) & 0xFF) >= LEAD_OF_THREE
+    following = where(has_three, back, (back << 8) | (front >> 24))
 
-    # A neighbour outside the run is no threat. Taking it for one is safe, and quicker than telling.
-    bin_before = at(text, max(i - 1, 0)) % BINS
-    bin_after = at(text, past) >> _AFTER_SHIFT
-    third_bin = at(text, past + 2) % BINS
-    threat_before = at(characters.masks, first_mask + _BEFORE) >> bin_before
-    threat_after = at(characters.masks, first_mask + _AFTER) >> bin_after
-    threat_of_third = at(characters.masks, first_mask + _THIRD) >> third_bin
-    is_threatened = (threat_before | (threat_after & threat_of_third)) & 1
-    if is_threatened | (past > end):
-        token = NO_CHARACTER
-    return token, past, at(characters.masks, first_mask + _PARTNERS)
+    masks = (rows >> ID_BITS) * _THREATS_SIZE
+    may_join_last = _is_in_mask(characters.threats, masks + _BEFORE, byte_before)
+    may_join_next = _is_in_mask(characters.threats, masks + _AFTER, following >> _AFTER_SHIFT)
+    may_join_next &= _is_in_mask(characters.threats, masks + _THIRD, following >> 16)
+    tokens = (rows & ID_MASK) | where(has_three, 2 << SKIP_SHIFT, 1 << SKIP_SHIFT)
+    scatter(run_ids, where((may_join_last | may_join_next) == 0, leads, 0), tokens)

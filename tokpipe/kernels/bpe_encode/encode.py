@@ -89,7 +89,14 @@ def _write_fragments(
 
 @inline
 def _encode_snippets(
-    text: Array, count: int, segment: int, written: int, output: Destination, tables: Tables, work: Workspace
+    text: Array,
+    count: int,
+    segment: int,
+    written: int,
+    output: Destination,
+    tables: Tables,
+    work: Workspace,
+    cache: Array,
 ) -> tuple[int, int]:
     """Write the ids of a batch of snippets. Return the segment and the place in the output that they reach.
 
@@ -97,20 +104,20 @@ def _encode_snippets(
     """
     snippets = work.snippets
     fragment_lookups = work.fragments.lookups
-    misses = look_up(snippets, count, text, work.cache)
+    misses = look_up(snippets, count, text, cache)
     progress = Progress(misses=0, copied=0, segment=segment, written=written)
     leftover = Leftover(start=0, end=0, is_in_snippet=False)
     while progress.misses < misses:
         fragment_count, finished, leftover = fill_batch(text, progress.misses, misses, leftover, tables, work)
-        fragment_misses = look_up(fragment_lookups, fragment_count, text, work.cache)
+        fragment_misses = look_up(fragment_lookups, fragment_count, text, cache)
         found_ids = at(fragment_lookups.places, fragment_count)
-        merge_missed(text, fragment_misses, found_ids, tables, work)
+        merge_missed(text, fragment_misses, found_ids, tables, work, cache)
         progress = _write_fragments(text, fragment_count, finished, progress, output, tables, work)
         for fragment in range(fragment_count):
             put(fragment_lookups.roles, fragment, FRAGMENT)
         if progress.written < 0:
             return progress.segment, progress.written
-    remember(snippets, misses, (SNIPPET, TAIL), text, output.ids, work.cache)
+    remember(snippets, misses, (SNIPPET, TAIL), output.ids, cache)
     # The snippets that were found after the last miss.
     end = copy_run(output.ids, progress.written, snippets.ids, progress.copied, at(snippets.places, count))
     return progress.segment, end
@@ -126,6 +133,7 @@ def encode_segments(
     bounds: Int64s,
     tables: Tables,
     work: Workspace,
+    cache: Ids,
 ) -> tuple[int, int]:
     """Encode from segment `first` on, so that segment `s` is `out[bounds[s]:bounds[s + 1]]`.
 
@@ -162,7 +170,9 @@ def encode_segments(
             count += 1
             scanned = _NOT_BEGUN
         if count >= SNIPPETS_PER_BATCH or segment == len(segments.starts):
-            unwritten_segment, written = _encode_snippets(text, count, unwritten_segment, written, output, tables, work)
+            unwritten_segment, written = _encode_snippets(
+                text, count, unwritten_segment, written, output, tables, work, cache
+            )
             for snippet in range(count):
                 put(roles, snippet, SNIPPET)
             if written < 0:

@@ -7,17 +7,31 @@ often than snippets do.
 
 from typing import NamedTuple
 
-from tokpipe.kernels.arrays import Array
+from tokpipe.kernels.arrays import WIDTH, Array
 from tokpipe.kernels.bpe_encode.cache import Lookups, first_alike, remember
-from tokpipe.kernels.bpe_encode.lanes import CELLS, LONGEST_LANE, Filled, merge_lanes, open_lane, read_lane
-from tokpipe.kernels.bpe_encode.merges import Merges, byte_pair, merge_bytes
-from tokpipe.kernels.bpe_encode.workspace import FRAGMENT, FRAGMENTS_PER_BATCH, GAP, WHOLE_ENTRY, Tables, Workspace
-from tokpipe.kernels.count.words import NOT_FOUND, value_of
+from tokpipe.kernels.bpe_encode.characters import row_numbers, take_whole
+from tokpipe.kernels.bpe_encode.lanes import LONGEST_LANE, merge_runs, read_run
+from tokpipe.kernels.bpe_encode.merges import Merges, byte_pair, copy_known_bytes, merge_bytes
+from tokpipe.kernels.bpe_encode.whole_entries import whole_entry
+from tokpipe.kernels.bpe_encode.workspace import (
+    FRAGMENT,
+    FRAGMENTS_PER_BATCH,
+    GAP,
+    WHOLE_ENTRY,
+    Fragments,
+    Tables,
+    Workspace,
+)
+from tokpipe.kernels.count.words import NOT_FOUND
 from tokpipe.kernels.decorators import inline
+from tokpipe.kernels.pretokenize.cuts import add_cuts
 from tokpipe.kernels.pretokenize.split import Stretch, pretoken_end
-from tokpipe.kernels.simd import VECTOR, at, between, copy_run, lowest_bit, put, without_lowest_bit
+from tokpipe.kernels.simd import VECTOR, at, between, bits_before, copy_run, lowest_bit, put, without_lowest_bit
 from tokpipe.kernels.text.ascii import BLANK, LOWER_A, LOWER_Z, UPPER_A, UPPER_Z
-from tokpipe.kernels.text.utf8 import FIRST_CONTINUATION, LAST_CONTINUATION
+from tokpipe.kernels.text.utf8 import FIRST_CONTINUATION, LAST_CONTINUATION, LEAD_OF_FOUR, LEAD_OF_THREE, LEAD_OF_TWO
+from tokpipe.kernels.vectors import gather_in_place, put_vector, vector_at
+
+_BETWEEN_RUNS = 0xFF  # continues no character, and threatens few
 
 
 class Leftover(NamedTuple):
@@ -86,8 +100,7 @@ def fill_batch(
             if i == past:
                 is_plain = _is_plain_word(text, i, stretch.end)
                 past = stretch.end if is_plain else pretoken_end(text, i, stretch, tables.splitter)
-                if len(tables.whole_entries.words.counts) > 0:
-                    is_entry = value_of(tables.whole_entries, text, i, past) != NOT_FOUND
+                is_entry = whole_entry(tables.whole_entries, text, i, past) != NOT_FOUND
             if is_entry or is_plain or past - i <= tables.longest_uncut:
                 put(lookups.starts, fragment, i)
                 put(lookups.ends, fragment, past)
@@ -111,7 +124,30 @@ def fill_batch(
 
 
 @inline
-def merge_missed(text: Array, misses: int, written: int, tables: Tables, work: Workspace) -> None:
+def _write_first_tokens(end: int, fragments: Fragments, tables: Tables) -> None:
+    """Write the tokens that the runs start from: whole characters where possible, and else bytes."""
+    text = fragments.run_bytes
+    count = 0
+    for i in range(0, end, VECTOR):
+        has_second = between(text, i + 1, FIRST_CONTINUATION, LAST_CONTINUATION)
+        has_third = between(text, i + 2, FIRST_CONTINUATION, LAST_CONTINUATION)
+        leads_two = between(text, i, LEAD_OF_TWO, LEAD_OF_THREE - 1)
+        leads_three = between(text, i, LEAD_OF_THREE, LEAD_OF_FOUR - 1)
+        leads = has_second & (leads_two | (leads_three & has_third))
+        count = add_cuts(fragments.leads, count, i, bits_before(leads, end - i))
+    for i in range(end):
+        put(fragments.run_ids, i, at(tables.merges.byte_ids, at(text, i)))
+    put_vector(fragments.leads, count + 1, at(fragments.leads, count))  # the last again, to fill its vector
+    rows = fragments.character_rows
+    for k in range(0, count, WIDTH):
+        put_vector(rows, k, row_numbers(text, vector_at(fragments.leads, k + 1)))
+    gather_in_place(tables.characters.rows, rows, count)
+    for k in range(0, count, WIDTH):
+        take_whole(text, vector_at(fragments.leads, k + 1), vector_at(rows, k), tables.characters, fragments.run_ids)
+
+
+@inline
+def merge_missed(text: Array, misses: int, written: int, tables: Tables, work: Workspace, cache: Array) -> None:
     """Merge the fragments that missed, add their ids to the batch's from `written` on, and store them in the cache.
 
     A fragment gets no ids here if it repeats an earlier one, or if no lane takes it.
@@ -122,37 +158,33 @@ def merge_missed(text: Array, misses: int, written: int, tables: Tables, work: W
     count = 0
     for miss in range(misses):
         fragment = at(lookups.missed, miss)
-        original = first_alike(lookups, miss, text, work.cache, fragments.keys, fragments.seen)
+        original = first_alike(lookups, miss, fragments.seen)
         put(fragments.originals, miss, original)
         put(lookups.id_ends, miss, 0)
         put(lookups.chosen, count, miss)
         fits_lane = at(lookups.ends, fragment) - at(lookups.starts, fragment) <= LONGEST_LANE
         count += (original == miss) & fits_lane & (at(lookups.roles, fragment) != WHOLE_ENTRY)
 
-    taken = 0
-    while taken < count:
-        filled = Filled(lanes=0, cells=0, lookup_count=0)
-        while taken < count:
-            miss = at(lookups.chosen, taken)
-            fragment = at(lookups.missed, miss)
-            start = at(lookups.starts, fragment)
-            end = at(lookups.ends, fragment)
-            if filled.cells + end - start >= CELLS:
-                break
-            put(lookups.id_starts, miss, filled.cells)  # its lane's first cell, until the lane is read
-            put(fragments.lane_misses, filled.lanes, miss)
-            filled = open_lane(work.lanes, filled, text, start, end, tables.characters, tables.merges)
-            taken += 1
-        merge_lanes(work.lanes, filled, tables.merges)
-        for lane in range(filled.lanes):
-            miss = at(fragments.lane_misses, lane)
-            id_start = written
-            written = read_lane(work.lanes, at(lookups.id_starts, miss), lookups.ids, written)
-            put(lookups.id_starts, miss, id_start)
-            put(lookups.id_ends, miss, written)
+    run_end = 0
+    for run in range(count):
+        fragment = at(lookups.missed, at(lookups.chosen, run))
+        start = at(lookups.starts, fragment)
+        end = at(lookups.ends, fragment)
+        run_start = run_end + 1
+        run_end = copy_known_bytes(fragments.run_bytes, run_start, text, start, end, tables.merges)
+        put(work.lanes.runs.starts, run, run_start)
+        put(work.lanes.runs.sizes, run, run_end - run_start)
+        put(fragments.run_bytes, run_end, _BETWEEN_RUNS)
+    _write_first_tokens(run_end, fragments, tables)
+    merge_runs(work.lanes, count, fragments.run_ids, tables.merges, tables.pair_table)
+    for run in range(count):
+        miss = at(lookups.chosen, run)
+        put(lookups.id_starts, miss, written)
+        written = read_run(work.lanes, run, lookups.ids, written)
+        put(lookups.id_ends, miss, written)
 
     # Only the role FRAGMENT: a fragment that is a whole snippet is stored later, as that snippet.
-    remember(lookups, misses, (FRAGMENT, FRAGMENT), text, lookups.ids, work.cache)
+    remember(lookups, misses, (FRAGMENT, FRAGMENT), lookups.ids, cache)
 
 
 @inline
@@ -167,5 +199,5 @@ def write_missed(text: Array, miss: int, out: Array, written: int, tables: Table
     end = at(lookups.ends, fragment)
     if at(lookups.roles, fragment) != WHOLE_ENTRY:
         return merge_bytes(text, start, end, out, written, tables.merges, work.scratch)
-    put(out, written, value_of(tables.whole_entries, text, start, end))
+    put(out, written, whole_entry(tables.whole_entries, text, start, end))
     return written + 1

@@ -1,250 +1,268 @@
-"""Merging many short runs of bytes at once, one merge of each in a round.
+"""Merging many short runs at once, a vector of them with each instruction.
 
-Alone, a run would wait for memory at every merge, since its next merge depends on the ranks just looked up. Side by
-side, the lookups of a round are all under way before the first is read, and no branch depends on what they find.
+Alone, a run would wait for memory at every merge, since its next merge depends on the ranks just looked up, and the CPU
+would guess most of its branches wrong. So the runs are sorted by size and put in *groups* of WIDTH. A group is a table
+with a column for each run, its *lane*, and a row for each token, between rows of _EDGE. In a round, each lane makes its
+next merge, and its later tokens move up by a row.
 
-Each run has a lane: an edge, a cell for each token that it starts from, and filling up to a multiple of LEAST_STEP
-cells. A cell's rank has zeros below it, to which `least` adds the cell's place. So the least number in a lane is its
-next merge: the lowest rank, and of equal ranks the leftmost.
+A rank has zeros below it, which take its row. So the least of them, the lane's *pick*, is the next merge: the lowest
+rank, and of equal ranks the first.
 
-Numbers that are used together are packed into one, which keeps each loop within the registers. In the comments,
-"A above B" means that A is in the higher bits.
+The caller lists the runs, calls `merge_runs`, and then `read_run` for each.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from tokpipe.kernels.arrays import Array, Int64s, UInt32s
-from tokpipe.kernels.bpe_encode.characters import BINS, NO_CHARACTER, Characters, whole_character
-from tokpipe.kernels.bpe_encode.merges import (
-    ID_BITS,
-    ID_MASK,
-    NO_RANK,
-    Merges,
-    bucket_of,
-    byte_pair,
-    rank_of_pair,
-    result_of,
+from tokpipe.kernels.arrays import WIDTH, Array, Int32s, Vector
+from tokpipe.kernels.bpe_encode.merges import ID_BITS, ID_MASK, MISSING, Merges, result_of
+from tokpipe.kernels.bpe_encode.pair_table import (
+    BELOW_RANK,
+    NO_MERGE,
+    RANK_SHIFT,
+    PairTable,
+    look_up_ranks,
+    make_pair_scratch,
 )
 from tokpipe.kernels.buffers import staggered
 from tokpipe.kernels.decorators import inline
-from tokpipe.kernels.simd import LEAST_STEP, at, least, prefetch, put
-from tokpipe.kernels.text.utf8 import LEAD_OF_TWO
+from tokpipe.kernels.simd import at, lowest_bit, put, without_lowest_bit
+from tokpipe.kernels.vectors import counting, gather, largest, put_vector, set_places, smaller, spread, vector_at, where
 
-LONGEST_LANE = 1 << 10  # bytes; past this, searching a whole lane for each merge loses to a tree
-CELLS = 1 << 13  # of all lanes together
+LONGEST_LANE = 512  # tokens; past this, moving a whole lane for each merge loses to a tree
+MOST_RUNS = 1024
+SKIP_SHIFT = ID_BITS  # above a run's id is the number of places after it that are not part of the run
 
-_PLACE_BITS = 32 - ID_BITS  # for a place in a lane, or a number of its cells, below an id or a rank
-_PLACE_MASK = (1 << _PLACE_BITS) - 1
-_CELL_BITS = 16  # for a cell among all
-_CELL_MASK = (1 << _CELL_BITS) - 1
-_EXTENT_BITS = 2 * _CELL_BITS  # for a lane's number of cells, above its first cell
-_EXTENT_MASK = (1 << _EXTENT_BITS) - 1
-
-_NO_MERGE = NO_RANK << _PLACE_BITS
 _EDGE = ID_MASK  # in place of an id, at both ends of a lane
-_EDGE_CELL = (_EDGE << _PLACE_BITS) | 1
-_ANY_PARTNER = -1
-_PREFETCH_AHEAD = 24  # lookups
+_NO_ROW = BELOW_RANK  # past every lane's end
+
+
+class Runs(NamedTuple):
+    """Runs of ids, as places in an array of the caller's."""
+
+    starts: Int32s
+    sizes: Int32s
+
+
+class Round(NamedTuple):
+    """The merges that are being made. A group is *busy* while it has any left, and has a vector in each part here."""
+
+    groups: Int32s  # the busy ones
+    tokens: Int32s  # three parts: the tokens before the new ones, the new ones, and those after them
+    ranks: Int32s  # two parts: of joining the first of those to the second, and the second to the third
 
 
 class Lanes(NamedTuple):
-    """The runs of bytes that are being merged."""
+    """The runs that are being merged. A *cell* is a place in a row, among those of all groups."""
 
-    ranks: UInt32s  # by cell: that of joining the token that starts here to the next, above _PLACE_BITS zeros
-    tokens: UInt32s  # by cell, at a token's first and last: its id, above its number of cells
-    busy: Int64s  # by lane that may have a merge left: its next merge, above its extent
-    lookups: Int64s  # by lookup under way: the pair, above the cell where its rank belongs
+    runs: Runs  # as the caller lists them
+    sorted_runs: Runs  # by lane
+    run_lanes: Int32s  # by run
+    size_places: Int32s  # by size, while sorting: the next lane for such a run
 
+    first_cells: Int32s  # by group
+    counts: Int32s  # by lane: its tokens
+    picks: Int32s  # by lane
+    round: Round
+    pair_scratch: Int32s
 
-class Filled(NamedTuple):
-    """How much of the lanes' arrays is in use."""
-
-    lanes: int
-    cells: int
-    lookup_count: int
+    tokens: Int32s  # by cell
+    ranks: Int32s  # by cell: that of joining its token to the next
 
 
 def make_lanes() -> Lanes:
-    """Return empty lanes."""
-    ranks, tokens = staggered(2, CELLS + LEAST_STEP, np.uint32)
-    busy, lookups = staggered(2, CELLS + 1 + _PREFETCH_AHEAD)
-    return Lanes(ranks, tokens, busy, lookups)
+    """Return empty lanes. Most of their cells are never used, and so take no memory."""
+    starts, sizes, lane_starts, lane_sizes, run_lanes, counts, picks = staggered(7, MOST_RUNS + WIDTH, np.int32)
+    first_cells, busy_groups = np.zeros((2, MOST_RUNS // WIDTH + 1), np.int32)
+    round_tokens, round_ranks = staggered(2, 3 * MOST_RUNS, np.int32)
+    tokens, ranks = staggered(2, MOST_RUNS * (LONGEST_LANE + 2) + WIDTH * WIDTH, np.int32)
+    return Lanes(
+        runs=Runs(starts, sizes),
+        sorted_runs=Runs(lane_starts, lane_sizes),
+        run_lanes=run_lanes,
+        size_places=np.zeros(LONGEST_LANE + 1, np.int32),
+        first_cells=first_cells,
+        counts=counts,
+        picks=picks,
+        round=Round(busy_groups, round_tokens, round_ranks),
+        pair_scratch=make_pair_scratch(),
+        tokens=tokens,
+        ranks=ranks,
+    )
 
 
 @inline
-def _add_lookup(lanes: Lanes, lookup_count: int, cell: int, left: int, right: int, is_needed: bool) -> int:
-    """Ask for the rank of two ids to be written to a cell, if that is needed. Return the number of lookups."""
-    pair = (left << ID_BITS) | right
-    put(lanes.lookups, lookup_count, (pair << _CELL_BITS) | cell)
-    return lookup_count + is_needed
+def _sort_runs(lanes: Lanes, count: int) -> int:
+    """Give each of the first `count` runs a lane, the longest first. Return the number of groups."""
+    places = lanes.size_places
+    longest = 0
+    for run in range(count):
+        longest = max(longest, at(lanes.runs.sizes, run))
+    for size in range(longest + 1):
+        put(places, size, 0)
+    for run in range(count):
+        size = at(lanes.runs.sizes, run)
+        put(places, size, at(places, size) + 1)
+    lane = 0
+    for size in range(longest, -1, -1):
+        alike = at(places, size)
+        put(places, size, lane)
+        lane += alike
+    for run in range(count):
+        size = at(lanes.runs.sizes, run)
+        lane = at(places, size)
+        put(places, size, lane + 1)
+        put(lanes.run_lanes, run, lane)
+        put(lanes.sorted_runs.starts, lane, at(lanes.runs.starts, run))
+        put(lanes.sorted_runs.sizes, lane, size)
+    put_vector(lanes.sorted_runs.starts, count, 0)  # empty runs fill the last group
+    put_vector(lanes.sorted_runs.sizes, count, 0)
+    return (count + WIDTH - 1) // WIDTH
 
 
 @inline
-def _may_be_partner(partners: int, token: int) -> bool:
-    """Return whether a token's bin is in a mask of partners."""
-    return (partners >> (token & (BINS - 1))) & 1 != 0
+def _open_group(lanes: Lanes, group: int, run_ids: Array) -> None:
+    """Write the tokens of a group after those of the one before."""
+    places = vector_at(lanes.sorted_runs.starts, group * WIDTH)
+    ends = places + vector_at(lanes.sorted_runs.sizes, group * WIDTH)
+    counts = spread(0)
+    cell = at(lanes.first_cells, group)
+    put_vector(lanes.tokens, cell, _EDGE)
+    while set_places(places < ends):
+        goes_on = places < ends
+        found = gather(run_ids, places)
+        cell += WIDTH
+        put_vector(lanes.tokens, cell, where(goes_on, found & ID_MASK, _EDGE))
+        counts = where(goes_on, counts + 1, counts)
+        places = where(goes_on, places + 1 + (found >> SKIP_SHIFT), ends)
+    put_vector(lanes.tokens, cell + WIDTH, _EDGE)
+    put_vector(lanes.counts, group * WIDTH, counts)
+    put(lanes.first_cells, group + 1, cell + WIDTH)  # the groups share a row of edges
 
 
 @inline
-def open_lane(
-    lanes: Lanes, filled: Filled, text: Array, start: int, end: int, characters: Characters, merges: Merges
-) -> Filled:
-    """Add a lane for `text[start:end]`, unless one of its bytes has no token. Return how much is then in use.
-
-    It needs a cell more than it has bytes.
-    """
-    cell = filled.cells
-    lookup_count = filled.lookup_count
-    put(lanes.ranks, cell, _NO_MERGE)
-    put(lanes.tokens, cell, _EDGE_CELL)
-
-    # What is known of the token in `cell`, which is the last so far.
-    last_token = _EDGE
-    partners = 0
-    last_is_character = False
-
-    all_ids = 0  # negative once a byte's id is MISSING
-    i = start
-    while i < end:
-        token, past, next_partners = whole_character(text, i, end, characters)
-        if token != NO_CHARACTER:
-            put(lanes.ranks, cell, _NO_MERGE)
-            lookup_count = _add_lookup(lanes, lookup_count, cell, last_token, token, _may_be_partner(partners, token))
-            last_token = token
-            partners = next_partners
-            last_is_character = True
-            cell += 1
-            i = past
-            put(lanes.tokens, cell, (token << _PLACE_BITS) | 1)
-            put(lanes.ranks, cell, _NO_MERGE)
-            continue
-
-        # Take single bytes up to the next lead byte. Two bytes need no lookup: their rank is in a table of its own.
-        token = at(merges.byte_ids, at(text, i))
-        is_needed = _may_be_partner(partners, token) & last_is_character
-        lookup_count = _add_lookup(lanes, lookup_count, cell, last_token, token, is_needed)
-        partners = _ANY_PARTNER
-        last_is_character = False
-        while True:
-            last_token = at(merges.byte_ids, at(text, i))
-            cell += 1
-            put(lanes.tokens, cell, (last_token << _PLACE_BITS) | 1)
-            put(lanes.ranks, cell, at(merges.byte_ranks, byte_pair(text, i)) << _PLACE_BITS)
-            all_ids |= last_token
-            i += 1
-            if (i == end) | (at(text, i) >= LEAD_OF_TWO):
-                break
-    if all_ids < 0:
-        return filled
-    return _close_lane(lanes, filled, cell, lookup_count)
+def _first_picks(lanes: Lanes, group: int) -> Vector:
+    """Return the picks of a group whose ranks have been looked up."""
+    picks = spread(NO_MERGE)
+    rows = spread(0)
+    for cell in range(at(lanes.first_cells, group), at(lanes.first_cells, group + 1), WIDTH):
+        picks = smaller(picks, vector_at(lanes.ranks, cell) | rows)
+        rows += 1
+    return picks
 
 
 @inline
-def open_lane_of_ids(lanes: Lanes, filled: Filled, ids: Array, count: int) -> Filled:
-    """Add a lane for the first `count` of some ids. Return how much is then in use. It needs a cell more."""
-    cell = filled.cells
-    lookup_count = filled.lookup_count
-    put(lanes.ranks, cell, _NO_MERGE)
-    put(lanes.tokens, cell, _EDGE_CELL)
-    last_token = _EDGE
-    for k in range(count):
-        token = at(ids, k)
-        lookup_count = _add_lookup(lanes, lookup_count, cell, last_token, token, k > 0)
-        cell += 1
-        put(lanes.tokens, cell, (token << _PLACE_BITS) | 1)
-        last_token = token
-    return _close_lane(lanes, filled, cell, lookup_count)
+def _settle_ties(lanes: Lanes, busy: int, merges: Merges) -> None:
+    """Write the new tokens that their rank does not tell, as several merges share it."""
+    for k in range(busy):
+        group = at(lanes.round.groups, k)
+        first_new = (busy + k) * WIDTH
+        picks = vector_at(lanes.picks, group * WIDTH)
+        tied = set_places((vector_at(lanes.round.tokens, first_new) == MISSING) & (picks < NO_MERGE))
+        while tied:
+            lane = lowest_bit(tied)
+            tied = without_lowest_bit(tied)
+            pick = at(lanes.picks, group * WIDTH + lane)
+            cell = at(lanes.first_cells, group) + (pick & BELOW_RANK) * WIDTH + lane
+            token = result_of(merges, pick >> RANK_SHIFT, at(lanes.tokens, cell), at(lanes.tokens, cell + WIDTH))
+            put(lanes.round.tokens, first_new + lane, token)
 
 
 @inline
-def _close_lane(lanes: Lanes, filled: Filled, cell: int, lookup_count: int) -> Filled:
-    """End the newest lane after `cell`. Return how much is then in use."""
-    for k in range(LEAST_STEP):
-        put(lanes.ranks, cell + k, _NO_MERGE)
-    put(lanes.tokens, cell + 1, _EDGE_CELL)
-    past_lane = (cell + LEAST_STEP) & -LEAST_STEP  # the next multiple of it
-    cell_count = past_lane - filled.cells
-    put(lanes.busy, filled.lanes, (cell_count << _CELL_BITS) | filled.cells)
-    return Filled(filled.lanes + 1, past_lane, lookup_count)
+def _begin_round(lanes: Lanes, busy: int, merges: Merges) -> None:
+    """Write the token that each lane of the busy groups makes next, and its neighbours."""
+    tokens = lanes.round.tokens
+    for k in range(busy):
+        group = at(lanes.round.groups, k)
+        picks = vector_at(lanes.picks, group * WIDTH)
+        merges_next = picks < NO_MERGE
+        # A lane that is done gets the edge in cell 0 for both neighbours.
+        cells = (picks & BELOW_RANK) * WIDTH + (counting() + at(lanes.first_cells, group))
+        put_vector(tokens, k * WIDTH, gather(lanes.tokens, (cells - WIDTH) & merges_next))
+        put_vector(tokens, (busy + k) * WIDTH, (picks >> RANK_SHIFT) & merges_next)
+        put_vector(tokens, (2 * busy + k) * WIDTH, gather(lanes.tokens, (cells + 2 * WIDTH) & merges_next))
+
+    # So far, the new tokens are ranks.
+    new_cells = range(busy * WIDTH, 2 * busy * WIDTH, WIDTH)
+    if merges.first_result != MISSING:
+        for cell in new_cells:
+            put_vector(tokens, cell, vector_at(tokens, cell) + merges.first_result)
+    else:
+        for cell in new_cells:
+            put_vector(tokens, cell, gather(merges.results, vector_at(tokens, cell)))
+        _settle_ties(lanes, busy, merges)
 
 
 @inline
-def _look_up_ranks(lanes: Lanes, lookup_count: int, pairs: Array) -> None:
-    """Write the rank that each lookup asks for to its cell."""
-    for k in range(min(lookup_count, _PREFETCH_AHEAD)):
-        prefetch(pairs, bucket_of(pairs, at(lanes.lookups, k) >> _CELL_BITS))
-    for k in range(lookup_count):
-        later_pair = at(lanes.lookups, k + _PREFETCH_AHEAD) >> _CELL_BITS
-        prefetch(pairs, bucket_of(pairs, later_pair))
-        pair = at(lanes.lookups, k) >> _CELL_BITS
-        cell = at(lanes.lookups, k) & _CELL_MASK
-        put(lanes.ranks, cell, rank_of_pair(pairs, pair) << _PLACE_BITS)
+def _end_round(lanes: Lanes, k: int, busy: int) -> Vector:
+    """Make the merges of busy group number `k`. Return its next picks."""
+    group = at(lanes.round.groups, k)
+    first_lane = group * WIDTH
+    merges_now = vector_at(lanes.picks, first_lane) < NO_MERGE
+    merged_rows = where(merges_now, vector_at(lanes.picks, first_lane) & BELOW_RANK, _NO_ROW)
+    merged = vector_at(lanes.round.tokens, (busy + k) * WIDTH)
+    ranks_before = vector_at(lanes.round.ranks, k * WIDTH)
+    ranks_after = vector_at(lanes.round.ranks, (busy + k) * WIDTH)
+    counts = vector_at(lanes.counts, first_lane)
+    put_vector(lanes.counts, first_lane, where(merges_now, counts - 1, counts))
+
+    picks = spread(NO_MERGE)
+    rows = spread(1)
+    first_cell = at(lanes.first_cells, group) + WIDTH
+    for cell in range(first_cell, first_cell + largest(counts & merges_now) * WIDTH, WIDTH):
+        moves_up = rows > merged_rows
+        tokens = where(moves_up, vector_at(lanes.tokens, cell + WIDTH), vector_at(lanes.tokens, cell))
+        ranks = where(moves_up, vector_at(lanes.ranks, cell + WIDTH), vector_at(lanes.ranks, cell))
+        tokens = where(rows == merged_rows, merged, tokens)
+        ranks = where(rows == merged_rows, ranks_after, ranks)
+        ranks = where(rows + 1 == merged_rows, ranks_before, ranks)
+        put_vector(lanes.tokens, cell, tokens)
+        put_vector(lanes.ranks, cell, ranks)
+        picks = smaller(picks, ranks | rows)
+        rows += 1
+    return picks
 
 
 @inline
-def _pick_merges(lanes: Lanes, count: int, results: Array) -> int:
-    """Note the next merge of each busy lane, and drop the lanes that have none. Return how many are left."""
-    still_busy = 0
-    for k in range(count):
-        extent = at(lanes.busy, k) & _EXTENT_MASK
-        first_cell = extent & _CELL_MASK
-        cell_count = extent >> _CELL_BITS
-        pick = least(lanes.ranks, first_cell, cell_count)  # a rank, above the place in the lane
-        prefetch(results, min(pick >> _PLACE_BITS, len(results) - 1))
-        put(lanes.busy, still_busy, (pick << _EXTENT_BITS) | extent)
-        still_busy += pick < _NO_MERGE
-    return still_busy
+def _keep_if_busy(lanes: Lanes, group: int, picks: Vector, busy: int) -> int:
+    """Note a group's picks, and list it after `busy` others if it has a merge left. Return how many are listed."""
+    put_vector(lanes.picks, group * WIDTH, picks)
+    put(lanes.round.groups, busy, group)
+    return busy + (set_places(picks < NO_MERGE) != 0)
 
 
 @inline
-def _apply_merges(lanes: Lanes, count: int, merges: Merges) -> int:
-    """Make the next merge of each busy lane, and ask for the ranks of the new pairs. Return the number of lookups."""
-    tokens = lanes.tokens
-    lookup_count = 0
-    for k in range(count):
-        first_cell = at(lanes.busy, k) & _CELL_MASK
-        pick = at(lanes.busy, k) >> _EXTENT_BITS
-        cell = first_cell + (pick & _PLACE_MASK)
-        seam = cell + (at(tokens, cell) & _PLACE_MASK)
-        rank = (pick >> _PLACE_BITS) & ID_MASK
-        token = result_of(merges, rank, at(tokens, cell) >> _PLACE_BITS, at(tokens, seam) >> _PLACE_BITS)
-
-        cell_after = seam + (at(tokens, seam) & _PLACE_MASK)
-        cell_before = cell - (at(tokens, cell - 1) & _PLACE_MASK)
-        token_before = at(tokens, cell - 1) >> _PLACE_BITS
-        token_after = at(tokens, cell_after) >> _PLACE_BITS
-
-        merged = (token << _PLACE_BITS) | (cell_after - cell)
-        put(tokens, cell, merged)
-        put(tokens, cell_after - 1, merged)
-        put(lanes.ranks, cell, _NO_MERGE)
-        put(lanes.ranks, seam, _NO_MERGE)
-        lookup_count = _add_lookup(lanes, lookup_count, cell_before, token_before, token, token_before != _EDGE)
-        lookup_count = _add_lookup(lanes, lookup_count, cell, token, token_after, token_after != _EDGE)
-    return lookup_count
-
-
-@inline
-def merge_lanes(lanes: Lanes, filled: Filled, merges: Merges) -> None:
-    """Merge in all open lanes until none has a merge left."""
-    busy = filled.lanes
-    lookup_count = filled.lookup_count
+def merge_runs(lanes: Lanes, count: int, run_ids: Array, merges: Merges, table: PairTable) -> None:
+    """Merge in the first `count` runs until none has a merge left. `run_ids` has a place after each."""
+    groups = _sort_runs(lanes, count)
+    for group in range(groups):
+        _open_group(lanes, group, run_ids)
+    cells = at(lanes.first_cells, groups)
+    put_vector(lanes.ranks, cells, NO_MERGE)
+    look_up_ranks(table, lanes.tokens, cells, WIDTH, lanes.ranks, lanes.pair_scratch)
+    busy = 0
+    for group in range(groups):
+        busy = _keep_if_busy(lanes, group, _first_picks(lanes, group), busy)
     while busy:
-        _look_up_ranks(lanes, lookup_count, merges.pairs)
-        busy = _pick_merges(lanes, busy, merges.results)
-        lookup_count = _apply_merges(lanes, busy, merges)
+        _begin_round(lanes, busy, merges)
+        look_up_ranks(table, lanes.round.tokens, 2 * busy * WIDTH, busy * WIDTH, lanes.round.ranks, lanes.pair_scratch)
+        still_busy = 0
+        for k in range(busy):
+            group = at(lanes.round.groups, k)
+            still_busy = _keep_if_busy(lanes, group, _end_round(lanes, k, busy), still_busy)
+        busy = still_busy
 
 
 @inline
-def read_lane(lanes: Lanes, first_cell: int, out: Array, written: int) -> int:
-    """Write the ids of a lane at `out[written]`, and return their end."""
-    cell = first_cell + 1
-    content = at(lanes.tokens, cell)
-    while content >> _PLACE_BITS != _EDGE:
-        put(out, written, content >> _PLACE_BITS)
-        cell += content & _PLACE_MASK
-        written += 1
-        content = at(lanes.tokens, cell)
-    return written
+def read_run(lanes: Lanes, run: int, out: Array, written: int) -> int:
+    """Write the ids of a run at `out[written]`, and return their end. It may write WIDTH more."""
+    lane = at(lanes.run_lanes, run)
+    end = written + at(lanes.counts, lane)
+    cells = (counting() + 1) * WIDTH + (at(lanes.first_cells, lane // WIDTH) + lane % WIDTH)
+    while True:
+        put_vector(out, written, gather(lanes.tokens, cells))
+        written += WIDTH
+        if written >= end:
+            return end
+        cells += WIDTH * WIDTH

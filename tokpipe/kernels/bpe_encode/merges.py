@@ -14,7 +14,7 @@ import numpy as np
 from tokpipe.kernels.arrays import Array, Bytes, Int32s, Int64s
 from tokpipe.kernels.buffers import aligned, padded
 from tokpipe.kernels.decorators import inline, kernel
-from tokpipe.kernels.simd import BUCKET, at, hash_number, lowest_bit, matches, put
+from tokpipe.kernels.simd import BUCKET, at, copy_run, hash_number, lowest_bit, matches, put
 
 ID_BITS = 21  # two ids and a rank share one 64-bit number
 ID_MASK = (1 << ID_BITS) - 1
@@ -125,6 +125,12 @@ def _table_of_pairs(merges: Array, values: Array) -> Array:
     columns = (np.ascontiguousarray(column, np.int32) for column in (merges[:, LEFT], merges[:, RIGHT], values))
     _fill_pairs(pairs, *columns)
     return pairs
+
+
+def entered_pairs(merges: Merges) -> Array:
+    """Return a number for each pair that has a merge: the left id, above the right id, above the rank."""
+    entries: Array = merges.pairs[merges.pairs != _EMPTY]
+    return entries
 
 
 def merges_of_ranks(byte_ids: Array, ranked: Array, entry_bytes: Array, offsets: Array) -> Array:
@@ -316,6 +322,17 @@ def _merge_by_tree(text: Array, start: int, size: int, out: Array, written: int,
 
 
 @inline
+def copy_known_bytes(out: Array, written: int, text: Array, start: int, end: int, merges: Merges) -> int:
+    """Copy `text[start:end]` as `copy_run` does, but drop the bytes that have no token, as Hugging Face does."""
+    if not merges.lacks_bytes:
+        return copy_run(out, written, text, start, end)
+    for i in range(start, end):
+        put(out, written, at(text, i))
+        written += at(merges.byte_ids, at(text, i)) != MISSING
+    return written
+
+
+@inline
 def merge_bytes(text: Array, start: int, end: int, out: Array, written: int, merges: Merges, scratch: Scratch) -> int:
     """Write the ids of `text[start:end]` at `out[written]`, and return their end.
 
@@ -325,11 +342,8 @@ def merge_bytes(text: Array, start: int, end: int, out: Array, written: int, mer
     tree_size = 2 * _leaves_for(size)
     if tree_size > len(scratch.tree):
         return -tree_size
-    if merges.lacks_bytes:  # Hugging Face drops them
-        size = 0
-        for i in range(start, end):
-            put(scratch.text, size, at(text, i))
-            size += at(merges.byte_ids, at(text, i)) != MISSING
+    if merges.lacks_bytes:
+        size = copy_known_bytes(scratch.text, 0, text, start, end, merges)
         if not size:
             return written
         text = scratch.text

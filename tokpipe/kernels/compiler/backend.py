@@ -11,6 +11,8 @@ _MOST_OPTIMIZATION = 3
 
 def emit_object(program: bytes, variant: Variant) -> bytes:
     """Return an object file, from bitcode in which only the entry points are public."""
+    # Kernels choose without a branch where the CPU could not guess the way. LLVM would put many of those branches back.
+    llvm.set_option("tokpipe", "-x86-cmov-converter=false")
     machine = _target_machine(variant)
     module = llvm.parse_bitcode(program)
     module.triple = variant.triple

@@ -1,12 +1,13 @@
 """What an `@intrinsic` is given while its code is emitted. It holds all that they need of Numba."""
 
-import contextlib
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+
+from tokpipe.kernels.arrays import WIDTH
 
 _I32 = ir.IntType(32)
 _I64 = ir.IntType(64)
@@ -23,6 +24,14 @@ class Argument(NamedTuple):
     def element_bits(self) -> int:
         """The width of an array's elements."""
         return int(self.type.dtype.bitwidth)
+
+
+class _VolatileLoad(ir.LoadInstr):  # type: ignore[misc]
+    """A load that LLVM must keep, though it knows the value. llvmlite has none."""
+
+    def descr(self, buf: list[str]) -> None:
+        super().descr(buf)
+        buf[-1] = buf[-1].replace("load", "load volatile", 1)
 
 
 class Call:
@@ -79,6 +88,35 @@ class Call:
         all_from_first = ir.VectorType(_I32, kind.count)([0] * kind.count)
         return self.builder.shuffle_vector(in_first, in_first, all_from_first)
 
+    def vector(self, argument: Argument) -> Any:
+        """Return a vector as it is, or one of WIDTH 32-bit numbers that has a number in every element."""
+        if isinstance(argument.value.type, ir.VectorType):
+            return argument.value
+        return self.repeat(self.integer(argument), ir.VectorType(_I32, WIDTH))
+
+    def addresses(self, array: Argument, indices: Argument, kind: Any) -> Iterator[Any]:
+        """Yield the address of a `kind` at `array[index]`, for each of a vector of indices."""
+        builder = self.builder
+        # The way through memory takes half the instructions of taking the vector apart.
+        stored = cgutils.alloca_once(builder, indices.value.type)
+        builder.store(indices.value, stored)
+        numbers = builder.bitcast(stored, _I32.as_pointer())
+        for place in range(WIDTH):
+            index = _VolatileLoad(builder.block, builder.gep(numbers, [_I32(place)]))
+            builder._insert(index)  # noqa: SLF001 - as each of the builder's own methods does
+            yield self.pointer(array, Argument(types.uint32, index), kind)
+
+    def gather(self, array: Argument, indices: Argument, element: Any) -> Any:
+        """Return a vector of the `element` at `array[index]`, for each of a vector of indices."""
+        elements = ir.VectorType(element, WIDTH)(ir.Undefined)
+        for place, address in enumerate(self.addresses(array, indices, element)):
+            elements = self.builder.insert_element(elements, self.builder.load(address, align=1), _I32(place))
+        return elements
+
+    def several(self, *values: Any) -> Any:
+        """Return some values as the tuple that the intrinsic returns."""
+        return self._context.make_tuple(self.builder, self._result_type, values)
+
     def reduce(self, operation: str, vector: Any) -> Any:
         """Return the elements of a vector combined by one of LLVM's reductions, such as "add"."""
         kind = vector.type
@@ -96,16 +134,6 @@ class Call:
         stored.align = _CACHE_LINE
         address = builder.gep(stored, [_I64(0), offset])
         return builder.load(builder.bitcast(address, kind.as_pointer()), align=1)
-
-    def variable(self, first_value: Any) -> Any:
-        """Return the address of a new local variable."""
-        return cgutils.alloca_once_value(self.builder, first_value)
-
-    @contextlib.contextmanager
-    def loop(self, start: Any, stop: Any, step: Any) -> Iterator[Any]:
-        """Make the code that is emitted meanwhile the body of a loop over a range, and give its index."""
-        with cgutils.for_range_slice(self.builder, start, stop, step) as (index, _):
-            yield index
 
 
 def call_function(builder: Any, name: str, result: Any, *values: Any) -> Any:

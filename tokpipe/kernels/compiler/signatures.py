@@ -7,9 +7,11 @@ import numba
 import numpy as np
 from numba import types
 
+from tokpipe.kernels.arrays import Vector
+from tokpipe.kernels.compiler.vector_type import VECTOR_TYPE
 from tokpipe.kernels.decorators import array_type_of
 
-_SIMPLE_TYPES = {int: types.int64, float: types.float64, bool: types.boolean, None: types.void}
+_SIMPLE_TYPES = {int: types.int64, float: types.float64, bool: types.boolean, None: types.void, Vector: VECTOR_TYPE}
 
 
 def numba_type(annotation: Any, chosen_dtype: str | None = None) -> Any:

@@ -4,18 +4,36 @@ A normalizer changes only a run of COMBINING and UNSTABLE characters, with the B
 an UNSTABLE one or several. All other text can be copied as it is.
 """
 
-from tokpipe.kernels.arrays import Bytes, Int64s, UInt16s
+from tokpipe.kernels.arrays import Array, Bytes, Int64s, UInt16s
 from tokpipe.kernels.buffers import OVERRUN
-from tokpipe.kernels.decorators import kernel
-from tokpipe.kernels.pretokenize.unicode import END_OF_TEXT, read_character
-from tokpipe.kernels.simd import at, between, copy_run, lowest_bit, put
-from tokpipe.kernels.text.utf8 import FIRST_CONTINUATION, LAST_BYTE
+from tokpipe.kernels.decorators import inline, kernel
+from tokpipe.kernels.pretokenize.unicode import read_character, run_end
+from tokpipe.kernels.simd import VECTOR, at, between, bits_before, choose, copy_run, lowest_bit, put, without_lowest_bit
+from tokpipe.kernels.text.utf8 import LAST_BYTE, LEAD_OF_TWO, character_before
 
 # What a character is to a normalizer. Only those that are not INERT are ever shown to it.
 INERT = 1
 BASE = 2  # stays as it is, unless something that follows joins it
 COMBINING = 4  # stays as it is, unless it stands beside another such
 UNSTABLE = 8
+
+
+@inline
+def _next_changing_run(text: Array, i: int, end: int, classes: Array) -> int:
+    """Return the start of the first run from `i` on that has an UNSTABLE character or several others, or else `end`."""
+    last_mark = past_mark = -1  # of the latest COMBINING character
+    for window in range(i, end, VECTOR):
+        leads = bits_before(between(text, window, LEAD_OF_TWO, LAST_BYTE), end - window)
+        while leads:
+            place = window + lowest_bit(leads)
+            leads = without_lowest_bit(leads)
+            kind, following = read_character(text, place, end, classes)
+            follows_mark = place == past_mark
+            if kind >= choose(follows_mark, COMBINING, UNSTABLE):  # in one branch, which is seldom taken
+                return last_mark if follows_mark else place
+            last_mark = place
+            past_mark = choose(kind == COMBINING, following, -1)
+    return end
 
 
 @kernel
@@ -26,31 +44,19 @@ def find_unstable(text: Bytes, starts: Int64s, ends: Int64s, classes: UInt16s, o
     """
     written = 0
     for segment in range(len(starts)):
-        start = i = at(starts, segment)
+        i = at(starts, segment)
         end = at(ends, segment)
-        run_length = 0
-        has_unstable = False
         while True:
-            kind, following = read_character(text, i, end, classes)
-            if kind >= COMBINING:
-                run_length += 1
-                has_unstable = has_unstable or kind == UNSTABLE
-            else:
-                if has_unstable or run_length > 1:
-                    if written < len(out):
-                        put(out, written, start)
-                        put(out, written + 1, i)
-                    written += 2
-                if kind == END_OF_TEXT:
-                    break
-                start = i if kind == BASE else following
-                run_length = 0
-                has_unstable = False
-                if following == i + 1:  # go on at the last character of this run of ASCII
-                    not_ascii = between(text, i, FIRST_CONTINUATION, LAST_BYTE)
-                    ascii_bytes = min(lowest_bit(not_ascii), end - i)
-                    following = max(following, i + ascii_bytes - 1)
-            i = following
+            start = _next_changing_run(text, i, end, classes)
+            if start == end:
+                break
+            before = character_before(text, start, i) if start > i else start
+            i = run_end(text, start, end, classes, COMBINING | UNSTABLE)
+            kind_before, _ = read_character(text, before, start, classes)
+            if written < len(out):
+                put(out, written, before if kind_before == BASE else start)
+                put(out, written + 1, i)
+            written += 2
     return written
 
 

@@ -30,6 +30,7 @@ from tokpipe.kernels.pretokenize.unicode import (
     WHITE,
     make_table,
     read_character,
+    run_end,
 )
 from tokpipe.kernels.simd import at, put
 from tokpipe.kernels.text.ascii import (
@@ -104,16 +105,6 @@ class Stretch(NamedTuple):
 
 
 @inline
-def _run_end(text: Array, i: int, end: int, classes: Array, wanted: int) -> int:
-    """Return the end of the run of characters from `i` that have one of the wanted classes."""
-    while True:
-        kind, following = read_character(text, i, end, classes)
-        if not kind & wanted:
-            return i
-        i = following
-
-
-@inline
 def _contraction_end(text: Array, i: int, end: int, any_case: bool) -> int:
     """Return the end of 's, 't, 'm, 'd, 're, 've or 'll at `i`, or `i` itself if none is there."""
     if i + 1 >= end or at(text, i) != APOSTROPHE:
@@ -160,7 +151,7 @@ def _digits_end(text: Array, i: int, stretch: Stretch, splitter: Splitter) -> in
     classes = splitter.classes
     wanted = abs(splitter.digits)
     if not wanted:
-        return _run_end(text, i, stretch.end, classes, NUMBER)
+        return run_end(text, i, stretch.end, classes, NUMBER)
     if splitter.digits < 0:
         before = i - 1
         while before > stretch.start and is_continuation(at(text, before)):
@@ -172,7 +163,7 @@ def _digits_end(text: Array, i: int, stretch: Stretch, splitter: Splitter) -> in
         # Only the first group of a number can be short, so each number is measured once.
         if starts_number:
             later_digits = 0
-            for j in range(i + 1, _run_end(text, i, stretch.end, classes, NUMBER)):
+            for j in range(i + 1, run_end(text, i, stretch.end, classes, NUMBER)):
                 later_digits += not is_continuation(at(text, j))
             wanted = later_digits % wanted + 1
     for _digit in range(wanted):
@@ -207,7 +198,7 @@ def _match_gpt2(text: Array, i: int, end: int, classes: Array, isolated: int) ->
     if kind == NUMBER:
         return NUMBER, first
     wanted = LETTER if kind & LETTER else SYMBOL
-    return _MATCHED, _run_end(text, following, end, classes, wanted)
+    return _MATCHED, run_end(text, following, end, classes, wanted)
 
 
 @inline
@@ -217,7 +208,7 @@ def _cased_word_end(text: Array, i: int, end: int, classes: Array) -> int:
     while True:
         kind, following = read_character(text, i, end, classes)
         if kind == LOWER:
-            return _run_end(text, following, end, classes, LOWER | CASELESS | MARK)
+            return run_end(text, following, end, classes, LOWER | CASELESS | MARK)
         if kind & (CASELESS | MARK):
             past_either = following
         elif kind != UPPER:
@@ -243,14 +234,14 @@ def _match_cl100k_or_o200k(text: Array, i: int, end: int, splitter: Splitter) ->
     in_word = (LETTER | MARK) if is_o200k else LETTER
     if kind & in_word or (kind & (SPACE | SYMBOL) and next_kind & in_word):
         if not is_o200k:
-            return _MATCHED, _run_end(text, second, end, classes, LETTER)
+            return _MATCHED, run_end(text, second, end, classes, LETTER)
         first_letter = i if kind & in_word else second
         past = _cased_word_end(text, first_letter, end, classes)
         if splitter.contractions:
             past = _contraction_end(text, past, end, True)
         return _MATCHED, past
     if kind & SYMBOL or (at(text, i) == BLANK and next_kind & SYMBOL):
-        past = _run_end(text, second, end, classes, SYMBOL)
+        past = run_end(text, second, end, classes, SYMBOL)
         return _MATCHED, _breaks_end(text, past, end, is_o200k)
     return kind, i
 
@@ -304,7 +295,7 @@ def _match_phrase(text: Array, i: int, end: int, classes: Array) -> tuple[int, i
         kind, following = read_character(text, past, end, classes)
         word_start = following if kind == OTHER else past
         word_start += word_start < end and at(text, word_start) == BLANK
-        word_end = _run_end(text, word_start, end, classes, LETTER | MARK)
+        word_end = run_end(text, word_start, end, classes, LETTER | MARK)
         if word_end == word_start:
             break
         past = word_end
@@ -317,7 +308,7 @@ def _match_phrase(text: Array, i: int, end: int, classes: Array) -> tuple[int, i
         next_kind, _ = read_character(text, second, end, classes)
         if not next_kind & SYMBOL:
             return kind, i
-    past = _run_end(text, second, end, classes, SYMBOL)
+    past = run_end(text, second, end, classes, SYMBOL)
     return _MATCHED, _breaks_end(text, past, end, True)
 
 

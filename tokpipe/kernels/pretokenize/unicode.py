@@ -86,3 +86,13 @@ def read_character(text: Array, i: int, end: int, classes: Array) -> tuple[int, 
         return END_OF_TEXT, i
     point, following = read_point(text, i, end)
     return at(classes, point), following
+
+
+@inline
+def run_end(text: Array, i: int, end: int, classes: Array, wanted: int) -> int:
+    """Return the end of the run of characters from `i` that have one of the wanted classes."""
+    while True:
+        kind, following = read_character(text, i, end, classes)
+        if not kind & wanted:
+            return i
+        i = following

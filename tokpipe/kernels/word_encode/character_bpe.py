@@ -8,21 +8,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tokpipe.kernels.arrays import Array, Int32s
-from tokpipe.kernels.bpe_encode.lanes import (
-    CELLS,
-    LONGEST_LANE,
-    Filled,
-    Lanes,
-    merge_lanes,
-    open_lane_of_ids,
-    read_lane,
-)
+from tokpipe.kernels.arrays import Array, Int32s, UInt32s
+from tokpipe.kernels.bpe_encode.lanes import LONGEST_LANE, MOST_RUNS, Lanes, make_lanes, merge_runs, read_run
 from tokpipe.kernels.bpe_encode.merges import Merges, merge_ids
+from tokpipe.kernels.bpe_encode.pair_table import PairTable
+from tokpipe.kernels.buffers import OVERRUN
 from tokpipe.kernels.count.words import NOT_FOUND, WordIndex, value_of
 from tokpipe.kernels.decorators import inline, kernel
 from tokpipe.kernels.normalize.writing import Given
-from tokpipe.kernels.simd import at, put
+from tokpipe.kernels.simd import at, copy_run, put
 from tokpipe.kernels.text.trie import NO_VALUE, ROOT, Trie, longest_match
 from tokpipe.kernels.text.utf8 import read_point
 from tokpipe.kernels.word_encode.tokens import NO_ID, Tokens, add_token, has_byte_tokens
@@ -38,6 +32,7 @@ class BpeTables(NamedTuple):
     unknown_id: int  # or NO_ID
     fuses_unknown: bool  # a run of unknown characters is one token
     merges: Merges
+    pair_table: PairTable
     frozen: Trie  # a trie of the entries that are taken whole wherever they stand, and never merged
     whole_entries: WordIndex  # those that a word becomes if it spells one, whatever the merges say
 
@@ -50,11 +45,23 @@ class BpeScratch(NamedTuple):
     tree: Int32s
 
 
+class Waiting(NamedTuple):
+    """One thread's words that are to be merged side by side."""
+
+    symbols: UInt32s  # end to end
+    lanes: Lanes
+
+
+def make_waiting() -> Waiting:
+    """Return room for as many words as the lanes take."""
+    return Waiting(np.zeros(MOST_RUNS * LONGEST_LANE + OVERRUN, np.uint32), make_lanes())
+
+
 def make_scratch(longest_word: int, with_places: bool) -> BpeScratch:
     """Return memory for a word of so many bytes."""
     size = longest_word + 1
     starts, ends = np.empty((2, size if with_places else 0), np.int64)
-    symbols = Tokens(np.empty(size, np.uint32), np.empty(0, np.int64), starts, ends)
+    symbols = Tokens(np.empty(size + OVERRUN, np.uint32), np.empty(0, np.int64), starts, ends)
     return BpeScratch(symbols, np.empty(size, np.int32), np.empty(4 * size, np.int32))
 
 
@@ -114,32 +121,37 @@ def _merge_alone(count: int, merges: Merges, scratch: BpeScratch, out: Tokens, w
 
 
 @inline
-def _finish_lanes(lanes: Lanes, filled: Filled, past_word: int, merges: Merges, out: Tokens, written: int) -> int:
-    """Merge the words in the lanes, which are those up to `past_word`, and write their tokens."""
-    merge_lanes(lanes, filled, merges)
-    for word in range(past_word - filled.lanes, past_word):
-        written = read_lane(lanes, at(out.bounds, word + 1), out.ids, written)
-        put(out.bounds, word + 1, written)
+def _finish_runs(words: Waiting, count: int, past_word: int, tables: BpeTables, out: Tokens, written: int) -> int:
+    """Merge the waiting words, which are the last `count` before `past_word`, and write their tokens."""
+    merge_runs(words.lanes, count, words.symbols, tables.merges, tables.pair_table)
+    for run in range(count):
+        # Not straight into `out`, which has no room to spare.
+        for k in range(read_run(words.lanes, run, words.symbols, 0)):
+            put(out.ids, written, at(words.symbols, k))
+            written += 1
+        put(out.bounds, past_word - count + run + 1, written)
     return written
 
 
 @kernel
-def encode_bpe(words: Given, tables: BpeTables, lanes: Lanes, scratch: BpeScratch, out: Tokens) -> int:
+def encode_bpe(words: Given, tables: BpeTables, waiting: Waiting, scratch: BpeScratch, out: Tokens) -> int:
     """Write the tokens of each word. Return how many characters are lost."""
     written = all_lost = 0
-    filled = Filled(lanes=0, cells=0, lookup_count=0)
+    runs = run_end = 0
     for word in range(len(words.starts)):
         count, lost = _find_symbols(words.text, at(words.starts, word), at(words.ends, word), tables, scratch.symbols)
         all_lost += lost
         goes_alone = count > LONGEST_LANE or len(out.starts) > 0  # a lane forgets where its tokens were
-        if goes_alone or filled.cells + count >= CELLS:
-            written = _finish_lanes(lanes, filled, word, tables.merges, out, written)
-            filled = Filled(lanes=0, cells=0, lookup_count=0)
+        if goes_alone or runs == MOST_RUNS:
+            written = _finish_runs(waiting, runs, word, tables, out, written)
+            runs = run_end = 0
         if goes_alone:
             written = _merge_alone(count, tables.merges, scratch, out, written)
             put(out.bounds, word + 1, written)
         else:
-            put(out.bounds, word + 1, filled.cells)  # its lane's first cell, until the lane is read
-            filled = open_lane_of_ids(lanes, filled, scratch.symbols.ids, count)
-    _finish_lanes(lanes, filled, len(words.starts), tables.merges, out, written)
+            put(waiting.lanes.runs.starts, runs, run_end)
+            put(waiting.lanes.runs.sizes, runs, count)
+            run_end = copy_run(waiting.symbols, run_end, scratch.symbols.ids, 0, count)
+            runs += 1
+    _finish_runs(waiting, runs, len(words.starts), tables, out, written)
     return all_lost

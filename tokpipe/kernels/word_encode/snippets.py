@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tokpipe.kernels.arrays import Array, Bytes, Ids, Int32s, Int64s, UInt16s
-from tokpipe.kernels.bpe_encode.cache import Cache, Lookups, first_alike, look_up, make_lookups, remember
-from tokpipe.kernels.buffers import OVERRUN, aligned
+from tokpipe.kernels.bpe_encode.cache import Lookups, first_alike, look_up, make_lookups, remember
+from tokpipe.kernels.buffers import OVERRUN
 from tokpipe.kernels.decorators import inline, kernel
 from tokpipe.kernels.normalize.writing import Given
 from tokpipe.kernels.pretokenize.cuts import SPARE_CUTS, add_cuts
 from tokpipe.kernels.pretokenize.segments import NO_TOKEN
-from tokpipe.kernels.simd import KEY_BYTES, VECTOR, at, bits_before, copy_run, put, two_bytes_at
+from tokpipe.kernels.simd import VECTOR, at, bits_before, copy_run, put, two_bytes_at
 
 SNIPPETS_PER_BATCH = 1 << 15
 
@@ -45,8 +45,7 @@ class Batch(NamedTuple):
     """One thread's snippets."""
 
     lookups: Lookups
-    keys: Bytes  # by miss, for `first_alike`
-    seen: UInt16s
+    seen: UInt16s  # for `first_alike`
     numbers: Int32s  # by miss: its number among the distinct ones
     starts: Int64s  # by distinct miss
     ends: Int64s
@@ -73,7 +72,7 @@ def make_batch(dtype: Any) -> Batch:
     room = SNIPPETS_PER_BATCH + SPARE_CUTS
     starts, ends = np.empty((2, room), np.int64)
     seen = np.zeros(SNIPPETS_PER_BATCH, np.uint16)
-    return Batch(make_lookups(room, dtype), aligned(room * KEY_BYTES), seen, np.empty(room, np.int32), starts, ends)
+    return Batch(make_lookups(room, dtype), seen, np.empty(room, np.int32), starts, ends)
 
 
 @inline
@@ -98,13 +97,13 @@ def _cut_part(text: Array, start: int, end: int, may_cut: Array, lookups: Lookup
 
 
 @inline
-def _list_distinct(text: Array, misses: int, reuses: bool, batch: Batch, cache: Cache) -> int:
+def _list_distinct(misses: int, reuses: bool, batch: Batch) -> int:
     """List the text of each snippet that missed, once. Return how many they are."""
     lookups = batch.lookups
     distinct = 0
     for miss in range(misses):
         item = at(lookups.missed, miss)
-        original = first_alike(lookups, miss, text, cache, batch.keys, batch.seen)
+        original = first_alike(lookups, miss, batch.seen)
         is_text = at(lookups.roles, item) == _SNIPPET
         is_new = is_text & ((original == miss) | (not reuses))
         put(batch.numbers, miss, _NO_TEXT)
@@ -117,12 +116,11 @@ def _list_distinct(text: Array, misses: int, reuses: bool, batch: Batch, cache: 
 
 @kernel
 def look_up_snippets(
-    parts: Given, firsts: Int64s, cursor: Cursor, cutting: Cutting, batch: Batch, cache: Cache, found_ids: Ids
+    parts: Given, firsts: Int64s, cursor: Cursor, cutting: Cutting, batch: Batch, cache: Ids
 ) -> tuple[int, int, int, int, int, int]:
     """Fill the batch from a cursor on, and look it up. Segment `s` has the parts from `firsts[s]` to `firsts[s + 1]`.
 
-    `found_ids` is the batch's own array, and tells the type. Return the fields of the next cursor, those of Found, and
-    the number of distinct misses.
+    Return the fields of the next cursor, those of Found, and the number of distinct misses.
     """
     lookups = batch.lookups
     segment, part, scanned = cursor
@@ -142,7 +140,7 @@ def look_up_snippets(
         scanned = place - start if place < end else 0
         part += place == end
     misses = look_up(lookups, count, parts.text, cache)
-    distinct = _list_distinct(parts.text, misses, cutting.reuses, batch, cache)
+    distinct = _list_distinct(misses, cutting.reuses, batch)
     return segment, part, scanned, count, misses, distinct
 
 
@@ -186,6 +184,6 @@ def write_snippets(found: Found, ids: Ids, id_bounds: Int64s, batch: Batch, out:
 
 
 @kernel
-def remember_snippets(text: Bytes, misses: int, ids: Ids, batch: Batch, cache: Cache) -> None:
+def remember_snippets(misses: int, ids: Ids, batch: Batch, cache: Ids) -> None:
     """Store the misses of a batch that has been written."""
-    remember(batch.lookups, misses, (_SNIPPET, _SNIPPET), text, ids, cache)
+    remember(batch.lookups, misses, (_SNIPPET, _SNIPPET), ids, cache)

@@ -10,13 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tokpipe.kernels.arrays import Array
-from tokpipe.kernels.bpe_encode.lanes import make_lanes
 from tokpipe.kernels.bpe_encode.merges import LEFT, RIGHT, make_merges_of_ids
+from tokpipe.kernels.bpe_encode.pair_table import make_pair_table
 from tokpipe.kernels.count.words import WordCounter
 from tokpipe.kernels.text.ascii import BLANK
 from tokpipe.kernels.text.trie import make_trie
 from tokpipe.kernels.text.utf8 import FIRST_CONTINUATION, LAST_CONTINUATION, POINTS
-from tokpipe.kernels.word_encode.character_bpe import STARTS_FROZEN, BpeTables, encode_bpe, make_scratch
+from tokpipe.kernels.word_encode.character_bpe import STARTS_FROZEN, BpeTables, encode_bpe, make_scratch, make_waiting
 from tokpipe.kernels.word_encode.tokens import NO_ID, Tokens
 from tokpipe.tokenizer.definition import Stages
 from tokpipe.tokenizer.errors import UnsupportedError
@@ -54,10 +54,10 @@ class CharacterBpe(WordModel):
         per_thread = threading.local()
 
         def encode(words: Stretches, out: Tokens) -> int:
-            if not hasattr(per_thread, "lanes"):
-                per_thread.lanes = make_lanes()
+            if not hasattr(per_thread, "waiting"):
+                per_thread.waiting = make_waiting()
             scratch = make_scratch(words.longest, with_places=len(out.starts) > 0)
-            return encode_bpe(words.for_kernels(), tables, per_thread.lanes, scratch, out)
+            return encode_bpe(words.for_kernels(), tables, per_thread.waiting, scratch, out)
 
         return encode
 
@@ -142,12 +142,14 @@ class CharacterBpe(WordModel):
         whole_entries = WordCounter()
         if self.ignore_merges:
             whole_entries.add(as_words(self.vocab, self.vocab.values()))
+        merges = make_merges_of_ids(self.merges, self.ranks)
         return BpeTables(
             character_ids=character_ids,
             byte_ids=self.byte_ids,
             unknown_id=self.unknown_id,
             fuses_unknown=self.fuses_unknown,
-            merges=make_merges_of_ids(self.merges, self.ranks),
+            merges=merges,
+            pair_table=make_pair_table(merges),
             frozen=make_trie(self.frozen, self.frozen.values()),
             whole_entries=whole_entries.index(),
         )

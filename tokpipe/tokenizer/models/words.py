@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 
 from tokpipe.kernels.arrays import Array
-from tokpipe.kernels.bpe_encode.cache import Cache, make_cache
-from tokpipe.kernels.bpe_encode.workspace import BYTES_FOR_LARGE_CACHE, CACHE_LINES, SMALL_CACHE_LINES
+from tokpipe.kernels.bpe_encode.cache import GrowingCache
 from tokpipe.kernels.buffers import OVERRUN
 from tokpipe.kernels.pretokenize.segments import Segments
 from tokpipe.kernels.word_encode import snippets
@@ -56,16 +55,8 @@ class _ThreadState(threading.local):
     """One thread's batch and cache."""
 
     def __init__(self, dtype: np.dtype[Any]) -> None:
-        self._dtype = dtype
-        self._bytes_seen = 0
-        self._cache = make_cache(dtype, SMALL_CACHE_LINES)
         self.batch: Batch = snippets.make_batch(dtype)
-
-    def cache_for(self, text_size: int) -> Cache:
-        if self._bytes_seen <= BYTES_FOR_LARGE_CACHE < self._bytes_seen + text_size:
-            self._cache = make_cache(self._dtype, CACHE_LINES)
-        self._bytes_seen += text_size
-        return self._cache
+        self.cache = GrowingCache(dtype)
 
 
 class WordEncoder:
@@ -83,14 +74,14 @@ class WordEncoder:
         text, firsts = run_steps(self._plan.before_cache, Stretches(data, segments.starts, segments.ends))
         parts = text.for_kernels()
         batch = self._state.batch
-        cache = self._state.cache_for(text.size)
+        cache = self._state.cache.lines_for(text.size)
         bounds = np.zeros(len(firsts), np.int64)
         cursor = Cursor(segment=0, part=0, scanned=0)
         written = all_lost = 0
         while cursor.segment < len(segments.starts):
             output = Output(bounds, segments.tokens, cursor.segment, written)
             *reached, count, misses, distinct = snippets.look_up_snippets(
-                parts, firsts, cursor, self._cutting, batch, cache, batch.lookups.ids
+                parts, firsts, cursor, self._cutting, batch, cache
             )
             cursor = Cursor(*reached)
             ids, id_bounds, lost = self._encode_missed(text.data, batch.starts[:distinct], batch.ends[:distinct])
@@ -98,7 +89,7 @@ class WordEncoder:
             while (written := snippets.write_snippets(Found(count, misses), ids, id_bounds, batch, out, output)) < 0:
                 out = _with_room(out, output.written, -written)
             if self._cutting.reuses:
-                snippets.remember_snippets(text.data, misses, ids, batch, cache)
+                snippets.remember_snippets(misses, ids, batch, cache)
         return EncodedTexts(out[:written], bounds, all_lost)
 
     def place(self, pre_tokens: Stretches) -> PlacedTokens:

@@ -1,26 +1,20 @@
 """A BPE model's tables for the kernels, and the call that runs the kernels on them."""
 
 import threading
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from tokpipe.kernels.arrays import Array
+from tokpipe.kernels.bpe_encode.cache import GrowingCache
 from tokpipe.kernels.bpe_encode.characters import make_characters
 from tokpipe.kernels.bpe_encode.encode import encode_segments
 from tokpipe.kernels.bpe_encode.merges import make_merges, make_scratch
-from tokpipe.kernels.bpe_encode.workspace import (
-    BYTES_FOR_LARGE_CACHE,
-    CACHE_LINES,
-    SMALL_CACHE_LINES,
-    Tables,
-    Workspace,
-    longest_uncut,
-    make_workspace,
-)
+from tokpipe.kernels.bpe_encode.pair_table import make_pair_table
+from tokpipe.kernels.bpe_encode.whole_entries import WholeEntries, make_whole_entries
+from tokpipe.kernels.bpe_encode.workspace import Tables, longest_uncut, make_workspace
 from tokpipe.kernels.buffers import OVERRUN, padded
-from tokpipe.kernels.count.words import WordCounter, WordIndex, Words
+from tokpipe.kernels.count.words import Words
 from tokpipe.kernels.pretokenize.cuts import GivenCuts
 from tokpipe.kernels.pretokenize.segments import NO_TOKEN, Segments
 from tokpipe.kernels.pretokenize.split import make_splitter
@@ -35,10 +29,13 @@ _SCRATCH_GROWTH = 4  # times what a long pre-token needs, so that a slightly lon
 _NO_CUTS = GivenCuts(ends=np.zeros(0, np.int64), firsts=np.zeros(0, np.int64))
 
 
-@dataclass
-class _ThreadState:
-    workspace: Workspace
-    bytes_seen: int = 0
+class _Memory:
+    """What one thread encodes in."""
+
+    def __init__(self, dtype: np.dtype[Any], *, grows: bool = True) -> None:
+        self.grows = grows  # whether its cache does, which does not pay for a single call
+        self.workspace = make_workspace(dtype)
+        self.cache = GrowingCache(dtype)
 
 
 class Encoder:
@@ -58,18 +55,17 @@ class Encoder:
         given = _NO_CUTS
         if not self._pre_tokenizer.is_hand_tuned:
             data, segments, given = self._cut(data, segments)
-        text_size = _text_size(segments)
-        return _run_kernel(data, segments, given, text_size, self._tables, self._workspace(text_size), out)
+        if not hasattr(self._per_thread, "state"):
+            self._per_thread.state = _Memory(self._dtype)
+        return _run_kernel(data, segments, given, self._tables, self._per_thread.state, out)
 
     def place(self, pre_tokens: Stretches) -> PlacedTokens:
         data, starts, ends, _ = pre_tokens
         unsplit = self._tables._replace(splitter=make_splitter(*UNSPLIT))
         segments = Segments(starts, ends, np.full(len(starts), NO_TOKEN))
         # The thread's cache is by snippet, which under a hand-tuned split may be several pre-tokens.
-        workspace = make_workspace(self._dtype, SMALL_CACHE_LINES)
-        ids, bounds, _ = _run_kernel(
-            data, segments, _NO_CUTS, pre_tokens.size, unsplit, workspace, np.empty(0, self._dtype)
-        )
+        memory = _Memory(self._dtype, grows=False)
+        ids, bounds, _ = _run_kernel(data, segments, _NO_CUTS, unsplit, memory, np.empty(0, self._dtype))
 
         # The tokens' bytes, end to end, are those of the pre-tokens that have a token.
         places = places_in(starts, ends)
@@ -86,29 +82,20 @@ class Encoder:
         data, bounds = end_to_end(pre_tokens)
         return data, Segments(bounds[firsts[:-1]], bounds[firsts[1:]], segments.tokens), GivenCuts(bounds[1:], firsts)
 
-    def _workspace(self, text_size: int) -> Workspace:
-        """Return this thread's cache and buffers, for encoding so many more bytes."""
-        if not hasattr(self._per_thread, "state"):
-            self._per_thread.state = _ThreadState(make_workspace(self._dtype, SMALL_CACHE_LINES))
-        state: _ThreadState = self._per_thread.state
-        if state.bytes_seen <= BYTES_FOR_LARGE_CACHE < state.bytes_seen + text_size:
-            state.workspace = make_workspace(self._dtype, CACHE_LINES)
-        state.bytes_seen += text_size
-        return state.workspace
-
 
 def _make_tables(model: Bpe, split: Split, dtype: np.dtype[Any]) -> Tables:
     data, offsets = model.entry_bytes
     merge_list = model.merge_list()
     merges = make_merges(model.byte_ids, merge_list, data, offsets)
+    pair_table = make_pair_table(merges)
     characters = make_characters(merges, merge_list, data, offsets)
     uncut = longest_uncut(merges)
     looked_up_whole = _index_entries(model, np.zeros(0, np.int64))
     if model.ignore_merges:
         # Merging gives most entries anyway, so only the others need to be looked up.
-        only_merging = Tables(make_splitter(*UNSPLIT), merges, characters, uncut, looked_up_whole)
+        only_merging = Tables(make_splitter(*UNSPLIT), merges, pair_table, characters, uncut, looked_up_whole)
         looked_up_whole = _index_entries(model, _missed_by_merges(model, merge_list, only_merging, dtype))
-    return Tables(make_splitter(*split), merges, characters, uncut, looked_up_whole)
+    return Tables(make_splitter(*split), merges, pair_table, characters, uncut, looked_up_whole)
 
 
 def _missed_by_merges(model: Bpe, merge_list: Array, only_merging: Tables, dtype: np.dtype[Any]) -> Array:
@@ -118,28 +105,23 @@ def _missed_by_merges(model: Bpe, merge_list: Array, only_merging: Tables, dtype
         return ids[~np.isin(ids, np.append(merge_list[:, RESULT], model.byte_ids))]
     data, offsets = model.entry_bytes
     segments = Segments(offsets[ids], offsets[ids + 1], np.full(len(ids), NO_TOKEN))
-    workspace = make_workspace(dtype, SMALL_CACHE_LINES)
-    out = np.empty(0, dtype)
-    encoded = _run_kernel(padded(data), segments, _NO_CUTS, _text_size(segments), only_merging, workspace, out)
+    memory = _Memory(dtype, grows=False)
+    encoded = _run_kernel(padded(data), segments, _NO_CUTS, only_merging, memory, np.empty(0, dtype))
     return ids[encoded.differs_from(ids)]
 
 
-def _index_entries(model: Bpe, ids: Array) -> WordIndex:
-    """Return a table from the bytes of these entries to their ids. It is a table of words with the ids as counts."""
+def _index_entries(model: Bpe, ids: Array) -> WholeEntries:
     ids = np.asarray(ids, np.int64)
     data, offsets = take_strings(model.entry_bytes.data, model.entry_bytes.offsets, ids)
-    counter = WordCounter()
-    counter.add(Words(data, offsets, ids))
-    return counter.index()
-
-
-def _text_size(segments: Segments) -> int:
-    return int((segments.ends - segments.starts).sum())
+    return make_whole_entries(Words(data, offsets, ids))
 
 
 def _run_kernel(
-    data: Array, segments: Segments, given: GivenCuts, text_size: int, tables: Tables, workspace: Workspace, out: Array
+    data: Array, segments: Segments, given: GivenCuts, tables: Tables, memory: _Memory, out: Array
 ) -> EncodedTexts:
+    text_size = int((segments.ends - segments.starts).sum())
+    workspace = memory.workspace
+    cache = memory.cache.lines_for(text_size if memory.grows else 0)
     segment_count = len(segments.starts)
     room = text_size + segment_count + OVERRUN  # an id for each byte, and a token after each segment
     if room > len(out):
@@ -147,7 +129,7 @@ def _run_kernel(
     bounds = np.zeros(segment_count + 1, np.int64)
     done = 0
     while True:
-        done, scratch_needed = encode_segments(data, segments, given, done, out, bounds, tables, workspace)
+        done, scratch_needed = encode_segments(data, segments, given, done, out, bounds, tables, workspace, cache)
         if done == segment_count:
             return EncodedTexts(out[: bounds[-1]], bounds)
         # The kernel has stopped at a pre-token that is too long for its scratch memory.
