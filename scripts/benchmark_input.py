@@ -112,7 +112,7 @@ def check_samples(corpus: Path, plain: Path, tokenizer_path: Path, work: Path) -
         dataset = tokpipe.encode(path, tokenizer, work / path.stem, report=False)
         real_size = sum(shard.stat().st_size for shard in (work / path.stem).glob("shards/*"))
         results = [tokpipe.count(path, tokenizer, seed=seed, **settings)["tokenizers"][0] for seed in range(SEEDS)]
-        intervals = [result["tokens_interval"] for result in results]
+        intervals = [(result["tokens_low"], result["tokens_high"]) for result in results]
         held = sum(low <= dataset.tokens <= high for low, high in intervals)
         width = statistics.median(high - low for low, high in intervals) / 2 / dataset.tokens
         size = statistics.median(result["stored_bytes"] for result in results) / real_size

@@ -68,7 +68,7 @@ def test_a_sample_of_everything_is_exact(corpus, small, tmp_path):
     (result,) = tokpipe.count(corpus, small, on_error="skip", sample="all")["tokenizers"]
     tokpipe.encode(corpus, small, tmp_path / "out", on_error="skip", report=False)
     totals = manifest(tmp_path / "out")["totals"]
-    assert result["tokens_interval"] == [totals["tokens"]] * 2
+    assert result["tokens_low"] == result["tokens_high"] == totals["tokens"]
     assert result["stored_bytes"] == pytest.approx(totals["stored_bytes"], rel=0.01)
 
 
@@ -107,7 +107,7 @@ def test_intervals_hold_on_text_that_is_sorted_by_language(layout, small, tmp_pa
     corpus = layout(sorted(records, key=lambda record: record["lang"]), tmp_path)
     (exact,) = tokpipe.count(corpus, small)["tokenizers"]
     counts = [tokpipe.count(corpus, small, sample="300KB", read_budget="300KB", seed=seed) for seed in range(12)]
-    intervals = [count["tokenizers"][0]["tokens_interval"] for count in counts]
+    intervals = [(result["tokens_low"], result["tokens_high"]) for count in counts for result in count["tokenizers"]]
     assert sum(low <= exact["tokens"] <= high for low, high in intervals) >= 10
     assert all(high - low < 0.4 * exact["tokens"] for low, high in intervals)
     assert all(count["sample"]["bytes"] < exact["bytes"] / 4 for count in counts)

@@ -90,7 +90,7 @@ def test_characters_that_do_not_fit_are_warned_of_with_their_share(tmp_path):
     corpus = corpus_of(tmp_path, common * 6 + rare)
     done = cli("train", corpus, "-o", tmp_path / "t", "--model", "wordpiece", "--vocab-size", 305, "--json")
     summary = json.loads(done.stdout)
-    assert summary["unknown_share"] == training_json(tmp_path / "t")["unknown_share"] == 0.25
+    assert summary["characters_lost"] == training_json(tmp_path / "t")["characters_lost"] == 0.25
     assert "25% of it becomes [UNK]. Give a --vocab-size of 905 or more" in done.stderr
     assert UNKNOWN_ID not in tokpipe.Tokenizer.load(tmp_path / "t").encode(common)
 

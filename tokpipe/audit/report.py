@@ -58,7 +58,7 @@ def audit_by_dataset(subjects: list[Subject], settings: Auditing, inputs: Mappin
     """Measure several texts as one, and add the figures of each under its name."""
     counted = []
     checked = []
-    by_dataset = []
+    by_dataset = {}
     for name, text in inputs.items():
         with about(name):
             tokens = count_tokens(text, subjects, aligned_by=None, chosen=ChosenLanguages(settings.chosen_languages))
@@ -68,7 +68,7 @@ def audit_by_dataset(subjects: list[Subject], settings: Auditing, inputs: Mappin
             checked.append(check_text(text, tokens, subjects))
             words = measure_words(text, tokens, subjects, settings)
         figures = compute_figures(subjects, settings, tokens, words, checked[-1], alignment=None)
-        by_dataset.append({"name": name, "totals": figures.totals, "rows": figures.rows})
+        by_dataset[name] = {"totals": figures.totals, "rows": figures.rows}
     of_all = combined_counts(subjects, counted)
     _check_labels(of_all, settings)
     # Each has its own rate of sampling, so the words of all are sampled anew.

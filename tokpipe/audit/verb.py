@@ -211,7 +211,7 @@ def summarize(report: Report, folder: object) -> dict[str, Any]:
         "verdict": report["verdict"],
     }
     if "datasets" in report:
-        summary["datasets"] = {dataset["name"]: {"totals": dataset["totals"]} for dataset in report["datasets"]}
+        summary["datasets"] = {name: {"totals": dataset["totals"]} for name, dataset in report["datasets"].items()}
     return summary
 
 

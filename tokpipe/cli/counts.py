@@ -33,9 +33,8 @@ def _cells(label: str, figures: dict[str, Any], all_tokens: int) -> list[str]:
         f"{figures['tokens'] / max(1, all_tokens):.1%}",
         f"{figures['bytes'] / figures['text_tokens']:.2f}" if figures["text_tokens"] else "-",
     ]
-    if "tokens_interval" in figures:
-        low, high = figures["tokens_interval"]
-        cells.append(f"{low:,} to {high:,}")
+    if "tokens_low" in figures:
+        cells.append(f"{figures['tokens_low']:,} to {figures['tokens_high']:,}")
     return cells
 
 

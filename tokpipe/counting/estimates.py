@@ -49,7 +49,8 @@ class Estimator:
         if with_interval:
             variance = sum(sums.variance for sums in languages) + self._variance_of_draws(set(labels))
             margin = math.ceil(_STANDARD_ERRORS * math.sqrt(variance))
-            figures["tokens_interval"] = [max(0, tokens - margin), tokens + margin]
+            figures["tokens_low"] = max(0, tokens - margin)
+            figures["tokens_high"] = tokens + margin
         return figures
 
     def dataset_size(self) -> int:

@@ -65,8 +65,8 @@ def test_only_entries_that_text_could_have_trained_are_listed(tmp_path):
     summary = summary_of(tmp_path / "t", "--corpus", corpus)
     assert [entry["token"] for entry in summary["corpus"]["under_trained"]] == ["aardvark", "кот", "cat"]
     assert summary["corpus"]["scripts"] == [
-        {"script": "Latin", "entries": 5, "unused_entries": 1, "rare_entries": 1, "tokens": 1009},
-        {"script": "Cyrillic", "entries": 1, "unused_entries": 1, "rare_entries": 0, "tokens": 0},
+        {"script": "Latin", "entries": 5, "absent_entries": 1, "rare_entries": 1, "tokens": 1009},
+        {"script": "Cyrillic", "entries": 1, "absent_entries": 1, "rare_entries": 0, "tokens": 0},
     ]
     assert "warnings" not in summary
 

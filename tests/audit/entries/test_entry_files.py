@@ -45,7 +45,7 @@ def test_the_terminal_gets_no_control_codes_and_the_json_is_the_summary(tmp_path
     assert summary.pop("output") == str(tmp_path / "out")
     assert (
         json.loads((tmp_path / "out/entries.json").read_bytes())
-        == {"format": "tokpipe-entries", "version": 1} | summary
+        == {"format": "tokpipe-entries", "format_version": 1, "tokpipe": tokpipe.__version__} | summary
     )
 
 

@@ -10,6 +10,7 @@ from tokpipe.audit.entries.table import Entries
 from tokpipe.audit.rendering.tables import as_csv
 from tokpipe.storage.owners import Owner
 from tokpipe.text.showing import visible
+from tokpipe.version import __version__
 
 TABLE_FILE = "entries.csv"
 PAGE_FILE = "entries.html"
@@ -22,11 +23,11 @@ _TOKEN_COLUMNS = ("token", "other_token")
 
 def inventory_files(summary: Summary, entries: Entries, table: pl.DataFrame) -> dict[str, bytes]:
     """Return the content of each file by its name. entries.json comes last, as it says what the folder holds."""
-    described = {"format": Owner.INVENTORY.format_name, "version": _FORMAT_VERSION, **summary}
+    header = {"format": Owner.INVENTORY.format_name, "format_version": _FORMAT_VERSION, "tokpipe": __version__}
     texts = {
         TABLE_FILE: as_csv(_with_escapes(table)),
         PAGE_FILE: render_page(summary, entries, table),
-        JSON_FILE: json.dumps(described, indent=1) + "\n",
+        JSON_FILE: json.dumps(header | summary, indent=1) + "\n",
     }
     return {name: text.encode() for name, text in texts.items()}
 

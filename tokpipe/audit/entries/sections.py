@@ -194,18 +194,18 @@ def _usage(corpus: Summary) -> list[Section]:
     size = f"{counted(corpus['documents'], 'document')}, {format_size(corpus['bytes'])}"
     sentences = [
         f"The corpus has {size} and {counted(corpus['tokens'], 'token')}. Of {_entries(corpus['entries'])}, it never "
-        f"uses {corpus['unused_entries']:,}, and {corpus['rare_entries']:,} more are rare: used fewer than "
+        f"uses {corpus['absent_entries']:,}, and {corpus['rare_entries']:,} more are rare: used fewer than "
         f"{corpus['rare_below']} times.",
         "Only ordinary entries that can be reached are judged. A script with few tokens is missing from the corpus, "
         "which says little of its entries.",
     ]
-    keys = ("entries", "unused_entries", "rare_entries", "tokens")
+    keys = ("entries", "absent_entries", "rare_entries", "tokens")
     rows = [[row["script"], *(f"{row[key]:,}" for key in keys)] for row in corpus["scripts"]]
     caveat = [
         "The least used come first, and among those the longest words. This is evidence only if the corpus resembles "
         "what the model was trained on."
     ]
-    total = corpus["unused_entries"] + corpus["rare_entries"]
+    total = corpus["absent_entries"] + corpus["rare_entries"]
     return [
         Section("Use in the corpus", sentences, ["Script", "Entries", "Unused", "Rare", "Tokens"], rows),
         _entry_list("Likely under-trained entries", caveat, corpus["under_trained"], total, {"count": "Count"}),

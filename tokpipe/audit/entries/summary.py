@@ -120,7 +120,7 @@ def describe_usage(table: pl.DataFrame, usage: Usage) -> Summary:
     count = pl.col("count")
     figures = {
         "entries": pl.len(),
-        "unused_entries": (count == 0).sum(),
+        "absent_entries": (count == 0).sum(),
         "rare_entries": count.is_between(1, RARE - 1).sum(),
     }
     tokens = int(usage.id_counts.sum())

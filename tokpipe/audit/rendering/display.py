@@ -185,9 +185,9 @@ class DatasetFigures(NamedTuple):
 def by_dataset(report: Report, tokenizer: str) -> list[DatasetFigures]:
     """Return one tokenizer's figures for each dataset, if the report is on several."""
     figures = []
-    for dataset in report.get("datasets", []):
+    for name, dataset in report.get("datasets", {}).items():
         total = next(total for total in dataset["totals"] if total["tokenizer"] == tokenizer)
-        figures.append(DatasetFigures(dataset["name"], total, ranked(report | dataset, tokenizer)))
+        figures.append(DatasetFigures(name, total, ranked(report | dataset, tokenizer)))
     return figures
 
 

@@ -58,7 +58,7 @@ def as_csv(table: "pl.DataFrame") -> str:
 
 def _rows_and_types(report: Report) -> tuple[list[Row], dict[str, type]]:
     if "datasets" in report:
-        rows = [row | {DATASET_COLUMN: dataset["name"]} for dataset in report["datasets"] for row in dataset["rows"]]
+        rows = [row | {DATASET_COLUMN: name} for name, dataset in report["datasets"].items() for row in dataset["rows"]]
         return rows, column_types(is_parallel=False, by_dataset=True)
     return report["rows"], column_types(is_parallel=bool(report["method"]["reference"]))
 

@@ -11,7 +11,7 @@ from tokpipe.training.wordpiece.vocabulary import WordPieceBuilder
 if TYPE_CHECKING:
     from tokpipe.training.sampling.sampler import Sampler
 
-UNKNOWN_SHARE = "unknown_share"  # the key in training.json and in the summary
+CHARACTERS_LOST = "characters_lost"  # the key in training.json and in the summary
 
 
 class WordPieceTrainer:
@@ -36,8 +36,8 @@ class WordPieceTrainer:
         entries = learn_entries(sample, alphabet, builder)
         tokenizer = builder.build([*alphabet, *entries], name)
         warn_if_short(tokenizer, self._settings, "candidates")
-        return Learned(tokenizer, described, memory, model_fields={UNKNOWN_SHARE: unknown_share})
+        return Learned(tokenizer, described, memory, model_fields={CHARACTERS_LOST: unknown_share})
 
     @staticmethod
     def summarize(metadata: Mapping[str, Any]) -> dict[str, Any]:
-        return {"model": metadata["settings"]["model"], UNKNOWN_SHARE: metadata[UNKNOWN_SHARE]}
+        return {"model": metadata["settings"]["model"], CHARACTERS_LOST: metadata[CHARACTERS_LOST]}
