@@ -16,6 +16,7 @@ from tokpipe.log import collecting_warnings, with_warnings
 from tokpipe.reading import Dataset
 from tokpipe.settings import Corpus, Resources, StrPath
 from tokpipe.settings.access import sharing_access
+from tokpipe.settings.entries import optional_corpus
 from tokpipe.settings.fields import Settings, definitions, refuse_unknown, values_for
 from tokpipe.settings.running import JobOverrides
 from tokpipe.settings.tokenizers import RankSplit
@@ -174,7 +175,7 @@ def vocab(
 ) -> "pl.DataFrame":
     """Return a row per entry of a vocabulary, or per match of `search`. With `output`, also write the files."""
     if corpus is None:
-        return verbs.vocab(tokenizer, against, verbs.optional_corpus((), settings), output, settings).table
+        return verbs.vocab(tokenizer, against, optional_corpus((), settings), output, settings).table
     with _as_corpus(corpus, settings) as (described, records):
         return verbs.vocab(tokenizer, against, described, output, settings, records).table
 

@@ -13,7 +13,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tokpipe.errors import UsageError, machine_errors
-from tokpipe.log import log
 from tokpipe.settings import Corpus, Encoding, Resources, StrPath, Training, WordCounting
 from tokpipe.settings.auditing import Auditing, Thresholds
 from tokpipe.settings.corpus import STDIN, UNNAMED, Corpora, keeping, of_examples
@@ -22,7 +21,6 @@ from tokpipe.settings.datasets import Collecting, Verifying
 from tokpipe.settings.entries import Searching
 from tokpipe.settings.examples import Examples
 from tokpipe.settings.exporting import LANG_COLUMN, Exporting, Tracing
-from tokpipe.settings.fields import flag_name, values_for
 from tokpipe.settings.jobs import TrainingMix
 from tokpipe.settings.pruning import Pruning
 from tokpipe.settings.running import Destination
@@ -121,42 +119,20 @@ def in_files(corpus: Corpus, values: Values, records: Any = None) -> contextlib.
 def train(corpus: Corpus, output: StrPath | None, values: Values, records: Any = None) -> "Trained":
     """Learn a tokenizer, or keep the one that `output` has."""
     with machine_errors():
-        run = _train_run({UNNAMED: corpus}, output, values, corpus_may_change=False)
+        run = train_run({UNNAMED: corpus}, output, values)
         with in_files(corpus, values, records) as readable:
             return dataclasses.replace(run, corpora={UNNAMED: readable}).run()
 
 
-def train_on_corpora(corpora: Corpora, output: StrPath, values: Values) -> "Trained":
-    """Learn a tokenizer from the corpora of a job, or keep the one that `output` has, even if they have changed."""
-    with machine_errors():
-        return _train_run(corpora, output, values, corpus_may_change=True).run()
-
-
-def kept_tokenizer(corpora: Corpora, output: StrPath, values: Values) -> "Trained | None":
-    """Return the tokenizer that `train_on_corpora` would keep, or None if it would learn one."""
-    with machine_errors():
-        return _kept_by(_train_run(corpora, output, values, corpus_may_change=True))
-
-
-def _kept_by(run: "TrainRun") -> "Trained | None":
-    from tokpipe.corpus.listing_log import list_each
-
-    run = run.under_stored_rules()
-    return run.kept(list_each(run.corpora))
-
-
-def _train_run(corpora: Corpora, output: StrPath | None, values: Values, corpus_may_change: bool) -> "TrainRun":
+def train_run(corpora: Corpora, output: StrPath | None, values: Values) -> "TrainRun":
+    """Return a run of train that has not started."""
     folder = _optional_folder(output)
     training = Training.pick(values)
-    mix = dict(TrainingMix.pick(values).mix)
+    mix = TrainingMix.pick(values)
     resources = Resources.pick(values)
     from tokpipe.training.verb import TrainRun
 
-    return TrainRun(_in_mix(corpora, mix), mix, folder, training, resources, corpus_may_change)
-
-
-def _in_mix(corpora: Corpora, mix: Mapping[str, float]) -> Corpora:
-    return {name: corpus for name, corpus in corpora.items() if name in mix or not mix}
+    return TrainRun(mix.chosen(corpora), mix.weights, folder, training, resources)
 
 
 def prune(
@@ -164,47 +140,38 @@ def prune(
 ) -> "Trained":
     """Shrink a tokenizer for a corpus, or keep the result that `output` has."""
     with machine_errors():
-        run = _prune_run(tokenizer, {UNNAMED: corpus}, output, values, corpus_may_change=False)
+        run = prune_run(tokenizer, {UNNAMED: corpus}, output, values)
         with in_files(corpus, values, records) as readable:
             return dataclasses.replace(run, corpora={UNNAMED: readable}).run()
 
 
-def prune_on_corpora(tokenizer: "Tokenizer", corpora: Corpora, output: StrPath, values: Values) -> "Trained":
-    """Shrink a tokenizer for the corpora of a job, or keep the result that `output` has, even if they have changed."""
-    with machine_errors():
-        return _prune_run(tokenizer, corpora, output, values, corpus_may_change=True).run()
-
-
-def kept_pruned(tokenizer: "Tokenizer", corpora: Corpora, output: StrPath, values: Values) -> "Trained | None":
-    """Return the tokenizer that `prune_on_corpora` would keep, or None if it would make one."""
-    with machine_errors():
-        return _kept_by(_prune_run(tokenizer, corpora, output, values, corpus_may_change=True))
-
-
-def _prune_run(
-    tokenizer: "Tokenizer | StrPath", corpora: Corpora, output: StrPath | None, values: Values, corpus_may_change: bool
-) -> "TrainRun":
+def prune_run(tokenizer: "Tokenizer | StrPath", corpora: Corpora, output: StrPath | None, values: Values) -> "TrainRun":
+    """Return a run of prune that has not started."""
     folder = _optional_folder(output)
     pruning = Pruning.pick(values)
-    mix = dict(TrainingMix.pick(values).mix)
+    mix = TrainingMix.pick(values)
     resources = Resources.pick(values)
     from tokpipe.training.pruning.trainer import PruneTrainer
     from tokpipe.training.pruning.verb import PruneRun
 
     (base,) = load_tokenizers([tokenizer], values)
     trainer = PruneTrainer(base, pruning, _find_unreachable)
-    sampling = pruning.for_sampling()
-    return PruneRun(_in_mix(corpora, mix), mix, folder, sampling, resources, corpus_may_change, trainer=trainer)
+    return PruneRun(mix.chosen(corpora), mix.weights, folder, pruning.for_sampling(), resources, trainer=trainer)
 
 
 def _find_unreachable(tokenizer: "Tokenizer") -> list[int]:
     """Return the ids that vocab calls unreachable. The audit is imported only by a run that prunes anew."""
-    from tokpipe.audit.entries.reachability import unreachable_column
-    from tokpipe.audit.entries.table import Entries
+    from tokpipe.audit.entries.reachability import unreachable_ids
 
-    entries = Entries.of(tokenizer)
-    verdicts = unreachable_column(entries)
-    return [entry.id for entry, is_unreachable in zip(entries.all, verdicts, strict=True) if is_unreachable]
+    return unreachable_ids(tokenizer)
+
+
+def kept_by(run: "TrainRun") -> "Trained | None":
+    """Return the tokenizer that a run of train or prune would keep, or None if it would make one."""
+    from tokpipe.corpus.listing_log import list_each
+
+    run = run.under_stored_rules()
+    return run.kept(list_each(run.corpora))
 
 
 def encode(
@@ -219,7 +186,7 @@ def encode(
     """Encode a corpus into a dataset, or bring the dataset up to date; or only check that this would not be refused."""
     folder = _folder(output)
     encoding = Encoding.pick(values)
-    examples = _examples(values)
+    examples = Examples.if_wanted(values)
     counting = WordCounting.pick(values)
     resources = Resources.pick(values)
     from tokpipe.encoding.verb import EncodeRun
@@ -238,11 +205,11 @@ def encode(
             ).run()
 
 
-def _examples(values: Values) -> Examples | None:
-    """Return the settings for conversations or pairs, if the input is to be read as those."""
-    examples = Examples.pick(values)
-    examples.refuse_unused()
-    return examples if examples.are_wanted else None
+def _make_dataset_report(*arguments: Any) -> tuple[dict[str, Any], dict[str, bytes]]:
+    """Make the report of an encode run. The audit is imported only by a run that needs a new report."""
+    from tokpipe.audit.verb import make_dataset_report
+
+    return make_dataset_report(*arguments)
 
 
 def tokenizer_in(dataset: str) -> "Tokenizer | None":
@@ -253,16 +220,11 @@ def tokenizer_in(dataset: str) -> "Tokenizer | None":
         return intact_tokenizer(_folder(dataset))
 
 
-def refuse_dataset_as_parent(output: str) -> None:
-    """Refuse to put datasets inside another, which would go on looking like the result."""
+def holds_dataset(output: str) -> bool:
+    """Return whether an output folder is a finished dataset."""
     from tokpipe.dataset.manifest import is_dataset
 
-    folder = _folder(output)
-    if is_dataset(folder):
-        raise UsageError(
-            f"{folder} is a dataset, and each named corpus is to get a folder in it. Choose another output for "
-            "[encode]. To keep the dataset's shards, move it there, under its corpus's name."
-        )
+    return is_dataset(_folder(output))
 
 
 def count(corpus: Corpus, tokenizers: Sequence["Tokenizer | StrPath"], values: Values, records: Any = None) -> Summary:
@@ -277,13 +239,6 @@ def count(corpus: Corpus, tokenizers: Sequence["Tokenizer | StrPath"], values: V
         loaded = load_tokenizers(tokenizers, values)
         with in_files(corpus, values, records) as readable:
             return CountRun(readable, loaded, counting, resources).run()
-
-
-def _make_dataset_report(*arguments: Any) -> tuple[dict[str, Any], dict[str, bytes]]:
-    """Make the report of an encode run. The audit is imported only by a run that needs a new report."""
-    from tokpipe.audit.verb import make_dataset_report
-
-    return make_dataset_report(*arguments)
 
 
 def report(
@@ -339,32 +294,6 @@ def _report_run(tokenizers: Sequence["Tokenizer | StrPath"], output: StrPath | N
     from tokpipe.audit.verb import ReportRun
 
     return ReportRun(load_tokenizers(tokenizers, values), folder, auditing, thresholds, resources)
-
-
-def report_folder(dataset: str) -> str | None:
-    """Return the folder in which a dataset keeps its own report, or None if the dataset can only be read."""
-    from tokpipe.dataset.folder import REPORT
-    from tokpipe.dataset.manifest import is_dataset
-    from tokpipe.storage.files import can_write_in
-    from tokpipe.storage.output import Output
-    from tokpipe.storage.owners import Owner
-
-    folder = _location(dataset)
-    if is_dataset(folder) and not can_write_in(Output(folder, Owner.DATASET).scratch):
-        log.warning("%s can only be read, so the report is only printed. Give -o to keep it.", folder)
-        return None
-    return str(folder / REPORT)
-
-
-def optional_corpus(paths: Sequence[str], values: Values) -> Corpus | None:
-    """Return the corpus of a verb that can do without one. Without one, refuse the settings for reading it."""
-    if paths or values.get("input_list"):
-        return Corpus.pick({**values, "paths": paths})
-    if unused := list(values_for(Corpus, values)):
-        raise UsageError(
-            f"{flag_name(unused[0])} says how to read a corpus, and none is given. Name one with --corpus."
-        )
-    return None
 
 
 def vocab(
@@ -444,7 +373,7 @@ def trace(path: str, values: Values) -> Summary:
 def show(tokenizers: Sequence[str], text: str, values: Values) -> Summary:
     """Encode one text, and return its ids and its tokens as a person can read them, under each tokenizer."""
     showing = Showing.pick(values)
-    examples = _examples(values)
+    examples = Examples.if_wanted(values)
     if examples and showing.steps:
         raise UsageError("--steps replays the merges of a plain text. Leave it out.")
     from tokpipe.encoding.show_verb import show

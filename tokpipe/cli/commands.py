@@ -18,7 +18,7 @@ from tokpipe.settings.access import redact
 from tokpipe.settings.auditing import Auditing
 from tokpipe.settings.counting import Counting
 from tokpipe.settings.datasets import Collecting, Verifying
-from tokpipe.settings.entries import VocabPaths
+from tokpipe.settings.entries import VocabPaths, optional_corpus
 from tokpipe.settings.examples import Examples
 from tokpipe.settings.exporting import LANG_COLUMN, Exporting, Tracing
 from tokpipe.settings.pruning import Pruning
@@ -213,7 +213,9 @@ def report(values: dict[str, Any]) -> Result:
     tokenizers = values.get("tokenizers", ())
     output = values.get("output")
     if output is None and len(values.get("paths", ())) == 1 and not tokenizers and "only_lang" not in values:
-        output = verbs.report_folder(values["paths"][0])
+        from tokpipe.cli.report_folder import own_report_folder
+
+        output = own_report_folder(values["paths"][0])
     reported = verbs.report(Corpus.pick(values), tokenizers, output, values)
     return Result(reported.summary, lambda: _print_report(reported.report), _log_breaches(reported.breaches))
 
@@ -285,7 +287,7 @@ def vocab(values: dict[str, Any]) -> Result:
     whether ids have moved.
     """
     paths = VocabPaths.pick(values)
-    corpus = verbs.optional_corpus(paths.corpus or (), values)
+    corpus = optional_corpus(paths.corpus or (), values)
     summary = verbs.vocab(values["tokenizer"], paths.against, corpus, paths.output, values).summary
     return Result(summary, lambda: _print_inventory(summary))
 

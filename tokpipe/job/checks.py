@@ -82,9 +82,7 @@ def _check_examples(job: Job) -> None:
     """Refuse settings for examples that no corpus has, and a step for plain text on a corpus that has examples."""
     has_any = False
     for name in job.corpora:
-        examples = Examples.pick(job.examples_of(name))
-        examples.refuse_unused()
-        if examples.are_wanted:
+        if Examples.if_wanted(job.examples_of(name)):
             _refuse_steps_for_text(job, name)
             has_any = True
     if job.encode and not has_any:

@@ -2,25 +2,25 @@
 
 import contextlib
 import dataclasses
-import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from tokpipe import verbs
 from tokpipe.errors import UsageError, machine_errors
+from tokpipe.job.safeguards import refuse_dataset_as_parent, refuse_lacking_eos_or_bos
 from tokpipe.job.sections import Job, Section
+from tokpipe.job.tokenizers import JobTokenizers
 from tokpipe.log import about, log, some
 from tokpipe.settings import Corpus, Resources, Training
 from tokpipe.settings.access import plain_text
 from tokpipe.settings.corpus import UNNAMED, Corpora
 from tokpipe.settings.fields import values_for
 from tokpipe.settings.running import JobOverrides
-from tokpipe.settings.training import WORDPIECE
 
 if TYPE_CHECKING:
     from tokpipe.tokenizer import Tokenizer
-    from tokpipe.training.verb import Trained
+    from tokpipe.training.verb import TrainRun
 
 
 @dataclass
@@ -50,13 +50,6 @@ def _resources(job: Job, values: verbs.Values) -> Resources:
     return dataclasses.replace(job.resources, **given)
 
 
-class _Named(NamedTuple):
-    """A tokenizer as a section names it. Two sections may give one rank file different split patterns."""
-
-    path: str | None
-    split: str | None
-
-
 class _JobRun:
     """One run of a job, which hands each step what the steps before it made."""
 
@@ -68,11 +61,9 @@ class _JobRun:
         if job.encode and not self._part and not overrides.train_only:  # which is the step before a file's part
             self._part = job.encode["part"]
         self._outcome = Outcome()
-        self._loaded: dict[_Named, Tokenizer] = {}
-        self._made: dict[str, Tokenizer] = {}  # the job's own tokenizers so far, by their absolute folders
+        self._tokenizers = JobTokenizers(job)
 
     def run(self) -> Outcome:
-        self._load_tokenizers()
         if self._job.corpora:
             values = self._resources | {"part": self._part}
             with machine_errors(), contextlib.ExitStack() as copies:
@@ -88,22 +79,10 @@ class _JobRun:
                 self._export(section)
         return self._outcome
 
-    def _load_tokenizers(self) -> None:
-        """Load the tokenizers first, so that a wrong path stops the job before hours of training."""
-        job = self._job
-        for section in (job.prune, job.encode):
-            if section:
-                self._load([section["tokenizer"]], section)
-        for section in (job.count, job.report):
-            if section:
-                self._load(section["tokenizers"], section)
-        if job.vocab:
-            self._load([job.vocab["tokenizer"], job.vocab["against"]], job.vocab)
-
     def _run_on_corpora(self, corpora: Corpora) -> None:
         job = self._job
         if job.encode and UNNAMED not in corpora:
-            verbs.refuse_dataset_as_parent(job.encode["output"])
+            refuse_dataset_as_parent(job.encode["output"])
         if job.encode and self._overrides.retrain:
             self._refuse_removals(corpora, job.encode, verbs.tokenizer_in)
         if job.train and not self._train(corpora, job.train):
@@ -124,19 +103,6 @@ class _JobRun:
         if job.vocab and not self._part:
             self._vocab(corpora, job.vocab)
 
-    def _load(self, paths: Iterable[str | None], section: Section) -> None:
-        """Load the tokenizers that a section names, but not those that the job is to make."""
-        own = [os.path.abspath(step["output"]) for step in (self._job.train, self._job.prune) if step]
-        others = [path for path in paths if path and os.path.abspath(path) not in own]
-        for path, tokenizer in zip(others, verbs.load_tokenizers(others, section), strict=True):
-            self._loaded[_Named(path, section["split"])] = tokenizer
-
-    def _tokenizer(self, path: str | None, section: Section) -> "Tokenizer":
-        """Return the tokenizer that a section names, or else the last that the job has made."""
-        if path is None:
-            return list(self._made.values())[-1]
-        return self._loaded.get(_Named(path, section["split"])) or self._made[os.path.abspath(path)]
-
     def _values(self, section: Section) -> dict[str, Any]:
         """Return the settings for a step's verb. Where there is something to replace, --retrain replaces it too."""
         values = section | self._resources
@@ -153,21 +119,20 @@ class _JobRun:
         values = self._values(section)
         encode = self._job.encode
         if encode and self._job.stems_from_train(encode["tokenizer"]):
-            _check_eos_and_bos(Training.pick(values), encode)
-        verb = verbs.kept_tokenizer if self._overrides.dry_run or self._part else verbs.train_on_corpora
-        return self._note_tokenizer("train", section["output"], verb(corpora, section["output"], values))
+            refuse_lacking_eos_or_bos(Training.pick(values), encode)
+        return self._make_tokenizer("train", section["output"], verbs.train_run(corpora, section["output"], values))
 
     def _prune(self, corpora: Corpora, section: Section) -> bool:
         """Return whether there is a tokenizer to go on with, as `_train` does."""
-        base = self._tokenizer(section["tokenizer"], section)
-        verb = verbs.kept_pruned if self._overrides.dry_run or self._part else verbs.prune_on_corpora
-        pruned = verb(base, corpora, section["output"], self._values(section))
-        return self._note_tokenizer("prune", section["output"], pruned)
+        run = verbs.prune_run(self._tokenizers.of(section), corpora, section["output"], self._values(section))
+        return self._make_tokenizer("prune", section["output"], run)
 
-    def _note_tokenizer(self, title: str, output: str, trained: "Trained | None") -> bool:
-        """Note the tokenizer that a step made or kept. Return False if it is yet to be made."""
+    def _make_tokenizer(self, title: str, output: str, run: "TrainRun") -> bool:
+        """Make or keep a step's tokenizer. Return False if it is yet to be made."""
+        run = dataclasses.replace(run, corpus_may_change=True)
+        trained = verbs.kept_by(run) if self._overrides.dry_run or self._part else run.run()
         if trained:
-            self._made[os.path.abspath(output)] = trained.tokenizer
+            self._tokenizers.add_made(output, trained.tokenizer)
             self._outcome.summary[title] = trained.summary
         elif self._part:
             raise UsageError(f"Parts need the tokenizer in {output}. Run the job with --train-only first.")
@@ -180,7 +145,7 @@ class _JobRun:
         if self._overrides.dry_run:
             log.info("Dry run: would count the corpus.")
             return
-        tokenizers = [self._tokenizer(path, section) for path in section["tokenizers"] or [None]]
+        tokenizers = self._tokenizers.all_of(section)
         for name, corpus in corpora.items():
             with about(name):
                 self._outcome.counts[name] = verbs.count(corpus, tokenizers, self._values(section))
@@ -191,9 +156,10 @@ class _JobRun:
             "dry_run": section["dry_run"] or self._overrides.dry_run,
             "part": self._part,
         }
-        tokenizer = self._tokenizer(section["tokenizer"], section)
-        if len(corpora) > 1 and not (values["dry_run"] or self._part or self._overrides.retrain):
-            self._refuse_removals(corpora, section, lambda _: tokenizer)
+        tokenizer = self._tokenizers.of(section)
+        if not (values["dry_run"] or self._part or self._overrides.retrain):
+            after_the_first = dict(list(corpora.items())[1:])  # which its own run checks before anything has changed
+            self._refuse_removals(after_the_first, section, lambda _: tokenizer)
         summaries = {}
         for name, folder in self._job.dataset_folders().items():
             with about(name):
@@ -211,20 +177,24 @@ class _JobRun:
     def _refuse_removals(
         self, corpora: Corpora, section: Section, tokenizer_for: Callable[[str], "Tokenizer | None"]
     ) -> None:
-        """Hold every dataset to max_removed before a step changes anything. `tokenizer_for` is given its folder."""
+        """Hold some datasets to max_removed before a step changes anything. `tokenizer_for` is given each one's folder.
+
+        Their own runs plan and check again, as those hold the lock, and may start hours later.
+        """
         values = self._values(section)
         if values["max_removed"] is None:
             return
-        for name, folder in self._job.dataset_folders().items():
-            if tokenizer := tokenizer_for(folder):
+        folders = self._job.dataset_folders()
+        for name, corpus in corpora.items():
+            if tokenizer := tokenizer_for(folders[name]):
                 with about(name):
-                    verbs.encode(corpora[name], tokenizer, folder, values | self._own_settings(name), only_checks=True)
+                    verbs.encode(corpus, tokenizer, folders[name], values | self._own_settings(name), only_checks=True)
 
     def _report(self, corpora: Corpora, section: Section) -> None:
         if self._overrides.dry_run:
             log.info("Dry run: would write a report to %s.", section["output"])
             return
-        tokenizers = [self._tokenizer(path, section) for path in section["tokenizers"] or [None]]
+        tokenizers = self._tokenizers.all_of(section)
         values = self._values(section)
         reported = verbs.report_on_corpora(corpora, tokenizers, section["output"], values)
         self._outcome.summary["report"] = reported.summary
@@ -237,10 +207,10 @@ class _JobRun:
             log.info("Dry run: would list the vocabulary's entries.")
             return
         if section["tokenizer"] or self._job.makes_tokenizer:
-            tokenizer = self._tokenizer(section["tokenizer"], section)
+            tokenizer = self._tokenizers.of(section)
         else:
-            tokenizer = self._tokenizer(encode["tokenizer"], encode)
-        against = self._tokenizer(section["against"], section) if section["against"] else None
+            tokenizer = self._tokenizers.of(encode)
+        against = self._tokenizers.of(section, "against") if section["against"] else None
         values = self._values(section)
         paths = self._paths_to_count(tokenizer) if section["corpus"] is None else section["corpus"]
         if paths is None:
@@ -257,7 +227,7 @@ class _JobRun:
         encode = self._job.encode
         if not encode:
             return None
-        made_the_datasets = self._tokenizer(encode["tokenizer"], encode).fingerprint == tokenizer.fingerprint
+        made_the_datasets = self._tokenizers.of(encode).fingerprint == tokenizer.fingerprint
         return tuple(self._job.dataset_folders().values()) if made_the_datasets or self._job.has_examples else None
 
     def _export(self, section: Section) -> None:
@@ -272,19 +242,3 @@ class _JobRun:
 
 def _one_or_by_name(summaries: dict[str, verbs.Summary]) -> verbs.Summary:
     return summaries.get(UNNAMED, summaries)
-
-
-def _check_eos_and_bos(training: Training, encode: Section) -> None:
-    """Refuse, before it is trained, a tokenizer that would lack the EOS or BOS that [encode] needs."""
-    if training.extend:  # the base may have them
-        return
-    special = training.special_tokens
-    has_eos = training.model == WORDPIECE or verbs.known_eos(special) is not None  # WordPiece ends with [SEP]
-    if encode["eos"] is None and not has_eos:
-        raise UsageError("No special token in [train] is a known EOS. Set eos in [encode] (--eos) to one, or to none.")
-    for key in ("eos", "bos"):
-        token = encode[key]
-        if token in (None, "none", *special):
-            continue
-        if len(token.encode()) > 1:  # a single byte may well be an ordinary token
-            raise UsageError(f"{key} in [encode] is {token!r}, which is not among special in [train]. Add it there.")

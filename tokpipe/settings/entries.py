@@ -1,8 +1,12 @@
 """The settings of vocab."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
-from tokpipe.settings.fields import TOKENIZER, Settings, path, setting, text
+from tokpipe.errors import UsageError
+from tokpipe.settings.corpus import Corpus
+from tokpipe.settings.fields import TOKENIZER, Settings, flag_name, path, setting, text, values_for
 
 _HEADING = "Vocabulary"
 
@@ -29,3 +33,14 @@ class VocabPaths(Settings):
     output: str | None = setting(
         path("DIR"), "Folder for entries.csv, entries.html and entries.json.", None, short="-o"
     )
+
+
+def optional_corpus(paths: Sequence[str], values: Mapping[str, Any]) -> Corpus | None:
+    """Return the corpus that vocab is given. Without one, refuse the settings for reading it."""
+    if paths or values.get("input_list"):
+        return Corpus.pick({**values, "paths": paths})
+    if unused := list(values_for(Corpus, values)):
+        raise UsageError(
+            f"{flag_name(unused[0])} says how to read a corpus, and none is given. Name one with --corpus."
+        )
+    return None

@@ -3,7 +3,7 @@
 import datetime
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, Self
 
 from tokpipe.errors import UsageError
 from tokpipe.settings.fields import Kind, Settings, choice, flag_name, path, setting, text
@@ -87,6 +87,13 @@ class Examples(Settings):
     @property
     def are_wanted(self) -> bool:
         return bool(self.chat or self.completion_field)
+
+    @classmethod
+    def if_wanted(cls, values: Mapping[str, Any]) -> Self | None:
+        """Return the settings if the input is to be read as conversations or pairs. If not, refuse any of them."""
+        examples = cls.pick(values)
+        examples.refuse_unused()
+        return examples if examples.are_wanted else None
 
     def refuse_unused(self) -> None:
         """Refuse settings that would do nothing. This is no part of `check`, as a job may give them for any corpus."""

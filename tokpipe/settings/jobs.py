@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
+from tokpipe.settings.corpus import Corpora
 from tokpipe.settings.datasets import keep_setting
 from tokpipe.settings.fields import WEIGHTS, Kind, Settings, path, setting
 
@@ -27,6 +28,14 @@ class TrainingMix(Settings):
     """How much each of a job's corpora counts for in its tokenizer."""
 
     mix: tuple[tuple[str, float], ...] = setting(WEIGHTS, "Train on these corpora, in these ratios.", ())
+
+    @property
+    def weights(self) -> dict[str, float]:
+        return dict(self.mix)
+
+    def chosen(self, corpora: Corpora) -> Corpora:
+        """Return the corpora that the mix names, or all if there is no mix."""
+        return {name: corpus for name, corpus in corpora.items() if name in self.weights or not self.mix}
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ import pyarrow as pa
 from tokpipe.audit.entries.table import Entries, Entry, Kind
 from tokpipe.errors import TextRefusedError
 from tokpipe.text.arrays import slices
-from tokpipe.tokenizer import Engine, engine_of
+from tokpipe.tokenizer import Engine, Tokenizer, engine_of
 from tokpipe.tokenizer.models.bpe.model import bpe_of
 
 # A pre-tokenizer may cut between characters of different sorts, so each sort has a guard of its own.
@@ -55,9 +55,17 @@ def unreachable_column(entries: Entries) -> pl.Series:
     return pl.Series("unreachable", [verdicts.get(entry.id) for entry in entries.all], pl.Boolean)
 
 
+def unreachable_ids(tokenizer: Tokenizer) -> list[int]:
+    """Return the ids of the entries that are known to be unreachable."""
+    entries = Entries.of(tokenizer)
+    verdicts = unreachable_column(entries)
+    return [entry.id for entry, is_unreachable in zip(entries.all, verdicts, strict=True) if is_unreachable]
+
+
 def _judge_in_contexts(entries: Entries, with_text: list[Entry]) -> dict[int, bool]:
     """Return by id whether an entry is unreachable, leaving out those that are undecided."""
     engine = engine_of(entries.tokenizer)
+    conventions = entries.conventions
     guards = _find_guards(entries)
     verdicts = {entry.id: False for entry in with_text}
     missing = [entry for entry in with_text if entry.kind is not Kind.SPECIAL]  # which is given by its role
@@ -65,9 +73,7 @@ def _judge_in_contexts(entries: Entries, with_text: list[Entry]) -> dict[int, bo
     for context in _contexts(guards):
         missing = _not_reached(engine, missing, context, refused)
     for entry in missing:
-        starts_word = entries.conventions.matches_from_word_start and not entries.conventions.continues_word(
-            entry.stored
-        )
+        starts_word = conventions.matches_from_word_start and not conventions.continues_word(entry.stored)
         had_fair_trial = starts_word or _sort_of(str(entry.text)[0]) in guards
         if had_fair_trial and entry.id not in refused:
             verdicts[entry.id] = True

@@ -1,6 +1,7 @@
 """The Unicode script of each entry.
 
 Python's unicodedata has no scripts, and tokenizer/patterns/ has only the commonest. polars' regex engine has all.
+The report that encode writes does without polars, so metrics/vocabulary.py has a rougher `script_of`, by names.
 """
 
 import re
@@ -16,7 +17,7 @@ _SHARED = ("Zyyy", "Zinh")  # the codes of Common, and of Inherited, which has t
 _OTHER_NAMES = re.compile(r",.*| \(.*")  # as in "Han (Hanzi, Kanji, Hanja)"
 
 
-def scripts_of(texts: Sequence[str]) -> list[str]:
+def script_labels(texts: Sequence[str]) -> list[str]:
     """Return the script of each text, or MIXED, or NO_SCRIPT."""
     by_character = _scripts_by_character(set("".join(texts)))
     labels = []

@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 import polars as pl
 
 from tokpipe.audit.entries.conventions import Conventions, conventions_of
-from tokpipe.audit.entries.scripts import scripts_of
+from tokpipe.audit.entries.scripts import script_labels
 from tokpipe.tokenizer import Tokenizer, engine_of
 from tokpipe.tokenizer.vocabulary import whole_characters
 
@@ -111,7 +111,7 @@ def make_table(entries: Entries) -> pl.DataFrame:
         "hex": [entry.stored.hex(" ") for entry in entries.all],
         "kind": [entry.kind.value for entry in entries.all],
         "bytes": [len(entry.unmarked) for entry in entries.all],
-        "script": scripts_of([entry.text or "" for entry in entries.all]),
+        "script": script_labels([entry.text or "" for entry in entries.all]),
         "text": [entry.text for entry in entries.all],
     }
     is_raw = pl.col("text").is_null()
