@@ -1,10 +1,8 @@
 """The merges that take the merge loop from bytes to the tokens of a base of characters.
 
-Such a base lists every way to make an entry, but only one is ever taken: the way in which the entry's own text is
-merged, as a token's characters merge alike whatever stands around them.
+Such a base lists every way to make an entry, but only one is ever taken: see `training/halves.py`.
 """
 
-import itertools
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -15,10 +13,10 @@ from tokpipe.kernels.count.words import Words
 from tokpipe.kernels.word_encode.tokens import NO_ID, Tokens
 from tokpipe.tokenizer.encoded import EncodedTexts
 from tokpipe.tokenizer.models.bpe import BYTE_ORDER
-from tokpipe.tokenizer.models.bpe.model import RESULT
 from tokpipe.tokenizer.models.character_bpe import CharacterBpe
 from tokpipe.tokenizer.stretches import Stretches
 from tokpipe.training.bpe.numbering import Pair
+from tokpipe.training.halves import find_halves, with_uses_as_half
 
 
 def spell_out(characters: Iterable[str]) -> tuple[list[Pair], dict[str, int]]:
@@ -51,21 +49,12 @@ def merges_behind(model: CharacterBpe, words: Words) -> list[tuple[int, int, int
     is_used = np.zeros(model.entry_bytes.vocab_size, bool)
     is_used[encode_words(replace(model, ignore_merges=False), words).ids] = True
     is_used[model.byte_ids[model.byte_ids != NO_ID]] = False  # their names are not their text
-    used = [name for name, entry_id in model.vocab.items() if is_used[entry_id] and entry_id != model.unknown_id]
+    if model.unknown_id != NO_ID:
+        is_used[model.unknown_id] = False
 
-    lefts, rights, _ = model.merges.T.tolist()
-    ranks = dict(zip(zip(lefts, rights, strict=True), range(len(lefts)), strict=True))
-    applied: set[int] = set()
-    for name in used:
-        applied.update(_ranks_applied([model.vocab.get(character, NO_ID) for character in name], ranks, model))
-    return [(left, right, result) for left, right, result in model.merges[sorted(applied)].tolist()]
-
-
-def _ranks_applied(symbols: list[int], ranks: dict[Pair, int], model: CharacterBpe) -> list[int]:
-    """Merge some symbols as the model does, and return the rank of each merge on the way."""
-    applied = []
-    while possible := [(ranks[pair], place) for place, pair in enumerate(itertools.pairwise(symbols)) if pair in ranks]:
-        rank, place = min(possible)
-        symbols[place : place + 2] = [int(model.merges[rank, RESULT])]
-        applied.append(rank)
-    return applied
+    levels = find_halves(model)
+    comes_about = with_uses_as_half(is_used, levels)
+    is_applied = np.zeros(len(model.merges), bool)
+    for level in levels:
+        is_applied[level.ranks[comes_about[level.ids]]] = True
+    return [(left, right, result) for left, right, result in model.merges[is_applied].tolist()]

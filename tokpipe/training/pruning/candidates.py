@@ -9,8 +9,8 @@ from tokpipe.kernels.arrays import Array
 from tokpipe.tokenizer.models.bpe.model import Bpe
 from tokpipe.tokenizer.models.character_bpe import CharacterBpe
 from tokpipe.tokenizer.vocabulary import whole_characters
+from tokpipe.training.halves import Level, with_uses_as_half
 from tokpipe.training.pruning import required
-from tokpipe.training.pruning.halves import Level, with_uses_as_half
 from tokpipe.training.pruning.source import Source
 
 

@@ -15,10 +15,10 @@ import numpy as np
 from tokpipe.kernels.arrays import Array
 from tokpipe.tokenizer.models.character_bpe import CharacterBpe
 from tokpipe.tokenizer.models.unigram import Unigram
+from tokpipe.training.halves import with_uses_as_half
 from tokpipe.training.pruning.candidates import Candidates
 from tokpipe.training.pruning.counting import count_uses
 from tokpipe.training.pruning.guessing import guess_uses
-from tokpipe.training.pruning.halves import with_uses_as_half
 from tokpipe.training.pruning.source import Source
 from tokpipe.training.weighting import WeightedWords
 

@@ -8,10 +8,10 @@ from tokpipe.log import log
 from tokpipe.tokenizer import Tokenizer
 from tokpipe.tokenizer.tokenizer import log_tokenizer
 from tokpipe.training.adaptation import Adaptation
+from tokpipe.training.halves import find_halves
 from tokpipe.training.memory import MemoryCost
 from tokpipe.training.pruning.candidates import Candidates, find_candidates
 from tokpipe.training.pruning.choosing import Choice, choose
-from tokpipe.training.pruning.halves import find_halves
 from tokpipe.training.pruning.source import Source
 from tokpipe.training.pruning.splitter import make_splitter
 from tokpipe.training.pruning.trainer import ENTRIES, FindUnreachable
@@ -33,7 +33,7 @@ class Pruner:
         self._size = size
         self._find_unreachable = find_unreachable
         self._source = Source.of(base)
-        self._levels = find_halves(self._source)
+        self._levels = find_halves(self._source.model)
         self._unreachable = set(find_unreachable(self._source.tokenizer))
         self._candidates = self._find_candidates()
 

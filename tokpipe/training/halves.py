@@ -1,4 +1,4 @@
-"""Which two entries each entry of a BPE model is merged from.
+"""Which two entries each entry of a BPE model is merged from. Pruning and extending both need that.
 
 Wherever an entry comes about, no merge has crossed its ends, so its text was merged just as it would be alone. An entry
 thus always has the same two halves, however many merges a file lists for it. And a vocabulary that has the halves of
@@ -13,9 +13,9 @@ import numpy as np
 from tokpipe.kernels.arrays import Array
 from tokpipe.kernels.bpe_encode.merges import ID_BITS, LEFT, RESULT, RIGHT
 from tokpipe.kernels.text.utf8 import POINTS
+from tokpipe.tokenizer.models.base import Model
 from tokpipe.tokenizer.models.bpe.model import NO_ID, Bpe
 from tokpipe.tokenizer.models.character_bpe import CharacterBpe
-from tokpipe.training.pruning.source import Source
 
 
 class Level(NamedTuple):
@@ -24,9 +24,10 @@ class Level(NamedTuple):
     ids: Array
     lefts: Array
     rights: Array
+    ranks: Array  # the place of each one's merge in the model's list
 
     def where(self, mask: Array) -> "Level":
-        return Level(self.ids[mask], self.lefts[mask], self.rights[mask])
+        return Level(self.ids[mask], self.lefts[mask], self.rights[mask], self.ranks[mask])
 
 
 class _Symbols(NamedTuple):
@@ -37,28 +38,29 @@ class _Symbols(NamedTuple):
     lengths: Array
 
 
-def find_halves(source: Source) -> list[Level]:
+def find_halves(model: Model) -> list[Level]:
     """Return the entries that their own text is merged into, the shortest first. Only BPE has any."""
-    model = source.model
     if not isinstance(model, Bpe | CharacterBpe) or not len(model.merge_list()):
         return []
-    symbols = _symbols_of(source, model)
+    symbols = _symbols_of(model)
     table = _MergeTable(model.merge_list())
     ids, pairs = _merge_down_to_pairs(symbols, table)
     ranks = table.ranks(pairs)[:, 0]
     is_made = table.results[ranks] == ids
-    made = Level(ids, pairs[:, LEFT], pairs[:, RIGHT]).where(is_made)
+    made = Level(ids, pairs[:, LEFT], pairs[:, RIGHT], ranks).where(is_made)
     return list(_by_length(made, symbols.lengths))
 
 
-def _symbols_of(source: Source, model: Bpe | CharacterBpe) -> _Symbols:
+def _symbols_of(model: Bpe | CharacterBpe) -> _Symbols:
     if isinstance(model, Bpe):
         data, offsets = model.entry_bytes
         return _Symbols(model.byte_ids[data[: offsets[-1]]], offsets[:-1], np.diff(offsets))
     characters = {ord(name): entry_id for name, entry_id in model.vocab.items() if len(name) == 1}
     id_by_point = np.full(POINTS, NO_ID)
     id_by_point[list(characters)] = list(characters.values())
-    names = source.file.names
+    names = [""] * model.entry_bytes.vocab_size
+    for name, entry_id in model.vocab.items():
+        names[entry_id] = name
     points = np.frombuffer("".join(names).encode("utf-32-le"), np.uint32)
     lengths = np.fromiter(map(len, names), np.int64, len(names))
     return _Symbols(id_by_point[points], np.cumsum(lengths) - lengths, lengths)
