@@ -7,6 +7,7 @@ import json
 import logging
 import os
 import random
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -199,9 +200,17 @@ def flip_a_bit(path, after=b""):
 def json_paths(value, prefix=""):
     """The paths in a JSON document."""
     if isinstance(value, list):
-        return {path for item in value for path in json_paths(item, prefix)}
+        return {prefix} | {path for item in value for path in json_paths(item, prefix)}
     inside = value.items() if isinstance(value, dict) else ()
     return {prefix} | {path for key, item in inside for path in json_paths(item, f"{prefix}/{key}")}
+
+
+def golden_jobs(parent):
+    """The jobs of golden/several-corpora with their inputs, and none of their outputs, in a new folder."""
+    golden = ROOT / "tests/golden"
+    shutil.copytree(golden / "1/tokenizer", parent / "1/tokenizer")  # which one of them extends
+    shutil.copytree(golden / "several-corpora/corpus", parent / "several/corpus")
+    return [Path(shutil.copy(job, parent / "several")) for job in sorted(golden.glob("several-corpora/*.toml"))]
 
 
 def stamps(folder):

@@ -7,13 +7,14 @@ from pathlib import Path
 
 import pyarrow.parquet as pq
 import pytest
-from support import cli, contents, json_paths, make_records, manifest, read_records, refused, stored, write
+from support import cli, contents, golden_jobs, json_paths, make_records, manifest, read_records, refused, stored, write
 
 import tokpipe
 from tokpipe.dataset.manifest import VERSION
 
 GOLDEN = Path(__file__).parent / "golden"
 WITH_TEXT = (1, 2)  # the format versions whose folders have plain text. That of version 3 has conversations
+SEVERAL = GOLDEN / "several-corpora"  # with each other kind of tokenizer, an inventory and two stages; but no pages
 
 
 @pytest.fixture(params=WITH_TEXT)
@@ -142,3 +143,41 @@ def test_a_training_record_still_recognises_its_documents_and_their_lines(tmp_pa
     texts = [one["text"] for one in documents(GOLDEN / "1")[:9]]
     for corpus in (iter([{"text": text} for text in texts]), write(tmp_path / "a.txt", "\n".join(texts))):
         assert tokpipe.report(corpus, GOLDEN / "drawn-texts")["seen_in_training"].to_list() == [1]
+
+
+def test_the_jobs_on_several_corpora_keep_what_they_made(tmp_path):
+    jobs = golden_jobs(tmp_path)
+    old = shutil.copytree(SEVERAL, tmp_path / "several", dirs_exist_ok=True)
+    extended, mixed, wordpiece = map(tokpipe.run, jobs)
+    assert not any(step["trained"] for step in (extended["train"], mixed["train"], mixed["prune"], wordpiece["train"]))
+    assert [dataset["shards_written"] for dataset in mixed["encode"].values()] == [0, 0]
+    for name in ("first/train_00000.parquet", "first/val-web_00000.parquet", "second/train_00000.parquet"):
+        assert pq.read_table(old / name) == pq.read_table(SEVERAL / name)
+
+
+def test_two_stages_open_and_share_no_document():
+    splits = [("first", "train"), ("first", "validation_web"), ("second", "train")]
+    exports = [tokpipe.Dataset(SEVERAL / name, split=split) for name, split in splits]
+    texts = [export.tokenizer.decode(ids[:-1]) for export in exports for ids in export]
+    records = [record for path in (SEVERAL / "corpus").iterdir() for record in read_records(path)]
+    assert sorted(texts) == sorted(record["text"] for record in records)
+
+
+def test_a_new_run_of_the_jobs_on_several_corpora_writes_their_keys_and_columns(tmp_path):
+    for job in golden_jobs(tmp_path):
+        tokpipe.run(job)
+    for name in ("training.json", "manifest.json", "export.json", "report.json", "entries.json"):
+        for path in SEVERAL.rglob(name):
+            now = tmp_path / "several" / path.relative_to(SEVERAL)
+            assert json_paths(json.loads(now.read_bytes())) >= json_paths(json.loads(path.read_bytes()))
+    for name in ("report.csv", "entries.csv"):
+        before, now = ((one / "audit" / name).read_text().partition("\n")[0] for one in (SEVERAL, tmp_path / "several"))
+        assert now.startswith(before)
+
+
+@pytest.mark.parametrize(("name", "base"), [("pruned", "several-corpora/unigram"), ("extended", "1/tokenizer")])
+def test_an_id_map_spells_each_entry_in_the_ids_of_its_base(name, base):
+    new, old = tokpipe.Tokenizer.load(SEVERAL / name), tokpipe.Tokenizer.load(GOLDEN / base)
+    id_map = json.loads((SEVERAL / name / "id_map.json").read_bytes())
+    spelled = [b"".join(map(old.token_bytes, old_ids)) for old_ids in id_map]
+    assert spelled == [new.token_bytes(new_id) for new_id in range(new.vocab_size)]

@@ -10,17 +10,20 @@ import tempfile
 from pathlib import Path
 
 import click
-from support import cli, json_paths
+from support import cli, golden_jobs, json_paths
 
 import tokpipe
 from tokpipe import job
 from tokpipe.cli import main
 from tokpipe.settings import Resources
+from tokpipe.settings.auditing import METRICS
 from tokpipe.settings.fields import SPLITS
+from tokpipe.settings.keeping import KEPT_TYPES
 
 GOLDEN = Path(__file__).parent / "golden"
 RECORD = GOLDEN / "interface.txt"
 PROTOCOLS = ("__len__", "__getitem__", "__iter__", "__fspath__")
+REPEATS = re.compile("/languages/(?!en)|/stories|/groups/b")  # which have the keys of another of their kind
 
 
 def parameters(name, function):
@@ -64,13 +67,19 @@ def summaries():
     commands += ["vocab tokenizer --against chat/tokenizer --corpus dataset -o entries"]
     commands += ["run chat/job.toml", "info chat/dataset", "trace chat/packed --offset 0"]
     commands += ['show -t chat/tokenizer --prompt-field q --completion-field a {"q":"Hi","a":"Hello"}']
+    commands += ["run several/job.toml", "run several/wordpiece.toml", "run several/extended.toml"]
+    commands += ["info several/first", "verify several/first"]
+    # These two leave fewer documents than there were.
+    commands += ["encode several/corpus/stories.jsonl -t tokenizer -o dataset --overwrite --no-report"]
+    commands += ["export dataset -o megatron --format megatron"]
     with tempfile.TemporaryDirectory() as folder:
         shutil.copytree(GOLDEN / "1/corpus", f"{folder}/corpus")
         shutil.copy(GOLDEN / "1/job.toml", folder)
         shutil.copytree(GOLDEN / "3", f"{folder}/chat")
+        golden_jobs(Path(folder))
         printed = {command: json.loads(cli(*command.split(), "--json", cwd=folder).stdout) for command in commands}
     paths = ((command, path) for command, summary in printed.items() for path in json_paths(summary))
-    return {f"summary of {command}: {path}" for command, path in paths if not re.search("/languages/(?!en)", path)}
+    return {f"summary of {command}: {path}" for command, path in paths if not REPEATS.search(path)}
 
 
 def interface():
@@ -81,6 +90,8 @@ def interface():
     found.update(f"tokpipe.{name}" for name in tokpipe.__all__)
     found.update(f"exit code {kind.exit_code}" for kind in tokpipe.TokpipeError.__subclasses__())
     found.update(f"split {name}" for name in SPLITS)
+    found.update(f"metric {name}" for name in METRICS)
+    found.update(f"kept type {name}" for name in KEPT_TYPES)
     found.update(summaries())
     for name, command in main.commands.items():
         found.update(flags(name, command))
