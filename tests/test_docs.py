@@ -45,7 +45,6 @@ def after_the_readme(tmp_path_factory):
         write(folder / f"flores/{lang}.dev", "".join(one["text"] + "\n" for one in flores if one["lang"] == lang))
     write(folder / "job.toml", examples(ROOT / "docs/jobs.md")[0][1])
     follow(PAGES[0], folder)
-    shutil.rmtree(folder / "megatron")
     return folder
 
 

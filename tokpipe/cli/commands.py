@@ -41,8 +41,8 @@ input_arguments = click.argument("paths", metavar="INPUT...", nargs=-1)
 def main() -> None:
     """Turn a text corpus into a tokenizer, Parquet token shards and a per-language report.
 
-    Running a command again resumes it. Exit codes: 0 done, 1 a bug, 2 wrong usage or settings, 3 bad input data,
-    4 a failed check, 75 try again.
+    Running encode or a job again resumes it. Exit codes: 0 done, 1 a bug, 2 wrong usage or settings, 3 bad input
+    data, 4 a failed check, 75 try again.
     """
 
 
@@ -113,7 +113,10 @@ def _log_breaches(breaches: list[str]) -> int:
 @flags(JobOverrides, Resources)
 @as_process
 def run(values: dict[str, Any]) -> Result:
-    """Train, prune, encode, report and export, as a job file says."""
+    """Run the steps of a job file.
+
+    Those may be train, prune, count, encode, report, vocab and export. A second run keeps what is up to date.
+    """
     from tokpipe.job import load_job, run_job  # which no other command needs
 
     outcome = run_job(load_job(values["job"]), values)
@@ -204,7 +207,7 @@ def encode(values: dict[str, Any]) -> Result:
 @flags(*verbs.REPORT_SETTINGS, Corpus, Resources)
 @as_process
 def report(values: dict[str, Any]) -> Result:
-    """Tokens per word and fertility for each language.
+    """Measure and rank tokenizers by what each language costs.
 
     INPUT is a corpus, measured under each -t, or datasets, measured under their own tokenizers and any -t.
     Without -o the report is only printed; but that of one dataset alone goes to its own report folder, unless
@@ -226,7 +229,7 @@ def report(values: dict[str, Any]) -> Result:
 @flags(*verbs.EXPORT_SETTINGS, Resources)
 @as_process
 def export(values: dict[str, Any]) -> Result:
-    """Filter and mix datasets, and write them in the format that a trainer reads."""
+    """Filter and mix datasets, and write them in a trainer's format."""
     summary = verbs.export(values["dataset"], values["output"], values)
     return Result(summary, lambda: _views().print_mix(summary, values.get("by", LANG_COLUMN)))
 
@@ -297,7 +300,10 @@ def vocab(values: dict[str, Any]) -> Result:
 @flags(MergeListing, RankSplit)
 @as_process
 def merges(values: dict[str, Any]) -> Result:
-    """List a tokenizer's merges, with their counts and the tokens that they saved in training."""
+    """List a tokenizer's merges.
+
+    Each has its count, and the tokens that it saved in training.
+    """
     summary = verbs.merges(values["tokenizer"], values)
     return Result(summary, lambda: _views().print_merges(summary["merges"]))
 
@@ -328,9 +334,10 @@ def info(values: dict[str, Any]) -> Result:
 @flags(Verifying, Resources)
 @as_process
 def verify(values: dict[str, Any]) -> Result:
-    """Check the hashes, totals, ids, BOS and EOS of a dataset or an export.
+    """Check a dataset or an export.
 
-    It exits 4 if anything is wrong, and marks each bad shard of a dataset so that the next encode run repairs it.
+    It checks the hashes, totals, ids, BOS and EOS, and exits 4 if anything is wrong. It marks each bad shard of a
+    dataset, so that the next encode run repairs it.
     """
     summary = verbs.verify(values["dataset"], values)
     return Result(summary, exit_code=0 if summary["ok"] else CheckError.exit_code)
