@@ -17,8 +17,8 @@ from tokpipe import job
 from tokpipe.cli import main
 from tokpipe.settings import Resources
 from tokpipe.settings.auditing import METRICS
-from tokpipe.settings.fields import SPLITS
 from tokpipe.settings.keeping import KEPT_TYPES
+from tokpipe.settings.kinds import SPLITS
 
 GOLDEN = Path(__file__).parent / "golden"
 RECORD = GOLDEN / "interface.txt"

@@ -4,7 +4,8 @@ from dataclasses import asdict, dataclass
 
 from tokpipe.audit.stamp import stamped
 from tokpipe.settings import Corpus
-from tokpipe.settings.fields import FLAG, setting
+from tokpipe.settings.fields import setting
+from tokpipe.settings.kinds import FLAG
 
 LATER_SETTINGS = ("lang_map", "exclude", "backslash_escapes", "header", "unescape")
 

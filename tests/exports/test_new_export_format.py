@@ -18,7 +18,7 @@ from tokpipe.exports.formats import FORMATS
 from tokpipe.exports.formats.base import Format
 from tokpipe.exports.trace import trace
 from tokpipe.settings.exporting import FORMAT_SETTINGS, Exporting, Tracing
-from tokpipe.settings.fields import choice
+from tokpipe.settings.kinds import choice
 
 
 class Toy(Format):

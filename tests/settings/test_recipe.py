@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import pytest
 
 from tokpipe.settings import Corpus
-from tokpipe.settings.fields import setting, text
+from tokpipe.settings.fields import setting
+from tokpipe.settings.kinds import text
 from tokpipe.settings.recipe import differences, recipe_of
 
 

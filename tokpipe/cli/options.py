@@ -7,7 +7,8 @@ import click
 
 from tokpipe.log import log
 from tokpipe.settings.access import redact
-from tokpipe.settings.fields import FLAG, SIZE, SIZE_OR_ALL, Setting, Settings, definitions, flag_name
+from tokpipe.settings.fields import Setting, Settings, definitions, flag_name
+from tokpipe.settings.kinds import FLAG, SIZE, SIZE_OR_ALL
 from tokpipe.settings.sizes import size_as_typed
 
 Decorator = Callable[[Any], Any]

@@ -12,7 +12,8 @@ from tokpipe.job.sections import EXPORT, SECTIONS, Job, Section
 from tokpipe.settings import Resources, StrPath
 from tokpipe.settings.corpus import STDIN, UNNAMED
 from tokpipe.settings.examples import NO_TEMPLATE
-from tokpipe.settings.fields import TOKENIZER, Kind, Settings, definitions, refuse_unknown, unknown_name
+from tokpipe.settings.fields import Settings, definitions, refuse_unknown, unknown_name
+from tokpipe.settings.kinds import TOKENIZER, Kind
 from tokpipe.settings.tokenizers import is_model_name
 from tokpipe.storage.locations import location
 from tokpipe.text.decoding import decode_text

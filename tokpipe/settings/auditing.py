@@ -6,19 +6,8 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from tokpipe.errors import UsageError
-from tokpipe.settings.fields import (
-    FLAG,
-    SEED,
-    SIZE_OR_ALL,
-    Kind,
-    Settings,
-    choice,
-    integer,
-    path,
-    setting,
-    text,
-    unknown_name,
-)
+from tokpipe.settings.fields import Settings, setting, unknown_name
+from tokpipe.settings.kinds import FLAG, SEED, SIZE_OR_ALL, Kind, choice, integer, path, text
 from tokpipe.settings.sizes import KB, MB, size_as_typed
 from tokpipe.settings.tokenizers import LARGEST_VOCABULARY
 

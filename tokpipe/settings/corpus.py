@@ -9,8 +9,9 @@ from typing import Any, ClassVar, Self
 
 from tokpipe.errors import UsageError
 from tokpipe.settings.examples import ExampleMaker
-from tokpipe.settings.fields import FLAG, SIZE, Kind, Settings, choice, given_pairs, path, setting, text, values_for
+from tokpipe.settings.fields import Settings, setting, values_for
 from tokpipe.settings.keeping import KeptField
+from tokpipe.settings.kinds import FLAG, SIZE, Kind, choice, given_pairs, path, text
 from tokpipe.settings.sizes import GB, MB
 
 TEXT_FLAG = "--text-field"

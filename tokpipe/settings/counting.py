@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 from tokpipe.errors import UsageError
 from tokpipe.settings.datasets import allow_special_setting, bos_setting, eos_setting
-from tokpipe.settings.fields import SEED, SIZE_OR_ALL, Settings, setting
+from tokpipe.settings.fields import Settings, setting
+from tokpipe.settings.kinds import SEED, SIZE_OR_ALL
 from tokpipe.settings.training import read_budget_setting
 
 

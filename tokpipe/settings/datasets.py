@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from tokpipe.errors import UsageError
-from tokpipe.settings.fields import FLAG, SEED, SIZE, Settings, integer, path, setting, text
+from tokpipe.settings.fields import Settings, setting
 from tokpipe.settings.keeping import KEPT_FIELD, MOST_KEPT_FIELDS, OWN_COLUMNS, KeptField
+from tokpipe.settings.kinds import FLAG, SEED, SIZE, integer, path, text
 from tokpipe.settings.removing import max_removed_setting
 from tokpipe.settings.running import dry_run_setting, overwrite_setting, part_setting
 from tokpipe.settings.sizes import MB

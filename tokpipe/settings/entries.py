@@ -6,7 +6,8 @@ from typing import Any
 
 from tokpipe.errors import UsageError
 from tokpipe.settings.corpus import Corpus
-from tokpipe.settings.fields import TOKENIZER, Settings, flag_name, path, setting, text, values_for
+from tokpipe.settings.fields import Settings, flag_name, setting, values_for
+from tokpipe.settings.kinds import TOKENIZER, path, text
 
 _HEADING = "Vocabulary"
 

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol, Self
 
 from tokpipe.errors import UsageError
-from tokpipe.settings.fields import Kind, Settings, choice, flag_name, path, setting, text
+from tokpipe.settings.fields import Settings, flag_name, setting
+from tokpipe.settings.kinds import Kind, choice, path, text
 
 # The values of --loss.
 ASSISTANT_TURNS = "assistant"

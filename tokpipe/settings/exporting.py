@@ -6,21 +6,8 @@ from decimal import Decimal
 from typing import Any
 
 from tokpipe.errors import UsageError
-from tokpipe.settings.fields import (
-    FLAG,
-    SEED,
-    SHARE,
-    WEIGHTS,
-    Kind,
-    Settings,
-    choice,
-    definitions,
-    flag_name,
-    integer,
-    path,
-    setting,
-    text,
-)
+from tokpipe.settings.fields import Settings, definitions, flag_name, setting
+from tokpipe.settings.kinds import FLAG, SEED, SHARE, WEIGHTS, Kind, choice, integer, path, text
 
 # The export formats, each with the settings that it takes beyond those that all take.
 FORMAT_SETTINGS = {

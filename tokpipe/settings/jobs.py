@@ -6,7 +6,8 @@ from typing import Any
 
 from tokpipe.settings.corpus import Corpora
 from tokpipe.settings.datasets import keep_setting
-from tokpipe.settings.fields import WEIGHTS, Kind, Settings, path, setting
+from tokpipe.settings.fields import Settings, setting
+from tokpipe.settings.kinds import WEIGHTS, Kind, path
 
 
 def _parse_name(value: Any) -> str:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from tokpipe.settings.fields import Kind, text
+from tokpipe.settings.kinds import Kind, text
 
 # The types of a kept column.
 STRING = "string"

@@ -4,7 +4,8 @@ import dataclasses
 from dataclasses import dataclass
 from typing import Any
 
-from tokpipe.settings.fields import SIZE_OR_ALL, Settings, integer, setting
+from tokpipe.settings.fields import Settings, setting
+from tokpipe.settings.kinds import SIZE_OR_ALL, integer
 from tokpipe.settings.sizes import size_as_typed
 from tokpipe.settings.tokenizers import LARGEST_VOCABULARY
 from tokpipe.settings.training import MEMORY, Training

@@ -4,7 +4,8 @@ import math
 from decimal import Decimal
 from typing import Any
 
-from tokpipe.settings.fields import SHARE, Kind, setting
+from tokpipe.settings.fields import setting
+from tokpipe.settings.kinds import SHARE, Kind
 
 _ALL = "100%"
 

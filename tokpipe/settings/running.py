@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from tokpipe.errors import UsageError
-from tokpipe.settings.fields import FLAG, Kind, Settings, choice, integer, path, setting, text
+from tokpipe.settings.fields import Settings, setting
+from tokpipe.settings.kinds import FLAG, Kind, choice, integer, path, text
 from tokpipe.settings.removing import max_removed_setting
 
 

@@ -4,7 +4,8 @@ import os
 import re
 from dataclasses import dataclass, replace
 
-from tokpipe.settings.fields import FLAG, SPLIT, TOKENIZER, Settings, StrPath, choice, integer, path, setting
+from tokpipe.settings.fields import Settings, StrPath, setting
+from tokpipe.settings.kinds import FLAG, SPLIT, TOKENIZER, choice, integer, path
 
 BYTE_TOKENS = 256
 LARGEST_VOCABULARY = 2_000_000

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from tokpipe.errors import UsageError
-from tokpipe.settings.fields import (
+from tokpipe.settings.fields import Settings, setting
+from tokpipe.settings.kinds import (
     FLAG,
     SEED,
     SHARE,
@@ -14,11 +15,9 @@ from tokpipe.settings.fields import (
     TOKENIZER,
     WEIGHTS,
     Kind,
-    Settings,
     choice,
     integer,
     path,
-    setting,
     text,
 )
 from tokpipe.settings.sizes import GB, size_as_typed

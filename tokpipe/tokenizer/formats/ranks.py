@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tokpipe.settings.fields import SPLIT
+from tokpipe.settings.kinds import SPLIT
 from tokpipe.tokenizer.decode.byte_level import ByteLevelDecoder
 from tokpipe.tokenizer.definition import Definition
 from tokpipe.tokenizer.errors import BadTokenizerError, UnknownPatternError
