@@ -205,13 +205,6 @@ def encode(
             ).run()
 
 
-def _make_dataset_report(*arguments: Any) -> tuple[dict[str, Any], dict[str, bytes]]:
-    """Make the report of an encode run. The audit is imported only by a run that needs a new report."""
-    from tokpipe.audit.verb import make_dataset_report
-
-    return make_dataset_report(*arguments)
-
-
 def tokenizer_in(dataset: str) -> "Tokenizer | None":
     """Return a dataset's own tokenizer, unless that is missing or damaged."""
     from tokpipe.dataset.stored_tokenizer import intact_tokenizer
@@ -239,6 +232,13 @@ def count(corpus: Corpus, tokenizers: Sequence["Tokenizer | StrPath"], values: V
         loaded = load_tokenizers(tokenizers, values)
         with in_files(corpus, values, records) as readable:
             return CountRun(readable, loaded, counting, resources).run()
+
+
+def _make_dataset_report(*arguments: Any) -> tuple[dict[str, Any], dict[str, bytes]]:
+    """Make the report of an encode run. The audit is imported only by a run that needs a new report."""
+    from tokpipe.audit.verb import make_dataset_report
+
+    return make_dataset_report(*arguments)
 
 
 def report(
