@@ -1,8 +1,13 @@
 """The settings of vocab."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
-from tokpipe.settings.fields import TOKENIZER, Settings, path, setting, text
+from tokpipe.errors import UsageError
+from tokpipe.settings.corpus import Corpus
+from tokpipe.settings.fields import Settings, flag_name, setting, values_for
+from tokpipe.settings.kinds import TOKENIZER, path, text
 
 _HEADING = "Vocabulary"
 
@@ -29,3 +34,14 @@ class VocabPaths(Settings):
     output: str | None = setting(
         path("DIR"), "Folder for entries.csv, entries.html and entries.json.", None, short="-o"
     )
+
+
+def optional_corpus(paths: Sequence[str], values: Mapping[str, Any]) -> Corpus | None:
+    """Return the corpus that vocab is given. Without one, refuse the settings for reading it."""
+    if paths or values.get("input_list"):
+        return Corpus.pick({**values, "paths": paths})
+    if unused := list(values_for(Corpus, values)):
+        raise UsageError(
+            f"{flag_name(unused[0])} says how to read a corpus, and none is given. Name one with --corpus."
+        )
+    return None
