@@ -1,6 +1,6 @@
 """Run tokpipe and its peers in turn, each in a fresh process, and check that their results agree.
 
-    python scripts/benchmark.py CORPUS --gpt2 TOKENIZER --o200k TOKENIZER [--chart docs/benchmark.png]
+    python scripts/benchmark.py CORPUS --gpt2 TOKENIZER --o200k TOKENIZER [--others TOKENIZER...] [--chart PNG]
 
 CORPUS is a folder of .jsonl.zst files with `text` and `lang`. Needs the `bench` extra, and tokenizers 1.0 where
 scripts/test puts it.
@@ -19,7 +19,18 @@ from workbench import Workbench
 
 from tokpipe.kernels.machine_code.variants import chosen_variant
 
-LIBRARIES = ("tokpipe", "numba", "pyarrow", "gigatoken", "fastokens", "gigabpe", "rustbpe", "datatrove", "tokenizers")
+LIBRARIES = (
+    "tokpipe",
+    "numba",
+    "pyarrow",
+    "gigatoken",
+    "fastokens",
+    "tokie",
+    "gigabpe",
+    "rustbpe",
+    "datatrove",
+    "tokenizers",
+)
 FASTER_COLOUR = "#2f6fb2"
 SLOWER_COLOUR = "#b8495c"
 
@@ -29,6 +40,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("corpus", type=Path)
     parser.add_argument("--gpt2", type=Path, required=True)
     parser.add_argument("--o200k", type=Path, required=True)
+    parser.add_argument("--others", type=Path, nargs="+", default=[], help="more tokenizers for encode_batch")
     parser.add_argument("--flores", type=Path, help="parallel text, to time an audit under each --audit tokenizer")
     parser.add_argument("--audit", type=Path, nargs="+", default=[])
     parser.add_argument("--vocab-size", type=int, action="append")

@@ -17,11 +17,10 @@ from pathlib import Path
 
 import pyarrow as pa
 from measuring import MB, argument_parser, corpus_texts, print_row, print_table
-from workbench import Runs, run_contender, write_arrow
+from workbench import STRIDE, Runs, run_contender, write_arrow
 
 import tokpipe
 
-STRIDE = 6
 OURS = "list"  # the contender that gives tokpipe a list of strings
 PEERS = ("gigatoken", "fastokens", "tokenizers 1.0", "tokie")
 LONG_SIZES = (MB, 10 * MB)

@@ -19,8 +19,9 @@ import tokpipe
 from tokpipe.dataset.shard_writer import ROW_GROUP_TOKENS
 from tokpipe.tokenizer.pretokenize import splits
 
-OUR_INPUTS = ("Arrow", "list")  # the forms in which encode_batch is given its texts
-BATCH_PEERS = ("gigatoken", "gigatoken on Arrow", "fastokens", "tokenizers 1.0")
+MAIN_SUBSET = "a sixth"  # on which encode_batch is timed under every tokenizer
+BATCH_PEERS = ("gigatoken", "gigatoken on Arrow", "fastokens", "tokenizers 1.0", "tokie")
+INEXACT_PEER = "tokie"  # which counts only where it gives the ids of all the others
 TRAINING_SPLITS = {"gigabpe": "gpt2", "rustbpe": "cl100k"}  # by peer
 VOCAB_SIZES = (32768, 131072)
 LEAST_SHARED_WITH_RUSTBPE = 0.98
@@ -41,7 +42,7 @@ class Row(NamedTuple):
 
     def cells(self) -> list[str]:
         if not self.peer:
-            return [self.work, self.ours, "", ""]
+            return [self.work, self.ours, self.theirs, ""]
         return [self.work, self.ours, f"{self.peer}: {self.theirs}", f"{self.ratio:.2f}x"]
 
 
@@ -54,9 +55,9 @@ def seconds(runs: Runs) -> float:
     return statistics.median(run.seconds for run in runs)
 
 
-def inner_seconds(runs: Runs) -> float:
+def inner_seconds(runs: Runs, key: str = "seconds") -> float:
     """Return the median of the times that a contender took of itself."""
-    return statistics.median(run.result["seconds"] for run in runs)
+    return statistics.median(run.result[key] for run in runs)
 
 
 def time_and_memory(runs: Runs) -> str:
@@ -74,22 +75,37 @@ def check_agreement(runs: dict[str, Runs], key: str) -> None:
 def compare_batches(bench: Workbench) -> Iterator[Row]:
     """Compare encode_batch on one thread with the fastest peer."""
     for subset, size in bench.subset_bytes.items():
-        if not size:
-            continue
-        for name, tokenizer in (("GPT-2", bench.gpt2), ("o200k", bench.o200k)):
-            contenders = {
-                who: partial(run_contender, "encode_batch", who, bench.subset_file(subset), tokenizer)
-                for who in (*OUR_INPUTS, *BATCH_PEERS)
-            }
-            runs = bench.in_turn(contenders, slow=("tokenizers 1.0",))
-            check_agreement(runs, "digest")
-            speeds = {who: size / MB / inner_seconds(own_runs) for who, own_runs in runs.items()}
-            print(subset, name, {who: round(speed) for who, speed in speeds.items()}, file=sys.stderr)
-            best = max(speeds.keys() & BATCH_PEERS, key=speeds.get)
-            for form in OUR_INPUTS:
-                work = f"`encode_batch`, {name}, {subset}, {form}"
-                ratio = speeds[form] / speeds[best]
-                yield Row(work, f"{speeds[form]:.0f} MB/s", best, f"{speeds[best]:.0f} MB/s", ratio)
+        tokenizers = {"GPT-2": bench.gpt2, "o200k": bench.o200k}
+        if subset == MAIN_SUBSET:
+            tokenizers |= bench.others
+        if size:
+            for name, tokenizer in tokenizers.items():
+                yield from _compare_batch(bench, subset, name, tokenizer)
+
+
+def _compare_batch(bench: Workbench, subset: str, name: str, tokenizer: Path) -> Iterator[Row]:
+    forms = ["list", "Arrow"] if subset == "all" else ["list"]  # in which tokpipe is given the texts
+    contenders = {
+        who: partial(run_contender, "encode_batch", who, bench.subset_file(subset), tokenizer)
+        for who in (*forms, *BATCH_PEERS)
+    }
+    runs = bench.in_turn(contenders, slow=("tokenizers 1.0",))
+    speeds = {who: bench.subset_bytes[subset] / MB / inner_seconds(own_runs) for who, own_runs in runs.items()}
+    print(subset, name, {who: round(speed) for who, speed in speeds.items()}, file=sys.stderr)
+    if runs[INEXACT_PEER][0].result["digest"] != runs["list"][0].result["digest"]:
+        print(f"{INEXACT_PEER} gives other ids, and is left out.", file=sys.stderr)
+        del runs[INEXACT_PEER]
+    check_agreement(runs, "digest")
+
+    peers = [who for who in BATCH_PEERS if who in runs]
+    best = max(peers, key=speeds.get)
+    for form in forms:
+        work = f"`encode_batch`, {name}, {subset}" + (", from Arrow" if form == "Arrow" else "")
+        yield Row(work, f"{speeds[form]:.0f} MB/s", best, f"{speeds[best]:.0f} MB/s", speeds[form] / speeds[best])
+    if subset == MAIN_SUBSET:
+        loading = {who: f"{inner_seconds(own_runs, 'load'):.2f} s" for who, own_runs in runs.items()}
+        of_peers = ", ".join(f"{who} {loading[who]}" for who in peers if who != "gigatoken on Arrow")
+        yield Row(f"Loading {name}", loading["list"], theirs=of_peers)
 
 
 def compare_shards(bench: Workbench) -> Iterator[Row]:

@@ -138,20 +138,23 @@ BATCH_ENCODERS = {
 
 
 def encode_batch(who: str, texts_file: str, tokenizer: str) -> dict:
-    """Time one call of a library on one core."""
+    """Time one call of a library on one core. Also time its imports, loading and first word."""
     import pyarrow as pa
     import xxhash
 
     os.environ["RAYON_NUM_THREADS"] = "1"
     os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])  # fastokens takes a thread for each core that it sees
+    word = pa.array(["warm"], pa.large_string())
+    started = time.perf_counter()
     encoder = BATCH_ENCODERS[who](tokenizer)
+    encoder.encode(encoder.prepare(word))
+    load_seconds = time.perf_counter() - started
     texts = encoder.prepare(_read_texts(texts_file))
-    encoder.encode(encoder.prepare(pa.array(["warm"], pa.large_string())))
     started = time.perf_counter()
     result = encoder.encode(texts)
     seconds = time.perf_counter() - started
     digests = [xxhash.xxh3_64_hexdigest(numbers.astype("<u4")) for numbers in encoder.unpack(result)]
-    return {"seconds": seconds, "digest": digests}
+    return {"seconds": seconds, "load": load_seconds, "digest": digests}
 
 
 def load_and_encode(who: str, tokenizer: str) -> dict:

@@ -8,13 +8,25 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from measuring import TOKPIPE, Measured, corpus_files, measure, read_lines
 
 import tokpipe
 
-SUBSETS = {"all": None, "English": ["en"], "CJK": ["zh", "ja", "ko"]}  # of the corpus, with their languages
+STRIDE = 6  # a short run takes one document in so many
+_ENGLISH = ["en"]
+_CJK = ["zh", "ja", "ko"]
+# Of the corpus, each with its languages and its stride.
+SUBSETS = {
+    "a sixth": (None, STRIDE),
+    "a sixth of English": (_ENGLISH, STRIDE),
+    "a sixth of CJK": (_CJK, STRIDE),
+    "all": (None, 1),
+    "English": (_ENGLISH, 1),
+    "CJK": (_CJK, 1),
+}
 
 Contender = Callable[[], Measured]
 Runs = list[Measured]
@@ -46,6 +58,7 @@ class Workbench:
         self.o200k = self._save_tokenizer(options.o200k, "o200k")
         # fastokens refuses the gaps before o200k's special tokens, so nobody gets those.
         _remove_special_tokens(self.o200k)
+        self.others = {path.name: self._save_tokenizer(path, f"other-{path.name}") for path in options.others}
         self.encode(options.corpus)  # warms the file cache
 
     def subset_file(self, subset: str) -> Path:
@@ -85,8 +98,9 @@ class Workbench:
         """Write the texts of each subset that has any, and return every subset's size in bytes."""
         langs = self._column("lang")
         sizes = {}
-        for subset, wanted in SUBSETS.items():
+        for subset, (wanted, stride) in SUBSETS.items():
             texts = self.texts.filter(pc.is_in(langs, pa.array(wanted))) if wanted else self.texts
+            texts = texts.take(np.arange(0, len(texts), stride))
             if len(texts):
                 write_arrow(self.subset_file(subset), texts, batch_rows=len(texts))
             sizes[subset] = pc.sum(pc.binary_length(texts)).as_py() or 0
