@@ -7,7 +7,7 @@ import threading
 import numpy as np
 import pytest
 
-from tokpipe.kernels.count.ids import count_ids
+from tokpipe.kernels.count.ids import Cells, Runs, count_ids
 from tokpipe.kernels.parquet.pages import number_as_met
 from tokpipe.kernels.parse.framing import count_byte, frame_lines, make_frames
 from tokpipe.kernels.simd import at
@@ -47,9 +47,8 @@ def test_wrong_arguments_are_refused(arguments, problem):
 
 
 def test_a_kernel_is_compiled_only_for_the_dtypes_that_it_names():
-    nothing = np.zeros(0, np.int64)
     with pytest.raises(TypeError, match="not for int32"):
-        count_ids(np.zeros(0, np.int32), nothing, nothing, nothing)
+        count_ids(np.zeros(0, np.int32), *[None] * 5)
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.uint16, np.uint32, np.uint64])
@@ -89,9 +88,11 @@ def test_python_runs_while_a_kernel_does():
     """Another thread sees a count that only a kernel in the midst of its work can have left."""
     ids = np.zeros(1 << 22, np.uint16)
     documents = 100
-    counts = np.zeros(1, np.int64)
-    ranges = np.zeros(documents, np.int64), np.full(documents, len(ids))
-    thread = threading.Thread(target=count_ids, args=(ids, *ranges, counts))
+    counts = np.zeros(2, np.uint32)
+    zeros = np.zeros(documents, np.int64)
+    runs = Runs(zeros, zeros + len(ids), bounds=np.array([0, documents]))
+    cells = Cells(np.zeros(3, np.int32), np.zeros(3, np.int64))
+    thread = threading.Thread(target=count_ids, args=(ids, runs, zeros + 1, counts, cells, np.zeros(1, np.int64)))
     thread.start()
     seen = set()
     while thread.is_alive():

@@ -10,6 +10,7 @@ from tokpipe.errors import InputError
 from tokpipe.kernels.arrays import Array
 from tokpipe.kernels.count.characters import count_characters
 from tokpipe.text.arrays import buffers
+from tokpipe.text.labels import LabelNumbers
 
 MOST_LANGUAGES = 5000
 
@@ -18,11 +19,13 @@ class Totals:
     """A running `LanguageTotal` for each language label."""
 
     def __init__(self) -> None:
-        self._languages: dict[str, LanguageTotal] = {}
+        self._labels = LabelNumbers()
+        self._sums = np.zeros((0, len(LanguageTotal._fields)), np.int64)  # a row for each label, and spare ones
 
     def __getitem__(self, lang: str) -> LanguageTotal:
         """Return a language's total, which is all zeros if it has not been seen."""
-        return self._languages.get(lang, LanguageTotal())
+        number = self._labels.by_label.get(lang)
+        return LanguageTotal() if number is None else LanguageTotal(*self._sums[number].tolist())
 
     def add_documents(
         self, langs: pa.Array, texts: pa.Array, guessed: Array | None = None, tokens: Array | None = None
@@ -31,36 +34,28 @@ class Totals:
         data, offsets = buffers(texts)
         characters = np.empty(len(texts), np.int64)
         count_characters(data, offsets, characters)
-        coded = langs.dictionary_encode()
-        codes = coded.indices.to_numpy()
-        labels = coded.dictionary.to_pylist()
-
-        def sum_by_language(values: Array | None) -> list[int]:
-            if values is None:
-                return [0] * len(labels)
-            # Weights are summed as floats, which is exact up to 2^53: far more than a batch holds.
-            sums: list[int] = np.bincount(codes, values, len(labels)).astype(np.int64).tolist()
-            return sums
-
-        totals = map(
-            LanguageTotal,
-            np.bincount(codes, minlength=len(labels)).tolist(),
-            sum_by_language(np.diff(offsets)),
-            sum_by_language(characters),
-            sum_by_language(guessed),
-            sum_by_language(tokens),
-        )
-        self.add(dict(zip(labels, totals, strict=True)))
+        numbers = self._labels.of_column(langs)
+        self._make_room()
+        for field, values in enumerate((np.ones_like(characters), np.diff(offsets), characters, guessed, tokens)):
+            if values is not None:
+                # Weights are summed as floats, which is exact up to 2^53: far more than a batch holds.
+                self._sums[:, field] += np.bincount(numbers, values, len(self._sums)).astype(np.int64)
 
     def add(self, languages: Mapping[str, Sequence[int]]) -> None:
         """Add a total for each language, given as a `LanguageTotal` or as its stored list."""
-        for lang, numbers in languages.items():
-            self._languages[lang] = self[lang].plus(LanguageTotal(*numbers))
-        refuse_too_many_labels(self._languages)
+        numbers = self._labels.of(languages)
+        self._make_room()
+        if languages:
+            self._sums[numbers] += np.array([LanguageTotal(*total) for total in languages.values()], np.int64)
+
+    def _make_room(self) -> None:
+        refuse_too_many_labels(self._labels.by_label)
+        if len(self._labels) > len(self._sums):
+            self._sums = np.concatenate([self._sums, np.zeros((len(self._labels), self._sums.shape[1]), np.int64)])
 
     def by_language(self) -> dict[str, LanguageTotal]:
         """Return the totals, sorted by label."""
-        return dict(sorted(self._languages.items()))
+        return {lang: self[lang] for lang in sorted(self._labels.by_label)}
 
     def as_lists(self) -> dict[str, list[int]]:
         """Return the totals as a manifest stores them."""

@@ -2,13 +2,14 @@
 
 A shard carries its own counts in its footer, so that a report need not read every token again.
 
-A language's counts are one row of cells: a cell for each id, then one for each bin of lengths. Between processes they
-travel as a table, in which a language has the `places` of the cells that are not zero, and their `counts`.
+A language's counts are one row of cells: a cell for each id, then one for each bin of lengths. Only the cells that are
+not zero are kept. Between processes they travel as a table, in which a language has their `places` and `counts`.
 """
 
 import base64
+import functools
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -17,92 +18,174 @@ import zstandard
 from numpy.typing import DTypeLike
 
 from tokpipe.kernels.arrays import Array
-from tokpipe.kernels.count.ids import count_ids
+from tokpipe.kernels.count.ids import Cells, Runs, count_ids, sum_cells
+from tokpipe.kernels.simd import VECTOR
+from tokpipe.text.labels import LabelNumbers, group_rows
 
 FOOTER_KEY = b"tokpipe.counts"
 # A length is binned by its leading bits, like a float, so it is exact up to 4,096 and within 0.05% past that.
 LENGTH_BITS = 12
 _BINS_PER_DOUBLING = 1 << (LENGTH_BITS - 1)
 _LENGTH_BINS = _BINS_PER_DOUBLING * (32 - LENGTH_BITS + 2)  # enough for any length of 32 bits
-_MOST_DENSE_CELLS = 1 << 22
+_LEAST_SPARE_CELLS = 1 << 22  # after the sums. Memory is only taken as they are filled
 _NUMBER = np.dtype("<i8")  # in a footer
 
 
 class LanguageCounts(NamedTuple):
-    by_id: Array
-    by_length: Array  # in bins, for `percentile`
+    """The ids and the bins of lengths that occur, both rising, and how often each does."""
+
+    ids: Array
+    id_counts: Array
+    length_bins: Array
+    length_counts: Array
+
+    def count_of(self, token_id: int) -> int:
+        return int(self.id_counts[self.ids == token_id].sum())
+
+    def by_id(self, vocab_size: int) -> Array:
+        """Return a count for every id."""
+        counts = np.zeros(vocab_size, np.int64)
+        counts[self.ids] = self.id_counts
+        return counts
+
+    def length_percentile(self, share: float) -> int:
+        """Return the least length that this share of the documents is within."""
+        place = np.searchsorted(np.cumsum(self.length_counts), share * self.length_counts.sum())
+        return _least_length(int(self.length_bins[place])) if len(self.length_bins) else 0
 
 
-class _SparseCells(NamedTuple):
-    places: Array
-    counts: Array
+class _Rows(NamedTuple):
+    """Where some rows lie among the cells of a `Counts`."""
+
+    labels: Array  # the number of each row's language
+    starts: Array
+    ends: Array
 
 
 class Counts:
-    """Running counts for any number of languages. Only those in use are held in full, and the others sparsely."""
+    """Running counts for any number of languages.
+
+    One array of cells holds a row of sums for each language, sorted by label, and then the rows that have come since.
+    When it is full, all are summed into a new one.
+    """
 
     def __init__(self, vocab_size: int) -> None:
         self._vocab_size = vocab_size
-        self._dense: dict[str, Array] = {}
-        self._sparse: dict[str, _SparseCells] = {}
+        self._row_size = vocab_size + _LENGTH_BINS
+        self._labels = LabelNumbers()
+        self._cells = _room_for_cells(0)
+        self._used = 0
+        self._rows: list[_Rows] = []
+        self._sums: dict[str, slice] | None = {}  # each language's cells, or None if rows have come since
 
     def add_documents(self, langs: pa.Array, ids: Array, starts: Array, ends: Array) -> None:
         """Count some documents, each of which has a language and the ids from its start to its end."""
-        coded = langs.dictionary_encode()
-        codes = coded.indices.to_numpy()
-        for code, lang in enumerate(coded.dictionary.to_pylist()):
-            rows = np.flatnonzero(codes == code)
-            cells = self._cells(lang)
-            count_ids(ids, starts[rows], ends[rows], cells)
-            np.add.at(cells, self._vocab_size + _length_bins(ends[rows] - starts[rows]), 1)
+        labels, order, bounds = group_rows(self._labels.of_column(langs))
+        documents = Runs(starts[order].astype(np.int64), ends[order].astype(np.int64), bounds)
+        lengths = documents.ends - documents.starts
+        most_cells = min(int(lengths.sum()) + len(lengths), len(labels) * self._row_size)
+        room = self._make_room(most_cells + 1)
+        row_bounds = np.zeros_like(bounds)
+        count_ids(ids, documents, self._vocab_size + _length_bins(lengths), self._batch_row, room, row_bounds[1:])
+        self._note_rows(labels, row_bounds)
 
     def add(self, table: pa.Table) -> None:
         """Add counts that came from `as_table` or `from_footer`."""
-        columns = [table[name].combine_chunks() for name in ("lang", "places", "counts")]
-        for lang, places, counts in zip(*columns, strict=True):
-            cells = self._cells(lang.as_py())
-            cells[places.values.to_numpy()] += counts.values.to_numpy()
+        for batch in table.to_batches():
+            places = batch["places"].values.to_numpy()
+            if len(places) and not 0 <= places.min() <= places.max() < self._row_size:
+                raise OSError("its counts are of ids past the vocabulary")
+            room = self._make_room(len(places))
+            room.places[:] = places
+            room.counts[:] = batch["counts"].values.to_numpy()
+            self._note_rows(self._labels.of(batch["lang"].to_pylist()), batch["places"].offsets.to_numpy())
 
     def of(self, lang: str) -> LanguageCounts:
-        cells = self._cells(lang)
-        return LanguageCounts(by_id=cells[: self._vocab_size], by_length=cells[self._vocab_size :])
+        return self._split(self._cells_of(lang))
+
+    def of_all(self, langs: Iterable[str]) -> LanguageCounts:
+        """Return the counts of some languages together."""
+        row = np.zeros(self._row_size, np.int64)
+        for lang in langs:
+            places, counts = self._cells_of(lang)
+            row[places] += counts
+        places = np.flatnonzero(row).astype(np.int32)
+        return self._split(Cells(places, row[places]))
 
     def as_table(self) -> pa.Table:
-        self._make_all_sparse()
-        langs = sorted(self._sparse)
-        numbers = pa.list_(pa.int64())
-        columns = {
-            "lang": pa.array(langs, pa.string()),
-            "places": pa.array([self._sparse[lang].places for lang in langs], numbers),
-            "counts": pa.array([self._sparse[lang].counts for lang in langs], numbers),
-        }
-        return pa.table(columns)
+        sums = self._summed()
+        bounds = np.array([0, *(own.stop for own in sums.values())])
+        return _table(sums, bounds, _some_cells(self._cells, slice(self._used)))
 
-    def _cells(self, lang: str) -> Array:
-        """Return a language's whole row of cells, to be read or changed."""
-        if lang in self._dense:
-            return self._dense[lang]
-        size = self._vocab_size + _LENGTH_BINS
-        if len(self._dense) * size > _MOST_DENSE_CELLS:
-            self._make_all_sparse()
-        cells = np.zeros(size, np.int64)
-        if lang in self._sparse:
-            sparse = self._sparse.pop(lang)
-            cells[sparse.places] = sparse.counts
-        self._dense[lang] = cells
-        return cells
+    @functools.cached_property
+    def _batch_row(self) -> Array:
+        return np.zeros(self._row_size, np.uint32)
 
-    def _make_all_sparse(self) -> None:
-        for lang, cells in self._dense.items():
-            places = np.flatnonzero(cells != 0)
-            self._sparse[lang] = _SparseCells(places, cells[places])
-        self._dense = {}
+    def _make_room(self, count: int) -> Cells:
+        """Return so many free cells."""
+        if self._used + count > len(self._cells.places):
+            self._sum_rows(more_cells=count)
+        return _some_cells(self._cells, slice(self._used, self._used + count))
+
+    def _note_rows(self, labels: Array, bounds: Array) -> None:
+        """Take in the rows that were written to the free cells."""
+        self._rows.append(_Rows(labels, self._used + bounds[:-1], self._used + bounds[1:]))
+        self._used += int(bounds[-1])
+        self._sums = None
+
+    def _sum_rows(self, more_cells: int) -> dict[str, slice]:
+        """Sum all rows into a new array, which has room for more cells. Return where each language's are."""
+        langs = sorted(self._labels.by_label)
+        labels = self._labels.of(langs)
+        sums = _room_for_cells(self._used + more_cells + max(self._used, _LEAST_SPARE_CELLS))
+        bounds = np.zeros(len(langs) + 1, np.int64)
+        if self._rows:
+            row = np.zeros(self._row_size + -self._row_size % VECTOR, np.int64)
+            sum_cells(self._cells, _as_runs(self._rows, labels), row, np.zeros(len(row), np.uint8), sums, bounds[1:])
+        self._used = int(bounds[-1])
+        self._cells = _some_cells(sums, slice(self._used + more_cells + max(self._used, _LEAST_SPARE_CELLS)))
+        self._rows = [_Rows(labels, bounds[:-1], bounds[1:])]
+        return dict(zip(langs, map(slice, bounds[:-1].tolist(), bounds[1:].tolist()), strict=True))
+
+    def _summed(self) -> dict[str, slice]:
+        if self._sums is None:
+            self._sums = self._sum_rows(more_cells=0)
+        return self._sums
+
+    def _cells_of(self, lang: str) -> Cells:
+        """Return a language's cells, by rising place."""
+        own = self._summed().get(lang, slice(0))
+        return _some_cells(self._cells, own)
+
+    def _split(self, cells: Cells) -> LanguageCounts:
+        places, counts = cells
+        ids = places.searchsorted(np.int32(self._vocab_size))
+        return LanguageCounts(places[:ids].astype(np.intp), counts[:ids], places[ids:] - self._vocab_size, counts[ids:])
 
 
-def percentile(by_length: Array, share: float) -> int:
-    """Return the least length that this share of the documents is within."""
-    length_bin = np.searchsorted(np.cumsum(by_length), share * by_length.sum())
-    return _least_length(int(length_bin))
+def _as_runs(several: list[_Rows], labels_in_order: Array) -> Runs:
+    """Sort rows by their labels, all of which are given in the order that is wanted."""
+    labels, starts, ends = (np.concatenate(column) for column in zip(*several, strict=True))
+    ranks = np.argsort(labels_in_order)[labels]
+    order = np.argsort(ranks)
+    return Runs(starts[order], ends[order], ranks[order].searchsorted(np.arange(len(labels_in_order) + 1)))
+
+
+def _room_for_cells(count: int) -> Cells:
+    return Cells(np.empty(count, np.int32), np.empty(count, np.int64))
+
+
+def _some_cells(cells: Cells, chosen: slice) -> Cells:
+    return Cells(cells.places[chosen], cells.counts[chosen])
+
+
+def _table(langs: Iterable[str], bounds: Array, cells: Cells) -> pa.Table:
+    columns = {
+        "lang": pa.array(langs, pa.string()),
+        "places": pa.LargeListArray.from_arrays(bounds, cells.places),
+        "counts": pa.LargeListArray.from_arrays(bounds, cells.counts),
+    }
+    return pa.table(columns)
 
 
 def _length_bins(lengths: Array) -> Array:
@@ -121,15 +204,22 @@ def as_footer(table: pa.Table) -> dict[bytes, bytes]:
     """Return a table of counts as a key and value for a shard's footer.
 
     The value is zstd in base64. It holds a line of JSON with each language's number of places, then the steps from
-    each place to the next, then the counts.
+    each place to the next, then the counts, as byte planes. Most high bytes are zero, and compress well.
     """
-    places = table["places"].combine_chunks()
-    counts = table["counts"].combine_chunks()
+    places = table["places"].chunk(0)
+    counts = table["counts"].chunk(0).values.to_numpy()
     sizes = dict(zip(table["lang"].to_pylist(), np.diff(places.offsets).tolist(), strict=True))
-    steps = np.diff(places.values.to_numpy(), prepend=0)
-    content = json.dumps(sizes).encode() + b"\n" + _to_byte_planes(np.append(steps, counts.values))
-    compressed = zstandard.ZstdCompressor(level=1, write_checksum=True).compress(content)
-    return {FOOTER_KEY: base64.b64encode(compressed)}
+    steps = places.values.to_numpy().astype(_NUMBER)
+    steps[1:] -= places.values.to_numpy()[:-1]
+    line = json.dumps(sizes).encode() + b"\n"
+
+    # One plane at a time, as thousands of languages have millions of cells.
+    frame = zstandard.ZstdCompressor(level=1, write_checksum=True).compressobj(len(line) + steps.nbytes + counts.nbytes)
+    compressed = [frame.compress(line)]
+    for planes in zip(_byte_planes(steps), _byte_planes(counts), strict=True):
+        compressed.append(frame.compress(np.concatenate(planes).data))
+    compressed.append(frame.flush())
+    return {FOOTER_KEY: base64.b64encode(b"".join(compressed))}
 
 
 def from_footer(metadata: Mapping[bytes, bytes] | None) -> pa.Table:
@@ -139,29 +229,22 @@ def from_footer(metadata: Mapping[bytes, bytes] | None) -> pa.Table:
         content = zstandard.decompress(base64.b64decode(stored))
     except (KeyError, ValueError, zstandard.ZstdError):
         raise OSError("the counts in its footer are damaged") from None
-    line, _, planes = content.partition(b"\n")
-    sizes = json.loads(line)
-    steps, counts = _from_byte_planes(planes).reshape(2, -1)
-    bounds = np.cumsum([0, *sizes.values()], dtype=np.int32)
-    columns = {
-        "lang": pa.array(sizes, pa.string()),
-        "places": pa.ListArray.from_arrays(bounds, np.cumsum(steps)),
-        "counts": pa.ListArray.from_arrays(bounds, counts),
-    }
-    return pa.table(columns)
+    line_size = content.index(b"\n") + 1
+    sizes = json.loads(content[:line_size])
+    planes = np.frombuffer(content, np.uint8)[line_size:].reshape(_NUMBER.itemsize, 2 * sum(sizes.values()))
+    numbers = np.zeros(planes.shape[1], _NUMBER)
+    for target, plane in zip(_byte_planes(numbers), planes, strict=True):
+        target[:] = plane
+    steps, counts = np.split(numbers, 2)
+    return _table(sizes, np.cumsum([0, *sizes.values()]), Cells(np.cumsum(steps, dtype=np.int32), counts))
 
 
-def _to_byte_planes(numbers: Array) -> bytes:
-    """Return the lowest byte of every number, then the next, and so on. Most high bytes are zero, and compress well."""
-    return numbers.astype(_NUMBER).view(np.uint8).reshape(-1, _NUMBER.itemsize).T.tobytes()
-
-
-def _from_byte_planes(planes: bytes) -> Array:
-    by_number = np.frombuffer(planes, np.uint8).reshape(_NUMBER.itemsize, -1).T.copy()
-    return by_number.view(_NUMBER).ravel()
+def _byte_planes(numbers: Array) -> Array:
+    """Return a view with a row for the lowest byte of every number, one for the next, and so on."""
+    return numbers.view(np.uint8).reshape(-1, _NUMBER.itemsize).T
 
 
 def load_kernels(id_dtype: DTypeLike) -> None:
-    """Load the kernel that `Counts` calls, so that workers that are forked later have it."""
+    """Load the kernels that `Counts` calls, so that workers that are forked later have them."""
     nothing = np.zeros(0, np.int64)
-    count_ids(np.zeros(0, id_dtype), nothing, nothing, nothing)
+    Counts(0).add_documents(pa.array([], pa.string()), np.zeros(0, id_dtype), nothing, nothing)

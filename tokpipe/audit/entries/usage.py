@@ -69,10 +69,10 @@ def count_usage(inputs: Inputs, tokenizer: Tokenizer) -> Usage:
         with about(name):
             subjects = make_subjects(_tokenizers_for(text, tokenizer), baselines=False)
             found = count_tokens(text, subjects, aligned_by=None)
-        for lang, total in found.totals.items():
+        for total in found.totals.values():
             documents += total.documents
             size += total.bytes
-            id_counts += found.counts[-1].of(lang).by_id
+        id_counts += found.counts[-1].of_all(found.totals).by_id(tokenizer.vocab_size)
     return Usage(documents, size, id_counts)
 
 

@@ -55,11 +55,11 @@ def _surely_whole(subject: Subject, tokenizer: Tokenizer, counted: TokenCounts) 
     unknown_id = engine.vocabulary.unknown_id
     without_blanks = spelled_characters(engine)
     for lang, total in counted.totals.items():
-        id_counts = counted.counts[subject.number].of(lang).by_id
-        has_unknown = unknown_id is not None and id_counts[unknown_id] > 0
-        spelled = int(id_counts @ engine.vocabulary.entry_places.characters)
+        counts = counted.counts[subject.number].of(lang)
+        has_unknown = unknown_id is not None and counts.count_of(unknown_id) > 0
+        spelled = int(counts.id_counts @ engine.vocabulary.entry_places.characters[counts.ids])
         if not has_unknown and spelled == total.characters + added_per_document * total.documents:
-            shares[lang] = Share(0, int(id_counts @ without_blanks))
+            shares[lang] = Share(0, int(counts.id_counts @ without_blanks[counts.ids]))
     return shares
 
 

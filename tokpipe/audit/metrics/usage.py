@@ -12,7 +12,7 @@ from tokpipe.audit.metrics.columns import Row
 from tokpipe.audit.metrics.intervals import divide
 from tokpipe.audit.metrics.languages import Language
 from tokpipe.audit.metrics.vocabulary import VocabularyFacts
-from tokpipe.dataset.counts import Counts, LanguageCounts
+from tokpipe.dataset.counts import Counts
 from tokpipe.kernels.arrays import Array
 
 
@@ -34,23 +34,12 @@ def tokenizer_usage(
     costs_by_size = vocabulary.costs_by_size(extra_sizes)
     by_language = {}
     tokens_by_size = {}
-    overall = None
-    for lang in langs:  # in one loop, as each call of `counts.of` may have to unpack a whole row
+    for lang in langs:
         own = counts.of(lang)
         by_language[lang] = vocabulary.usage(own)
-        tokens_by_size[lang] = _tokens_by_size(own.by_id, costs_by_size)
-        overall = own if overall is None else _added(overall, own)
-    assert overall is not None  # a text without documents has been refused
-    return Usage(by_language, vocabulary.usage(overall), overall.by_id, tokens_by_size)
-
-
-def _added(one: LanguageCounts, other: LanguageCounts) -> LanguageCounts:
-    return LanguageCounts(one.by_id + other.by_id, one.by_length + other.by_length)
-
-
-def _tokens_by_size(id_counts: Array, costs_by_size: dict[int, Array]) -> dict[int, int]:
-    used_ids = np.flatnonzero(id_counts != 0)
-    return {size: int(id_counts[used_ids] @ costs[used_ids]) for size, costs in costs_by_size.items()}
+        tokens_by_size[lang] = {size: int(own.id_counts @ costs[own.ids]) for size, costs in costs_by_size.items()}
+    overall = counts.of_all(langs)
+    return Usage(by_language, vocabulary.usage(overall), overall.by_id(vocabulary.size), tokens_by_size)
 
 
 def baseline_usage(baseline: Subject, languages: dict[str, Language], vocab_size: int) -> Usage:

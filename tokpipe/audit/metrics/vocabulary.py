@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from tokpipe.audit.metrics.columns import Row
-from tokpipe.dataset.counts import LanguageCounts, percentile
+from tokpipe.dataset.counts import LanguageCounts
 from tokpipe.kernels.arrays import Array
 from tokpipe.log import log
 from tokpipe.tokenizer import Tokenizer, engine_of
@@ -81,17 +81,15 @@ class VocabularyFacts:
 
     def usage(self, counts: LanguageCounts) -> Row:
         """Return the metrics that follow from how often each id and each length of a document occurs."""
-        used_ids = np.flatnonzero(counts.by_id != 0)
-        used_counts = counts.by_id[used_ids]
-        tokens = int(used_counts.sum())
-        row: Row = {"tokens": tokens, "vocabulary_use": len(used_ids) / self.size}
+        tokens = int(counts.id_counts.sum())
+        row: Row = {"tokens": tokens, "vocabulary_use": len(counts.ids) / self.size}
         for percent in _LENGTH_PERCENTILES:
-            row[f"length_p{percent}"] = percentile(counts.by_length, percent / 100)
+            row[f"length_p{percent}"] = counts.length_percentile(percent / 100)
         if tokens:
             unknown_id = self._engine.vocabulary.unknown_id
-            row["renyi_efficiency"] = _renyi_efficiency(used_counts / tokens, self.size)
-            row["partial_tokens"] = int(used_counts[self._is_partial[used_ids]].sum()) / tokens
-            row["unknown_rate"] = 0.0 if unknown_id is None else int(counts.by_id[unknown_id]) / tokens
+            row["renyi_efficiency"] = _renyi_efficiency(counts.id_counts / tokens, self.size)
+            row["partial_tokens"] = int(counts.id_counts[self._is_partial[counts.ids]].sum()) / tokens
+            row["unknown_rate"] = 0.0 if unknown_id is None else counts.count_of(unknown_id) / tokens
         return row
 
     def notable_entries(self, id_counts: Array) -> dict[str, Any]:
