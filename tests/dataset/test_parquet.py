@@ -66,7 +66,7 @@ def check_own_reader(shard, group, rows):
     token_columns = shard.token_columns(group)
     for name in shard.layout.token_schema.names:
         assert token_columns[name].to_pylist() == [row[name] for row in rows]
-        between, bounds = shard.token_reader(group, name)
+        between, bounds, _ = shard.token_reader(group, name)
         for index in reversed(range(min(20, len(rows)))):
             assert between(bounds[index], bounds[index + 1]).tolist() == rows[index][name]
 

@@ -28,7 +28,7 @@ LENGTH_BITS = 12
 _BINS_PER_DOUBLING = 1 << (LENGTH_BITS - 1)
 _LENGTH_BINS = _BINS_PER_DOUBLING * (32 - LENGTH_BITS + 2)  # enough for any length of 32 bits
 _LEAST_SPARE_CELLS = 1 << 22  # after the sums. Memory is only taken as they are filled
-_NUMBER = np.dtype("<i8")  # in a footer
+_NUMBER_BYTES = 8  # in a footer
 
 
 class LanguageCounts(NamedTuple):
@@ -209,17 +209,18 @@ def as_footer(table: pa.Table) -> dict[bytes, bytes]:
     places = table["places"].chunk(0)
     counts = table["counts"].chunk(0).values.to_numpy()
     sizes = dict(zip(table["lang"].to_pylist(), np.diff(places.offsets).tolist(), strict=True))
-    steps = places.values.to_numpy().astype(_NUMBER)
-    steps[1:] -= places.values.to_numpy()[:-1]
+    steps = np.diff(places.values.to_numpy(), prepend=np.int32(0))
     line = json.dumps(sizes).encode() + b"\n"
 
-    # One plane at a time, as thousands of languages have millions of cells.
-    frame = zstandard.ZstdCompressor(level=1, write_checksum=True).compressobj(len(line) + steps.nbytes + counts.nbytes)
-    compressed = [frame.compress(line)]
-    for planes in zip(_byte_planes(steps), _byte_planes(counts), strict=True):
-        compressed.append(frame.compress(np.concatenate(planes).data))
-    compressed.append(frame.flush())
-    return {FOOTER_KEY: base64.b64encode(b"".join(compressed))}
+    # Filled in place, as thousands of languages have millions of cells.
+    content = np.empty(len(line) + 2 * len(steps) * _NUMBER_BYTES, np.uint8)
+    content[: len(line)] = np.frombuffer(line, np.uint8)
+    of_steps, of_counts = np.hsplit(content[len(line) :].reshape(_NUMBER_BYTES, -1), 2)
+    of_steps[: steps.itemsize] = _byte_planes(steps)
+    of_steps[steps.itemsize :] = np.where(steps < 0, np.uint8(0xFF), np.uint8(0))
+    of_counts[:] = _byte_planes(counts)
+    compressed = zstandard.ZstdCompressor(level=1, write_checksum=True).compress(content.data)
+    return {FOOTER_KEY: base64.b64encode(compressed)}
 
 
 def from_footer(metadata: Mapping[bytes, bytes] | None) -> pa.Table:
@@ -231,9 +232,9 @@ def from_footer(metadata: Mapping[bytes, bytes] | None) -> pa.Table:
         raise OSError("the counts in its footer are damaged") from None
     line_size = content.index(b"\n") + 1
     sizes = json.loads(content[:line_size])
-    planes = np.frombuffer(content, np.uint8)[line_size:].reshape(_NUMBER.itemsize, 2 * sum(sizes.values()))
-    numbers = np.zeros(planes.shape[1], _NUMBER)
-    for target, plane in zip(_byte_planes(numbers), planes, strict=True):
+    planes = np.frombuffer(content, np.uint8)[line_size:].reshape(_NUMBER_BYTES, 2 * sum(sizes.values()))
+    numbers = np.zeros(planes.shape[1], np.int64)
+    for target, plane in zip(_byte_planes(numbers), planes, strict=True):  # all at once is several times slower
         target[:] = plane
     steps, counts = np.split(numbers, 2)
     return _table(sizes, np.cumsum([0, *sizes.values()]), Cells(np.cumsum(steps, dtype=np.int32), counts))
@@ -241,7 +242,7 @@ def from_footer(metadata: Mapping[bytes, bytes] | None) -> pa.Table:
 
 def _byte_planes(numbers: Array) -> Array:
     """Return a view with a row for the lowest byte of every number, one for the next, and so on."""
-    return numbers.view(np.uint8).reshape(-1, _NUMBER.itemsize).T
+    return numbers.view(np.uint8).reshape(-1, numbers.itemsize).T
 
 
 def load_kernels(id_dtype: DTypeLike) -> None:

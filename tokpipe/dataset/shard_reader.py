@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from tokpipe.dataset.layout import INPUT_IDS, Layout
 from tokpipe.dataset.lists import bounds_of, flat_values
 from tokpipe.dataset.manifest import Shard
+from tokpipe.dataset.parquet.page_reader import Indexed
 from tokpipe.dataset.parquet.reader import Reader
 from tokpipe.dataset.versions import Pin, reading
 from tokpipe.storage.locations import Location
@@ -25,6 +26,7 @@ class TokenReader(NamedTuple):
 
     between: Callable[[int, int], NDArray[Any]]  # gives the values from a start to a stop
     bounds: NDArray[np.int64]  # where each document's values start, and then where the last one's end
+    indexed: Callable[[Any, Any], Indexed | None] = lambda starts, stops: None  # see `PageReader.indexed`
 
 
 class ShardReader(Reader):
@@ -57,8 +59,8 @@ class ShardReader(Reader):
 
     def token_column(self, group: int, name: str) -> pa.Array:
         """Read one token column of a row group, as a list for each document."""
-        between, bounds = self.token_reader(group, name)
-        return id_lists(between(0, bounds[-1]), bounds)
+        reader = self.token_reader(group, name)
+        return id_lists(reader.between(0, reader.bounds[-1]), reader.bounds)
 
     def token_reader(self, group: int, name: str = INPUT_IDS) -> TokenReader:
         """Return a reader of one token column that decodes only the pages that it is asked for."""
@@ -69,7 +71,8 @@ class ShardReader(Reader):
         if not len(lengths):
             raise OSError("a row group has no rows")
         bounds = bounds_of(lengths)
-        return TokenReader(self.page_reader(group, name, bounds[-1]).between, bounds)
+        pages = self.page_reader(group, name, bounds[-1])
+        return TokenReader(pages.between, bounds, pages.indexed)
 
 
 @contextlib.contextmanager

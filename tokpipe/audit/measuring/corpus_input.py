@@ -12,8 +12,10 @@ from tokpipe.audit.measuring.documents import (
     Identities,
     PerBlock,
     Result,
+    Sampled,
     ids_of_batch,
     round_trips,
+    whole_windows,
 )
 from tokpipe.corpus.alignment import LangMap
 from tokpipe.corpus.batches import Batch
@@ -22,6 +24,7 @@ from tokpipe.corpus.plan import Unit
 from tokpipe.corpus.rejected import ScanLog
 from tokpipe.corpus.scan import Block, Scan
 from tokpipe.kernels.arrays import Array
+from tokpipe.kernels.text.passages import Windows
 from tokpipe.settings import Corpus, Resources
 from tokpipe.settings.sizes import MB
 from tokpipe.storage.locations import Location
@@ -99,8 +102,8 @@ class _ReadDocuments:
     def ids(self, tokenizer: Tokenizer, is_chosen: Array) -> DocumentIds:
         return ids_of_batch(self._batch.rows(is_chosen), tokenizer)
 
-    def texts(self, rows: Array) -> list[bytes]:
-        return list(self._batch.text.take(rows).view("large_binary").to_pylist())
+    def windows(self, sampled: Sampled) -> tuple[Windows, Array]:
+        return whole_windows(self._batch.text.take(sampled.rows), sampled)
 
     def text_hashes(self) -> Array:
         return text_hashes(self._batch.text)
@@ -109,5 +112,5 @@ class _ReadDocuments:
         batch = self._batch
         return Identities(batch.id.take(rows), batch.position[rows], text_hashes(batch.text.take(rows)))
 
-    def round_trips(self, rows: Array, texts: list[bytes], tokenizer: Tokenizer) -> Array:
-        return round_trips(texts, tokenizer)
+    def round_trips(self, rows: Array, tokenizer: Tokenizer) -> Array:
+        return round_trips(self._batch.text.take(rows), tokenizer)

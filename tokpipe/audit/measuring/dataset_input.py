@@ -14,8 +14,10 @@ from tokpipe.audit.measuring.documents import (
     Identities,
     PerBlock,
     Result,
+    Sampled,
     ids_of_batch,
     round_trips,
+    whole_windows,
 )
 from tokpipe.corpus.alignment import LangMap
 from tokpipe.corpus.batches import Batch
@@ -27,12 +29,14 @@ from tokpipe.dataset.shard_reader import ShardReader, TokenReader, open_shard
 from tokpipe.dataset.versions import Pin
 from tokpipe.errors import InputError
 from tokpipe.kernels.arrays import Array
-from tokpipe.kernels.buffers import OVERRUN
+from tokpipe.kernels.buffers import OVERRUN, PADDING
+from tokpipe.kernels.count.ids import Runs
 from tokpipe.kernels.text.decode import decode_ids
+from tokpipe.kernels.text.passages import REACH, Entries, Windows, decode_windows
 from tokpipe.settings import Resources
 from tokpipe.storage.locations import Location
 from tokpipe.text.arrays import buffers, take_ranges
-from tokpipe.text.hashes import text_hash
+from tokpipe.text.hashes import text_hashes
 from tokpipe.tokenizer import Tokenizer, engine_of
 from tokpipe.workers.executor import map_tasks
 
@@ -56,7 +60,8 @@ class DatasetInput:
     ) -> Iterator[tuple[Block, Result]]:
         shards = list(self.manifest.placed_shards())
         if only is not None:
-            shards = [placed for placed in shards if block_of(placed.shard) in only]
+            by_block = {block_of(placed.shard): placed for placed in shards}
+            shards = [by_block[block] for block in only if block in by_block]
         dataset = _StoredDataset(
             self.folder,
             self.manifest.layout,
@@ -95,6 +100,12 @@ class _StoredDataset:
             return self.bytes_of(ids, size)
         return text[:size].tobytes()
 
+    def entries_of(self, ids: Array) -> Entries:
+        """Return what some ids stand for, by their places among those."""
+        entries = engine_of(self.tokenizer).vocabulary.padded_entry_bytes
+        starts = entries.offsets.take(ids)
+        return Entries(entries.data, starts, (entries.offsets[1:].take(ids) - starts).astype(np.int32))
+
     def load_kernels(self) -> None:
         """Load the kernel that decodes, so that forked workers need not."""
         self.bytes_of(np.zeros(0, self.tokenizer.dtype), 0)
@@ -125,6 +136,7 @@ class _StoredDocuments:
         self._file = file
         self._group = group
         self._lines_before = lines_before
+        self._decoded: dict[int, bytes] = {}  # by row
 
     def batch(self) -> Batch:
         sources, guessed = self._file.columns(self._group, ["source", "lang_guessed"])
@@ -146,8 +158,29 @@ class _StoredDocuments:
             return DocumentIds(ids, starts[is_chosen], ends[is_chosen])
         return ids_of_batch(self.batch().rows(is_chosen), tokenizer)
 
-    def texts(self, rows: Array) -> list[bytes]:
-        return [self._decode(row) for row in rows.tolist()]
+    def windows(self, sampled: Sampled) -> tuple[Windows, Array]:
+        if self._engine.is_lossless and (windows := self._decode_windows(sampled)):
+            return windows, sampled.sizes
+        return whole_windows(self._texts_of(sampled.rows), sampled)
+
+    def _decode_windows(self, sampled: Sampled) -> Windows | None:
+        """Decode only the text around the passages. Return None if the documents have to be decoded whole."""
+        documents = Runs(self._starts[sampled.rows], self._ends[sampled.rows], sampled.bounds)
+        indexed = self._token_reader.indexed(documents.starts, documents.ends)
+        if indexed is None:
+            return None
+        entries = self._dataset.entries_of(self._checked(indexed.dictionary))
+        drawn = sampled.drawn
+        margin = REACH + 2 * int(entries.sizes.max()) + 1
+        text = np.empty((drawn.ends - drawn.starts + margin).sum() + PADDING, np.uint8)
+        windows = Windows(text, origins=np.empty_like(drawn.starts))
+        return windows if decode_windows(indexed.indices, entries, documents, drawn, sampled.sizes, windows) else None
+
+    def _texts_of(self, rows: Array) -> pa.Array:
+        for row in rows.tolist():
+            if row not in self._decoded:
+                self._decoded[row] = self._decode(row)
+        return pa.array([self._decoded[row] for row in rows.tolist()], pa.large_binary()).view(pa.large_string())
 
     def _decode(self, row: int) -> bytes:
         ids = self._read_ids(self._starts[row], self._ends[row])
@@ -160,14 +193,15 @@ class _StoredDocuments:
         return np.asarray(hashes)
 
     def identities(self, rows: Array) -> Identities:
-        ids, positions, text_hashes = self._identities
-        return Identities(ids.take(rows), positions[rows], text_hashes[rows])
+        ids, positions, hashes = self._identities
+        return Identities(ids.take(rows), positions[rows], hashes[rows])
 
-    def round_trips(self, rows: Array, texts: list[bytes], tokenizer: Tokenizer) -> Array:
-        if self._engine.is_lossless or not self._made_the_ids(tokenizer):
+    def round_trips(self, rows: Array, tokenizer: Tokenizer) -> Array:
+        texts = self._texts_of(rows)
+        if not self._made_the_ids(tokenizer):
             return round_trips(texts, tokenizer)
         # The source's text is not at hand, but its hash is.
-        are_same: Array = np.array(list(map(text_hash, texts)), np.uint64) == self._identities.text_hashes[rows]
+        are_same: Array = text_hashes(texts) == self._identities.text_hashes[rows]
         return are_same
 
     def _made_the_ids(self, tokenizer: Tokenizer) -> bool:
@@ -180,8 +214,8 @@ class _StoredDocuments:
 
     @functools.cached_property
     def _identities(self) -> Identities:
-        ids, positions, text_hashes = self._file.columns(self._group, ["id", "position", "text_hash"])
-        return Identities(ids, positions.to_numpy() + self._lines_before, text_hashes.to_numpy())
+        ids, positions, hashes = self._file.columns(self._group, ["id", "position", "text_hash"])
+        return Identities(ids, positions.to_numpy() + self._lines_before, hashes.to_numpy())
 
     @functools.cached_property
     def _token_reader(self) -> TokenReader:
@@ -202,7 +236,9 @@ class _StoredDocuments:
         return DocumentIds(self._read_ids(0, self._ends[-1]), self._starts, self._ends)
 
     def _read_ids(self, start: int, stop: int) -> Array:
-        ids = self._token_reader.between(start, stop)
+        return self._checked(self._token_reader.between(start, stop))
+
+    def _checked(self, ids: Array) -> Array:
         if len(ids) and ids.max() >= self._dataset.tokenizer.vocab_size:
             raise InputError(f"{self._dataset.folder} holds ids past its vocabulary. Run tokpipe verify.")
         return ids
@@ -211,7 +247,6 @@ class _StoredDocuments:
     def _texts(self) -> pa.Array:
         stored = self._stored_ids
         if not self._engine.is_lossless:
-            texts = self.texts(np.arange(len(stored.starts)))
-            return pa.array(texts, pa.large_binary()).view(pa.large_string())
+            return self._texts_of(np.arange(len(stored.starts)))
         data, offsets = buffers(self._engine.vocabulary.entries.take(stored.ids))
         return take_ranges(data, offsets[stored.starts], offsets[stored.ends])  # without any EOS and BOS

@@ -10,6 +10,9 @@ from tokpipe.corpus.alignment import LangMap
 from tokpipe.corpus.batches import Batch, naming_documents
 from tokpipe.corpus.scan import Block
 from tokpipe.kernels.arrays import Array
+from tokpipe.kernels.buffers import padded
+from tokpipe.kernels.text.passages import Ranges, Windows
+from tokpipe.text.arrays import buffers
 from tokpipe.tokenizer import Tokenizer, engine_of
 
 Result = TypeVar("Result")
@@ -38,6 +41,20 @@ class Identities(NamedTuple):
     text_hashes: Array  # of the texts in their sources
 
 
+class Sampled(NamedTuple):
+    """The documents that passages overlap. Document `d` has the passages from `bounds[d]` to `bounds[d + 1]`."""
+
+    rows: Array
+    langs: Array  # by number
+    sizes: Array  # in their sources
+    bounds: Array
+    drawn: Ranges  # for each passage, the bytes of its document
+
+    def by_passage(self, values: Array) -> Array:
+        """Return for each passage its document's value."""
+        return np.repeat(values, np.diff(self.bounds))
+
+
 class Documents(Protocol):
     """A few megabytes of documents."""
 
@@ -50,8 +67,8 @@ class Documents(Protocol):
     def ids(self, tokenizer: Tokenizer, is_chosen: Array) -> DocumentIds:
         """Return the ids under a tokenizer of those that a mask is true for."""
 
-    def texts(self, rows: Array) -> list[bytes]:
-        """Return the texts of some, as UTF-8."""
+    def windows(self, sampled: Sampled) -> tuple[Windows, Array]:
+        """Return the text around some passages, and the size of each of their documents' texts."""
 
     def text_hashes(self) -> Array:
         """Return the hash of each one's text in its source."""
@@ -59,8 +76,8 @@ class Documents(Protocol):
     def identities(self, rows: Array) -> Identities:
         """Return what tells some from others."""
 
-    def round_trips(self, rows: Array, texts: list[bytes], tokenizer: Tokenizer) -> Array:
-        """Return whether the ids of some decode to exactly their sources' text. `texts` are what `texts` gave."""
+    def round_trips(self, rows: Array, tokenizer: Tokenizer) -> Array:
+        """Return whether the ids of some decode to exactly their sources' text."""
 
 
 # What a worker does with the documents of one block.
@@ -77,7 +94,10 @@ class AuditInput(Protocol):
     def scan(
         self, title: str, per_block: PerBlock[Result], only: Collection[Block] | None = None
     ) -> Iterator[tuple[Block, Result]]:
-        """Run `per_block` on workers, for all blocks or for some. Yield each block and its result, in any order."""
+        """Run `per_block` on workers, for all blocks or for some. Yield each block and its result, in any order.
+
+        Where it can, it starts the blocks in the order of `only`.
+        """
 
 
 def ids_of_batch(batch: Batch, tokenizer: Tokenizer) -> DocumentIds:
@@ -87,11 +107,15 @@ def ids_of_batch(batch: Batch, tokenizer: Tokenizer) -> DocumentIds:
     return DocumentIds(encoded.ids, starts=encoded.bounds[:-1], ends=encoded.bounds[1:])
 
 
-def round_trips(texts: list[bytes], tokenizer: Tokenizer) -> Array:
+def whole_windows(texts: pa.Array, sampled: Sampled) -> tuple[Windows, Array]:
+    """Return what `Documents.windows` does, given the whole texts of the sampled documents."""
+    data, offsets = buffers(texts)
+    return Windows(padded(data), origins=sampled.by_passage(offsets[:-1])), np.diff(offsets)
+
+
+def round_trips(texts: pa.Array, tokenizer: Tokenizer) -> Array:
     """Return whether each text comes back unchanged when it is encoded and decoded."""
     engine = engine_of(tokenizer)
-    if engine.is_lossless:
-        return np.ones(len(texts), bool)
-    encoded = engine.encode(pa.array(texts, pa.large_binary()).view(pa.large_string()))
+    encoded = engine.encode(texts)
     decoded = engine.decode_batch(encoded.ids.astype(np.int64), encoded.bounds)
-    return np.array([back == text.decode() for back, text in zip(decoded, texts, strict=True)], bool)
+    return np.array([back == text for back, text in zip(decoded, texts.to_pylist(), strict=True)], bool)

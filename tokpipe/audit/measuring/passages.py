@@ -5,24 +5,24 @@ other is cut into equal stretches, and one passage is taken from a seeded place 
 likely to be drawn as any other, and the draw does not depend on how the corpus is cut into blocks.
 """
 
-import re
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 import xxhash
 
-from tokpipe.audit.measuring.documents import DocumentSizes
+from tokpipe.audit.measuring.documents import Documents, DocumentSizes, Sampled
 from tokpipe.audit.measuring.tokens import TokenCounts
 from tokpipe.corpus.scan import Block
 from tokpipe.kernels.arrays import Array
+from tokpipe.kernels.buffers import PADDING
+from tokpipe.kernels.text.passages import REACH, Ranges, cut_at_word_ends
 from tokpipe.settings.auditing import COUNTED_WHOLE, LEAST_WORD_SAMPLE, SHARED_WORD_SAMPLE, WordCounting
-from tokpipe.text.arrays import label_masks
+from tokpipe.text.arrays import from_buffers
+from tokpipe.text.labels import LabelNumbers, group_rows
 
 # Text varies more between documents than within one, so many short passages beat a few long ones.
 _PASSAGE_SIZE = 1000
-_REACH = 200  # bytes that a passage's edge may move to find the end of a word
-_WORD_END = re.compile(rb"(?<=\S)\s|\xe3\x80[\x81\x82]|\xef\xbc\x8c")  # white space, or a CJK comma or stop
 
 
 class Budget(NamedTuple):
@@ -40,32 +40,45 @@ def word_budget(settings: WordCounting, languages: int) -> Budget:
     return Budget(share, whole_up_to=max(share, COUNTED_WHOLE))
 
 
-class Ranges(NamedTuple):
-    """Where passages lie in a language's stream of bytes, in order."""
+class Draw(NamedTuple):
+    """Where the passages lie, if the languages' streams follow each other."""
 
-    starts: Array
-    ends: Array
-
-    def within(self, offset: int, size: int) -> "Ranges":
-        """Return the ranges that overlap a stretch of the stream, counted from the start of that stretch."""
-        first = np.searchsorted(self.ends, offset, "right")
-        past = np.searchsorted(self.starts, offset + size)
-        return Ranges(self.starts[first:past] - offset, self.ends[first:past] - offset)
+    langs: list[str]  # in that order, which numbers them
+    passages: Ranges
+    # For each block that has passages, and first for those with the most: where it starts in each of its languages.
+    blocks: dict[Block, dict[str, int]]
 
 
-def draw_passages(counted: TokenCounts, settings: WordCounting) -> dict[Block, dict[str, Ranges]]:
-    """Return the passages of each block that has any, by language, as ranges in the block's own streams."""
+def draw_passages(counted: TokenCounts, settings: WordCounting) -> Draw:
+    """Draw the passages of a text that has been counted."""
     budget = word_budget(settings, len(counted.totals))
-    drawn = {lang: _draw(lang, total.bytes, budget, settings.seed) for lang, total in counted.totals.items()}
-    bytes_before = dict.fromkeys(drawn, 0)
-    by_block: dict[Block, dict[str, Ranges]] = {}
+    places = {}
+    drawn = []
+    size = 0
+    for lang, total in counted.totals.items():
+        places[lang] = size
+        drawn.append(np.add(_draw(lang, total.bytes, budget, settings.seed), size))
+        size += total.bytes
+    passages = Ranges(*np.concatenate([np.zeros((2, 0), np.int64), *drawn], axis=1))
+
+    drawn_before = np.append(0, np.cumsum(passages.ends - passages.starts))
+    starts_by_block = {}
+    drawn_by_block = {}
     for block, totals in counted.blocks.items():
+        starts = {lang: places[lang] for lang in totals}
         for lang, total in totals.items():
-            ranges = drawn[lang].within(bytes_before[lang], total.bytes)
-            if len(ranges.starts):
-                by_block.setdefault(block, {})[lang] = ranges
-            bytes_before[lang] += total.bytes
-    return by_block
+            places[lang] += total.bytes
+        first, past = _overlapping(passages, list(starts.values()), [places[lang] for lang in totals])
+        if (first < past).any():
+            starts_by_block[block] = starts
+            drawn_by_block[block] = (drawn_before[past] - drawn_before[first]).sum()
+    most_first = sorted(drawn_by_block, key=lambda block: -drawn_by_block[block])
+    return Draw(list(counted.totals), passages, {block: starts_by_block[block] for block in most_first})
+
+
+def _overlapping(passages: Ranges, starts: Array | list[int], ends: Array | list[int]) -> tuple[Array, Array]:
+    """Return for some stretches of the stream the first passage that overlaps each, and the one past the last."""
+    return passages.ends.searchsorted(starts, "right"), passages.starts.searchsorted(ends)
 
 
 def _draw(lang: str, size: int, budget: Budget, seed: int) -> Ranges:
@@ -83,69 +96,46 @@ def _draw(lang: str, size: int, budget: Budget, seed: int) -> Ranges:
     return Ranges(starts, starts + passage_size)
 
 
-class SampledDocument(NamedTuple):
-    """A document that passages overlap."""
-
-    lang: str
-    row: int
-    size: int  # in its source
-    ranges: list[range]  # of its bytes, one for each passage
-
-    def cut_passages(self, text: bytes) -> list[bytes]:
-        """Return the passages of the document's text, with their edges moved to the ends of words."""
-        if self.ranges == [range(self.size)]:  # as in all of a small language
-            return [text]
-        return [text[self._edge(text, drawn.start) : self._edge(text, drawn.stop)] for drawn in self.ranges]
-
-    def _edge(self, text: bytes, place_in_source: int) -> int:
-        # A document that was decoded from ids may have another size than its source had.
-        return _next_word_end(text, place_in_source * len(text) // self.size)
-
-
 class DocumentFinder:
     """Follows one block's documents in order, and finds those that its passages overlap."""
 
-    def __init__(self, passages: dict[str, Ranges]) -> None:
-        self._passages = passages
-        self._bytes_before = dict.fromkeys(passages, 0)
+    def __init__(self, draw: Draw, block: Block) -> None:
+        self._passages = draw.passages
+        self._labels = LabelNumbers()
+        self._labels.of(draw.langs)
+        starts = draw.blocks.get(block, {})
+        self._places = np.zeros(len(draw.langs), np.int64)  # of each language's next document
+        self._places[self._labels.of(starts)] = list(starts.values())
 
-    def find(self, documents: DocumentSizes) -> Iterator[SampledDocument]:
-        """Yield the sampled ones among the block's next documents."""
-        for lang, is_lang in label_masks(documents.langs):
-            if lang in self._passages:
-                rows = np.flatnonzero(is_lang)
-                yield from self._find_in_language(lang, rows, documents.sizes[rows])
+    def find(self, documents: DocumentSizes) -> Sampled:
+        """Return the sampled ones among the block's next documents."""
+        numbers = self._labels.of_column(documents.langs)
+        rows = np.flatnonzero(numbers < len(self._places))  # any other language was not chosen
+        rows = rows[group_rows(numbers[rows]).rows]
+        langs = numbers[rows]
+        sizes = documents.sizes[rows].astype(np.int64)
+        bytes_before = np.cumsum(sizes) - sizes
+        starts = self._places[langs] + bytes_before - bytes_before[langs.searchsorted(langs)]
+        np.add.at(self._places, langs, sizes)
 
-    def _find_in_language(self, lang: str, rows: Array, sizes: Array) -> Iterator[SampledDocument]:
-        ends = self._bytes_before[lang] + np.cumsum(sizes)
-        starts = ends - sizes
-        self._bytes_before[lang] = int(ends[-1])
-        # A document overlaps the passages from its `first` up to its `past`.
-        passages = self._passages[lang]
-        first = passages.ends.searchsorted(starts, "right")
-        past = passages.starts.searchsorted(ends)
-        for document in np.flatnonzero(first < past).tolist():
-            start = starts.item(document)
-            size = sizes.item(document)
-            ranges = [
-                range(max(0, passages.starts.item(passage) - start), min(size, passages.ends.item(passage) - start))
-                for passage in range(first.item(document), past.item(document))
-            ]
-            yield SampledDocument(lang, rows.item(document), size, ranges)
-
-
-def _next_word_end(text: bytes, place: int) -> int:
-    """Return the first end of a word from a place on. If none is within reach, return the first end of a character."""
-    if not 0 < place < len(text):
-        return place
-    if match := _WORD_END.search(text, place, place + _REACH):
-        return match.start()
-    if place + _REACH >= len(text):
-        return len(text)
-    while _continues_character(text[place]):
-        place += 1
-    return place
+        first, past = _overlapping(self._passages, starts, starts + sizes)
+        is_sampled = first < past
+        counts = (past - first)[is_sampled]
+        bounds = np.append(0, np.cumsum(counts))
+        passages = np.arange(bounds[-1]) + np.repeat(first[is_sampled] - bounds[:-1], counts)
+        document_starts = np.repeat(starts[is_sampled], counts)
+        document_sizes = np.repeat(sizes[is_sampled], counts)
+        drawn = Ranges._make((edges[passages] - document_starts).clip(0, document_sizes) for edges in self._passages)
+        return Sampled(rows[is_sampled], langs[is_sampled], sizes[is_sampled], bounds, drawn)
 
 
-def _continues_character(byte: int) -> bool:
-    return byte & 0xC0 == 0x80
+def cut_passages(documents: Documents, sampled: Sampled) -> tuple[pa.Array, Array]:
+    """Return the passages, with their edges moved to the ends of words, and the size of each document's text."""
+    windows, text_sizes = documents.windows(sampled)
+    # A document that was decoded from ids may have another size than its source had.
+    sizes = sampled.by_passage(text_sizes)
+    drawn = Ranges._make(edges * sizes // sampled.by_passage(sampled.sizes) for edges in sampled.drawn)
+    text = np.empty((drawn.ends - drawn.starts + REACH).sum() + PADDING, np.uint8)
+    offsets = np.zeros(len(sizes) + 1, np.int64)
+    cut_at_word_ends(windows, drawn, sizes, text, offsets)
+    return from_buffers(text, offsets), text_sizes

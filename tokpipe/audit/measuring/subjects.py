@@ -1,6 +1,7 @@
 """What an audit measures: tokenizers, and on request the baselines."""
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -40,19 +41,20 @@ class Subject(NamedTuple):
             return np.asarray(pc.binary_length(texts), np.int64)
         return np.asarray(pc.utf8_length(texts), np.int64)
 
-    def word_lengths(self, words: pa.Array) -> Array:
-        """Return the number of tokens in each word. A space that the tokenizer itself puts first is not charged."""
+    def word_measure(self) -> Callable[[pa.Array], Array]:
+        """Return what gives the tokens in each word. A space that the tokenizer itself puts first is not charged."""
         if self.tokenizer and adds_prefix_space(self.tokenizer):
-            return _token_counts_without_added_space(words, engine_of(self.tokenizer))
-        return self.lengths(words)
+            return functools.partial(_token_counts_without_added_space, engine=engine_of(self.tokenizer))
+        return self.lengths
 
     def word_ids(self, words: pa.Array) -> list[Array]:
-        """Return the ids that `word_lengths` counts, under a tokenizer."""
+        """Return the ids that `word_measure` counts, under a tokenizer."""
         assert self.tokenizer
         texts = pc.utf8_ltrim(words, " ") if adds_prefix_space(self.tokenizer) else words
         encoded = engine_of(self.tokenizer).encode(texts)
         ends = encoded.bounds[1:]
-        return [encoded.ids[start:end] for start, end in zip(ends - self.word_lengths(words), ends, strict=True)]
+        starts = ends - self.word_measure()(words)
+        return [encoded.ids[start:end] for start, end in zip(starts, ends, strict=True)]
 
 
 def make_subjects(tokenizers: Sequence[Tokenizer], baselines: bool) -> list[Subject]:

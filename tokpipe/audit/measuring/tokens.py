@@ -196,6 +196,9 @@ def _count_from_footers(dataset: DatasetInput) -> Counts:
     vocab_size = dataset.tokenizer.vocab_size
     work = functools.partial(_sum_footers, dataset.folder, dataset.manifest.layout, vocab_size)
     counts = Counts(vocab_size)
+    if len(tasks) == 1:  # starting a worker would take longer
+        counts.add(work(tasks[0]))
+        return counts
     for _, table in map_tasks(_TITLE, work, tasks, dataset.resources):
         counts.add(table)
     return counts

@@ -3,8 +3,6 @@
 A row has a `word`, its `count`, how many of those are `held_out`, and its tokens in each subject's column.
 """
 
-from collections.abc import Sequence
-
 import numpy as np
 import pyarrow as pa
 
@@ -13,13 +11,6 @@ from tokpipe.kernels.count.words import WordCounter, Words
 from tokpipe.text.arrays import buffers, from_buffers
 
 _SUMMED_COLUMNS = ("count", "held_out")
-
-
-def merge_words(tables: Sequence[pa.Table]) -> pa.Table:
-    """Return one row for each word of some tables, each of which lists a word only once. Counts are summed."""
-    if len(tables) == 1:
-        return tables[0]
-    return sum_by_word(pa.concat_tables(tables))
 
 
 def sum_by_word(table: pa.Table) -> pa.Table:

@@ -1,16 +1,14 @@
 """The second pass of an audit: the words of the sampled passages, and what each costs when it is encoded alone."""
 
-import functools
-from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import xxhash
 
-from tokpipe.audit.measuring.documents import AuditInput, Documents, Identities
+from tokpipe.audit.measuring.documents import AuditInput, Documents, Identities, Sampled
 from tokpipe.audit.measuring.moments import (
     SAMPLED_BYTES,
     SAMPLED_SHARE,
@@ -19,14 +17,17 @@ from tokpipe.audit.measuring.moments import (
     measures_of,
     moments_of,
 )
-from tokpipe.audit.measuring.passages import DocumentFinder, Ranges, SampledDocument, draw_passages
+from tokpipe.audit.measuring.passages import DocumentFinder, Draw, cut_passages, draw_passages
 from tokpipe.audit.measuring.subjects import Subject
 from tokpipe.audit.measuring.tokens import TokenCounts
-from tokpipe.audit.measuring.word_tables import merge_words
+from tokpipe.audit.measuring.word_tally import TalliedWords, WordTally
 from tokpipe.corpus.scan import Block
 from tokpipe.kernels.arrays import Array
 from tokpipe.settings.auditing import BY_LINE, Auditing
-from tokpipe.text.words import FoundWords, find_words
+from tokpipe.text.arrays import buffers
+from tokpipe.text.labels import group_rows
+from tokpipe.text.words import find_words
+from tokpipe.tokenizer import engine_of
 
 EXCERPT_LENGTH = 110  # characters
 _SHORT_EXCERPT = EXCERPT_LENGTH // 3  # bytes
@@ -36,8 +37,6 @@ _SHORT_EXCERPT = EXCERPT_LENGTH // 3  # bytes
 _HELD_OUT_ONE_IN = 10
 _FEW_DOCUMENTS = 50
 _RUN_LENGTH = 100
-
-_MOST_UNMERGED_TABLES = 8  # of one language's words
 
 
 class Excerpt(NamedTuple):
@@ -56,105 +55,115 @@ class WordCounts(NamedTuple):
     excerpt: Excerpt
 
 
-def measure_words(
-    text: AuditInput, counted: TokenCounts, subjects: list[Subject], settings: Auditing
-) -> dict[str, WordCounts]:
+class MeasuredWords(NamedTuple):
+    """What the second pass found."""
+
+    by_language: dict[str, WordCounts]
+    of_all: pa.Table  # each word of any language, with its tokens in each subject's column
+
+
+class _BlockWords(NamedTuple):
+    """What a worker sends for one block. Languages are known by their numbers."""
+
+    moments: dict[int, Array]
+    excerpts: dict[int, Excerpt]
+    words: TalliedWords
+
+
+def measure_words(text: AuditInput, counted: TokenCounts, subjects: list[Subject], settings: Auditing) -> MeasuredWords:
     """Draw a sample of each language of a text that has been counted, and count its words."""
-    passages = draw_passages(counted, settings)
-    few_documents = frozenset(lang for lang, total in counted.totals.items() if total.documents < _FEW_DOCUMENTS)
-    per_block = _CountBlock(passages, subjects, settings, few_documents)
-    sums = {lang: _RunningSum() for lang in counted.totals}
-    for block, languages in text.scan("Counting words", per_block, only=passages):
-        for lang, found in languages.items():
-            sums[lang].add(block, found)
-    # Each sum is dropped as it is finished, to free its tables.
-    return {lang: sums.pop(lang).result() for lang in counted.totals}
+    draw = draw_passages(counted, settings)
+    has_few_documents = np.array([total.documents < _FEW_DOCUMENTS for total in counted.totals.values()])
+    per_block = _CountBlock(draw, subjects, settings, has_few_documents)
+    tally = WordTally(subjects)
+    moments_by_block = {}
+    excerpts: dict[int, Excerpt] = {}
+    for block, found in text.scan("Counting words", per_block, only=draw.blocks):
+        tally.add(found.words)
+        moments_by_block[block] = found.moments
+        for lang, excerpt in found.excerpts.items():
+            excerpts[lang] = min(excerpt, excerpts.get(lang, excerpt))
 
-
-class _RunningSum:
-    """Adds up one language's `WordCounts` over blocks, which come in any order."""
-
-    def __init__(self) -> None:
-        self._moments: dict[Block, Array] = {}
-        self._tables: list[pa.Table] = []
-        self._excerpts: list[Excerpt] = []
-
-    def add(self, block: Block, found: WordCounts) -> None:
-        if len(self._tables) >= _MOST_UNMERGED_TABLES:
-            self._tables = [merge_words(self._tables)]
-        self._tables.append(found.words)
-        self._moments[block] = found.moments
-        self._excerpts.append(found.excerpt)
-
-    def result(self) -> WordCounts:
-        # In a fixed order, so that sums of floats are the same for any number of workers.
-        in_order = [self._moments[block] for block in sorted(self._moments)]
-        return WordCounts(functools.reduce(np.add, in_order), merge_words(self._tables), min(self._excerpts))
-
-
-@dataclass
-class _Sample:
-    """One language's passages in one block."""
-
-    # For each passage.
-    passages: list[str] = field(default_factory=list)
-    document_numbers: list[int] = field(default_factory=list)
-    # For each document.
-    sampled_bytes: list[int] = field(default_factory=list)
-    sampled_shares: list[float] = field(default_factory=list)
-    held_out: list[bool] = field(default_factory=list)
-    round_trips: list[list[bool]] = field(default_factory=list)  # under each subject
-    excerpts: list[Excerpt] = field(default_factory=list)
-
-    def add_passages(self, document: SampledDocument, text: bytes) -> str:
-        """Add the passages and the sizes of the next document. Return its first passage."""
-        passages = document.cut_passages(text)
-        drawn_bytes = sum(map(len, document.ranges))
-        for passage in passages:
-            self.passages.append(passage.decode())
-            self.document_numbers.append(len(self.sampled_bytes))
-        # Decoded text may differ in size from its source, whose bytes the sums are scaled by.
-        self.sampled_bytes.append(sum(map(len, passages)) * document.size // len(text) if text else drawn_bytes)
-        self.sampled_shares.append(drawn_bytes / document.size)
-        return self.passages[-len(passages)]
+    moments: dict[int, Array] = {}
+    for block in sorted(moments_by_block):  # so that sums of floats are the same for any number of workers
+        for lang, more in moments_by_block[block].items():
+            moments[lang] = moments.get(lang, 0) + more
+    tally.sum_uses()
+    words = tally.result()
+    tables = words.tables_by_language(subjects, len(draw.langs))
+    by_language = {label: WordCounts(moments[k], tables[k], excerpts[k]) for k, label in enumerate(draw.langs)}
+    return MeasuredWords(by_language, words.table_of_all(subjects))
 
 
 @dataclass(frozen=True)
 class _CountBlock:
     """Counts the words of one block's passages."""
 
-    passages: dict[Block, dict[str, Ranges]]
+    draw: Draw
     subjects: list[Subject]
     settings: Auditing
-    few_documents: frozenset[str]  # the languages that hold out runs of words, not documents
+    has_few_documents: Array  # by language. Such a one holds out runs of words, not documents
 
-    def __call__(self, block: Block, all_documents: Iterator[Documents]) -> dict[str, WordCounts]:
-        finder = DocumentFinder(self.passages.get(block, {}))
-        samples: dict[str, _Sample] = defaultdict(_Sample)
+    def __call__(self, block: Block, all_documents: Iterator[Documents]) -> _BlockWords:
+        finder = DocumentFinder(self.draw, block)
+        tally = WordTally(self.subjects)
+        excerpts: dict[int, Excerpt] = {}
+        langs = [np.zeros(0, np.int64)]
+        measures = [blank_measures(0, len(self.subjects))]
         for documents in all_documents:
-            if sampled := list(finder.find(documents.sizes())):
-                self._add_documents(samples, documents, sampled)
-        return {lang: self._count(sample, lang) for lang, sample in samples.items()}
+            sampled = finder.find(documents.sizes())
+            if len(sampled.rows):
+                langs.append(sampled.langs)
+                measures.append(self._measure(documents, sampled, tally, excerpts))
+        return _BlockWords(_moments_by_language(np.concatenate(langs), np.vstack(measures)), excerpts, tally.result())
 
-    def _add_documents(self, samples: dict[str, _Sample], documents: Documents, sampled: list[SampledDocument]) -> None:
-        rows = np.array([document.row for document in sampled])
-        texts = documents.texts(rows)
-        identities = documents.identities(rows)
-        are_held_out = identities.text_hashes % np.uint64(_HELD_OUT_ONE_IN) == 0
-        round_trips = np.zeros((len(rows), len(self.subjects)), bool)
+    def _measure(self, documents: Documents, sampled: Sampled, tally: WordTally, excerpts: dict[int, Excerpt]) -> Array:
+        """Return a row of measures for each sampled document, and add its words and its excerpt."""
+        passages, text_sizes = cut_passages(documents, sampled)
+        identities = documents.identities(sampled.rows)
+        measures = self._document_measures(documents, sampled, passages, text_sizes)
+        self._keep_least_excerpts(excerpts, sampled, passages, identities)
+
+        document_of_passage = sampled.by_passage(np.arange(len(sampled.rows)))
+        document_is_held_out = identities.text_hashes % np.uint64(_HELD_OUT_ONE_IN) == 0
+        for found in find_words(passages, self.settings.words):
+            document_of_word = document_of_passage[found.text_numbers]
+            langs = sampled.langs[document_of_word]
+            is_held_out = document_is_held_out[document_of_word]
+            by_runs = self.has_few_documents[langs]
+            is_held_out[by_runs] = found.places[by_runs] // _RUN_LENGTH % _HELD_OUT_ONE_IN == _HELD_OUT_ONE_IN - 1
+            _add_word_measures(measures, document_of_word, tally.add_occurrences(found.words, langs, is_held_out))
+        return measures
+
+    def _document_measures(self, documents: Documents, sampled: Sampled, passages: pa.Array, sizes: Array) -> Array:
+        """Return a row of measures for each document, without those of its words. `sizes` are those of the texts."""
+        drawn_bytes = np.add.reduceat(sampled.drawn.ends - sampled.drawn.starts, sampled.bounds[:-1])
+        cut_bytes = np.diff(buffers(passages).offsets[sampled.bounds])
+        measures = blank_measures(len(sampled.rows), len(self.subjects))
+        # Decoded text may differ in size from its source, whose bytes the sums are scaled by.
+        measures[:, SAMPLED_BYTES] = np.where(sizes, cut_bytes * sampled.sizes // np.maximum(1, sizes), drawn_bytes)
+        measures[:, SAMPLED_SHARE] = drawn_bytes / sampled.sizes
         for subject in self.subjects:
             if subject.tokenizer:
-                round_trips[:, subject.number] = documents.round_trips(rows, texts, subject.tokenizer)
-        for document, text, key, is_held_out, comes_back in zip(
-            sampled, texts, self._excerpt_keys(identities), are_held_out.tolist(), round_trips.tolist(), strict=True
-        ):
-            sample = samples[document.lang]
-            first_passage = sample.add_passages(document, text)
-            sample.held_out.append(is_held_out)
-            sample.round_trips.append(comes_back)
-            sample.excerpts.append(self._excerpt(first_passage, document.ranges[0].start, key))
+                is_lossless = engine_of(subject.tokenizer).is_lossless
+                comes_back = is_lossless or documents.round_trips(sampled.rows, subject.tokenizer)
+                measures[:, measures_of(subject.number).round_trip] = comes_back * measures[:, SAMPLED_SHARE]
+        return measures
 
-    def _excerpt_keys(self, identities: Identities) -> list[int | str]:
+    def _keep_least_excerpts(
+        self, least: dict[int, Excerpt], sampled: Sampled, passages: pa.Array, identities: Identities
+    ) -> None:
+        """Make each document's first passage its language's excerpt, if that is less than the one so far."""
+        firsts = sampled.bounds[:-1]
+        are_short = np.diff(buffers(passages).offsets)[firsts] < (0 if self.settings.reference else _SHORT_EXCERPT)
+        starts = sampled.drawn.starts[firsts].tolist()
+        keys = map(_excerpt_key, self._document_keys(identities), starts)
+        for lang, first, is_short, key in zip(sampled.langs.tolist(), firsts, are_short.tolist(), keys, strict=True):
+            if lang not in least or Excerpt(is_short, key, text="") < least[lang]:
+                excerpt = Excerpt(is_short, key, passages[first].as_py().lstrip()[: EXCERPT_LENGTH + 1])
+                least[lang] = min(excerpt, least.get(lang, excerpt))
+
+    def _document_keys(self, identities: Identities) -> list[int | str]:
         """Return a key for each document. Translations share one, so that each language shows the same text."""
         if self.settings.aligned_by is None:
             return list(identities.text_hashes.tolist())
@@ -162,61 +171,22 @@ class _CountBlock:
             return list(identities.positions.tolist())
         return list(identities.ids.to_pylist())
 
-    def _excerpt(self, passage: str, start: int, document_key: int | str) -> Excerpt:
-        return Excerpt(
-            is_short=not self.settings.reference and len(passage.encode()) < _SHORT_EXCERPT,
-            key=xxhash.xxh3_64_intdigest(f"{document_key} {start}".encode()),
-            text=passage.lstrip()[: EXCERPT_LENGTH + 1],
-        )
 
-    def _count(self, sample: _Sample, lang: str) -> WordCounts:
-        measures = self._document_measures(sample)
-        document_of_passage = np.array(sample.document_numbers)
-        document_is_held_out = np.array(sample.held_out)
-        tables = []
-        for found in find_words(sample.passages, self.settings.words):
-            document_of_word = document_of_passage[found.text_numbers]
-            if lang in self.few_documents:
-                run_of_word = found.places // _RUN_LENGTH
-                is_held_out = run_of_word % _HELD_OUT_ONE_IN == _HELD_OUT_ONE_IN - 1
-            else:
-                is_held_out = document_is_held_out[document_of_word]
-            lengths = [subject.word_lengths(found.distinct) for subject in self.subjects]
-            _add_word_measures(measures, document_of_word, found.word_numbers, lengths)
-            tables.append(self._word_table(found, is_held_out, lengths))
-        return WordCounts(moments_of(measures), merge_words(tables), min(sample.excerpts))
-
-    def _document_measures(self, sample: _Sample) -> Array:
-        """Return a row of measures for each document, without those of its words."""
-        measures = blank_measures(len(sample.sampled_bytes), len(self.subjects))
-        measures[:, SAMPLED_BYTES] = sample.sampled_bytes
-        measures[:, SAMPLED_SHARE] = sample.sampled_shares
-        round_trips = np.array(sample.round_trips)
-        for subject in self.subjects:
-            own = measures_of(subject.number)
-            measures[:, own.round_trip] = round_trips[:, subject.number] * measures[:, SAMPLED_SHARE]
-        return measures
-
-    def _word_table(self, found: FoundWords, is_held_out: Array, lengths: list[Array]) -> pa.Table:
-        columns = {
-            "word": found.distinct,
-            "count": np.bincount(found.word_numbers),
-            "held_out": np.bincount(found.word_numbers[is_held_out], minlength=len(found.distinct)),
-        }
-        for subject in self.subjects:
-            columns[subject.column] = lengths[subject.number]
-        return pa.table(columns)
+def _excerpt_key(document_key: int | str, start: int) -> int:
+    return xxhash.xxh3_64_intdigest(f"{document_key} {start}".encode())
 
 
-def _add_word_measures(measures: Array, document_of_word: Array, word_numbers: Array, lengths: list[Array]) -> None:
-    """Add some words to their documents' measures. `lengths` has the tokens of the distinct words, by subject."""
+def _moments_by_language(langs: Array, measures: Array) -> dict[int, Array]:
+    numbers, rows, bounds = group_rows(langs)
+    return {lang: moments_of(measures[rows[bounds[k] : bounds[k + 1]]]) for k, lang in enumerate(numbers.tolist())}
 
-    def sum_by_document(values: Array | None) -> Array:
-        return np.bincount(document_of_word, weights=values, minlength=len(measures))
 
-    measures[:, WORD_COUNT] += sum_by_document(None)
-    for subject_number, distinct_lengths in enumerate(lengths):
+def _add_word_measures(measures: Array, document_of_word: Array, lengths: Array) -> None:
+    """Add some words to their documents' measures. `lengths` has a row for each subject, with the words' tokens."""
+    firsts = np.flatnonzero(np.diff(document_of_word, prepend=-1))  # each document's words follow each other
+    documents = document_of_word[firsts]
+    measures[documents, WORD_COUNT] += np.diff(firsts, append=len(document_of_word))
+    for subject_number, tokens in enumerate(lengths):
         own = measures_of(subject_number)
-        tokens = distinct_lengths[word_numbers]
-        measures[:, own.word_tokens] += sum_by_document(tokens)
-        measures[:, own.continued_words] += sum_by_document(tokens > 1)
+        measures[documents, own.word_tokens] += np.add.reduceat(tokens, firsts)
+        measures[documents, own.continued_words] += np.add.reduceat(tokens > 1, firsts, dtype=np.int64)

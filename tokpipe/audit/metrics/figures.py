@@ -6,8 +6,7 @@ from typing import NamedTuple
 from tokpipe.audit.measuring.checks import Checks
 from tokpipe.audit.measuring.subjects import Subject
 from tokpipe.audit.measuring.tokens import TokenCounts
-from tokpipe.audit.measuring.word_tables import merge_words
-from tokpipe.audit.measuring.words import WordCounts
+from tokpipe.audit.measuring.words import MeasuredWords
 from tokpipe.audit.metrics.columns import Row, column_types
 from tokpipe.audit.metrics.intervals import divide
 from tokpipe.audit.metrics.languages import Language, make_languages
@@ -44,13 +43,12 @@ def compute_figures(
     subjects: list[Subject],
     settings: Auditing,
     tokens: TokenCounts,
-    words: dict[str, WordCounts],
+    words: MeasuredWords,
     checks: list[Checks],
     alignment: Alignment | None,
 ) -> Figures:
     """Return the figures that follow from the passes over a text."""
-    languages = make_languages(tokens, words)
-    all_words = merge_words([language.word_table for language in languages.values()])
+    languages = make_languages(tokens, words.by_language)
     columns = column_types(is_parallel=alignment is not None)
     figures = Figures(rows=[], totals=[], curve=[], tokenizers=[], languages=languages)
     for subject in subjects:
@@ -64,7 +62,7 @@ def compute_figures(
             lang: language_row(subject, lang, language, usage.by_language[lang], settings.context_window)
             for lang, language in languages.items()
         }
-        total = total_row(subject, list(rows.values()), usage.overall, all_words, settings.context_window)
+        total = total_row(subject, list(rows.values()), usage.overall, words.of_all, settings.context_window)
         if subject.tokenizer:
             add_check_columns(rows, total, checks[subject.number])
         if alignment:

@@ -29,6 +29,13 @@ class _DataPage(NamedTuple):
     compressed: memoryview
 
 
+class Indexed(NamedTuple):
+    """Values as they are stored: value `i` is `dictionary[indices[i]]`."""
+
+    dictionary: NDArray[Any]
+    indices: NDArray[np.uint16]
+
+
 class PageReader:
     """The values of one row group's column of lists, of which only the pages that are asked for are decoded.
 
@@ -60,6 +67,19 @@ class PageReader:
             for number in range(first_page, end_page):
                 self._copy_from_page(number, start, stop, values)
         return values
+
+    def indexed(self, starts: NDArray[np.int64], stops: NDArray[np.int64]) -> Indexed | None:
+        """Return all the values, of which only those in some ranges are filled in. None if there is no dictionary."""
+        if any(page.encoding == Encoding.PLAIN for page in self._pages) or not len(self._dictionary):
+            return None
+        indices = np.empty(self._page_bounds[-1], np.uint16)
+        with _reporting_damage():
+            for number, (start, stop) in enumerate(itertools.pairwise(self._page_bounds)):
+                if start < stop and ((starts < stop) & (start < stops)).any():
+                    np.concatenate(self._runs(number), out=indices[start:stop])
+                    if indices[start:stop].max() >= len(self._dictionary):
+                        raise OSError("a page has an index past its dictionary")
+        return Indexed(self._dictionary, indices)
 
     def _find_pages(self, stored: memoryview) -> None:
         """Read every page's header, and decode the dictionary."""

@@ -1,0 +1,102 @@
+"""Counting the words of all languages together, so that the time does not go by the number of languages."""
+
+import functools
+import itertools
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from tokpipe.audit.measuring.subjects import Subject
+from tokpipe.kernels.arrays import Array
+from tokpipe.kernels.count.uses import Uses, add_uses
+from tokpipe.kernels.count.words import WordCounter, Words
+from tokpipe.text.arrays import from_buffers
+from tokpipe.text.labels import group_rows
+
+_LEAST_SPARE_ROWS = 1 << 20  # of uses. Memory is only taken as they are filled
+
+
+class TalliedWords(NamedTuple):
+    """What a tally holds. A word's number is its place among the words."""
+
+    words: Words
+    lengths: Array  # a row for each subject, with the tokens of each word
+    uses: Uses
+
+    def table_of_all(self, subjects: list[Subject]) -> pa.Table:
+        """Return each word with its tokens in each subject's column."""
+        lengths = {subject.column: self.lengths[subject.number] for subject in subjects}
+        return pa.table({"word": from_buffers(self.words.text, self.words.bounds), **lengths})
+
+    def tables_by_language(self, subjects: list[Subject], languages: int) -> list[pa.Table]:
+        """Return each language's table of words, as word_tables.py describes it. The uses must have been summed."""
+        table = self.table_of_all(subjects).take(self.uses.words)
+        table = table.append_column("count", [self.uses.counts]).append_column("held_out", [self.uses.held_out])
+        bounds = self.uses.langs.searchsorted(np.arange(languages + 1))
+        return [table.slice(start, end - start) for start, end in itertools.pairwise(bounds.tolist())]
+
+
+class WordTally:
+    """Numbers the distinct words, keeps what each costs, and lists their uses."""
+
+    def __init__(self, subjects: list[Subject]) -> None:
+        self._subjects = subjects
+        self._counter = WordCounter()
+        self._word_count = 0
+        self._row_count = 0
+        # These have spare room.
+        self._lengths = np.zeros((len(subjects), 0), np.int64)
+        self._last_rows = np.zeros(0, np.int64)
+        self._uses = _room_for_uses(0)
+
+    def add_occurrences(self, words: Words, langs: Array, is_held_out: Array) -> Array:
+        """Count one use of each word. Return a row for each subject, with the tokens of those words."""
+        known = self._word_count
+        numbers = self._number(words)
+        text, bounds, _ = self._counter.words()
+        new_words = from_buffers(text, bounds[known:])
+        self._lengths[:, known : self._word_count] = [measure(new_words) for measure in self._measures]
+        self._add_uses(Uses(langs, numbers, np.ones_like(numbers), is_held_out.astype(np.int64)))
+        return self._lengths.take(numbers, axis=1)
+
+    def add(self, other: TalliedWords) -> None:
+        numbers = self._number(other.words)
+        self._lengths[:, numbers] = other.lengths
+        self._add_uses(other.uses._replace(words=numbers[other.uses.words]))
+
+    def sum_uses(self, more_rows: int = 0) -> None:
+        """Leave one row for each language and word, sorted by language, and room for more."""
+        uses = self.result().uses
+        self._uses = _room_for_uses(2 * self._row_count + more_rows)
+        self._last_rows[:] = -1
+        self._row_count = add_uses(uses, group_rows(uses.langs).rows, self._last_rows, self._uses, 0)
+
+    def result(self) -> TalliedWords:
+        uses = Uses._make(column[: self._row_count] for column in self._uses)
+        return TalliedWords(self._counter.words(), self._lengths[:, : self._word_count], uses)
+
+    @functools.cached_property
+    def _measures(self) -> list[Callable[[pa.Array], Array]]:
+        return [subject.word_measure() for subject in self._subjects]
+
+    def _number(self, words: Words) -> Array:
+        """Return the number of each word, and make room for those that are new."""
+        numbers = np.empty(len(words.counts), np.int64)
+        self._counter.add(words, numbers)
+        self._word_count = len(self._counter.words().counts)
+        if self._word_count > len(self._last_rows):
+            self._lengths = np.pad(self._lengths, [(0, 0), (0, self._word_count)])
+            self._last_rows = np.pad(self._last_rows, (0, self._word_count), constant_values=-1)
+        return numbers
+
+    def _add_uses(self, uses: Uses) -> None:
+        count = len(uses.words)
+        if self._row_count + count > len(self._uses.words):
+            self.sum_uses(more_rows=count + _LEAST_SPARE_ROWS)
+        self._row_count = add_uses(uses, np.arange(count), self._last_rows, self._uses, self._row_count)
+
+
+def _room_for_uses(count: int) -> Uses:
+    return Uses._make(np.zeros(count, np.int64) for _ in Uses._fields)

@@ -1,0 +1,39 @@
+"""Summing how often each language uses each word."""
+
+from typing import NamedTuple
+
+from tokpipe.kernels.arrays import Int64s
+from tokpipe.kernels.decorators import kernel
+from tokpipe.kernels.simd import at, put
+
+
+class Uses(NamedTuple):
+    """A table of how often languages use words, both of which are known by number."""
+
+    langs: Int64s
+    words: Int64s
+    counts: Int64s
+    held_out: Int64s  # how many of those uses are
+
+
+@kernel
+def add_uses(uses: Uses, order: Int64s, last_rows: Int64s, out: Uses, written: int) -> int:
+    """Add uses in some order to a table that has `written` rows and then zeros. Return its new number of rows.
+
+    `last_rows` has each word's last row in the table, or -1. A use joins that row if it is of the same language. So
+    if a language's uses all follow each other, it has one row for each word.
+    """
+    for k in range(len(order)):
+        use = at(order, k)
+        lang = at(uses.langs, use)
+        word = at(uses.words, use)
+        row = at(last_rows, word)
+        if row < 0 or at(out.langs, row) != lang:
+            row = written
+            written += 1
+            put(last_rows, word, row)
+            put(out.langs, row, lang)
+            put(out.words, row, word)
+        put(out.counts, row, at(out.counts, row) + at(uses.counts, use))
+        put(out.held_out, row, at(out.held_out, row) + at(uses.held_out, use))
+    return written
