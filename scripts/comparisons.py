@@ -24,6 +24,8 @@ BATCH_PEERS = ("gigatoken", "gigatoken on Arrow", "fastokens", "tokenizers 1.0")
 TRAINING_SPLITS = {"gigabpe": "gpt2", "rustbpe": "cl100k"}  # by peer
 VOCAB_SIZES = (32768, 131072)
 LEAST_SHARED_WITH_RUSTBPE = 0.98
+FEW_LABELS = 20
+MANY_LABELS = 2000
 # What tokpipe is compared with, other than peers.
 FLOOR = "the floor"
 ONE_WORKER = "one worker"
@@ -197,7 +199,7 @@ def _check_merges(trained: Path, peer: str, theirs: list) -> None:
 
 
 def compare_workers(bench: Workbench) -> Iterator[Row]:
-    """Compare several workers or threads with one, and encoding with its report and without."""
+    """Compare several workers or threads with one, encoding with its report and without, and many labels."""
     corpus = ten_times(bench.options.corpus, bench.folder / "ten")
     runs = bench.in_turn(
         {
@@ -207,15 +209,39 @@ def compare_workers(bench: Workbench) -> Iterator[Row]:
         }
     )
     check_agreement(runs, "tokens")
-    without_report = seconds(runs["many"])
-    with_report = seconds(runs["report"])
-    yield time_row("`encode --no-report`, ten times", without_report, ONE_WORKER, seconds(runs["one"]))
-    yield Row("`encode` with its report, ten times", f"{with_report:.1f} s, {with_report / without_report - 1:+.0%}")
+    yield time_row("`encode --no-report`, ten times", seconds(runs["many"]), ONE_WORKER, seconds(runs["one"]))
+    yield _extra_time_row("`encode` with its report, ten times", runs["report"], runs["many"])
+
+    once = partial(bench.encode, bench.options.corpus)
+    runs = bench.in_turn({"without": partial(once, "--no-report"), "report": once})
+    yield _extra_time_row("`encode` with its report", runs["report"], runs["without"])
+    yield from _compare_labels(bench)
 
     merge_loop = partial(run_contender, "merge_loop", bench.subset_file("all"), bench.gpt2, 32768)
     runs = bench.in_turn({"one": partial(merge_loop, 1), "many": partial(merge_loop, bench.options.workers)})
     check_agreement(runs, "digest")
     yield time_row("The merge loop, 32,768", inner_seconds(runs["many"]), ONE_THREAD, inner_seconds(runs["one"]))
+
+
+def _extra_time_row(work: str, runs: Runs, base: Runs) -> Row:
+    return Row(work, f"{seconds(runs):.1f} s, {seconds(runs) / seconds(base) - 1:+.0%}")
+
+
+def _compare_labels(bench: Workbench) -> Iterator[Row]:
+    """Compare encoding the corpus under o200k with many labels and with few. Its documents take the labels in turn."""
+    contenders = {}
+    for count in (FEW_LABELS, MANY_LABELS):
+        path = bench.folder / f"{count}-labels.jsonl"
+        with open(path, "w", encoding="utf-8") as file:
+            for number, text in enumerate(bench.texts.to_pylist()):
+                print(json.dumps({"text": text, "lang": f"l{number % count}"}, ensure_ascii=False), file=file)
+        contenders[count] = partial(bench.encode, path, "--no-report", tokenizer=bench.o200k)
+    runs = bench.in_turn(contenders)
+    check_agreement(runs, "tokens")
+    many = runs[MANY_LABELS]
+    yield _extra_time_row(f"`encode --no-report`, {MANY_LABELS:,} labels against {FEW_LABELS}", many, runs[FEW_LABELS])
+    memory = max(run.worker_memory for run in many)
+    yield Row(f"Memory of an encoding worker, {MANY_LABELS:,} labels", f"{memory / MB:.0f} MB")
 
 
 def time_short_runs(bench: Workbench) -> Iterator[Row]:

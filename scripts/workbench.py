@@ -52,8 +52,8 @@ class Workbench:
         """Return the Arrow file that holds a subset's texts."""
         return self.folder / subset
 
-    def encode(self, corpus: Path, *flags: object) -> Measured:
-        command = [*TOKPIPE, "encode", corpus, "-t", self.gpt2, "-o", self.output, "--json"]
+    def encode(self, corpus: Path, *flags: object, tokenizer: Path | None = None) -> Measured:
+        command = [*TOKPIPE, "encode", corpus, "-t", tokenizer or self.gpt2, "-o", self.output, "--json"]
         return measure([*command, "--workers", self.options.workers, *flags])
 
     def in_turn(self, contenders: dict[str, Contender], slow: tuple[str, ...] = ()) -> dict[str, Runs]:

@@ -233,9 +233,10 @@ def encode(
             maker = make_maker(examples, loaded, allow_special=encoding.allow_special)
             corpus = of_examples(vars(corpus), maker)
         with in_files(keeping(corpus, encoding.kept_fields), values, records) as readable:
-            return EncodeRun(
-                readable, loaded, folder, encoding, counting, resources, _make_dataset_report, maker, only_checks
-            ).run()
+            run = EncodeRun(
+                readable, loaded, folder, encoding, counting, resources, _make_dataset_report, maker, _prepare_report
+            )
+            return run.check() if only_checks else run.run()
 
 
 def _examples(values: Values) -> Examples | None:
@@ -277,6 +278,13 @@ def count(corpus: Corpus, tokenizers: Sequence["Tokenizer | StrPath"], values: V
         loaded = load_tokenizers(tokenizers, values)
         with in_files(corpus, values, records) as readable:
             return CountRun(readable, loaded, counting, resources).run()
+
+
+def _prepare_report() -> None:
+    with contextlib.suppress(Exception):  # the report will fail likewise, but only once the dataset is finished
+        from tokpipe.audit.verb import prepare_report
+
+        prepare_report()
 
 
 def _make_dataset_report(*arguments: Any) -> tuple[dict[str, Any], dict[str, bytes]]:

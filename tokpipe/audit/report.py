@@ -26,6 +26,7 @@ from tokpipe.log import about, some
 from tokpipe.settings.auditing import Auditing
 from tokpipe.storage.owners import Owner
 from tokpipe.text.words import segmenter_name
+from tokpipe.tokenizer.training_record import TrainingRecord
 from tokpipe.version import __version__
 
 FORMAT_VERSION = 1
@@ -41,6 +42,7 @@ class Audit(NamedTuple):
 
 def audit(
     subjects: list[Subject],
+    records: list[TrainingRecord | None],
     settings: Auditing,
     for_tokens: AuditInput,
     for_words: AuditInput,
@@ -50,11 +52,13 @@ def audit(
     tokens = count_tokens(for_tokens, subjects, settings.aligned_by, ChosenLanguages(settings.chosen_languages))
     _check_labels(tokens, settings)
     alignment = _align(tokens, settings)  # before the other passes, as it may refuse the text
-    checks = check_text(for_tokens, tokens, subjects, source)
+    checks = check_text(for_tokens, tokens, subjects, records, source)
     return _audit_counted(subjects, settings, tokens, checks, alignment, for_words)
 
 
-def audit_by_dataset(subjects: list[Subject], settings: Auditing, inputs: Mapping[str, AuditInput]) -> Audit:
+def audit_by_dataset(
+    subjects: list[Subject], records: list[TrainingRecord | None], settings: Auditing, inputs: Mapping[str, AuditInput]
+) -> Audit:
     """Measure several texts as one, and add the figures of each under its name."""
     counted = []
     checked = []
@@ -65,7 +69,7 @@ def audit_by_dataset(subjects: list[Subject], settings: Auditing, inputs: Mappin
             counted.append(tokens)
             if not tokens.totals:  # it has none of the chosen languages
                 continue
-            checked.append(check_text(text, tokens, subjects))
+            checked.append(check_text(text, tokens, subjects, records))
             words = measure_words(text, tokens, subjects, settings)
         figures = compute_figures(subjects, settings, tokens, words, checked[-1], alignment=None)
         by_dataset.append({"name": name, "totals": figures.totals, "rows": figures.rows})

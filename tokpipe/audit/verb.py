@@ -1,6 +1,7 @@
 """The report verb, and the report that encode writes beside a dataset."""
 
 import contextlib
+import functools
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
@@ -9,9 +10,11 @@ from typing import Any
 from tokpipe.audit.measuring.corpus_input import BLOCK_SIZE, CorpusInput
 from tokpipe.audit.measuring.dataset_input import DatasetInput, block_of
 from tokpipe.audit.measuring.subjects import make_subjects
+from tokpipe.audit.measuring.words import load_word_pass
 from tokpipe.audit.metrics.columns import Report
 from tokpipe.audit.metrics.thresholds import ThresholdCheck
 from tokpipe.audit.rendering.files import report_files
+from tokpipe.audit.rendering.page import page_template
 from tokpipe.audit.rendering.verdict import withhold_on_decoded_text
 from tokpipe.audit.report import Audit, audit, audit_by_dataset
 from tokpipe.audit.stamp import stamped
@@ -36,8 +39,10 @@ from tokpipe.storage.locations import Location, real_place
 from tokpipe.storage.output import Output
 from tokpipe.storage.owners import REJECTED, Owner
 from tokpipe.storage.stores import NO_VERSION
+from tokpipe.text.languages import load_language_tables
 from tokpipe.tokenizer import Tokenizer, engine_of, log_tokenizer
 from tokpipe.tokenizer.document_marks import special_tokens_of
+from tokpipe.tokenizer.training_record import TrainingRecord
 from tokpipe.version import __version__
 
 _CHECKS = "checks"  # a key in the `made_from` of a report on one dataset
@@ -128,8 +133,12 @@ class ReportRun:
         settings = [listing.root, __version__, stamped(corpus) | {"paths": None}, stamped(self.settings)]
         tokenizers = [(tokenizer.name, tokenizer.fingerprint) for tokenizer in self.tokenizers]
         limits = [stamped(self.thresholds), check.earlier]
-        records = [engine_of(tokenizer).training_record() for tokenizer in self.tokenizers]
-        return [sources, settings, tokenizers, limits, records]
+        return [sources, settings, tokenizers, limits, self._records]
+
+    @functools.cached_property
+    def _records(self) -> list[TrainingRecord | None]:
+        """The training record of each tokenizer."""
+        return [engine_of(tokenizer).training_record() for tokenizer in self.tokenizers]
 
     def _inputs(
         self, corpora: Corpora, listings: Mapping[str, Listing], scratch: Location | None
@@ -149,9 +158,9 @@ class ReportRun:
     def _audit_corpora(self, inputs: Mapping[str, CorpusInput], check: ThresholdCheck) -> Audit:
         subjects = make_subjects(self.tokenizers, self.settings.baselines)
         if only := inputs.get(UNNAMED):
-            made = audit(subjects, self.settings, for_tokens=only, for_words=only)
+            made = audit(subjects, self._records, self.settings, for_tokens=only, for_words=only)
         else:
-            made = audit_by_dataset(subjects, self.settings, inputs)
+            made = audit_by_dataset(subjects, self._records, self.settings, inputs)
         made.report["records"] = Books.sum_of(one.books for one in inputs.values()).summary()
         made.report["breaches"] = check.breaches(made.report)
         return made
@@ -165,16 +174,19 @@ class ReportRun:
                 by_fingerprint[fingerprint] = dataset_tokenizer(folder, manifest)
             earlier_checks = _earlier_checks(folder, manifest)
             inputs[name] = DatasetInput(folder, manifest, by_fingerprint[fingerprint], self.resources, earlier_checks)
-        for tokenizer in self.tokenizers:
-            own = by_fingerprint.get(tokenizer.fingerprint)
-            if own and engine_of(tokenizer).training_record():  # which an earlier release did not keep with a dataset
-                engine_of(own).training_record = engine_of(tokenizer).training_record
-        others = [tokenizer for tokenizer in self.tokenizers if tokenizer.fingerprint not in by_fingerprint]
-        tokenizers = [*by_fingerprint.values(), *others]
+        given = list(zip(self.tokenizers, self._records, strict=True))
+        # An earlier release kept no record with a dataset, so that of the same tokenizer elsewhere comes first.
+        given_records = {tokenizer.fingerprint: record for tokenizer, record in given if record}
+        tokenizers = list(by_fingerprint.values())
+        records = [given_records.get(own.fingerprint) or engine_of(own).training_record() for own in tokenizers]
+        for tokenizer, record in given:
+            if tokenizer.fingerprint not in by_fingerprint:
+                tokenizers.append(tokenizer)
+                records.append(record)
         for tokenizer in tokenizers:
             log_tokenizer(tokenizer)
         check = self._threshold_check(tokenizers)
-        made = _audit_datasets(inputs, tokenizers, self.settings)
+        made = _audit_datasets(inputs, tokenizers, records, self.settings)
         made.report["breaches"] = check.breaches(made.report)
         return made
 
@@ -182,6 +194,13 @@ class ReportRun:
         subjects = make_subjects(tokenizers, self.settings.baselines)
         names = [subject.name for subject in subjects if subject.tokenizer]
         return ThresholdCheck(self.thresholds, self.settings, self.folder, names)
+
+
+def prepare_report() -> None:
+    """Load what any report needs, whatever its text."""
+    page_template()
+    load_language_tables()
+    load_word_pass()
 
 
 def make_dataset_report(
@@ -195,7 +214,8 @@ def make_dataset_report(
     """Return the report on a dataset that was just encoded from `corpus`, and its files by name. Write nothing."""
     shards = DatasetInput(folder, manifest, tokenizer, resources)
     original = None if manifest.has_mask else _corpus_behind(shards, corpus)
-    made = _audit_datasets({UNNAMED: shards}, [tokenizer], Auditing(**asdict(counting)), original)
+    record = engine_of(tokenizer).training_record()
+    made = _audit_datasets({UNNAMED: shards}, [tokenizer], [record], Auditing(**asdict(counting)), original)
     return made.report, report_files(made.report, made.figures)
 
 
@@ -245,6 +265,7 @@ def _corpus_behind(shards: DatasetInput, corpus: Corpus) -> CorpusInput:
 def _audit_datasets(
     inputs: Mapping[str, DatasetInput],
     tokenizers: list[Tokenizer],
+    records: list[TrainingRecord | None],
     settings: Auditing,
     original: CorpusInput | None = None,
 ) -> Audit:
@@ -254,9 +275,9 @@ def _audit_datasets(
     # Ids that give back all or nearly all of their text do so from far less reading than the corpus takes.
     for_words = first if original is None or engine_of(first.tokenizer).keeps_most_text else original
     if more:
-        made = audit_by_dataset(subjects, settings, inputs)
+        made = audit_by_dataset(subjects, records, settings, inputs)
     else:
-        made = audit(subjects, settings, for_tokens=first, for_words=for_words, source=original)
+        made = audit(subjects, records, settings, for_tokens=first, for_words=for_words, source=original)
     own_fingerprints = {one.tokenizer.fingerprint for one in inputs.values()}
     for subject, tokenizer in zip(subjects[: len(own_fingerprints)], tokenizers, strict=False):
         own_rows = [row for row in made.report["rows"] if row["tokenizer"] == subject.name]

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
+from tokpipe.storage.files import same_content
 from tokpipe.storage.output import Output
-from tokpipe.tokenizer.saving import same_content
 
 
 def write_if_changed(output: Output, files: Mapping[str, bytes]) -> None:

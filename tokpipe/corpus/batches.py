@@ -14,7 +14,7 @@ from tokpipe.corpus.books import Books, Rejection
 from tokpipe.corpus.chunks import WHOLE_FILE, BadRecordError, Chunk, Columns, Document, Example
 from tokpipe.corpus.detection import guess_languages
 from tokpipe.corpus.formats.json_values import without_surrogates
-from tokpipe.corpus.generated_ids import generated_id, generated_ids
+from tokpipe.corpus.generated_ids import generated_id_list, generated_ids
 from tokpipe.corpus.kept import NO_VALUE, RawColumn, RawValue, TypedColumn, cell_value, typed_column, wrong_type_reason
 from tokpipe.corpus.labels import rename_labels, tidy_label, tidy_labels
 from tokpipe.corpus.language_total import UNKNOWN_LANGUAGE
@@ -247,9 +247,8 @@ class _GatheredDocuments:
         self._kept: list[list[pa.Array]] = []  # by chunk and field
         self._examples: list[Example] = []
 
-    def add(self, document: Document, chunk: Chunk, index: int, position: int) -> None:
-        """Add a document, with a missing id or language filled in."""
-        identifier = document.id or generated_id(chunk, index)
+    def add(self, document: Document, identifier: str, chunk: Chunk, position: int) -> None:
+        """Add a document, with a missing language filled in."""
         self._texts.append(document.text)
         self._ids.append(identifier)
         self._langs.append(document.lang or chunk.source.lang or UNKNOWN_LANGUAGE)
@@ -288,6 +287,7 @@ def _parse_one_by_one(chunk: Chunk, gathered: _GatheredDocuments, corpus: Corpus
         parsed = [with_example(one, corpus.examples) if isinstance(one, Document) else one for one in parsed]
     if corpus.kept_fields:
         gathered.add_kept(_check_kept(parsed, chunk, corpus))
+    generated = _ids_if_needed(parsed, chunk)
     for index, (document, position) in enumerate(zip(parsed, chunk.positions.tolist(), strict=True)):
         if isinstance(document, BadRecordError):
             _reject(document, chunk, position, corpus, books)
@@ -301,7 +301,12 @@ def _parse_one_by_one(chunk: Chunk, gathered: _GatheredDocuments, corpus: Corpus
         books.repaired += document.repaired
         if document.example and document.example.signs:
             add_signs(books.signs, [Sign(kind, chunk.source.name) for kind in document.example.signs])
-        gathered.add(labelled, chunk, index, position)
+        gathered.add(labelled, labelled.id or generated[index], chunk, position)
+
+
+def _ids_if_needed(parsed: list[Document | BadRecordError], chunk: Chunk) -> list[str]:
+    """Return the chunk's generated ids, unless all its documents have their own. They may need lines counted."""
+    return generated_id_list(chunk) if any(isinstance(one, Document) and not one.id for one in parsed) else []
 
 
 def with_example(document: Document, maker: ExampleMaker) -> Document | BadRecordError:

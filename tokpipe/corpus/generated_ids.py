@@ -6,6 +6,7 @@ its size, so in a dataset the offset is not that of the range: see `LastingIds`.
 
 import functools
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -32,32 +33,37 @@ class LastingIds:
         return count_lines_before(self.span.source.path, self.span.start)
 
 
+class _Run(NamedTuple):
+    """The ids of some records that follow each other. Each is a number between two texts."""
+
+    prefix: str
+    numbers: Array
+    suffix: str = ""
+
+
 def generated_ids(chunk: Chunk) -> pa.Array:
     """Return an id for each record of a chunk."""
+    return pa.concat_arrays([_as_array(run) for run in _runs(chunk)])
+
+
+def generated_id_list(chunk: Chunk) -> list[str]:
+    """Return the same as a list, which for a small chunk takes less time than calling Arrow."""
+    return [f"{run.prefix}{number}{run.suffix}" for run in _runs(chunk) for number in run.numbers.tolist()]
+
+
+def _runs(chunk: Chunk) -> list[_Run]:
     name = chunk.source.name
     lasting = chunk.lasting_ids
     if lasting is None or chunk.offset is None:
-        return _between(f"{name}@{chunk.start}:" if chunk.start else f"{name}:", chunk.positions)
+        return [_Run(f"{name}@{chunk.start}:" if chunk.start else f"{name}:", chunk.positions)]
     offsets = chunk.offset + chunk.frames.starts
-    is_numbered = offsets < lasting.uncut_size
-    by_offset = _between(f"{name}@", offsets[~is_numbered], ":1")
-    if not is_numbered.any():
-        return by_offset
-    by_line = _between(f"{name}:", lasting.lines_before + chunk.positions[is_numbered])
-    return pa.concat_arrays([by_line, by_offset])
+    numbered = offsets.searchsorted(lasting.uncut_size)
+    by_offset = _Run(f"{name}@", offsets[numbered:], ":1")
+    if not numbered:
+        return [by_offset]
+    return [_Run(f"{name}:", lasting.lines_before + chunk.positions[:numbered]), by_offset]
 
 
-def generated_id(chunk: Chunk, index: int) -> str:
-    """Return what `generated_ids` gives for one record."""
-    name = chunk.source.name
-    position = chunk.first_position + chunk.frames.lines[index]
-    lasting = chunk.lasting_ids
-    if lasting is None or chunk.offset is None:
-        return f"{name}@{chunk.start}:{position}" if chunk.start else f"{name}:{position}"
-    offset = chunk.offset + chunk.frames.starts[index]
-    return f"{name}:{lasting.lines_before + position}" if offset < lasting.uncut_size else f"{name}@{offset}:1"
-
-
-def _between(prefix: str, numbers: Array, suffix: str = "") -> pa.Array:
-    before, after, separator = (pa.scalar(text, pa.large_string()) for text in (prefix, suffix, ""))
-    return pc.binary_join_element_wise(before, pa.array(numbers).cast(pa.large_string()), after, separator)
+def _as_array(run: _Run) -> pa.Array:
+    before, after, separator = (pa.scalar(text, pa.large_string()) for text in (run.prefix, run.suffix, ""))
+    return pc.binary_join_element_wise(before, pa.array(run.numbers).cast(pa.large_string()), after, separator)

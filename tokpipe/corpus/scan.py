@@ -30,7 +30,7 @@ from tokpipe.log import log
 from tokpipe.settings import Corpus, Resources
 from tokpipe.storage.locations import Location
 from tokpipe.workers.executor import run_tasks
-from tokpipe.workers.progress import showing_progress
+from tokpipe.workers.progress import Advance, showing_progress
 from tokpipe.workers.tasks import Link
 
 Value = TypeVar("Value")
@@ -108,16 +108,18 @@ class Scan(Generic[Value]):
         resources: Resources,
         books: Books | None,
         done: Mapping[int, Iterable[int]] = {},
+        meanwhile: Callable[[], None] | None = None,
     ) -> Generator[BlockDone[Value] | UnitRead, None, None]:
         """Yield each result once, as it comes, and keep the books. The blocks in `done`, by unit, are skipped.
 
         For a second pass over the same input, give None as `books`: nothing is then counted or logged again.
+        `meanwhile` is called once the workers are under way, for work that the parent would otherwise do after them.
         """
         if books is not None and units and not books.written:
             refuse_if_all_is_rejected(units[0].spans[0], self.corpus)
         tasks = {unit.number: _UnitTask(unit, set(done.get(unit.number, ()))) for unit in units}
         notes_left = 0 if books is None else MOST_NOTES
-        with self._start_workers(title, list(tasks.values()), resources) as results:
+        with self._start_workers(title, list(tasks.values()), resources, meanwhile) as results:
             for result in results:
                 if isinstance(result, UnitRead):
                     notes_left -= _log_notes(result.facts, notes_left)
@@ -154,7 +156,7 @@ class Scan(Generic[Value]):
 
     @contextlib.contextmanager
     def _start_workers(
-        self, title: str, tasks: list[_UnitTask], resources: Resources
+        self, title: str, tasks: list[_UnitTask], resources: Resources, meanwhile: Callable[[], None] | None
     ) -> Iterator[Iterator[BlockDone[Value] | UnitRead]]:
         """Run the tasks under a progress bar, and give their results as they come."""
         # Loaded here, so that forked workers need not, and only one process says that it compiles.
@@ -165,7 +167,8 @@ class Scan(Generic[Value]):
         stored_size = sum(task.unit.size for task in tasks)
         with showing_progress(title, max(1, stored_size)) as advance, self._spool_folder() as spool_folder:
             work = functools.partial(self._work, spool_folder)
-            with contextlib.closing(run_tasks(work, _largest_first(tasks), resources, advance)) as results:
+            on_progress = _after_first_progress(meanwhile, advance) if meanwhile else advance
+            with contextlib.closing(run_tasks(work, _largest_first(tasks), resources, on_progress)) as results:
                 yield results
 
     @contextlib.contextmanager
@@ -237,6 +240,18 @@ def _largest_first(tasks: list[_UnitTask]) -> list[_UnitTask]:
         name = task.unit.spans[0].source.name
         largest[name] = max(largest.get(name, 0), task.unit.estimated_size)
     return sorted(tasks, key=lambda task: -largest[task.unit.spans[0].source.name])
+
+
+def _after_first_progress(function: Callable[[], None], advance: Advance) -> Advance:
+    """Return an `advance` that also calls a function, once, when there has been some progress."""
+    once = functools.cache(function)
+
+    def advance_and_call(amount: int) -> None:
+        advance(amount)
+        if amount:
+            once()
+
+    return advance_and_call
 
 
 def _with_progress(chunks: Iterator[Chunk], link: Link) -> Iterator[Chunk]:

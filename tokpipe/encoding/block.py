@@ -1,7 +1,8 @@
 """What a worker does with one block: encode its documents into a shard, and move that into place."""
 
+import functools
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from tokpipe.corpus.batches import Batch
@@ -9,7 +10,7 @@ from tokpipe.corpus.scan import Block
 from tokpipe.corpus.signs import LOST_CHARACTERS, TRAINED_TOKENS, Sign, add_signs
 from tokpipe.corpus.totals import Totals
 from tokpipe.corpus.totals import load_kernels as load_totals_kernels
-from tokpipe.dataset.column_values import encode_documents
+from tokpipe.dataset.column_values import EncodedBatch, encode_documents
 from tokpipe.dataset.counts import Counts, as_footer
 from tokpipe.dataset.counts import load_kernels as load_counts_kernels
 from tokpipe.dataset.folder import SHARDS, shard_name
@@ -24,6 +25,7 @@ from tokpipe.storage.files import sync
 from tokpipe.storage.output import Output
 from tokpipe.text.arrays import slices
 from tokpipe.tokenizer import Tokenizer, engine_of
+from tokpipe.workers.spare_core import second_thread
 
 
 @dataclass(frozen=True)
@@ -46,9 +48,8 @@ class EncodeBlock:
         private_path = self.output.private_path()
         with private_path.open("wb") as file:
             writer = ShardWriter(file, self.layout)
-            for batch in itertools.chain([first_batch], batches):
-                for rows in slices(batch.text):  # a few megabytes at a time
-                    self._add_documents(batch.rows(rows), writer, totals, counts, signs)
+            store = functools.partial(self._store, writer, totals, counts, signs)
+            self._encode(itertools.chain([first_batch], batches), writer, store)
             writer.finish(as_footer(counts.as_table()))
 
         name = f"{SHARDS}/{shard_name(block.unit, block.number)}"
@@ -68,11 +69,21 @@ class EncodeBlock:
             signs=list(signs.values()),
         )
 
-    def _add_documents(
-        self, documents: Batch, writer: ShardWriter, totals: Totals, counts: Counts, signs: dict[str, Sign]
+    def _encode(self, batches: Iterator[Batch], writer: ShardWriter, store: Callable[[EncodedBatch], None]) -> None:
+        """Encode and store a few megabytes at a time. Storing is nearly half of the work, and a spare core takes it."""
+        with second_thread() as thread:
+            for batch in batches:
+                for documents in map(batch.rows, slices(batch.text)):
+                    if thread.is_at_hand():
+                        thread.call(functools.partial(store, encode_documents(documents, self.tokenizer, self.recipe)))
+                    else:
+                        store(encode_documents(documents, self.tokenizer, self.recipe, out=writer.room_for_ids))
+
+    def _store(
+        self, writer: ShardWriter, totals: Totals, counts: Counts, signs: dict[str, Sign], encoded: EncodedBatch
     ) -> None:
-        """Encode some documents, count them for the manifest and the report, and give their columns to the writer."""
-        encoded = encode_documents(documents, self.tokenizer, self.recipe, out=writer.room_for_ids)
+        """Count some documents for the manifest and the report, and give their columns to the writer."""
+        documents = encoded.documents
         starts = encoded.text_starts
         ends = encoded.text_ends
         totals.add_documents(documents.lang, documents.text, guessed=documents.guessed, tokens=ends - starts)

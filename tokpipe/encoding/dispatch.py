@@ -1,6 +1,7 @@
 """Having workers encode the blocks that a plan still lacks, and entering each result as it comes."""
 
 import contextlib
+from collections.abc import Callable
 from dataclasses import replace
 
 from tokpipe.corpus.scan import BlockDone, Scan, UnitRead
@@ -16,7 +17,13 @@ from tokpipe.tokenizer.document_marks import special_tokens_of
 
 
 def encode_missing(
-    plan: Manifest, journal: Journal, corpus: Corpus, tokenizer: Tokenizer, resources: Resources, receipt_prefix: str
+    plan: Manifest,
+    journal: Journal,
+    corpus: Corpus,
+    tokenizer: Tokenizer,
+    resources: Resources,
+    receipt_prefix: str = "",
+    meanwhile: Callable[[], None] | None = None,
 ) -> int:
     """Finish a plan's units, entering each result in the plan and in a receipt. Return the number of new shards."""
     waiting = {planned.number: planned for planned in plan.units if not planned.is_done}
@@ -33,7 +40,7 @@ def encode_missing(
     shards_written = 0
     with (
         contextlib.closing(Receipts(journal, receipt_prefix)) as receipts,
-        contextlib.closing(scan.run("Encoding", units, resources, plan.books(), blocks_done)) as results,
+        contextlib.closing(scan.run("Encoding", units, resources, plan.books(), blocks_done, meanwhile)) as results,
     ):
         for result in results:
             if isinstance(result, BlockDone):

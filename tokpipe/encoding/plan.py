@@ -9,17 +9,18 @@ from typing import Any
 import pyarrow as pa
 
 from tokpipe.corpus.listing import Listing, Source
-from tokpipe.corpus.plan import Span, Unit, cut_as_before, pack_units
+from tokpipe.corpus.plan import Span, Unit, pack_units
 from tokpipe.dataset.manifest import BlockResult, Manifest, PlannedUnit
 from tokpipe.dataset.state.journal import Journal
 from tokpipe.dataset.state.receipts import unfinished_plan
 from tokpipe.encoding.changes import StoredShards, archives_in, find_changes
+from tokpipe.encoding.heads import Heads
 from tokpipe.encoding.safeguards import (
     refuse_lost_disks,
     refuse_to_lose_stream,
     refuse_to_replace,
 )
-from tokpipe.encoding.strays import stray_shards
+from tokpipe.encoding.strays import find_strays, refuse_to_remove_strays
 from tokpipe.settings import Corpus, Resources
 from tokpipe.version import __version__
 
@@ -58,7 +59,8 @@ def make_plan(
     base = _first_with_recipe(earlier_runs, wanted)
     shards = StoredShards(journal)
 
-    strays = stray_shards(journal, shards.sizes, finished, unfinished, overwrite=overwrite)
+    strays = find_strays(shards.sizes, next_unit)
+    refuse_to_remove_strays(journal, strays, finished, unfinished, overwrite=overwrite)
     if base is None and not overwrite:
         refuse_to_replace(journal.output.root, wanted, finished, unfinished)
     for earlier in earlier_runs:
@@ -120,10 +122,7 @@ class _Planner:
         self._reasons: dict[str, list[str]] = {}
         self._known: set[str] = set()  # the sources of the earlier run
         self._covered: set[str] = set()  # those of them whose units are kept
-        # Of the sources that have changed, by name:
-        self._old_spans: dict[str, list[Span]] = defaultdict(list)
-        self._kept_until: dict[str, int] = {}  # the offset before which its ranges are kept
-        self._kept_blocks: dict[str, list[BlockResult]] = {}  # if it is read from its start, and has only grown
+        self._heads = Heads(corpus, manifest.recipe["shard_size"])
 
     def carry_over(self, earlier: Manifest, resources: Resources) -> None:
         """Keep each unit of an earlier run whose sources are all unchanged, and the heads of large sources."""
@@ -141,7 +140,7 @@ class _Planner:
                 continue
             for name, span in zip(names, planned.spans, strict=True):
                 self._note(_why_dropped(name, stale, sources), [name])
-                self._old_spans[name].append(span)
+                self._heads.note_dropped(span)
             if len(names) == 1 and names[0] in sources:
                 alone[names[0]].append(planned)
         archives = archives_in(earlier) if alone else set()
@@ -151,11 +150,10 @@ class _Planner:
 
     def fall_back_on(self, finished: Manifest, resources: Resources) -> None:
         """Keep what still holds of the published dataset, for the sources of which the unfinished plan gave nothing."""
-        settled = self._covered | self._kept_until.keys() | {name for name, kept in self._kept_blocks.items() if kept}
+        settled = self._covered | self._heads.names()
         units = [one for one in finished.units if settled.isdisjoint(span.source.name for span in one.spans)]
         unsettled = replace(finished, units=units)
-        for name in unsettled.source_names():
-            self._old_spans.pop(name, None)
+        self._heads.forget_dropped(unsettled.source_names())
         self.carry_over(unsettled, resources)
 
     def plan_the_rest(self) -> Planning:
@@ -165,12 +163,11 @@ class _Planner:
         new_names = [source.name for source in remaining if source.name not in self._known]
         if new_names:
             self._note(NEW, new_names)
-        spans = itertools.chain.from_iterable(map(self._spans_to_read, remaining))
+        spans = itertools.chain.from_iterable(map(self._heads.spans_to_read, remaining))
         units = pack_units(spans, manifest.recipe["shard_size"], manifest.next_unit)
         renamed = []
         for unit in units:
-            first, *others = unit.spans
-            kept = [] if others or first.start else self._kept_blocks.get(first.source.name, [])
+            kept = self._heads.kept_blocks(unit)
             results = {old.block: old.in_unit(unit.number) for old in kept}
             renamed += [(old, results[old.block]) for old in kept]
             manifest.units.append(PlannedUnit(unit, self._conditions, results))
@@ -183,30 +180,18 @@ class _Planner:
         self, units: list[PlannedUnit], same_spans: set[tuple[str, int]], sources: Mapping[str, Source]
     ) -> None:
         """Keep what still holds of the units that a changed source had to itself."""
-        from tokpipe.encoding.heads import unchanged_blocks, unchanged_ranges  # which loads the readers
-
         first = units[0]
         source = sources[first.spans[0].source.name]
         same = list(itertools.takewhile(lambda planned: (source.name, planned.spans[0].start) in same_spans, units))
-        for planned in unchanged_ranges(same, self._corpus):
+        for planned in self._heads.keep_ranges(same):
             self._keep(self._with_listed_sources(planned, sources))
-            self._kept_until[source.name] = planned.spans[0].stop
+
+        def still_holds(result: BlockResult) -> bool:
+            return self._shards.is_intact(result) and self._is_within_limits(result, first)
 
         has_only_grown = len(same) == len(units)
-        if not has_only_grown or any(first.lines) or first.conditions != self._conditions:
-            return
-        if len(units) == 1 and len(self._spans_to_read(source)) > 1:  # it may now be read as ranges
-            return
-        blocks = unchanged_blocks(first, source, self._corpus)
-        intact = filter(self._shards.is_intact, blocks)
-        self._kept_blocks[source.name] = [result for result in intact if self._is_within_limits(result, first)]
-
-    def _spans_to_read(self, source: Source) -> list[Span]:
-        # Under the first rules, a generated id counts from the start of its span.
-        keeps_starts = source.name in self._kept_until or self._corpus.has_first_rules
-        old_spans = self._old_spans.get(source.name, []) if keeps_starts else []
-        spans = cut_as_before(source, self._corpus, self._manifest.recipe["shard_size"], old_spans)
-        return [span for span in spans if span.start >= self._kept_until.get(source.name, 0)]
+        if has_only_grown and first.conditions == self._conditions:
+            self._heads.keep_blocks(units, source, still_holds)
 
     def _with_listed_sources(self, planned: PlannedUnit, sources: Mapping[str, Source]) -> PlannedUnit:
         """Return a unit with the paths and times that its sources have now."""

@@ -22,14 +22,17 @@ def had_dataset(journal: Journal) -> bool:
     return has_shards and (journal.has_manifest_copy() or has_own_card(output.root))
 
 
-def stray_shards(
-    journal: Journal, names: Collection[str], finished: Manifest | None, unfinished: Manifest | None, *, overwrite: bool
-) -> list[str]:
-    """Return those of the files in shards/ that a run wrote whose plan or manifest is lost. Refuse any others."""
-    next_unit = max((manifest.next_unit for manifest in (finished, unfinished) if manifest), default=0)
-    strays = sorted(name for name in names if name.lower().endswith(".parquet") and not is_our_shard(name, next_unit))
+def find_strays(names: Collection[str], next_unit: int) -> list[str]:
+    """Return those of the files in shards/ that readers would take for shards, and that no known run has written."""
+    return sorted(name for name in names if name.lower().endswith(".parquet") and not is_our_shard(name, next_unit))
+
+
+def refuse_to_remove_strays(
+    journal: Journal, strays: list[str], finished: Manifest | None, unfinished: Manifest | None, *, overwrite: bool
+) -> None:
+    """Raise unless all are shards, and either a run's plan or manifest is lost or they may be overwritten."""
     if not strays:
-        return []
+        return
     folder = journal.output.root / SHARDS
     has_lost_a_run = _has_lost_a_run(journal, finished, unfinished)
     is_own = SHARD_NAME.fullmatch if has_lost_a_run else lambda name: _is_shard(folder / name)
@@ -43,7 +46,6 @@ def stray_shards(
             f"{folder} has {some(strays, 3)}, which no known run has written, and readers would take for the "
             "dataset's. Move that away, or give --overwrite to remove it."
         )
-    return strays
 
 
 def _is_shard(path: Location) -> bool:

@@ -6,11 +6,12 @@ from tokpipe.dataset.stored_tokenizer import marks_of
 from tokpipe.errors import InputError, UsageError
 from tokpipe.log import log
 from tokpipe.settings.corpus import FIRST_RULES
+from tokpipe.storage.files import same_content
 from tokpipe.storage.output import Output, claimed_in
 from tokpipe.tokenizer import Tokenizer, engine_of
 from tokpipe.tokenizer.describing import Files, has_bare_configuration, has_marks_of
 from tokpipe.tokenizer.file_names import SAVED_FILES
-from tokpipe.tokenizer.saving import dataset_files, same_content
+from tokpipe.tokenizer.saving import dataset_files
 
 TOKENIZER_PATHS = [f"{TOKENIZER}/{name}" for name in SAVED_FILES]
 

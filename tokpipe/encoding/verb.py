@@ -9,11 +9,10 @@ from typing import TYPE_CHECKING, Any
 from tokpipe.corpus.books import Books
 from tokpipe.corpus.listing import Listing, check_unchanged
 from tokpipe.corpus.listing_log import list_and_log
-from tokpipe.dataset.example_figures import length_percentiles, trained_figures
 from tokpipe.dataset.folder import MANIFEST, REPORT, REPORT_PAGE
 from tokpipe.dataset.manifest import Manifest
-from tokpipe.dataset.reader import Shards
 from tokpipe.dataset.state.journal import Journal
+from tokpipe.dataset.state.receipts import published_units
 from tokpipe.encoding.input_rules import as_the_dataset_reads
 from tokpipe.encoding.loss_check import LossCheck, OtherDocumentsError
 from tokpipe.encoding.lost_text import warn_of_lost_text
@@ -64,30 +63,42 @@ class EncodeRun:
     resources: Resources
     make_report: MakeReport
     maker: "Maker | None" = None  # that the corpus is read with, if it has conversations or pairs
-    only_checks: bool = False  # that the run would not be refused, as a job does before it changes anything
+    prepare_report: Callable[[], None] | None = None  # loads what `make_report` needs, while the workers encode
 
     def run(self) -> Encoded:
+        return self._under_input_rules(EncodeRun._run)
+
+    def check(self) -> Encoded:
+        """Raise if the run would be refused, and change nothing. A job does so before its first step."""
+        return self._under_input_rules(EncodeRun._check)
+
+    def _under_input_rules(self, step: Callable[["EncodeRun", Journal, Manifest, Listing], Encoded]) -> Encoded:
+        """Take a step with the corpus read as the dataset in the folder reads it."""
         log_tokenizer(self.tokenizer)
         wanted = wanted_manifest(self.corpus, self.tokenizer, self.settings, self.maker)
         journal = Journal(Output(self.folder, Owner.DATASET))
+
+        def attempt(corpus: Corpus) -> Encoded:
+            under_its_rules = replace(wanted, input_rules=corpus.input_rules)
+            listing = list_and_log(corpus)
+            check_folder(journal, self.tokenizer, under_its_rules)
+            return step(replace(self, corpus=corpus), journal, under_its_rules, listing)
+
         corpus = as_the_dataset_reads(self.corpus, journal, wanted, overwrite=self.settings.overwrite)
         try:
-            return replace(self, corpus=corpus).run_towards(wanted, journal)
+            return attempt(corpus)
         except OtherDocumentsError:
             if not (corpus.kept_fields or corpus.examples):  # the lost manifest may have been the first release's
                 with contextlib.suppress(OtherDocumentsError):
-                    return replace(self, corpus=under_rules(corpus, FIRST_RULES)).run_towards(wanted, journal)
+                    return attempt(under_rules(corpus, FIRST_RULES))
             raise
 
-    def run_towards(self, wanted: Manifest, journal: Journal) -> Encoded:
-        """Do the run, once the corpus has the input rules that it is to be read under."""
-        wanted = replace(wanted, input_rules=self.corpus.input_rules)
-        listing = list_and_log(self.corpus)
+    def _check(self, journal: Journal, wanted: Manifest, listing: Listing) -> Encoded:
+        self._loss_check(self._make_plan(journal, wanted, listing)).refuse_too_much()
+        return Encoded({})
+
+    def _run(self, journal: Journal, wanted: Manifest, listing: Listing) -> Encoded:
         output = journal.output
-        check_folder(journal, self.tokenizer, wanted)
-        if self.only_checks:
-            self._loss_check(self._make_plan(journal, wanted, listing)).refuse_too_much()
-            return Encoded({})
         if self.settings.dry_run:
             return self._dry_run(journal, wanted, listing)
         if self.settings.part:
@@ -114,7 +125,8 @@ class EncodeRun:
         _store_plan(journal, planning)
         shards_written = 0
         if not planning.plan.is_done:
-            shards_written = self._encode(journal, planning.plan)
+            meanwhile = self.prepare_report if self.settings.report else None
+            shards_written = self._encode(journal, planning.plan, meanwhile=meanwhile)
             check_unchanged(listing, self.corpus)
         books = self._close_books(journal, planning.plan)
         removed = loss_check.announce()
@@ -122,8 +134,7 @@ class EncodeRun:
         summary = self._summarize(planning.plan, books, shards_written) | removed
         if not planning.plan.has_mask:
             return Encoded(summary, report)
-        (first_example,) = Shards(self.folder).trace(Tracing(offset=0), self.tokenizer)
-        return Encoded(summary | self._summarize_examples(planning.plan), report, first_example)
+        return self._with_examples(Encoded(summary, report), planning.plan)
 
     def _make_plan(self, journal: Journal, wanted: Manifest, listing: Listing) -> Planning:
         return make_plan(journal, wanted, listing, self.corpus, self.resources, overwrite=self.settings.overwrite)
@@ -139,11 +150,13 @@ class EncodeRun:
     def _loss_check(self, planning: Planning) -> LossCheck:
         return LossCheck(self.folder, planning, self.corpus, self.settings, self.resources)
 
-    def _encode(self, journal: Journal, plan: Manifest, receipt_prefix: str = "") -> int:
+    def _encode(
+        self, journal: Journal, plan: Manifest, receipt_prefix: str = "", meanwhile: Callable[[], None] | None = None
+    ) -> int:
         """Write the shards that a plan lacks, and return their number."""
         from tokpipe.encoding.dispatch import encode_missing  # which a run with nothing to do is spared
 
-        return encode_missing(plan, journal, self.corpus, self.tokenizer, self.resources, receipt_prefix)
+        return encode_missing(plan, journal, self.corpus, self.tokenizer, self.resources, receipt_prefix, meanwhile)
 
     def _close_books(self, journal: Journal, manifest: Manifest) -> Books:
         """Check the counts of all the dataset's records, whichever run read them, and warn of what they show."""
@@ -208,14 +221,20 @@ class EncodeRun:
             "records": books.summary(),
         }
 
-    def _summarize_examples(self, manifest: Manifest) -> dict[str, Any]:
+    def _with_examples(self, encoded: Encoded, manifest: Manifest) -> Encoded:
+        """Add the figures of a dataset of examples, and its first one."""
+        # These load Arrow's reader of Parquet, which other runs may not need.
+        from tokpipe.dataset.example_figures import length_percentiles, trained_figures
+        from tokpipe.dataset.reader import Shards
+
+        (first_example,) = Shards(self.folder).trace(Tracing(offset=0), self.tokenizer)
         figures = trained_figures(manifest)
         lengths = length_percentiles(self.folder, manifest)
         log.info(
             "Trained on: %s, %s of all", counted(figures["trained_tokens"], "token"), f"{figures['trained_share']:.1%}"
         )
         log.info("Tokens in an example: %s", ", ".join(f"{name} {length:,}" for name, length in lengths.items()))
-        return figures | {"length_percentiles": lengths}
+        return Encoded(encoded.summary | figures | {"length_percentiles": lengths}, encoded.report, first_example)
 
     # The other two kinds of run, which publish nothing.
 
@@ -240,7 +259,7 @@ class EncodeRun:
         """Return the plan that all parts follow. The first to come makes it, and it stands until a whole run."""
         with journal.output.taking_turns():
             stored = journal.stored_plan()
-            if stored and stored.is_made_like(wanted) and not _was_published(stored, journal.finished()):
+            if stored and stored.is_made_like(wanted) and not published_units(stored, journal.finished()):
                 return stored
             planning = self._plan(journal, wanted, listing)
             self._loss_check(planning).refuse_too_much()
@@ -266,12 +285,6 @@ class EncodeRun:
             "reasons": planning.reasons,
         }
         return Encoded(summary)
-
-
-def _was_published(plan: Manifest, finished: Manifest | None) -> bool:
-    """Return whether a plan is left from a run that was killed as it tidied up."""
-    new_units = {planned.number for planned in plan.units if planned.block_count is None}
-    return finished is not None and any(planned.number in new_units for planned in finished.units)
 
 
 def _store_plan(journal: Journal, planning: Planning) -> None:

@@ -53,6 +53,7 @@ from tokpipe.settings import Resources
 from tokpipe.settings.access import plain_text
 from tokpipe.settings.exporting import BEST_FIT, CUT, LANG_COLUMN, Exporting
 from tokpipe.settings.recipe import Recipe, differences, recipe_of
+from tokpipe.storage.files import same_content
 from tokpipe.storage.json_seals import seal_of
 from tokpipe.storage.locations import Location, location, real_place
 from tokpipe.storage.output import Output
@@ -60,7 +61,7 @@ from tokpipe.storage.owners import Owner, metadata_bytes
 from tokpipe.tokenizer import Tokenizer, engine_of
 from tokpipe.tokenizer.describing import Files, Marks, has_marks_of
 from tokpipe.tokenizer.file_names import TOKENIZER_JSON
-from tokpipe.tokenizer.saving import portable_files, same_content
+from tokpipe.tokenizer.saving import portable_files
 from tokpipe.version import __version__
 
 _OTHER_RESULTS = {MANIFEST, TOKENIZER_JSON, REPORT_JSON}  # the files that mark a folder as another verb's

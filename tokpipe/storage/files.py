@@ -72,12 +72,15 @@ def sha256_of_file(path: Location) -> str:
         return sha256_of(iter(lambda: file.read(_READ_SIZE), b""))
 
 
+def same_content(path: Location, content: bytes) -> bool:
+    """Return whether a file exists and holds exactly this content."""
+    return path.is_file() and path.stat().st_size == len(content) and path.read_bytes() == content
+
+
 def write_new(files: Mapping[Location, bytes]) -> None:
     """Write files outside any output folder, each whole. If one exists with other content, write none."""
     for path, content in files.items():
-        if not is_taken(path):
-            continue
-        if not path.is_file() or path.read_bytes() != content:
+        if is_taken(path) and not same_content(path, content):
             raise UsageError(f"{path} exists, and would be replaced. Move it, or choose another path.")
     for path, content in files.items():
         path.parent.mkdir(parents=True, exist_ok=True)

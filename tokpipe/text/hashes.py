@@ -10,11 +10,6 @@ from numpy.typing import NDArray
 from tokpipe.text.arrays import buffers
 
 
-def text_hash(utf8: bytes | pa.Buffer) -> int:
-    """Return the hash that `text_hashes` gives for one text."""
-    return xxhash.xxh3_64_intdigest(utf8)
-
-
 def text_hashes(texts: pa.Array) -> NDArray[np.uint64]:
     """Return the 64-bit XXH3 hash of each text's UTF-8."""
     data, offsets = buffers(texts)

@@ -23,6 +23,11 @@ class _Tag(NamedTuple):
     varieties: frozenset[str]  # all its other subtags, such as a region
 
 
+def load_language_tables() -> None:
+    """Load the tables that are otherwise read when they are first needed."""
+    twin_labels(["en-Latn"])
+
+
 def language_name(label: str) -> str:
     """Return the English name for a label, such as "Portuguese, BR". It is empty if the label is no language code."""
     tag = _parse(label)

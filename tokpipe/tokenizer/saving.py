@@ -7,6 +7,7 @@ its configuration.
 from typing import Any
 
 from tokpipe.errors import machine_errors
+from tokpipe.storage.files import same_content
 from tokpipe.storage.locations import Location
 from tokpipe.storage.output import Output
 from tokpipe.storage.owners import Owner
@@ -57,8 +58,3 @@ def save_to_folder(engine: Engine, folder: Location) -> None:
             # The training record and the id map describe the tokenizer that was there.
             stale = [] if is_unchanged else [Owner.TOKENIZER.json_file, ID_MAP_FILE, *SAVED_FILES]
             output.write(files, stale)
-
-
-def same_content(path: Location, content: bytes) -> bool:
-    """Return whether a file exists and holds exactly this content."""
-    return path.is_file() and path.stat().st_size == len(content) and path.read_bytes() == content

@@ -57,6 +57,7 @@ class _Worker:
         self.process = process
         self.connection = connection
         self.attempt: Attempt | None = None  # None while it is idle
+        self.has_spare_core = False  # as it was last told
         self._stall = stalls.Stall(process.pid)
         self._hangs = False
 
@@ -121,6 +122,7 @@ class _Pool:
     def results(self) -> Iterator[Any]:
         while self._waiting or any(worker.attempt for worker in self._workers):
             self._deal_tasks()
+            self._deal_spare_cores()
             for worker, message in self._next_messages():
                 self._act_on(message, worker)
                 if message.kind is Kind.RESULT:
@@ -138,6 +140,15 @@ class _Pool:
                 return
             worker.attempt = self._waiting.popleft()
             worker.send(Message(Kind.TASK, worker.attempt.task))
+
+    def _deal_spare_cores(self) -> None:
+        """Let as many busy workers use a second core as there are workers without a task."""
+        busy = [worker for worker in self._workers if worker.attempt]
+        for place, worker in enumerate(busy):
+            has_spare_core = place < self._most_workers - len(busy)
+            if has_spare_core != worker.has_spare_core:
+                worker.has_spare_core = has_spare_core
+                worker.send(Message(Kind.SPARE_CORE, has_spare_core))
 
     def _next_messages(self) -> Iterator[tuple[_Worker, Message]]:
         """Yield what the workers have sent, and LOST for those that are. After a short wait, that may be nothing."""

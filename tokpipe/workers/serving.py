@@ -13,6 +13,7 @@ from tokpipe.settings.access import Access, sharing_access
 from tokpipe.signals import ignore_stop_signals
 from tokpipe.storage.retries import is_in_request
 from tokpipe.workers import stalls
+from tokpipe.workers.spare_core import has_spare_core
 from tokpipe.workers.tasks import Kind, Link, Message, Work, run_task
 
 _LOOK_FOR_PARENT_EVERY = 0.05  # seconds
@@ -32,6 +33,18 @@ class _PipeLink(Link):
     def __init__(self, connection: Any) -> None:
         self._connection = connection
         self._sending = threading.Lock()
+        self._has_spare_core = False
+
+    def next_value(self) -> Any:
+        """Wait for a task or an answer."""
+        while (message := receive(self._connection)).kind is Kind.SPARE_CORE:
+            self._has_spare_core = message.value
+        return message.value
+
+    def has_spare_core(self) -> bool:
+        while self._connection.poll():  # during a task, nothing else comes unasked
+            self._has_spare_core = receive(self._connection).value
+        return self._has_spare_core
 
     def send(self, message: Message) -> None:
         with self._sending:
@@ -42,7 +55,7 @@ class _PipeLink(Link):
 
     def others_need_work(self) -> bool:
         self.send(Message(Kind.ASK_IF_OTHERS_NEED_WORK))
-        return bool(receive(self._connection).value)
+        return bool(self.next_value())
 
     def share(self, task: Any) -> None:
         self.send(Message(Kind.SHARED_TASK, task))
@@ -63,13 +76,14 @@ def serve(connection: Any, work: Work, parent_pid: int, accesses: list[Access]) 
     """Run each task that the parent sends, until it hangs up."""
     ignore_stop_signals()  # terminals and schedulers signal the whole group, and the parent decides what that means
     link = _PipeLink(connection)
+    has_spare_core.set(link.has_spare_core)
     if not log.hasHandlers():  # as in a spawned worker
         log.addHandler(_ToParent(link))
     threading.Thread(target=_exit_with_parent, args=(parent_pid,), daemon=True).start()
     threading.Thread(target=_tell_of_waits, args=(link,), daemon=True).start()
     with sharing_access(accesses), contextlib.suppress(EOFError, OSError):
         while True:
-            task = receive(connection).value
+            task = link.next_value()
             for message in run_task(work, task, link):
                 link.send(message)
 

@@ -44,6 +44,7 @@ class Kind(enum.Enum):
     # From the parent
     TASK = enum.auto()  # the task
     ANSWER = enum.auto()  # whether others need work
+    SPARE_CORE = enum.auto()  # whether the worker may use a second core from now on
     # In place of a message from a worker that is gone
     LOST = enum.auto()  # what became of it, to follow "A worker"
 

@@ -10,6 +10,7 @@ from tokpipe.audit.measuring.seen import measure_seen
 from tokpipe.audit.measuring.shares import Share, Shares, sum_by_language
 from tokpipe.audit.measuring.subjects import Subject
 from tokpipe.audit.measuring.tokens import TokenCounts
+from tokpipe.tokenizer.training_record import TrainingRecord
 
 
 class Checks(NamedTuple):
@@ -24,10 +25,15 @@ class Checks(NamedTuple):
 
 
 def check_text(
-    text: AuditInput, counted: TokenCounts, subjects: list[Subject], source: AuditInput | None = None
+    text: AuditInput,
+    counted: TokenCounts,
+    subjects: list[Subject],
+    records: list[TrainingRecord | None],
+    source: AuditInput | None = None,
 ) -> list[Checks]:
-    """Return the checks of each tokenizer. `source` is the corpus behind a dataset, if that is at hand."""
-    checks = list(map(Checks, measure_losses(text, counted, subjects, source), measure_seen(text, counted, subjects)))
+    """Return the checks of each tokenizer, given its record. `source` is the corpus behind a dataset, if at hand."""
+    losses = measure_losses(text, counted, subjects, source)
+    checks = list(map(Checks, losses, measure_seen(text, counted, subjects, records)))
     if isinstance(text, DatasetInput):
         for subject in subjects:
             if subject.tokenizer and subject.tokenizer.fingerprint == text.tokenizer.fingerprint:

@@ -15,7 +15,6 @@ from tokpipe.corpus.scan import Block
 from tokpipe.kernels.arrays import Array
 from tokpipe.log import log
 from tokpipe.text.drawn_texts import RecordedMarks, RecordedTexts, some_lines
-from tokpipe.tokenizer import engine_of
 from tokpipe.tokenizer.training_record import DRAWN_TEXTS, TrainingRecord
 
 # Other documents share lines with the sample too, such as a licence, but not this many more.
@@ -65,9 +64,11 @@ class _Training:
         return shares
 
 
-def measure_seen(text: AuditInput, counted: TokenCounts, subjects: list[Subject]) -> list[Shares]:
+def measure_seen(
+    text: AuditInput, counted: TokenCounts, subjects: list[Subject], records: list[TrainingRecord | None]
+) -> list[Shares]:
     """Return for each tokenizer the share of each language's bytes that it was trained on."""
-    trainings = [_training_of(subject) for subject in subjects if subject.tokenizer]
+    trainings = list(map(_training_of, subjects, records))  # the baselines come last, and have none
     recorded = {number: one.texts for number, one in enumerate(trainings) if one and one.texts}
     by_block = {}
     if recorded:
@@ -87,9 +88,7 @@ def measure_seen(text: AuditInput, counted: TokenCounts, subjects: list[Subject]
     return seen
 
 
-def _training_of(subject: Subject) -> _Training | None:
-    assert subject.tokenizer
-    record = engine_of(subject.tokenizer).training_record()
+def _training_of(subject: Subject, record: TrainingRecord | None) -> _Training | None:
     try:
         return None if record is None else _Training(record)
     except (ValueError, LookupError, TypeError):

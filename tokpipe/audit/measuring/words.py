@@ -1,5 +1,6 @@
 """The second pass of an audit: the words of the sampled passages, and what each costs when it is encoded alone."""
 
+import importlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -18,11 +19,12 @@ from tokpipe.audit.measuring.moments import (
     moments_of,
 )
 from tokpipe.audit.measuring.passages import DocumentFinder, Draw, cut_passages, draw_passages
-from tokpipe.audit.measuring.subjects import Subject
+from tokpipe.audit.measuring.subjects import BYTES, Subject
 from tokpipe.audit.measuring.tokens import TokenCounts
 from tokpipe.audit.measuring.word_tally import TalliedWords, WordTally
 from tokpipe.corpus.scan import Block
 from tokpipe.kernels.arrays import Array
+from tokpipe.kernels.machine_code.loading import preloading
 from tokpipe.settings.auditing import BY_LINE, Auditing
 from tokpipe.text.arrays import buffers
 from tokpipe.text.labels import group_rows
@@ -68,6 +70,15 @@ class _BlockWords(NamedTuple):
     moments: dict[int, Array]
     excerpts: dict[int, Excerpt]
     words: TalliedWords
+
+
+@preloading()
+def load_word_pass() -> None:
+    """Load most of the kernels and tables of this pass, so that workers that are forked later have them."""
+    importlib.import_module("numpy.random")  # which NumPy imports at its first use
+    tally = WordTally([Subject(0, BYTES)])
+    for found in find_words(pa.array(["a"], pa.large_string()), "icu"):
+        tally.add_occurrences(found.words, langs=np.zeros(1, np.int64), is_held_out=np.zeros(1, bool))
 
 
 def measure_words(text: AuditInput, counted: TokenCounts, subjects: list[Subject], settings: Auditing) -> MeasuredWords:

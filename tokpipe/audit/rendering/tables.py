@@ -1,7 +1,8 @@
 """A report's tables, as a data frame and as CSV.
 
 The files are as polars would write them. It is not used for them, as it would hang in a fork of a process that has used
-it, and make every later fork of this one hang.
+it, and make every later fork of this one hang. Nor is the csv module, whose quoting of a carriage return differs
+between versions of Python, or Arrow's writer, which quotes every text.
 """
 
 import decimal

@@ -95,6 +95,12 @@ def _read_receipts(path: Location) -> list[BlockResult | _UnitReceipt]:
         return []
 
 
+def published_units(plan: Manifest, finished: Manifest | None) -> dict[int, PlannedUnit]:
+    """Return by number a plan's new units that the manifest has. Any show that its run was killed as it tidied up."""
+    new_units = {planned.number for planned in plan.units if planned.block_count is None}
+    return {planned.number: planned for planned in finished.units if planned.number in new_units} if finished else {}
+
+
 def unfinished_plan(journal: Journal, finished: Manifest | None) -> Manifest | None:
     """Return the plan of a run that did not end, with all that it got done. `finished` is the folder's manifest."""
     plan = journal.stored_plan()
@@ -102,9 +108,7 @@ def unfinished_plan(journal: Journal, finished: Manifest | None) -> Manifest | N
         return None
     if finished and finished.next_unit == plan.next_unit and finished.is_made_like(plan):
         # If the run was killed while it tidied up, some receipts may be gone. The manifest has what they said.
-        published = {planned.number: planned for planned in finished.units}
-        for index, planned in enumerate(plan.units):
-            if planned.block_count is None and planned.number in published:
-                plan.units[index] = published[planned.number]
+        published = published_units(plan, finished)
+        plan.units = [published.get(planned.number, planned) for planned in plan.units]
     apply_receipts(journal, plan.units)
     return plan

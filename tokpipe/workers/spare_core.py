@@ -1,0 +1,45 @@
+"""Using a core that no worker has a task for, as in a short run or at the end of any."""
+
+import contextlib
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextvars import ContextVar
+
+_MOST_WAITING = 3  # calls, each of which holds its arguments in memory
+
+# Tells whether the running task may use a second core now. A local worker sets it.
+has_spare_core: ContextVar[Callable[[], bool]] = ContextVar("has_spare_core", default=lambda: False)
+
+
+class SecondThread:
+    """Makes calls in order, beside the caller's own work. A call's error is raised by a later method."""
+
+    def __init__(self, executor: ThreadPoolExecutor) -> None:
+        self._executor = executor
+        self._waiting: deque[Future[None]] = deque()
+
+    def is_at_hand(self) -> bool:
+        """Return whether there is a core for it. If not, all its calls have ended, and the caller makes the next."""
+        if has_spare_core.get()():
+            return True
+        self.wait()
+        return False
+
+    def call(self, function: Callable[[], None]) -> None:
+        self.wait(until=_MOST_WAITING - 1)
+        self._waiting.append(self._executor.submit(function))
+
+    def wait(self, until: int = 0) -> None:
+        """Wait until only so many calls are left."""
+        while len(self._waiting) > until:
+            self._waiting.popleft().result()
+
+
+@contextlib.contextmanager
+def second_thread() -> Iterator[SecondThread]:
+    """Give a thread that starts at its first call. All its calls have ended when the block has."""
+    with ThreadPoolExecutor(1) as executor:
+        thread = SecondThread(executor)
+        yield thread
+        thread.wait()
