@@ -66,9 +66,12 @@ def check_own_reader(shard, group, rows):
     token_columns = shard.token_columns(group)
     for name in shard.layout.token_schema.names:
         assert token_columns[name].to_pylist() == [row[name] for row in rows]
-        between, bounds, _ = shard.token_reader(group, name)
+        between, bounds, indexed = shard.token_reader(group, name)
         for index in reversed(range(min(20, len(rows)))):
             assert between(bounds[index], bounds[index + 1]).tolist() == rows[index][name]
+            if stored := indexed(bounds[index : index + 1], bounds[index + 1 : index + 2]):
+                indices = stored.indices[bounds[index] : bounds[index + 1]]
+                assert stored.dictionary[indices].tolist() == rows[index][name]
 
 
 def shard_rows(largest_id):

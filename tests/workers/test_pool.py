@@ -18,6 +18,7 @@ from tokpipe.settings.access import access_to, sharing_access
 from tokpipe.settings.urls import hide_credentials
 from tokpipe.storage import retries
 from tokpipe.workers import pool, stalls
+from tokpipe.workers.spare_core import has_spare_core
 
 
 def results(work, tasks, advance=lambda amount: None):
@@ -55,6 +56,16 @@ def test_a_task_reports_progress_and_shares_work():
     amounts = []
     assert results(count_down, [3], amounts.append) == [1, 2, 3]
     assert sum(amounts) == 6
+
+
+def look_for_spare_core(task, link):
+    link.others_need_work()  # the answer comes after all else that the parent had to say
+    yield has_spare_core.get()()
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_a_task_has_a_spare_core_if_a_worker_has_no_task(workers):
+    assert list(pool.run(look_for_spare_core, ["only"], workers, lambda amount: None)) == [workers == 2]
 
 
 def test_the_task_of_a_killed_worker_is_tried_again(tmp_path, caplog):

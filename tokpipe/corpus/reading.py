@@ -17,15 +17,14 @@ from tokpipe.errors import InputError
 from tokpipe.settings import Corpus
 from tokpipe.storage.compression import DamagedError
 from tokpipe.storage.locations import open_source
-
-_KEPT_BLOCK_SIZE = 1 << 24
+from tokpipe.workers.freed_memory import keep_freed_memory
 
 
 def read_span(
     span: Span, corpus: Corpus, chunk_size: int, facts: SpanFacts, *, with_digest: bool = False, examine: bool = True
 ) -> Generator[Chunk, None, None]:
     """Yield a span's records in chunks of about `chunk_size` bytes, and fill in `facts`."""
-    _keep_freed_memory()
+    keep_freed_memory()
     source = span.source
     with _naming_source(source), open_hashed(span, facts) if with_digest else open_source(source.path) as file:
         yield from read_open_span(OpenSpan(file, span, corpus, chunk_size, facts, examine))
@@ -77,12 +76,6 @@ def load_readers(sources: Iterable[Source], corpus: Corpus) -> None:
         may_be_recognised = None in stated and (candidate.opening is not None or candidate.is_plain_text)
         if candidate in stated or may_be_recognised:
             _import_reader(candidate.reader).load_kernels()
-
-
-@functools.cache
-def _keep_freed_memory() -> None:
-    """Free one large block, after which glibc keeps smaller ones. It would map each chunk's pages anew."""
-    bytes(_KEPT_BLOCK_SIZE)
 
 
 @functools.cache

@@ -47,7 +47,7 @@ class WordTally:
         self._word_count = 0
         self._row_count = 0
         # These have spare room.
-        self._lengths = np.zeros((len(subjects), 0), np.int64)
+        self._lengths = np.zeros((len(subjects), 0), np.int32)
         self._last_rows = np.zeros(0, np.int64)
         self._uses = _room_for_uses(0)
 
@@ -58,7 +58,9 @@ class WordTally:
         text, bounds, _ = self._counter.words()
         new_words = from_buffers(text, bounds[known:])
         self._lengths[:, known : self._word_count] = [measure(new_words) for measure in self._measures]
-        self._add_uses(Uses(langs, numbers, np.ones_like(numbers), is_held_out.astype(np.int64)))
+        self._add_uses(
+            Uses(langs.astype(np.int16), numbers, np.ones(len(numbers), np.int64), is_held_out.astype(np.int64))
+        )
         return self._lengths.take(numbers, axis=1)
 
     def add(self, other: TalliedWords) -> None:
@@ -89,7 +91,7 @@ class WordTally:
         if self._word_count > len(self._last_rows):
             self._lengths = np.pad(self._lengths, [(0, 0), (0, self._word_count)])
             self._last_rows = np.pad(self._last_rows, (0, self._word_count), constant_values=-1)
-        return numbers
+        return numbers.astype(np.int32)
 
     def _add_uses(self, uses: Uses) -> None:
         count = len(uses.words)
@@ -99,4 +101,4 @@ class WordTally:
 
 
 def _room_for_uses(count: int) -> Uses:
-    return Uses._make(np.zeros(count, np.int64) for _ in Uses._fields)
+    return Uses._make(np.zeros(count, dtype) for dtype in (np.int16, np.int32, np.int64, np.int64))

@@ -30,6 +30,7 @@ from tokpipe.text.arrays import buffers
 from tokpipe.text.labels import group_rows
 from tokpipe.text.words import find_words
 from tokpipe.tokenizer import engine_of
+from tokpipe.workers.freed_memory import keep_freed_memory
 
 EXCERPT_LENGTH = 110  # characters
 _SHORT_EXCERPT = EXCERPT_LENGTH // 3  # bytes
@@ -116,6 +117,7 @@ class _CountBlock:
     has_few_documents: Array  # by language. Such a one holds out runs of words, not documents
 
     def __call__(self, block: Block, all_documents: Iterator[Documents]) -> _BlockWords:
+        keep_freed_memory()
         finder = DocumentFinder(self.draw, block)
         tally = WordTally(self.subjects)
         excerpts: dict[int, Excerpt] = {}
@@ -199,5 +201,5 @@ def _add_word_measures(measures: Array, document_of_word: Array, lengths: Array)
     measures[documents, WORD_COUNT] += np.diff(firsts, append=len(document_of_word))
     for subject_number, tokens in enumerate(lengths):
         own = measures_of(subject_number)
-        measures[documents, own.word_tokens] += np.add.reduceat(tokens, firsts)
+        measures[documents, own.word_tokens] += np.add.reduceat(tokens, firsts, dtype=np.int64)
         measures[documents, own.continued_words] += np.add.reduceat(tokens > 1, firsts, dtype=np.int64)

@@ -49,7 +49,8 @@ def pages_of(column: pa.Array) -> Iterator[Page]:
         yield from _list_pages(column)
     else:
         levels = _with_length(_definition_levels(column))
-        yield Page(PageType.DATA_PAGE, len(column), Encoding.PLAIN, [levels, _plain_values(column.drop_null())])
+        values = _plain_values(column.drop_null() if column.null_count else column)
+        yield Page(PageType.DATA_PAGE, len(column), Encoding.PLAIN, [levels, values])
 
 
 def load_kernels(schema: pa.Schema) -> None:

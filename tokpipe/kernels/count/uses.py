@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from tokpipe.kernels.arrays import Int64s
+from tokpipe.kernels.arrays import Int16s, Int32s, Int64s
 from tokpipe.kernels.decorators import kernel
 from tokpipe.kernels.simd import at, put
 
@@ -10,8 +10,8 @@ from tokpipe.kernels.simd import at, put
 class Uses(NamedTuple):
     """A table of how often languages use words, both of which are known by number."""
 
-    langs: Int64s
-    words: Int64s
+    langs: Int16s
+    words: Int32s
     counts: Int64s
     held_out: Int64s  # how many of those uses are
 

@@ -1,1 +1,1 @@
-"""Kernels that write and check UTF-8, and decode ids."""
+"""Kernels that write and check UTF-8, decode ids, and find words and passages."""
