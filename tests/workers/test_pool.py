@@ -60,7 +60,7 @@ def test_a_task_reports_progress_and_shares_work():
 
 def look_for_spare_core(task, link):
     link.others_need_work()  # the answer comes after all else that the parent had to say
-    yield has_spare_core.get()()
+    yield has_spare_core()
 
 
 @pytest.mark.parametrize("workers", [1, 2])

@@ -23,9 +23,10 @@ from tokpipe.kernels.machine_code.loading import preloading
 from tokpipe.settings.recipe import Recipe
 from tokpipe.storage.files import sync
 from tokpipe.storage.output import Output
-from tokpipe.text.arrays import slices
+from tokpipe.text.arrays import buffers, slices
+from tokpipe.text.strings import SLICE
 from tokpipe.tokenizer import Tokenizer, engine_of
-from tokpipe.workers.spare_core import second_thread
+from tokpipe.workers.spare_core import has_spare_core, second_thread
 
 
 @dataclass(frozen=True)
@@ -74,9 +75,11 @@ class EncodeBlock:
         with second_thread() as thread:
             for batch in batches:
                 for documents in map(batch.rows, slices(batch.text)):
-                    if thread.is_at_hand():
+                    is_small = len(buffers(documents.text).data) <= SLICE  # large ones must not pile up in memory
+                    if is_small and has_spare_core():
                         thread.call(functools.partial(store, encode_documents(documents, self.tokenizer, self.recipe)))
                     else:
+                        thread.wait()
                         store(encode_documents(documents, self.tokenizer, self.recipe, out=writer.room_for_ids))
 
     def _store(

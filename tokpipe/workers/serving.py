@@ -13,7 +13,7 @@ from tokpipe.settings.access import Access, sharing_access
 from tokpipe.signals import ignore_stop_signals
 from tokpipe.storage.retries import is_in_request
 from tokpipe.workers import stalls
-from tokpipe.workers.spare_core import has_spare_core
+from tokpipe.workers.spare_core import ask_for_spare_core
 from tokpipe.workers.tasks import Kind, Link, Message, Work, run_task
 
 _LOOK_FOR_PARENT_EVERY = 0.05  # seconds
@@ -76,7 +76,7 @@ def serve(connection: Any, work: Work, parent_pid: int, accesses: list[Access]) 
     """Run each task that the parent sends, until it hangs up."""
     ignore_stop_signals()  # terminals and schedulers signal the whole group, and the parent decides what that means
     link = _PipeLink(connection)
-    has_spare_core.set(link.has_spare_core)
+    ask_for_spare_core.set(link.has_spare_core)
     if not log.hasHandlers():  # as in a spawned worker
         log.addHandler(_ToParent(link))
     threading.Thread(target=_exit_with_parent, args=(parent_pid,), daemon=True).start()

@@ -8,8 +8,13 @@ from contextvars import ContextVar
 
 _MOST_WAITING = 3  # calls, each of which holds its arguments in memory
 
-# Tells whether the running task may use a second core now. A local worker sets it.
-has_spare_core: ContextVar[Callable[[], bool]] = ContextVar("has_spare_core", default=lambda: False)
+ask_for_spare_core: ContextVar[Callable[[], bool]] = ContextVar("ask_for_spare_core")  # a local worker sets it
+
+
+def has_spare_core() -> bool:
+    """Return whether the running task may use a second core now."""
+    ask = ask_for_spare_core.get(None)
+    return ask is not None and ask()
 
 
 class SecondThread:
@@ -18,13 +23,6 @@ class SecondThread:
     def __init__(self, executor: ThreadPoolExecutor) -> None:
         self._executor = executor
         self._waiting: deque[Future[None]] = deque()
-
-    def is_at_hand(self) -> bool:
-        """Return whether there is a core for it. If not, all its calls have ended, and the caller makes the next."""
-        if has_spare_core.get()():
-            return True
-        self.wait()
-        return False
 
     def call(self, function: Callable[[], None]) -> None:
         self.wait(until=_MOST_WAITING - 1)

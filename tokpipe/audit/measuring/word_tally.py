@@ -58,9 +58,8 @@ class WordTally:
         text, bounds, _ = self._counter.words()
         new_words = from_buffers(text, bounds[known:])
         self._lengths[:, known : self._word_count] = [measure(new_words) for measure in self._measures]
-        self._add_uses(
-            Uses(langs.astype(np.int16), numbers, np.ones(len(numbers), np.int64), is_held_out.astype(np.int64))
-        )
+        once_each = np.ones(len(numbers), np.int64)
+        self._add_uses(Uses(langs.astype(np.int16), numbers, once_each, is_held_out.astype(np.int64)))
         return self._lengths.take(numbers, axis=1)
 
     def add(self, other: TalliedWords) -> None:
