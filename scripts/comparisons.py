@@ -235,7 +235,7 @@ def _compare_labels(bench: Workbench) -> Iterator[Row]:
         with open(path, "w", encoding="utf-8") as file:
             for number, text in enumerate(bench.texts.to_pylist()):
                 print(json.dumps({"text": text, "lang": f"l{number % count}"}, ensure_ascii=False), file=file)
-        contenders[count] = partial(bench.encode, path, "--no-report", tokenizer=bench.o200k)
+        contenders[count] = partial(bench.encode, path, "--no-report", "--eos", "none", tokenizer=bench.o200k)
     runs = bench.in_turn(contenders)
     check_agreement(runs, "tokens")
     many = runs[MANY_LABELS]
