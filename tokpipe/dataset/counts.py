@@ -27,7 +27,7 @@ FOOTER_KEY = b"tokpipe.counts"
 LENGTH_BITS = 12
 _BINS_PER_DOUBLING = 1 << (LENGTH_BITS - 1)
 _LENGTH_BINS = _BINS_PER_DOUBLING * (32 - LENGTH_BITS + 2)  # enough for any length of 32 bits
-_LEAST_SPARE_CELLS = 1 << 22  # after the sums. Memory is only taken as they are filled
+_LEAST_SPARE_CELLS = 1 << 23  # after the sums. Memory is only taken as they are filled
 _NUMBER_BYTES = 8  # in a footer
 
 
@@ -212,13 +212,14 @@ def as_footer(table: pa.Table) -> dict[bytes, bytes]:
     steps = np.diff(places.values.to_numpy(), prepend=np.int32(0))
     line = json.dumps(sizes).encode() + b"\n"
 
-    # Filled in place, as thousands of languages have millions of cells.
-    content = np.empty(len(line) + 2 * len(steps) * _NUMBER_BYTES, np.uint8)
+    # Filled in place, and only where it is not zero, as thousands of languages have millions of cells.
+    content = np.zeros(len(line) + 2 * len(steps) * _NUMBER_BYTES, np.uint8)
     content[: len(line)] = np.frombuffer(line, np.uint8)
     of_steps, of_counts = np.hsplit(content[len(line) :].reshape(_NUMBER_BYTES, -1), 2)
     of_steps[: steps.itemsize] = _byte_planes(steps)
-    of_steps[steps.itemsize :] = np.where(steps < 0, np.uint8(0xFF), np.uint8(0))
-    of_counts[:] = _byte_planes(counts)
+    of_steps[steps.itemsize :, np.flatnonzero(steps < 0)] = 0xFF
+    narrow_counts = counts.astype(np.min_scalar_type(counts.max(initial=0)))
+    of_counts[: narrow_counts.itemsize] = _byte_planes(narrow_counts)
     compressed = zstandard.ZstdCompressor(level=1, write_checksum=True).compress(content.data)
     return {FOOTER_KEY: base64.b64encode(compressed)}
 

@@ -238,7 +238,7 @@ class Manifest:
         return {
             "documents": sum(shard.documents for shard in shards),
             "tokens": sum(shard.tokens for shard in shards),
-            "bytes": sum(totals["bytes"] for totals in self.languages().values()),
+            "bytes": sum(total.bytes for result in self.block_results() for total in result.language_totals().values()),
             "shards": len(shards),
             "stored_bytes": sum(shard.size for shard in shards),
         }
