@@ -40,6 +40,8 @@ from tokpipe.tokenizer import Tokenizer
 if TYPE_CHECKING:
     import polars as pl
 
+    from tokpipe.dataset.frames import Query
+
 GROUP_TOKENS = 1 << 20  # what random access must read for one document
 REWRITE = "Run the export command again with --overwrite."
 
@@ -165,30 +167,26 @@ class Split:
         return int(parts.starts[0]) + within if within < head else int(parts.starts[1]) + within - head
 
     def scan(self) -> "pl.LazyFrame":
-        import polars as pl
-        from polars.io.plugins import register_io_source
+        from tokpipe.dataset.frames import frame_of  # loads polars
 
         first_rows = (table for file in self._metadata["index"] for table in self._read_index(file))
         index_schema = about_documents(next(first_rows, INDEX_SCHEMA.empty_table())).schema
         schema = index_schema.append(pa.field(INPUT_IDS, pa.list_(pa.from_numpy_dtype(self._dtype))))
         if self.has_mask:
             schema = schema.append(pa.field(LOSS_MASK, pa.list_(pa.uint8())))
+        return frame_of(schema, self.documents, self._frames)
 
-        def frames(columns: list[str] | None, predicate: pl.Expr | None, most: int | None, _: Any) -> Iterator[Any]:
-            left = self.documents if most is None else most
-            for file in self._metadata["index"]:
-                for rows, ids in self.documents_in(file):
-                    table = about_documents(rows).append_column(INPUT_IDS, ids)
-                    if self.has_mask:
-                        table = table.append_column(LOSS_MASK, self._values_of(rows, LOSS_MASK))
-                    frame = pl.DataFrame(table).head(left)
-                    left -= len(frame)
-                    frame = frame if predicate is None else frame.filter(predicate)
-                    yield frame if columns is None else frame.select(columns)
-                    if not left:
-                        return
-
-        return register_io_source(frames, schema=pl.DataFrame(schema.empty_table()).schema)
+    def _frames(self, query: "Query") -> Iterator["pl.DataFrame"]:
+        rows_before = 0
+        for file in self._metadata["index"]:
+            for rows, ids in self.documents_in(file):
+                table = about_documents(rows).append_column(INPUT_IDS, ids)
+                if self.has_mask:
+                    table = table.append_column(LOSS_MASK, self._values_of(rows, LOSS_MASK))
+                yield query.answer(table, rows_before)
+                rows_before += len(table)
+                if rows_before >= query.rows:
+                    return
 
     def trace(self, settings: Tracing, tokenizer: Tokenizer) -> list[dict[str, Any]]:
         if settings.offset is None:
