@@ -1,7 +1,8 @@
 """Vectors for kernels: WIDTH numbers of 32 bits that each operation takes side by side.
 
 The operators work as NumPy's do on an array of int32, with a vector or a number on the right. But `>>` shifts zeros in,
-and a comparison gives a *mask*: a vector that has -1 where it holds and 0 elsewhere.
+and a comparison gives a *mask*: a vector that has -1 where it holds and 0 elsewhere. compiler/vector_type.py defines
+them.
 
 Every index is in elements of its array. With NUMBA_BOUNDSCHECK=1, each access is checked.
 """
@@ -42,9 +43,8 @@ def counting(call: Call) -> Any:
 
 @_gives_vector
 def vector_at(call: Call, array: Argument, i: Argument) -> Any:
-    """Return WIDTH elements from `array[i]`."""
-    elements = call.load(array, i, ir.VectorType(ir.IntType(array.element_bits), WIDTH))
-    return elements if array.element_bits == 32 else call.builder.zext(elements, _KIND)
+    """Return WIDTH elements from `array[i]`, of an array of 32-bit numbers."""
+    return call.load(array, i, _KIND)
 
 
 @intrinsic(None)
@@ -58,7 +58,7 @@ def put_vector(call: Call, array: Argument, i: Argument, vector: Argument) -> No
 
 @_gives_vector
 def gather(call: Call, array: Argument, indices: Argument) -> Any:
-    """Return each `array[index]`, of an array of 32-bit numbers.
+    """Return the 32 bits at each `array[index]`: a number, or four bytes of text with the first lowest.
 
     This is a load for each. The CPU's own gather is slower on AMD, and on Intel with the microcode against Downfall.
     """

@@ -1,4 +1,4 @@
-"""A cache of fixed size from short texts to their ids, looked up in batches.
+"""A cache of limited size from short texts to their ids, looked up in batches.
 
 A line holds a key of KEY_BYTES, then the ids, with their number in the last place. A text's hash picks its one line,
 and a new text replaces the old. The key holds the whole text, so a hit is never wrong. Many lines are requested before
@@ -30,8 +30,8 @@ SEEN_SLOTS = 1 << 10  # of the table that `first_alike` is given for fragments
 _LINE_BYTES = 2 * KEY_BYTES
 _STEP = 256  # lines on their way at once
 
-# The lines of a thread's cache, by the bytes of text from which it has so many. To touch memory for the first time
-# takes longer than a short text takes to encode, and a larger cache is slower to read.
+# By the bytes of text that a thread has encoded: the lines of its cache from then on. To touch memory for the first
+# time takes longer than a short text takes to encode, and a larger cache is slower to read.
 CACHE_LINES = {0: 1 << 12, 1 << 18: 1 << 18, 1 << 26: 1 << 20}
 
 

@@ -34,7 +34,7 @@ _AFTER_SHIFT = 2
 _EVERY_BIN = BINS
 
 # A merge may take a character apart if the byte before it is in the mask _BEFORE, or if the next byte is in _AFTER and
-# the third after it is in _THIRD. A mask is two numbers.
+# the third after it is in _THIRD. These are places in a set of threats, where a mask takes two 32-bit numbers.
 _BEFORE, _AFTER, _THIRD = range(0, 6, 2)
 _THREATS_SIZE = 8  # numbers, of which two are spare
 _MOST_THREAT_SETS = 1 << (32 - ID_BITS)
@@ -214,12 +214,13 @@ def row_numbers(text: Array, leads: Vector) -> Vector:
 def take_whole(text: Array, leads: Vector, rows: Vector, characters: Characters, run_ids: Array) -> None:
     """Put the tokens of some characters in place of those of their first bytes, if they can be taken whole.
 
-    The tokens of the others go to `run_ids[0]`.
+    `leads` are their places, and `rows` what `characters.rows` has for them. To save a branch, the tokens of the others
+    go to `run_ids[0]`, which is in no run.
     """
     front, back = gather_halves(text, leads - 1)
     byte_before = front & 0xFF
     has_three = ((front >> 8) & 0xFF) >= LEAD_OF_THREE
-    following = where(has_three, back, (back << 8) | (front >> 24))
+    following = where(has_three, back, (back << 8) | (front >> 24))  # the four bytes after the character
 
     masks = (rows >> ID_BITS) * _THREATS_SIZE
     may_join_last = _is_in_mask(characters.threats, masks + _BEFORE, byte_before)

@@ -5,8 +5,8 @@ would guess most of its branches wrong. So the runs are sorted by size and put i
 with a column for each run, its *lane*, and a row for each token, between rows of _EDGE. In a round, each lane makes its
 next merge, and its later tokens move up by a row.
 
-A rank has zeros below it, which take its row. So the least of them, the lane's *pick*, is the next merge: the lowest
-rank, and of equal ranks the first.
+A rank is kept shifted up, so that its row fits in the bits below it. The least of those numbers, the lane's *pick*, is
+then the next merge: the lowest rank, and of equal ranks the first.
 
 The caller lists the runs, calls `merge_runs`, and then `read_run` for each.
 """
@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tokpipe.kernels.arrays import WIDTH, Array, Int32s, Vector
-from tokpipe.kernels.bpe_encode.merges import ID_BITS, ID_MASK, MISSING, Merges, result_of
+from tokpipe.kernels.bpe_encode.merges import ID_BITS, ID_MASK, MISSING, Merges, merge_ids, result_of
 from tokpipe.kernels.bpe_encode.pair_table import (
     BELOW_RANK,
     NO_MERGE,
@@ -27,7 +27,7 @@ from tokpipe.kernels.bpe_encode.pair_table import (
 )
 from tokpipe.kernels.buffers import staggered
 from tokpipe.kernels.decorators import inline
-from tokpipe.kernels.simd import at, lowest_bit, put, without_lowest_bit
+from tokpipe.kernels.simd import at, count_bits, lowest_bit, put, without_lowest_bit
 from tokpipe.kernels.vectors import counting, gather, largest, put_vector, set_places, smaller, spread, vector_at, where
 
 LONGEST_LANE = 512  # tokens; past this, moving a whole lane for each merge loses to a tree
@@ -36,6 +36,10 @@ SKIP_SHIFT = ID_BITS  # above a run's id is the number of places after it that a
 
 _EDGE = ID_MASK  # in place of an id, at both ends of a lane
 _NO_ROW = BELOW_RANK  # past every lane's end
+
+# A group takes time by the square of its longest lane, however short the others are. So a few long ones go by a tree.
+_LONG_LANE = 128  # tokens
+_FEW_LANES = 4
 
 
 class Runs(NamedTuple):
@@ -53,6 +57,14 @@ class Round(NamedTuple):
     ranks: Int32s  # two parts: of joining the first of those to the second, and the second to the third
 
 
+class Alone(NamedTuple):
+    """The memory that `merge_ids` needs for one lane."""
+
+    ids: Int32s
+    widths: Int32s
+    tree: Int32s
+
+
 class Lanes(NamedTuple):
     """The runs that are being merged. A *cell* is a place in a row, among those of all groups."""
 
@@ -66,17 +78,20 @@ class Lanes(NamedTuple):
     picks: Int32s  # by lane
     round: Round
     pair_scratch: Int32s
+    alone: Alone
 
     tokens: Int32s  # by cell
     ranks: Int32s  # by cell: that of joining its token to the next
 
 
 def make_lanes() -> Lanes:
-    """Return empty lanes. Most of their cells are never used, and so take no memory."""
+    """Return empty lanes."""
     starts, sizes, lane_starts, lane_sizes, run_lanes, counts, picks = staggered(7, MOST_RUNS + WIDTH, np.int32)
     first_cells, busy_groups = np.zeros((2, MOST_RUNS // WIDTH + 1), np.int32)
     round_tokens, round_ranks = staggered(2, 3 * MOST_RUNS, np.int32)
-    tokens, ranks = staggered(2, MOST_RUNS * (LONGEST_LANE + 2) + WIDTH * WIDTH, np.int32)
+    cell_count = MOST_RUNS * (LONGEST_LANE + 2) + WIDTH * WIDTH  # `read_run` reads WIDTH rows at a time
+    tokens, ranks = staggered(2, cell_count, np.int32)
+    lone_ids, lone_widths = np.zeros((2, LONGEST_LANE), np.int32)
     return Lanes(
         runs=Runs(starts, sizes),
         sorted_runs=Runs(lane_starts, lane_sizes),
@@ -87,6 +102,7 @@ def make_lanes() -> Lanes:
         picks=picks,
         round=Round(busy_groups, round_tokens, round_ranks),
         pair_scratch=make_pair_scratch(),
+        alone=Alone(lone_ids, lone_widths, tree=np.zeros(4 * LONGEST_LANE, np.int32)),
         tokens=tokens,
         ranks=ranks,
     )
@@ -139,6 +155,35 @@ def _open_group(lanes: Lanes, group: int, run_ids: Array) -> None:
     put_vector(lanes.tokens, cell + WIDTH, _EDGE)
     put_vector(lanes.counts, group * WIDTH, counts)
     put(lanes.first_cells, group + 1, cell + WIDTH)  # the groups share a row of edges
+
+
+@inline
+def _merge_alone(lanes: Lanes, group: int, lane: int, merges: Merges) -> None:
+    """Make all the merges of one lane of a group that has just been opened."""
+    ids, widths, tree = lanes.alone
+    count = at(lanes.counts, group * WIDTH + lane)
+    first_cell = at(lanes.first_cells, group) + WIDTH + lane
+    for i in range(count):
+        put(ids, i, at(lanes.tokens, first_cell + i * WIDTH))
+        put(lanes.tokens, first_cell + i * WIDTH, _EDGE)
+    merge_ids(ids, widths, count, merges, tree)
+    i = written = 0
+    while i < count:
+        put(lanes.tokens, first_cell + written * WIDTH, at(ids, i))
+        written += 1
+        i += at(widths, i)
+    put(lanes.counts, group * WIDTH + lane, written)
+
+
+@inline
+def _merge_long_lanes(lanes: Lanes, group: int, merges: Merges) -> None:
+    """Merge each long lane of a group alone, if they are few."""
+    long_lanes = set_places(vector_at(lanes.counts, group * WIDTH) > _LONG_LANE)
+    if count_bits(long_lanes) > _FEW_LANES:
+        return
+    while long_lanes:
+        _merge_alone(lanes, group, lowest_bit(long_lanes), merges)
+        long_lanes = without_lowest_bit(long_lanes)
 
 
 @inline
@@ -234,10 +279,11 @@ def _keep_if_busy(lanes: Lanes, group: int, picks: Vector, busy: int) -> int:
 
 @inline
 def merge_runs(lanes: Lanes, count: int, run_ids: Array, merges: Merges, table: PairTable) -> None:
-    """Merge in the first `count` runs until none has a merge left. `run_ids` has a place after each."""
+    """Merge in the first `count` runs until none has a merge left. The place after each in `run_ids` is read too."""
     groups = _sort_runs(lanes, count)
     for group in range(groups):
         _open_group(lanes, group, run_ids)
+        _merge_long_lanes(lanes, group, merges)
     cells = at(lanes.first_cells, groups)
     put_vector(lanes.ranks, cells, NO_MERGE)
     look_up_ranks(table, lanes.tokens, cells, WIDTH, lanes.ranks, lanes.pair_scratch)

@@ -34,7 +34,7 @@ _MOST_FILLED = 0.8  # of the slots
 _LARGEST_MEAN_GROUP = 5
 _FILTER_BITS = 16
 _FILTER_BIT_CHOICE = 4  # bits of the first hash that choose one of those
-_PILOTS_TRIED = 1 << 14  # for one group, before other factors are tried
+_PILOTS_TRIED = 1 << 14  # for one group, before other factors and more groups are tried
 _NONE = -1  # in place of a pair's number
 _GOLDEN, _SILVER = 0x9E3779B1, 0x6A09E667  # odd, and with well-mixed bits
 
@@ -44,8 +44,8 @@ class PairTable(NamedTuple):
 
     left_factor: int
     right_factor: int
-    group_shift: int  # leaves a group's number of the first hash
-    slot_shift: int
+    group_shift: int  # takes the first hash to a group's number
+    slot_shift: int  # takes the second hash to a slot's number
     pilots: UInt32s  # by group
     slots: Int64s
 
@@ -77,6 +77,8 @@ def make_pair_table(merges: Merges) -> PairTable:
         groups = _Groups(sizes, np.full(group_count, _NONE, np.int32), np.empty(len(entries), np.int32))
         if _fill(table, entries, groups, np.zeros(slot_count, np.uint8)):
             break
+        # No pilot parts two pairs that have the same key, so there must be enough groups for those to be in one each.
+        group_count *= 2
     return table
 
 
@@ -98,12 +100,13 @@ def _slots_of(table: PairTable, lefts: Vector, rights: Vector, pilots: Vector) -
 
 @inline
 def look_up_ranks(table: PairTable, tokens: Array, count: int, apart: int, ranks: Array, scratch: Array) -> None:
-    """Write the rank of joining each of the first `count` tokens to the one so far after it, above RANK_SHIFT zeros.
+    """Write the rank of joining each of the first `count` tokens to the one that is `apart` places after it.
 
-    A pair that has no merge gets NO_MERGE. The count is of whole vectors.
+    A rank is shifted up by RANK_SHIFT, and a pair that has no merge gets NO_MERGE. `count` is a multiple of WIDTH.
     """
     for first in range(0, count, _STEP):
         size = min(_STEP, count - first)
+        # `scratch` has each pair's group, then its pilot, then its slot's number, and last that slot's halves.
         for k in range(0, size, WIDTH):
             lefts = vector_at(tokens, first + k)
             rights = vector_at(tokens, first + k + apart)
@@ -120,6 +123,7 @@ def look_up_ranks(table: PairTable, tokens: Array, count: int, apart: int, ranks
         for k in range(0, size, WIDTH):
             lefts = vector_at(tokens, first + k)
             rights = vector_at(tokens, first + k + apart)
+            # If the rest of the left id is the same, this leaves zeros below the rank.
             found = vector_at(scratch, _STEP + k) ^ (lefts >> _LEFT_BITS_IN_KEY)
             is_pair = (vector_at(scratch, k) == ((lefts << ID_BITS) | rights)) & ((found & BELOW_RANK) == 0)
             put_vector(ranks, first + k, where(is_pair, found, NO_MERGE))
