@@ -13,9 +13,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from tokpipe.kernels.arrays import Array
+from tokpipe.kernels.count.lines import find_lines
+from tokpipe.kernels.count.xxh3 import hash_ranges
 from tokpipe.text.arrays import buffers
 from tokpipe.text.hashes import text_hashes
 
@@ -37,12 +38,11 @@ class Lines(NamedTuple):
 
 def some_lines(texts: pa.Array, stride: int) -> Lines:
     """Return the lines whose size is a multiple of `stride`, which spares hashing all of a large text."""
-    by_text = pc.split_pattern(texts, "\n")
-    lines = pc.ascii_trim_whitespace(by_text.flatten())
-    sizes = np.diff(buffers(lines).offsets)
-    is_taken = (sizes > 0) & (sizes % stride == 0)
-    rows = pc.list_parent_indices(by_text).to_numpy()
-    return Lines(rows[is_taken], text_hashes(lines.filter(is_taken)), sizes[is_taken])
+    data, offsets = buffers(texts)
+    starts, ends, rows = np.empty((3, len(data) // stride), np.int64)  # pages that stay unused cost nothing
+    found = find_lines(data, offsets, stride, starts, ends, rows)
+    starts, ends = starts[:found], ends[:found]
+    return Lines(rows[:found].copy(), hash_ranges(data, starts, ends), ends - starts)
 
 
 class Marks(NamedTuple):

@@ -7,6 +7,7 @@ import pyarrow as pa
 import xxhash
 from numpy.typing import NDArray
 
+from tokpipe.kernels.count.xxh3 import hash_ranges
 from tokpipe.text.arrays import buffers
 
 
@@ -18,8 +19,7 @@ def text_hash(utf8: bytes | pa.Buffer) -> int:
 def text_hashes(texts: pa.Array) -> NDArray[np.uint64]:
     """Return the 64-bit XXH3 hash of each text's UTF-8."""
     data, offsets = buffers(texts)
-    views = _views(data, offsets[:-1], offsets[1:])
-    return np.fromiter(map(xxhash.xxh3_64_intdigest, views), np.uint64, len(texts))
+    return hash_ranges(data, offsets[:-1], offsets[1:])
 
 
 def wide_hashes(data: NDArray[np.uint8], starts: NDArray[np.int64], ends: NDArray[np.int64]) -> NDArray[np.uint64]:

@@ -189,16 +189,24 @@ class Engine(ABC):
     def pre_tokens(self, texts: "pa.Array", *, without_special: bool = False) -> Iterator[Words]:
         """Yield the pre-tokens of some large strings in order, each with a count of 1, without the added tokens.
 
+        Each yield may overwrite the one before. The rest is as in `segments`.
+        """
+        data, offsets = self.segments(texts, without_special=without_special)
+        assert self.stages is not None
+        return self.stages.pre_tokenizer.pre_tokens(data, offsets)
+
+    def segments(self, texts: "pa.Array", *, without_special: bool = False) -> StringBuffers:
+        """Return the normalized text between the added tokens of some large strings, end to end and padded.
+
         Special tokens stay text, unless `without_special`; and even then one that is a plain word, such as PAD.
-        Each yield may overwrite the one before. A tokenizer without stages raises UnsupportedError.
+        A tokenizer without stages raises UnsupportedError.
         """
         from tokpipe.text.arrays import buffers
 
         if self.stages is None:
             raise UnsupportedError(self.unsupported)
         segmenter = self._segmenter(self.stages, Matched.MARKED if without_special else Matched.NONE)
-        data, offsets = segmenter.without_added_tokens(buffers(texts))
-        return self.stages.pre_tokenizer.pre_tokens(data, offsets)
+        return segmenter.without_added_tokens(buffers(texts))
 
     def _segmenter(self, stages: Stages, matched: Matched) -> Segmenter:
         if matched not in self._segmenters:

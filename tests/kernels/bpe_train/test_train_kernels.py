@@ -102,7 +102,7 @@ def test_counts_too_large_to_sort_by_are_kept_exactly():
 
 def test_a_failing_thread_stops_the_merge_loop(monkeypatch):
     def fail(partitions, thread, threads, history, tokens, board):
-        board[ROW * (thread + 1) + CLAIMED] = -5  # nobody can take its partition
+        board[ROW * (thread + 1) + CLAIMED] = 1 << 40  # nobody can take its partition
         raise ZeroDivisionError
 
     monkeypatch.setattr(rounds, "help_rounds", fail)

@@ -195,24 +195,33 @@ def _replace_top(heap: Array, size: int, count: int, pair: int) -> None:
 
 
 @inline
-def take_best(pairs: Pairs, group: int, floor: int) -> tuple[int, int]:
-    """Remove a group's best pair from its heap. Return it and its count, or NO_PAIR if none reaches the floor."""
+def find_best(pairs: Pairs, group: int, floor: int) -> tuple[int, int]:
+    """Bring a group's best pair to its heap's top. Return it and its count, or NO_PAIR if none reaches the floor."""
     heap = pairs.heaps[at(pairs.heap_starts, group) :]
     while at(pairs.heap_sizes, group):
         size = at(pairs.heap_sizes, group)
+        for node in range(1, min(size, 3)):  # one of these is next
+            prefetch_pair(pairs, _read_node(heap, node)[1])
         listed_count, pair = _read_node(heap, 0)
-        slot = _find_slot(pairs.table, pair)
-        count = at(pairs.table, slot + _SLOT_COUNT)
-        if floor <= count < listed_count:
-            _replace_top(heap, size, count, pair)
-            continue
-        put(pairs.heap_sizes, group, size - 1)
-        last_count, last_pair = _read_node(heap, size - 1)
-        _replace_top(heap, size - 1, last_count, last_pair)
-        if count >= floor:
-            put(pairs.table, slot + _SLOT_COUNT, 0)
+        count = at(pairs.table, _find_slot(pairs.table, pair) + _SLOT_COUNT)
+        if count == listed_count:
             return pair, count
+        if count >= floor:
+            _replace_top(heap, size, count, pair)
+        else:
+            remove_best(pairs, group)
     return NO_PAIR, 0
+
+
+@inline
+def remove_best(pairs: Pairs, group: int) -> None:
+    """Take the pair at the top of a group's heap out of the heap, and set its count to 0."""
+    heap = pairs.heaps[at(pairs.heap_starts, group) :]
+    clear_count(pairs, _read_node(heap, 0)[1])
+    size = at(pairs.heap_sizes, group) - 1
+    put(pairs.heap_sizes, group, size)
+    last_count, last_pair = _read_node(heap, size)
+    _replace_top(heap, size, last_count, last_pair)
 
 
 @kernel

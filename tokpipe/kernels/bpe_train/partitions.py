@@ -8,7 +8,7 @@ writes the pair's whole list of places at once, in ascending order, and the list
 stale as their tokens are merged away, and are checked when they are used.
 
 Every pair that a merge makes or breaks is known by the token beside the merge, and by the side that it is on. Those
-two make a *key*: twice the id, plus LEFT or RIGHT. Before the first merge, a key is a pair of bytes instead.
+two make a *key*: see `key_of`. Before the first merge, a key is a pair of bytes instead.
 """
 
 from typing import NamedTuple
@@ -18,7 +18,7 @@ import numpy as np
 from tokpipe.kernels.arrays import Array, Int16s, Int32Rows, Int64Rows, Int64s, UInt32Rows
 from tokpipe.kernels.count.words import Words
 from tokpipe.kernels.decorators import inline, kernel
-from tokpipe.kernels.simd import at, prefetch, put
+from tokpipe.kernels.simd import at, choose, prefetch, put
 
 BYTES = 256
 BYTE_PAIRS = BYTES * BYTES
@@ -27,8 +27,12 @@ MAX_CELLS = 1 << 30  # per partition, so that three places per cell can be numbe
 LEFT, RIGHT = 0, 1
 KEY_BITS = 32  # in a change, below its group
 END_OF_CHANGES = (1 << 63) - 1
+MERGES_PER_ROUND = 64  # at most
 
-_PREFETCH_AHEAD = 12  # places
+_PREFETCH_AHEAD = 32  # places
+_STEP = 256  # places that are checked before the first of them is merged
+_BLOCK_BITS = 6  # of the cells in a block
+_FIRST_KEY = 2  # of a token. Those below are the GAP's
 _ROW_GAP = 16  # elements that keep one partition's counters off another's cache line
 
 
@@ -41,21 +45,24 @@ class Partitions(NamedTuple):
     run_ends: Int64Rows  # the cell at which it ends
     run_counts: Int64Rows
     run_groups: Int64Rows
+    block_runs: Int32Rows  # by block of cells: the run in which it starts
 
     places: Int32Rows  # the lists of places, end to end
     list_starts: UInt32Rows  # by list. The byte pairs' lists come first, then those that each merge wrote
     list_keys: Int32Rows  # by list: the neighbour that it is for
     token_lists: Int64Rows  # by token: its first list
 
-    # What the last merge stood beside, in order of group. At first, these two list the byte pairs.
-    change_keys: Int64Rows  # a group above a key; and after the last, END_OF_CHANGES
+    # What each merge of the last round stood beside, in order of group. At first, these two list the byte pairs.
+    change_keys: Int64Rows  # a group above a key; and after each merge's last, END_OF_CHANGES
     change_amounts: Int64Rows  # with what weight
-    saved: Int64Rows  # by group: the weight of the last merge's occurrences
+    change_counts: Int64Rows  # one number: how many places of those two are filled
+    saved: Int64Rows  # the weight of a merge's occurrences, by its place in the round plus the group
 
     # Scratch. The first two are all zeros between merges.
     weights: Int64Rows  # by key: the sum of the counts of the words, for each occurrence in this group
     tallies: UInt32Rows  # by key: its occurrences
-    neighbours: Int32Rows  # the two keys beside each occurrence
+    made: Int32Rows  # the key and the place of each pair that a merge makes
+    ranges: Int64Rows  # by merge of the round: where its list starts and ends in `places`
 
 
 def make_partitions(
@@ -70,44 +77,47 @@ def make_partitions(
     group_count = 2 * last_group + 1  # also if the last ones have no words
     keys = max(2 * token_count, BYTE_PAIRS) + _ROW_GAP
     lists = BYTE_PAIRS + 2 * cells
-    changes = min(2 * cells, group_count * keys) + _ROW_GAP
+    changes = min(2 * cells, max(group_count, MERGES_PER_ROUND) * keys) + MERGES_PER_ROUND + _ROW_GAP
     return Partitions(
         cells=np.empty((partition_count, cells), np.int32),
         run_ends=np.full((partition_count, runs), cells, np.int64),
         run_counts=np.zeros((partition_count, runs), np.int64),
         run_groups=np.zeros((partition_count, runs), np.int64),
-        places=np.empty((partition_count, 3 * cells + _PREFETCH_AHEAD), np.int32),
+        block_runs=np.empty((partition_count, 1 + (cells >> _BLOCK_BITS)), np.int32),
+        places=np.empty((partition_count, 3 * cells), np.int32),
         list_starts=np.zeros((partition_count, lists + 1), np.uint32),
         list_keys=np.empty((partition_count, lists), np.int32),
         token_lists=np.full((partition_count, token_count + _ROW_GAP), BYTE_PAIRS, np.int64),
         change_keys=np.empty((partition_count, changes), np.int64),
         change_amounts=np.empty((partition_count, changes), np.int64),
-        saved=np.zeros((partition_count, group_count + _ROW_GAP), np.int64),
+        change_counts=np.zeros((partition_count, _ROW_GAP), np.int64),
+        saved=np.zeros((partition_count, group_count + MERGES_PER_ROUND + _ROW_GAP), np.int64),
         weights=np.zeros((partition_count, keys), np.int64),
         tallies=np.zeros((partition_count, keys), np.uint32),
-        neighbours=np.empty((partition_count, 2 * cells), np.int32),
+        made=np.empty((partition_count, 2 * cells + _ROW_GAP), np.int32),
+        ranges=np.zeros((partition_count, 2 * MERGES_PER_ROUND + _ROW_GAP), np.int64),
     )
 
 
 @inline
 def key_of(neighbour: int, side: int) -> int:
-    """Return the key of a token on one side of a merge. That of a GAP is negative."""
-    return 2 * neighbour + side
+    """Return the key of a token on one side of a merge, or of a GAP."""
+    return _FIRST_KEY + 2 * neighbour + side
 
 
 @inline
 def split_key(key: int) -> tuple[int, int]:
     """Return the token and the side that a key stands for."""
-    return key >> 1, key & 1
+    return (key - _FIRST_KEY) >> 1, key & 1
 
 
 @inline
 def _note_change(change_keys: Array, weights: Array, changes: int, key: int, weight: int) -> int:
     """Add to a key's weight, and list it among the changes if it had none. Return how many changes there are."""
+    before = at(weights, key)
     put(change_keys, changes, key)
-    put(weights, key, at(weights, key) + weight)
-    is_new = at(weights, key) == weight
-    return changes + is_new
+    put(weights, key, before + weight)
+    return changes + ((before == 0) & (weight != 0))
 
 
 @inline
@@ -128,16 +138,40 @@ def _close_group(partitions: Partitions, partition: int, group: int, first: int,
 def _list_byte_pairs(cells: Array, size: int, list_starts: Array, places: Array, tallies: Array) -> None:
     """Write the list of places of each byte pair. `list_starts` comes with each list's size, one place late."""
     for pair in range(BYTE_PAIRS):
+        put(tallies, pair, at(list_starts, pair))
         list_starts[pair + 1] += list_starts[pair]
+    spare = at(list_starts, BYTE_PAIRS)  # takes the places beside a GAP, which saves a branch
     for place in range(1, size - 1):
         left = at(cells, place)
         right = at(cells, place + 1)
-        if left != GAP and right != GAP:
-            pair = left * BYTES + right
-            put(places, at(list_starts, pair) + at(tallies, pair), place)
-            tallies[pair] += 1
+        is_pair = (left != GAP) & (right != GAP)
+        pair = choose(is_pair, left * BYTES + right, 0)
+        listed = at(tallies, pair)
+        put(places, choose(is_pair, listed, spare), place)
+        put(tallies, pair, listed + is_pair)
+        prefetch(places, listed + _PREFETCH_AHEAD // 2)
     for pair in range(BYTE_PAIRS):
         put(tallies, pair, 0)
+
+
+@inline
+def _prefetch_words(words: Words, order: Array, turn: int, step: int) -> None:
+    """Ask for the bounds of a word that comes much later in `order`, and for the text of one half as far."""
+    last = len(order) - 1
+    later = at(order, min(turn + step * _PREFETCH_AHEAD, last))
+    prefetch(words.bounds, later)
+    prefetch(words.counts, later)
+    sooner = at(order, min(turn + step * _PREFETCH_AHEAD // 2, last))
+    prefetch(words.text, at(words.bounds, sooner))
+
+
+@inline
+def _note_block_runs(run_ends: Array, size: int, block_runs: Array) -> None:
+    run = 0
+    for first_cell in range(0, size, 1 << _BLOCK_BITS):
+        while at(run_ends, run) <= first_cell:
+            run += 1
+        put(block_runs, first_cell >> _BLOCK_BITS, run)
 
 
 @kernel
@@ -154,6 +188,7 @@ def fill_partition(
     run = -1
     group = first_change = changes = 0
     for turn in range(partition, len(order), len(partitions.cells)):
+        _prefetch_words(words, order, turn, len(partitions.cells))
         word = at(order, turn)
         count = at(words.counts, word)
         if run < 0 or count != partitions.run_counts[partition, run] or at(groups, word) != group:
@@ -178,6 +213,7 @@ def fill_partition(
         size += 1
         partitions.run_ends[partition, run] = size
     _close_group(partitions, partition, group, first_change, changes)
+    _note_block_runs(partitions.run_ends[partition], size, partitions.block_runs[partition])
     _list_byte_pairs(cells, size, list_starts, partitions.places[partition], partitions.tallies[partition])
 
 
@@ -205,87 +241,136 @@ def _flip(value: int) -> int:
 
 
 @inline
-def _run_at(run_ends: Array, low: int, place: int) -> int:
-    """Return the run that a cell is in, which is known to be `low` or a later one."""
-    high = len(run_ends) - 1
-    while low < high:
-        middle = (low + high) >> 1
-        if at(run_ends, middle) <= place:
-            low = middle + 1
-        else:
-            high = middle
-    return low
+def _keep_live(cells: Array, places: Array, first: int, last: int, left: int, right: int, left_length: int) -> int:
+    """Move those of a step of places from `first` that still have the pair to the front. Return where they end."""
+    kept = first
+    for listed in range(first, min(first + _STEP, last + 1)):
+        prefetch(cells, at(places, min(listed + _PREFETCH_AHEAD, last)))
+        place = at(places, listed)
+        put(places, kept, place)
+        kept += (at(cells, place) == left) & (at(cells, place + left_length) == right)
+    return kept
 
 
 @inline
-def apply_merge(partitions: Partitions, partition: int, left: int, right: int, token: int, lengths: Array) -> None:
-    """Replace a pair by `token`, from left to right, note the changes, and list the pairs that this makes."""
-    cells = partitions.cells[partition]
+def _list_made_pairs(partitions: Partitions, partition: int, token: int, made_count: int) -> None:
+    """Write a list of places for each pair that the merge of `token` has made."""
     places = partitions.places[partition]
-    neighbours = partitions.neighbours[partition]
+    made = partitions.made[partition]
     tallies = partitions.tallies[partition]
     list_keys = partitions.list_keys[partition]
-    saved = partitions.saved[partition]
-    change_keys = partitions.change_keys[partition]
-    weights = partitions.weights[partition]
-    run_groups = partitions.run_groups[partition]
-    run_ends = partitions.run_ends[partition]
-    run_counts = partitions.run_counts[partition]
     list_starts = partitions.list_starts[partition]
+    token_lists = partitions.token_lists[partition]
 
-    first, past = _find_places(partitions, partition, left, right)
-    left_length = at(lengths, left)
-    length = at(lengths, token)
-    first_list = past_list = at(partitions.token_lists[partition], token)
-    merged = run = first_change = changes = 0
-    group = at(run_groups, 0)
+    first_list = past_list = at(token_lists, token)
+    for k in range(made_count):
+        key = at(made, 2 * k)
+        tally = at(tallies, key)
+        put(list_keys, past_list, key)
+        past_list += tally == 0
+        put(tallies, key, tally + 1)
+    put(token_lists, token + 1, past_list)
 
-    # Merge each occurrence, and tally its neighbours.
-    for listed in range(first, past):
-        prefetch(cells, at(places, listed + _PREFETCH_AHEAD))
-        place = at(places, listed)
-        if at(cells, place) != left or at(cells, place + left_length) != right:  # it has gone stale
-            continue
-        if place >= at(run_ends, run):
-            run = _run_at(run_ends, run, place)
-            if at(run_groups, run) != group:
-                _close_group(partitions, partition, group, first_change, changes)
-                group = at(run_groups, run)
-                first_change = changes
-        cell_before = at(cells, place - 1)
-        after = at(cells, place + length)
-        before = max(cell_before, _flip(cell_before))  # the id, whether that is a first cell or an inner one
-        put(cells, place, token)
-        put(cells, place + left_length, _flip(token))
-        put(cells, place + length - 1, _flip(token))
-        for side, key in enumerate((key_of(before, LEFT), key_of(after, RIGHT))):
-            put(neighbours, 2 * merged + side, key)
-            if key >= 0:
-                put(list_keys, past_list, key)
-                past_list += at(tallies, key) == 0
-                put(tallies, key, at(tallies, key) + 1)
-                changes = _note_change(change_keys, weights, changes, key, at(run_counts, run))
-        put(saved, group, at(saved, group) + at(run_counts, run))
-        put(places, first + merged, place)  # the pair's own list is used up, so it can hold the merged places
-        merged += 1
-    _close_group(partitions, partition, group, first_change, changes)
-
-    # Lay out a list for each neighbour. Its tally becomes the index in `places` at which its list goes on.
-    partitions.token_lists[partition, token + 1] = past_list
+    # Each tally becomes the index in `places` at which its list goes on.
     for index in range(first_list, past_list):
         key = at(list_keys, index)
         list_start = at(list_starts, index)
         put(list_starts, index + 1, list_start + at(tallies, key))
         put(tallies, key, list_start)
 
-    # Fill the lists. A pair's place is the first cell of its left token.
-    for noted in range(2 * merged):
-        key = at(neighbours, noted)
-        if key >= 0:
-            neighbour, side = split_key(key)
-            cells_back = at(lengths, neighbour) if side == LEFT else 0
-            occurrence = noted >> 1
-            put(places, at(tallies, key), at(places, first + occurrence) - cells_back)
-            put(tallies, key, at(tallies, key) + 1)
+    for k in range(made_count):
+        key = at(made, 2 * k)
+        listed = at(tallies, key)
+        put(places, listed, at(made, 2 * k + 1))
+        put(tallies, key, listed + 1)
     for index in range(first_list, past_list):
         put(tallies, at(list_keys, index), 0)
+
+
+@inline
+def _apply_merge(
+    partitions: Partitions, partition: int, turn: int, left: int, right: int, token: int, lengths: Array, changes: int
+) -> int:
+    """Replace a pair by `token`, from left to right. Note the changes from `changes` on, and return where they end."""
+    cells = partitions.cells[partition]
+    places = partitions.places[partition]
+    made = partitions.made[partition]
+    saved = partitions.saved[partition]
+    change_keys = partitions.change_keys[partition]
+    weights = partitions.weights[partition]
+    run_ends = partitions.run_ends[partition]
+
+    left_length = at(lengths, left)
+    length = at(lengths, token)
+    first_change = changes
+    made_count = group = run_end = count = 0
+    past = partitions.ranges[partition, 2 * turn + 1]
+    for first in range(partitions.ranges[partition, 2 * turn], past, _STEP):
+        for listed in range(first, _keep_live(cells, places, first, past - 1, left, right, left_length)):
+            place = at(places, listed)
+            if at(cells, place) != left:  # it overlaps the one before
+                continue
+            if place >= run_end:
+                run = at(partitions.block_runs[partition], place >> _BLOCK_BITS)
+                while at(run_ends, run) <= place:
+                    run += 1
+                run_end = at(run_ends, run)
+                count = at(partitions.run_counts[partition], run)
+                if at(partitions.run_groups[partition], run) != group:
+                    _close_group(partitions, partition, group, first_change, changes)
+                    group = at(partitions.run_groups[partition], run)
+                    first_change = changes
+            cell_before = at(cells, place - 1)
+            after = at(cells, place + length)
+            before = max(cell_before, _flip(cell_before))  # the id, whether that is a first cell or an inner one
+            put(cells, place, token)
+            put(cells, place + left_length, _flip(token))
+            put(cells, place + length - 1, _flip(token))
+            put(saved, turn + group, at(saved, turn + group) + count)
+
+            # A pair's place is the first cell of its left token.
+            place_before = place - at(lengths, max(before, 0))
+            for key, pair_place in ((key_of(before, LEFT), place_before), (key_of(after, RIGHT), place)):
+                is_token = key >= _FIRST_KEY
+                put(made, 2 * made_count, key)
+                put(made, 2 * made_count + 1, pair_place)
+                made_count += is_token
+                changes = _note_change(change_keys, weights, changes, key, choose(is_token, count, 0))
+    _close_group(partitions, partition, group, first_change, changes)
+    _list_made_pairs(partitions, partition, token, made_count)
+    return changes + 1
+
+
+@inline
+def apply_merges(
+    partitions: Partitions, partition: int, first: int, past: int, lefts: Array, rights: Array, lengths: Array
+) -> None:
+    """Apply the merges that make the tokens from `first` up to `past`, none of which is a half of another.
+
+    Late merges have few places, far apart. So what each will read is asked for before any is applied.
+    """
+    cells = partitions.cells[partition]
+    places = partitions.places[partition]
+    ranges = partitions.ranges[partition]
+    for token in range(first, past):
+        first_list = at(partitions.token_lists[partition], max(at(lefts, token), at(rights, token)))
+        prefetch(partitions.list_keys[partition], first_list)
+        prefetch(partitions.list_starts[partition], first_list)
+    for turn in range(past - first):
+        start, end = _find_places(partitions, partition, at(lefts, first + turn), at(rights, first + turn))
+        put(ranges, 2 * turn, start)
+        put(ranges, 2 * turn + 1, end)
+        prefetch(places, start)
+        prefetch(places, start + _PREFETCH_AHEAD // 2)
+    changes = 0
+    for turn in range(-1, past - first):
+        if turn + 1 < past - first:
+            start = at(ranges, 2 * turn + 2)
+            for listed in range(start, min(start + _PREFETCH_AHEAD, at(ranges, 2 * turn + 3))):
+                prefetch(cells, at(places, listed))
+        if turn >= 0:
+            token = first + turn
+            changes = _apply_merge(
+                partitions, partition, turn, at(lefts, token), at(rights, token), token, lengths, changes
+            )
+    partitions.change_counts[partition, 0] = changes

@@ -1,4 +1,9 @@
-"""The merge loop: pick the best pair, let every partition apply it, and reduce their count changes.
+"""The merge loop: pick the best pairs, let every partition apply them, and reduce their count changes.
+
+A round takes the best pairs in order, for as long as that gives what taking one at a time would. The merge of (a, b)
+lowers only the counts of pairs (x, a) and (b, y), so the round ends before the first of those. Each pair that it makes
+takes its occurrences from one of those, and has a larger id, so it ranks after that one and cannot be due either. That
+fails if a is b, or if the rules have refused the older pair and allow the new, so such a merge ends its round.
 
 Sums do not depend on how words are dealt, and the pick depends on the sums alone. So the merges are the same for
 any number of partitions, whichever threads run them.
@@ -17,27 +22,29 @@ from tokpipe.kernels.bpe_train.pairs import (
     Pairs,
     clear_count,
     counted_groups,
+    find_best,
     halves,
     has_room,
     insert,
     pair_of,
     prefetch_pair,
+    remove_best,
     subtract,
-    take_best,
 )
 from tokpipe.kernels.bpe_train.partitions import (
     BYTES,
     END_OF_CHANGES,
     KEY_BITS,
     LEFT,
+    MERGES_PER_ROUND,
     RIGHT,
     Partitions,
-    apply_merge,
+    apply_merges,
     key_of,
     split_key,
 )
 from tokpipe.kernels.bpe_train.threads import NO_ROUND, claim, finish, next_round, open_round, wait_for
-from tokpipe.kernels.bpe_train.tokens import Tokens, define_token, may_join
+from tokpipe.kernels.bpe_train.tokens import Tokens, define_token, may_join, may_lift_refusal
 from tokpipe.kernels.decorators import inline, kernel
 from tokpipe.kernels.simd import at, put
 
@@ -58,8 +65,9 @@ class History(NamedTuple):
     rights: Int64s
     counts: Int64s  # of its pair, when it was picked
     saved: Int64s  # tokens, in the groups that are counted
-    # These two hold one number each, in an array so that kernels can change it.
+    # These three hold one number each, in an array so that kernels can change it.
     next_token: Int64s  # the first that is not yet learned
+    next_unapplied: Int64s  # later than `next_token` while a round waits to be reduced
     others_turns: Int64s  # the picks that went to languages outside the development set
 
 
@@ -83,7 +91,8 @@ class Sums(NamedTuple):
 def make_history(token_count: int) -> History:
     """Return a history with room for so many tokens, in which only the bytes are learned."""
     lefts, rights, counts, saved = np.zeros((4, token_count), np.int64)
-    return History(lefts, rights, counts, saved, next_token=np.array([BYTES]), others_turns=np.array([0]))
+    next_token, next_unapplied, others_turns = np.array([[BYTES], [BYTES], [0]])
+    return History(lefts, rights, counts, saved, next_token, next_unapplied, others_turns)
 
 
 def make_sums(partitions: Partitions) -> Sums:
@@ -133,8 +142,6 @@ def _reduce(partitions: Partitions, pairs: Pairs, sums: Sums, left: int, right: 
 
     Each neighbour of the merge loses its pair with the half beside it, and gains one with the new token.
     """
-    for partition in range(len(partitions.cells)):
-        put(sums.cursors, partition, 0)
     while True:
         group, key_count = _sum_next_group(partitions, sums)
         is_counted = group < counted_groups(pairs)
@@ -158,11 +165,13 @@ def _reduce(partitions: Partitions, pairs: Pairs, sums: Sums, left: int, right: 
                 insert(pairs, new_pair, at(sums.amounts, key))
             put(sums.amounts, key, 0)
         if not is_counted:
-            return
+            break
+    for partition in range(len(partitions.cells)):
+        sums.cursors[partition] += 1  # past END_OF_CHANGES. There are other groups left only in a round of one merge
 
 
 @inline
-def _collect_saved(partitions: Partitions, pairs: Pairs, picking: Picking, left: int, right: int) -> int:
+def _collect_saved(partitions: Partitions, pairs: Pairs, picking: Picking, turn: int, left: int, right: int) -> int:
     """Return the tokens that a merge saved in the counted groups, where its pair is now gone.
 
     What it saved in the development set comes off the languages' costs.
@@ -172,8 +181,8 @@ def _collect_saved(partitions: Partitions, pairs: Pairs, picking: Picking, left:
     for group in range(counted + len(picking.costs)):
         saved = 0
         for partition in range(len(partitions.cells)):
-            saved += partitions.saved[partition, group]
-            partitions.saved[partition, group] = 0
+            saved += partitions.saved[partition, turn + group]
+            partitions.saved[partition, turn + group] = 0
         if group >= counted:
             picking.costs[group - counted] -= saved
         elif saved:
@@ -201,21 +210,39 @@ def _next_group(pairs: Pairs, picking: Picking, history: History, token: int) ->
 
 
 @inline
-def _pick(pairs: Pairs, picking: Picking, tokens: Tokens, history: History, token: int) -> bool:
-    """Make the best pair that the rules allow the merge of `token` in the history. Return False if none is left."""
-    while True:
+def _overlaps(history: History, first: int, past: int, left: int, right: int) -> bool:
+    """Return whether a pair can share a token of the text with one that makes a token from `first` up to `past`."""
+    overlaps = False
+    for token in range(first, past):
+        overlaps |= (at(history.rights, token) == left) | (at(history.lefts, token) == right)
+    return overlaps
+
+
+@inline
+def _pick(pairs: Pairs, picking: Picking, tokens: Tokens, history: History, first: int, stop: int) -> int:
+    """Enter a round's merges in the history, for tokens from `first` up to `stop` at most. Return where they end."""
+    token = first
+    while token < stop:
         group = _next_group(pairs, picking, history, token)
         if group == _NO_GROUP:
-            return False
-        pair, count = take_best(pairs, group, picking.floor)
+            break
+        pair, count = find_best(pairs, group, picking.floor)
+        if pair == NO_PAIR:
+            continue
         left, right = halves(pair)
-        if pair != NO_PAIR and may_join(tokens, left, right):
+        if _overlaps(history, first, token, left, right):
+            break
+        remove_best(pairs, group)
+        if may_join(tokens, left, right):
             put(history.lefts, token, left)
             put(history.rights, token, right)
             put(history.counts, token, count)
             is_others_turn = group == len(picking.costs)
             history.others_turns[0] += is_others_turn
-            return True
+            token += 1
+            if left == right or may_lift_refusal(tokens, left, right):
+                break
+    return token
 
 
 @kernel
@@ -226,26 +253,62 @@ def reduce_byte_pairs(partitions: Partitions, pairs: Pairs, sums: Sums, floor: i
 
 @inline
 def _claim_and_merge(
-    partitions: Partitions, first: int, step: int, token: int, history: History, tokens: Tokens, board: Array
+    partitions: Partitions, first: int, step: int, last: int, history: History, tokens: Tokens, board: Array
 ) -> None:
-    """Apply the merge of `token` to every `step`-th partition from `first` that no other thread has claimed."""
+    """Apply the round that ends with token `last` to every `step`-th partition from `first` that is not yet claimed."""
     for partition in range(first, len(partitions.cells), step):
-        if claim(board, partition, token):
-            left = at(history.lefts, token)
-            right = at(history.rights, token)
-            apply_merge(partitions, partition, left, right, token, tokens.lengths)
-            finish(board, partition, token)
+        done = claim(board, partition, last)
+        if done < last:
+            apply_merges(partitions, partition, done + 1, last + 1, history.lefts, history.rights, tokens.lengths)
+            finish(board, partition, last)
 
 
 @kernel
 def help_rounds(
     partitions: Partitions, thread: int, threads: int, history: History, tokens: Tokens, board: Int64s
 ) -> None:
-    """Apply each round's merge to this thread's partitions, until the board is closed."""
+    """Apply each round's merges to this thread's partitions, until the board is closed."""
     token = next_round(board, BYTES - 1)
     while token != NO_ROUND:
         _claim_and_merge(partitions, thread, threads, token, history, tokens, board)
         token = next_round(board, token)
+
+
+@inline
+def _apply_round(partitions: Partitions, history: History, tokens: Tokens, first: int, past: int, board: Array) -> bool:
+    """Have all partitions apply a round's merges. Return False if a thread has failed."""
+    for token in range(first, past):
+        define_token(tokens, token, at(history.lefts, token), at(history.rights, token))
+    last = past - 1
+    open_round(board, last)
+    _claim_and_merge(partitions, 0, 1, last, history, tokens, board)
+    is_applied = True
+    for partition in range(len(partitions.cells)):
+        is_applied &= wait_for(board, partition, last)
+    return is_applied
+
+
+@inline
+def _reduce_round(
+    partitions: Partitions, pairs: Pairs, sums: Sums, history: History, picking: Picking, first: int, past: int
+) -> None:
+    """Bring the pair counts up to date with a round, and note what each of its merges saved."""
+    for partition in range(len(partitions.cells)):
+        put(sums.cursors, partition, 0)
+    for token in range(first, past):
+        left = at(history.lefts, token)
+        right = at(history.rights, token)
+        _reduce(partitions, pairs, sums, left, right, token, picking.floor)
+        put(history.saved, token, _collect_saved(partitions, pairs, picking, token - first, left, right))
+
+
+@inline
+def _most_new_pairs(partitions: Partitions, first: int, past: int) -> int:
+    """Return the most pairs that a round can have made in any one group."""
+    changes = 0
+    for partition in range(len(partitions.cells)):
+        changes += partitions.change_counts[partition, 0]
+    return min(changes, (past - first) * 2 * past)  # each new token, with any token on either side
 
 
 @kernel
@@ -258,23 +321,26 @@ def run_rounds(
     picking: Picking,
     stop: int,
     board: Int64s,
-) -> int:
-    """Lead the rounds that learn the tokens up to `stop`. Return REACHED, or the reason for stopping earlier."""
-    for token in range(at(history.next_token, 0), stop):
-        most_new_pairs = 2 * token + 1  # with each older token on either side, and with itself
-        if not has_room(pairs, most_new_pairs):
-            return NEEDS_ROOM
-        if token >= picking.given and not _pick(pairs, picking, tokens, history, token):
-            return EXHAUSTED
-        left = at(history.lefts, token)
-        right = at(history.rights, token)
-        define_token(tokens, token, left, right)
-        open_round(board, token)
-        _claim_and_merge(partitions, 0, 1, token, history, tokens, board)
-        for partition in range(len(partitions.cells)):
-            if not wait_for(board, partition, token):
-                return EXHAUSTED
-        _reduce(partitions, pairs, sums, left, right, token, picking.floor)
-        put(history.saved, token, _collect_saved(partitions, pairs, picking, left, right))
-        put(history.next_token, 0, token + 1)
-    return REACHED
+) -> tuple[int, int]:
+    """Lead the rounds that learn the tokens up to `stop`.
+
+    Return REACHED, or the reason for stopping earlier; and with NEEDS_ROOM, for how many more pairs in each group.
+    """
+    most_merges = 1 if len(picking.costs) else MERGES_PER_ROUND  # under parity, a merge decides whose turn is next
+    while at(history.next_token, 0) < stop:
+        first = at(history.next_token, 0)
+        past = at(history.next_unapplied, 0)
+        if past == first:
+            if first < picking.given:
+                past = first + 1
+            else:
+                past = _pick(pairs, picking, tokens, history, first, min(first + most_merges, stop))
+            if past == first or not _apply_round(partitions, history, tokens, first, past, board):
+                return EXHAUSTED, 0
+            put(history.next_unapplied, 0, past)
+        more = _most_new_pairs(partitions, first, past)
+        if not has_room(pairs, more):
+            return NEEDS_ROOM, more
+        _reduce_round(partitions, pairs, sums, history, picking, first, past)
+        put(history.next_token, 0, past)
+    return REACHED, 0

@@ -1,8 +1,8 @@
 """Threads that share each round's partitions. A round can take microseconds, so they look for it and never sleep.
 
-They meet at a board, which is an array that they read and write atomically. A round is numbered by the token that it
-makes. A partition goes to whoever claims it first. The thread that leads claims all that are left, so it waits only for
-partitions that another has begun.
+They meet at a board, which is an array that they read and write atomically. A round is numbered by the last token
+that it makes. A partition goes to whoever claims it first. The thread that leads claims all that are left, so it
+waits only for partitions that another has begun.
 """
 
 from __future__ import annotations
@@ -54,13 +54,9 @@ def _write(call: Call, board: Argument, i: Argument, value: Argument) -> None:
 
 
 @intrinsic(int)
-def _count_up_from(call: Call, board: Argument, i: Argument, expected: Argument) -> Any:
-    """Add 1 to a number of the board if it is the expected one. Return what it was."""
-    builder = call.builder
-    address = call.pointer(board, i, _NUMBER)
-    following = builder.add(call.integer(expected), _NUMBER(1))
-    old_and_success = builder.cmpxchg(address, call.integer(expected), following, "acq_rel", "acquire")
-    return builder.extract_value(old_and_success, 0)
+def _raise_to(call: Call, board: Argument, i: Argument, value: Argument) -> Any:
+    """Set a number of the board to a value, unless it is larger. Return what it was."""
+    return call.builder.atomic_rmw("max", call.pointer(board, i, _NUMBER), call.integer(value), "acq_rel")
 
 
 @intrinsic(None)
@@ -86,10 +82,10 @@ def next_round(board: Array, last: int) -> int:
 
 
 @inline
-def claim(board: Array, partition: int, number: int) -> bool:
-    """Try to take a partition for a round, and return whether this thread was the first."""
+def claim(board: Array, partition: int, number: int) -> int:
+    """Try to take a partition for a round. Return the round before if that succeeds, or else `number` or more."""
     row = ROW * (partition + 1)
-    return _count_up_from(board, row + CLAIMED, number - 1) == number - 1
+    return _raise_to(board, row + CLAIMED, number)
 
 
 @inline

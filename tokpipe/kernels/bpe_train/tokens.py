@@ -103,6 +103,18 @@ def may_join(tokens: Tokens, left: int, right: int) -> bool:
 
 
 @inline
+def may_lift_refusal(tokens: Tokens, left: int, right: int) -> bool:
+    """Return whether the merge of a pair may be allowed to join a neighbour that the half beside it may not."""
+    has_part_of_character = (
+        at(tokens.continuing, left)
+        | at(tokens.missing, left)
+        | at(tokens.continuing, right)
+        | at(tokens.missing, right)
+    )
+    return len(tokens.taken) > 0 or (tokens.whole_characters and has_part_of_character != 0)
+
+
+@inline
 def define_token(tokens: Tokens, token: int, left: int, right: int) -> None:
     """Write what is known of a new token, from its two halves."""
     left_length = at(tokens.lengths, left)

@@ -12,7 +12,7 @@ import numpy as np
 from tokpipe.kernels.arrays import Array, Bytes, Int64s
 from tokpipe.kernels.buffers import PADDING
 from tokpipe.kernels.decorators import inline, kernel
-from tokpipe.kernels.simd import KEY_BYTES, at, copy_key, differences, hash_bytes, lowest_bit, prefetch, put
+from tokpipe.kernels.simd import KEY_BYTES, at, choose, copy_key, differences, hash_bytes, lowest_bit, prefetch, put
 
 WORDS_PER_CALL = 1 << 14  # of the kernel
 NOT_FOUND = -1
@@ -20,7 +20,7 @@ NOT_FOUND = -1
 _EMPTY = -1  # a slot
 _INDEX_BITS = 31
 _INDEX_MASK = (1 << _INDEX_BITS) - 1
-_PREFETCH_AHEAD = 16  # words
+_PREFETCH_AHEAD = 12  # words between two steps of a lookup
 
 
 class Words(NamedTuple):
@@ -28,6 +28,15 @@ class Words(NamedTuple):
 
     text: Bytes
     bounds: Int64s
+    counts: Int64s
+
+
+class CountedRanges(NamedTuple):
+    """Words anywhere in a padded text, with a count each. Word `w` is `text[starts[w]:ends[w]]`."""
+
+    text: Bytes
+    starts: Int64s
+    ends: Int64s
     counts: Int64s
 
 
@@ -50,10 +59,16 @@ class WordCounter:
         """Add words with their counts. If `numbers` is given, write each word's index in the table to it."""
         for first in range(0, len(words.counts), WORDS_PER_CALL):
             past = first + WORDS_PER_CALL
-            some = Words(words.text, words.bounds[first : past + 1], words.counts[first:past])
-            self.make_room(len(some.counts), int(some.bounds[-1] - some.bounds[0]))
-            indices = np.empty_like(some.counts) if numbers is None else numbers[first:past]
-            self._size = _add(self._words, self._size, self._slots, some, indices)
+            bounds = words.bounds[first : past + 1]
+            some = CountedRanges(words.text, bounds[:-1], bounds[1:], words.counts[first:past])
+            self.add_ranges(some, None if numbers is None else numbers[first:past])
+
+    def add_ranges(self, words: CountedRanges, numbers: Array | None = None) -> None:
+        """Do as `add`, for a limited number of words that lie in order and do not overlap."""
+        if len(words.counts):
+            self.make_room(len(words.counts), int(words.ends[-1] - words.starts[0]))
+            indices = np.empty_like(words.counts) if numbers is None else numbers
+            self._size = _add(self._words, self._size, self._slots, words, indices)
 
     def words(self) -> Words:
         """Return the distinct words in the order in which they came, as a view of the table."""
@@ -107,17 +122,11 @@ def _hash(text: Array, start: int, end: int) -> int:
     return state >> _INDEX_BITS
 
 
-@inline
-def _hash_each(words: Words, hashes: Array) -> None:
-    """Write the 32-bit hash of each word to `hashes`."""
-    for word in range(len(words.counts)):
-        put(hashes, word, _hash(words.text, at(words.bounds, word), at(words.bounds, word + 1)))
-
-
 @kernel
 def hash_words(words: Words, hashes: Int64s) -> None:
     """Write the hash that the table has for each word to `hashes`."""
-    _hash_each(words, hashes)
+    for word in range(len(words.counts)):
+        put(hashes, word, _hash(words.text, at(words.bounds, word), at(words.bounds, word + 1)))
 
 
 @inline
@@ -161,19 +170,36 @@ def values_of(index: WordIndex, text: Bytes, starts: Int64s, ends: Int64s, out: 
         put(out, k, value_of(index, text, at(starts, k), at(ends, k)))
 
 
+@inline
+def _likely_index(slots: Array, hashed: int) -> int:
+    """Return the index of the word in a hash's first slot if it has that hash, or else 0."""
+    content = at(slots, hashed & (len(slots) - 1))
+    return choose(content >> _INDEX_BITS == hashed, content & _INDEX_MASK, 0)
+
+
+@inline
+def _prefetch_later(table: Words, slots: Array, hashes: Array, word: int) -> None:
+    """Ask for what later words will need. A slot leads to the bounds and they to the text, so each is a step behind."""
+    last = len(hashes) - 1
+    prefetch(slots, at(hashes, min(word + 3 * _PREFETCH_AHEAD, last)) & (len(slots) - 1))
+    index = _likely_index(slots, at(hashes, min(word + 2 * _PREFETCH_AHEAD, last)))
+    prefetch(table.bounds, index)
+    prefetch(table.counts, index)
+    index = _likely_index(slots, at(hashes, min(word + _PREFETCH_AHEAD, last)))
+    prefetch(table.text, at(table.bounds, index))
+
+
 @kernel
-def _add(table: Words, size: int, slots: Int64s, words: Words, indices: Int64s) -> int:
+def _add(table: Words, size: int, slots: Int64s, words: CountedRanges, indices: Int64s) -> int:
     """Add words to a table that has `size` of them, and write the index of each to `indices`. Return its new size."""
-    mask = len(slots) - 1
-    count = len(words.counts)
     hashes = indices  # each hash is read before its index is written
-    _hash_each(words, hashes)
-    for word in range(count):
-        later_word = min(word + _PREFETCH_AHEAD, count - 1)
-        prefetch(slots, at(hashes, later_word) & mask)
-        start = at(words.bounds, word)
+    for word in range(len(hashes)):
+        put(hashes, word, _hash(words.text, at(words.starts, word), at(words.ends, word)))
+    for word in range(len(hashes)):
+        _prefetch_later(table, slots, hashes, word)
+        start = at(words.starts, word)
         hashed = at(hashes, word)
-        length = at(words.bounds, word + 1) - start
+        length = at(words.ends, word) - start
         slot = _find_slot(table, slots, hashed, words.text, start, length)
         if at(slots, slot) == _EMPTY:
             stored = at(table.bounds, size)

@@ -24,8 +24,9 @@ from tokpipe.workers.progress import showing_progress
 MEMORY_COST = MemoryCost("Merging", per_byte=16, per_word=64)
 
 MOST_THREADS = 16  # past this, summing the partitions' changes costs more than splitting the work saves
-MERGES_PER_CALL = 256  # of the kernel; between two calls, progress is shown and signals are handled
+MERGES_PER_CALL = 1024  # of the kernel; between two calls, progress is shown and signals are handled
 FLOOR_DIVISOR = 1000  # the last merge's count is seldom under the sample's bytes per merge, divided by this
+SPARE_WORDS_DIVISOR = 8  # the rules keep far fewer than one in so many frequent words from becoming a token
 
 # Words are dealt in turn whatever their size, so a partition needs room beyond its even share.
 MOST_MEAN_CELLS = MAX_CELLS // 4
@@ -74,7 +75,7 @@ def learn_merges(words: Words, wanted: int, threads: int, rules: Rules, parity: 
     """
     floor = rules.min_count
     if parity is None:
-        floor = max(floor, _likely_least_count(words, wanted + len(rules.given)))
+        floor = max(floor, _likely_least_count(words, wanted + len(rules.given), rules.longest))
         parity = Parity(groups=np.zeros(len(words.counts), np.int16), languages=0, others_share=1.0)
     merges = _MergeLoop(words, wanted, threads, rules, parity, floor).run()
     if len(merges) < wanted and floor > rules.min_count:
@@ -82,10 +83,17 @@ def learn_merges(words: Words, wanted: int, threads: int, rules: Rules, parity: 
     return merges
 
 
-def _likely_least_count(words: Words, merges: int) -> int:
-    """Return a count that the pairs of so many merges will probably all reach."""
-    sample_bytes = int(np.diff(words.bounds) @ words.counts)
-    return sample_bytes // (FLOOR_DIVISOR * (merges + 1))
+def _likely_least_count(words: Words, merges: int, longest: int | None) -> int:
+    """Return a count that the pairs of so many merges will probably all reach.
+
+    A word has a pair of at least its count until it is one token, and each word takes a merge of its own to become
+    that. So only the rules can bring the last merge under the count of the word whose rank is the number of merges.
+    """
+    sizes = np.diff(words.bounds)
+    guess = int(sizes @ words.counts) // (FLOOR_DIVISOR * (merges + 1))
+    counts = words.counts[(words.counts > guess) & (sizes > 1) & (sizes <= (longest or LONGEST_WORD))]
+    rank = merges + merges // SPARE_WORDS_DIVISOR + 1
+    return guess if len(counts) < rank else int(np.partition(counts, -rank)[-rank])
 
 
 class _MergeLoop:
@@ -176,13 +184,13 @@ class _MergeLoop:
         outcome = rounds.REACHED
         while tokens_before < self._token_count and outcome != rounds.EXHAUSTED:
             stop = min(tokens_before + MERGES_PER_CALL, self._token_count)
-            outcome = rounds.run_rounds(
+            outcome, more_pairs = rounds.run_rounds(
                 self._partitions, pairs, self._sums, self._history, self._tokens, self._picking, stop, self._board
             )
             tokens_now = int(self._history.next_token[0])
             if outcome == rounds.NEEDS_ROOM:
-                # A new token can pair with each older one on either side, and with itself.
-                pairs = with_room(pairs, 2 * tokens_now + 1, self._floor)
+                # With some to spare, or a small group would soon be full again.
+                pairs = with_room(pairs, more_pairs + tokens_now, self._floor)
                 give_back_memory()
             advance(max(0, tokens_now - max(tokens_before, self._first_new_token)))  # given merges do not count
             tokens_before = tokens_now

@@ -12,14 +12,14 @@ from tokpipe.corpus.language_total import LanguageTotal
 from tokpipe.corpus.scan import Block
 from tokpipe.corpus.totals import Totals
 from tokpipe.kernels.arrays import Array
-from tokpipe.kernels.count.words import WordCounter, Words
+from tokpipe.kernels.count.words import Words
 from tokpipe.settings import Training
 from tokpipe.text.arrays import label_masks
 from tokpipe.text.drawn_texts import DrawnTexts
 from tokpipe.tokenizer import Tokenizer
+from tokpipe.training.pre_token_counter import PreTokenCounter
 from tokpipe.training.sampling.buckets import BUCKETS, Bucketed, Bucketer
 from tokpipe.training.sampling.passages import Passages
-from tokpipe.training.words import count_pre_tokens
 
 ALL_LANGUAGES = ""  # the label of the one table of words under --classic, which does not tell languages apart
 
@@ -159,9 +159,9 @@ class _BlockSample:
     def __init__(self, settings: Training, tokenizer: Tokenizer, line_stride: int) -> None:
         self._line_stride = line_stride
         self._pools_languages = settings.classic
-        self._tokenizer = tokenizer
         self._taken = Totals()
-        self._counters: dict[str, WordCounter] = defaultdict(WordCounter)
+        # Where the text spells out a special token, its pieces would only waste entries. The textbook counts them.
+        self._counter = PreTokenCounter(tokenizer, without_special=not settings.classic)
         self._held_out: list[pa.Table] = []
         self._drawn: list[DrawnTexts] = []
 
@@ -173,17 +173,15 @@ class _BlockSample:
         self._taken.add_documents(langs, passages.text)
         self._drawn.append(DrawnTexts.of(batch.text, passages.rows, passages.text, self._line_stride))
         if self._pools_languages:
-            count_pre_tokens(self._counters[ALL_LANGUAGES], passages.text, self._tokenizer)  # as the textbook does
+            self._counter.add(ALL_LANGUAGES, passages.text)
             return
         for lang, is_lang in label_masks(langs):
-            texts = passages.text if is_lang.all() else passages.text.filter(is_lang)
-            # Where the text spells out a special token, its pieces would only waste entries.
-            count_pre_tokens(self._counters[lang], texts, self._tokenizer, without_special=True)
+            self._counter.add(lang, passages.text if is_lang.all() else passages.text.filter(is_lang))
 
     def result(self) -> Counted:
         return Counted(
             taken=self._taken.by_language(),
-            words={lang: counter.words() for lang, counter in self._counters.items()},
+            words=self._counter.words(),
             held_out=pa.concat_tables(self._held_out) if self._held_out else None,
             drawn=DrawnTexts.joined(self._drawn),
         )

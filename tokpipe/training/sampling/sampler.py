@@ -12,15 +12,16 @@ from tokpipe.corpus.books import Books
 from tokpipe.corpus.scan import Block, Scan
 from tokpipe.corpus.twin_labels import warn_of_twin_labels
 from tokpipe.errors import UsageError
-from tokpipe.kernels.count.words import WordCounter
 from tokpipe.kernels.machine_code.loading import preloading
 from tokpipe.log import about
 from tokpipe.settings import Resources, Training
 from tokpipe.settings.sizes import MB, format_size
 from tokpipe.storage.locations import Location
+from tokpipe.text.drawn_texts import some_lines
 from tokpipe.tokenizer import Tokenizer
 from tokpipe.tokenizer.document_marks import special_tokens_of
 from tokpipe.training import defaults
+from tokpipe.training.pre_token_counter import PreTokenCounter
 from tokpipe.training.sampling import balance, description
 from tokpipe.training.sampling.blocks import Draw, count_block, survey_and_count_block, survey_block
 from tokpipe.training.sampling.ranges import allocate
@@ -28,7 +29,6 @@ from tokpipe.training.sampling.reads import BLOCK_SIZE, CorpusReads
 from tokpipe.training.sampling.sample import Sample
 from tokpipe.training.sampling.strata import Mix, PerBlock, stratum_of, with_strata
 from tokpipe.training.sampling.survey import Survey
-from tokpipe.training.words import count_pre_tokens
 
 Result = TypeVar("Result")
 
@@ -182,4 +182,7 @@ def _load_kernels(tokenizer: Tokenizer) -> None:
     """Load the kernels that count words before workers are forked, so that they start ready."""
     totals.load_kernels()
     needs_normalizing = pa.array(["e\u0301"], pa.large_string())
-    count_pre_tokens(WordCounter(), needs_normalizing, tokenizer, without_special=True)
+    some_lines(needs_normalizing, stride=1)
+    counter = PreTokenCounter(tokenizer, without_special=True)
+    counter.add("", needs_normalizing)
+    counter.words()
