@@ -18,7 +18,6 @@ from tokpipe.kernels.arrays import Array
 from tokpipe.kernels.count.lines import find_lines
 from tokpipe.kernels.count.xxh3 import hash_ranges
 from tokpipe.text.arrays import buffers
-from tokpipe.text.hashes import text_hashes
 
 MOST_DOCUMENTS = 1 << 16
 MOST_LINES = 1 << 14
@@ -89,8 +88,10 @@ class DrawnTexts(NamedTuple):
     @classmethod
     def of(cls, documents: pa.Array, rows: Array, drawn: pa.Array, line_stride: int) -> "DrawnTexts":
         """`drawn` has what was drawn of each of some `rows` of `documents`."""
-        sizes = np.diff(buffers(documents).offsets)[rows]
-        of_documents = Marks.of(text_hashes(documents)[rows], sizes, drawn_sizes=np.diff(buffers(drawn).offsets))
+        data, offsets = buffers(documents)
+        starts, ends = offsets[rows], offsets[rows + 1]
+        drawn_sizes = np.diff(buffers(drawn).offsets)
+        of_documents = Marks.of(hash_ranges(data, starts, ends), ends - starts, drawn_sizes)
         lines = some_lines(drawn, line_stride)
         return cls(of_documents, Marks.of(lines.hashes, lines.sizes, drawn_sizes=lines.sizes))
 

@@ -7,5 +7,7 @@ falls into a bucket by a seeded key (`buckets.py`). `sampler.py` then makes two 
    drawn (`ranges.py`, `balance.py`).
 2. The second counts the words of the passages that are drawn (`sample.py`).
 
+If the whole corpus fits in the sample, the first pass counts too, and the second is seldom needed (`one_pass.py`).
+
 `description.py` says what came of it, in training.json and in the log.
 """

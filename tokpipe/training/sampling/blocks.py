@@ -1,11 +1,12 @@
-"""What a worker does with a block of the corpus: measure its passages, count the words of some, or both."""
+"""What a worker does with a block of the corpus: measure its passages, or count the words of some."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from tokpipe.corpus.batches import Batch
 from tokpipe.corpus.language_total import LanguageTotal
@@ -19,7 +20,6 @@ from tokpipe.text.drawn_texts import DrawnTexts
 from tokpipe.tokenizer import Tokenizer
 from tokpipe.training.pre_token_counter import PreTokenCounter
 from tokpipe.training.sampling.buckets import BUCKETS, Bucketed, Bucketer
-from tokpipe.training.sampling.passages import Passages
 
 ALL_LANGUAGES = ""  # the label of the one table of words under --classic, which does not tell languages apart
 
@@ -41,13 +41,27 @@ class Surveyed(NamedTuple):
     repeated_bytes: int
 
 
-class Counted(NamedTuple):
-    """What a block adds to the sample."""
+class Counting(NamedTuple):
+    """How the words of a sample are counted."""
 
-    taken: dict[str, LanguageTotal]  # the text that was drawn
-    words: dict[str, Words]  # by language
-    held_out: pa.Table | None  # lang and text
+    settings: Training
+    tokenizer: Tokenizer  # that cuts the text into words
+    line_stride: int
+
+
+class Taken(NamedTuple):
+    """What a block adds to the sample, other than words."""
+
+    totals: dict[str, LanguageTotal]  # of the text that was drawn
     drawn: DrawnTexts
+    held_out: pa.Table | None  # lang and text
+
+
+class Counted(NamedTuple):
+    """All that a block adds to the sample."""
+
+    taken: Taken
+    words: dict[str, Words]  # by language
 
 
 class BucketRange(NamedTuple):
@@ -66,66 +80,60 @@ class Draw(NamedTuple):
     ranges: Mapping[str, BucketRange]  # by language
     repeats: Mapping[Block, Array]  # the hashes of the passages that an earlier block has too
 
+    def choose(self, block: Block, bucketed: Bucketed) -> tuple[Array, Array]:
+        """Mark which of some passages of a block are held out, and which are drawn."""
+        is_held_out, is_drawn = np.zeros((2, len(bucketed.buckets)), np.bool_)
+        for lang, is_lang in label_masks(bucketed.langs):
+            start, stop = self.ranges.get(lang, NO_BUCKETS)
+            is_held_out |= is_lang & (bucketed.buckets < start)
+            is_drawn |= is_lang & (start <= bucketed.buckets) & (bucketed.buckets < stop)
+        if not self.has_repeats(block):
+            return is_held_out, is_drawn
+        is_repeat = pc.is_in(bucketed.hashes, pa.array(self.repeats[block])).to_numpy(zero_copy_only=False)
+        return is_held_out & ~is_repeat, is_drawn & ~is_repeat
+
+    def has_repeats(self, block: Block) -> bool:
+        return len(self.repeats.get(block, ())) > 0
+
 
 def survey_block(block: Block, batches: Iterator[Batch], *, settings: Training, smallest_tracked: int) -> Surveyed:
     """Sum the bytes in each language's buckets, and list the passages of at least `smallest_tracked` bytes."""
-    bucketer = Bucketer(settings, block)
-    survey = _BlockSurvey(smallest_tracked)
+    survey = BlockSurvey(settings, block, smallest_tracked)
     for batch in batches:
-        survey.add(batch, bucketer.assign(batch))
-    return survey.result(bucketer)
+        survey.add(batch)
+    return survey.result()
 
 
-def count_block(
-    block: Block, batches: Iterator[Batch], *, settings: Training, draw: Draw, tokenizer: Tokenizer, line_stride: int
-) -> Counted:
+def count_block(block: Block, batches: Iterator[Batch], *, counting: Counting, draw: Draw) -> Counted:
     """Count the words of the passages that are drawn, and collect the passages that are held out."""
-    bucketer = Bucketer(settings, block, draw.repeats.get(block))
-    sample = _BlockSample(settings, tokenizer, line_stride)
-    for batch in batches:
-        bucketed = bucketer.assign(batch)
-        starts, stops = _range_by_passage(bucketed.langs, draw.ranges)
-        is_held_out = bucketed.buckets < starts
-        is_drawn = (starts <= bucketed.buckets) & (bucketed.buckets < stops)
-        if is_held_out.any():
-            sample.hold_out(batch, bucketed.passages.join_by_document(is_held_out))
-        if is_drawn.any():
-            sample.count(batch, bucketed.passages.join_by_document(is_drawn))
-    return sample.result()
+    bucketer = Bucketer(counting.settings, block)
+    return count_passages(block, map(bucketer.assign, batches), counting, draw)
 
 
-def survey_and_count_block(
-    block: Block,
-    batches: Iterator[Batch],
-    *,
-    settings: Training,
-    smallest_tracked: int,
-    tokenizer: Tokenizer,
-    line_stride: int,
-) -> tuple[Surveyed, Counted]:
-    """Survey a block, and count the words of all its passages in the same read."""
-    bucketer = Bucketer(settings, block)
-    survey = _BlockSurvey(smallest_tracked)
-    sample = _BlockSample(settings, tokenizer, line_stride)
-    for batch in batches:
-        bucketed = bucketer.assign(batch)
-        survey.add(batch, bucketed)
-        is_drawn = np.ones(len(bucketed.buckets), np.bool_)
-        if is_drawn.any():
-            sample.count(batch, bucketed.passages.join_by_document(is_drawn))
-    return survey.result(bucketer), sample.result()
+def count_passages(block: Block, passages: Iterable[Bucketed], counting: Counting, draw: Draw) -> Counted:
+    """Do as `count_block`, for passages that have their buckets."""
+    sample = BlockSample(counting)
+    words = BlockWords(counting)
+    for bucketed in passages:
+        is_held_out, is_drawn = draw.choose(block, bucketed)
+        sample.hold_out(bucketed, is_held_out)
+        words.add(sample.draw(bucketed, is_drawn))
+    return Counted(sample.result(), words.result())
 
 
-class _BlockSurvey:
+class BlockSurvey:
     """Gathers a `Surveyed`, batch by batch."""
 
-    def __init__(self, smallest_tracked: int) -> None:
+    def __init__(self, settings: Training, block: Block, smallest_tracked: int) -> None:
+        self._bucketer = Bucketer(settings, block)
         self._smallest_tracked = smallest_tracked
         self._seen = Totals()
         self._bucket_sizes: dict[str, Array] = defaultdict(lambda: np.zeros(BUCKETS, np.int64))
         self._tracked: list[pa.Table] = []
 
-    def add(self, batch: Batch, bucketed: Bucketed) -> None:
+    def add(self, batch: Batch) -> Bucketed:
+        """Add the block's next batch, and return its passages."""
+        bucketed = self._bucketer.assign(batch)
         self._seen.add_documents(batch.lang, batch.text, guessed=batch.guessed)
         sizes = bucketed.passages.sizes()
         for lang, is_lang in label_masks(bucketed.langs):
@@ -138,8 +146,9 @@ class _BlockSurvey:
                 "size": sizes,
             }
             self._tracked.append(pa.table(columns).filter(sizes >= self._smallest_tracked))
+        return bucketed
 
-    def result(self, bucketer: Bucketer) -> Surveyed:
+    def result(self) -> Surveyed:
         bucket_sizes = {}
         for lang, sizes in self._bucket_sizes.items():
             buckets = np.flatnonzero(sizes)
@@ -148,51 +157,67 @@ class _BlockSurvey:
             seen=self._seen.by_language(),
             bucket_sizes=bucket_sizes,
             tracked=pa.concat_tables(self._tracked) if self._tracked else None,
-            junk_bytes=bucketer.junk_bytes,
-            repeated_bytes=bucketer.repeated_bytes,
+            junk_bytes=self._bucketer.junk_bytes,
+            repeated_bytes=self._bucketer.repeated_bytes,
         )
 
 
-class _BlockSample:
-    """Gathers a `Counted`, batch by batch."""
+class Excerpts(NamedTuple):
+    """The chosen passages of some documents, with those of one document joined."""
 
-    def __init__(self, settings: Training, tokenizer: Tokenizer, line_stride: int) -> None:
-        self._line_stride = line_stride
-        self._pools_languages = settings.classic
-        self._taken = Totals()
-        # Where the text spells out a special token, its pieces would only waste entries. The textbook counts them.
-        self._counter = PreTokenCounter(tokenizer, without_special=not settings.classic)
+    rows: Array  # of those documents
+    langs: pa.Array
+    texts: pa.Array
+
+    @classmethod
+    def of(cls, bucketed: Bucketed, is_chosen: Array) -> "Excerpts":
+        texts, rows = bucketed.passages.filter(is_chosen).join_by_document()
+        if len(rows) == len(bucketed.langs):
+            return cls(rows, bucketed.langs, texts)
+        first_passages = np.searchsorted(bucketed.passages.rows, rows)
+        return cls(rows, bucketed.langs.take(first_passages), texts)
+
+
+class BlockSample:
+    """Gathers a `Taken`, batch by batch."""
+
+    def __init__(self, counting: Counting) -> None:
+        self._line_stride = counting.line_stride
+        self._totals = Totals()
         self._held_out: list[pa.Table] = []
         self._drawn: list[DrawnTexts] = []
 
-    def hold_out(self, batch: Batch, passages: Passages) -> None:
-        self._held_out.append(pa.table({"lang": batch.lang.take(passages.rows), "text": passages.text}))
+    def hold_out(self, bucketed: Bucketed, is_held_out: Array) -> None:
+        if is_held_out.any():
+            held_out = Excerpts.of(bucketed, is_held_out)
+            self._held_out.append(pa.table({"lang": held_out.langs, "text": held_out.texts}))
 
-    def count(self, batch: Batch, passages: Passages) -> None:
-        langs = batch.lang.take(passages.rows)
-        self._taken.add_documents(langs, passages.text)
-        self._drawn.append(DrawnTexts.of(batch.text, passages.rows, passages.text, self._line_stride))
-        if self._pools_languages:
-            self._counter.add(ALL_LANGUAGES, passages.text)
+    def draw(self, bucketed: Bucketed, is_drawn: Array) -> Excerpts:
+        """Note that some passages are drawn, and return them."""
+        drawn = Excerpts.of(bucketed, is_drawn)
+        self._totals.add_documents(drawn.langs, drawn.texts)
+        self._drawn.append(DrawnTexts.of(bucketed.documents, drawn.rows, drawn.texts, self._line_stride))
+        return drawn
+
+    def result(self) -> Taken:
+        held_out = pa.concat_tables(self._held_out) if self._held_out else None
+        return Taken(self._totals.by_language(), DrawnTexts.joined(self._drawn), held_out)
+
+
+class BlockWords:
+    """Counts the words of a block, batch by batch."""
+
+    def __init__(self, counting: Counting) -> None:
+        self._pools_languages = counting.settings.classic
+        # Where the text spells out a special token, its pieces would only waste entries. The textbook counts them.
+        self._counter = PreTokenCounter(counting.tokenizer, without_special=not counting.settings.classic)
+
+    def add(self, excerpts: Excerpts) -> None:
+        if self._pools_languages and len(excerpts.texts):
+            self._counter.add(ALL_LANGUAGES, excerpts.texts)
             return
-        for lang, is_lang in label_masks(langs):
-            self._counter.add(lang, passages.text if is_lang.all() else passages.text.filter(is_lang))
+        for lang, is_lang in label_masks(excerpts.langs):
+            self._counter.add(lang, excerpts.texts if is_lang.all() else excerpts.texts.filter(is_lang))
 
-    def result(self) -> Counted:
-        return Counted(
-            taken=self._taken.by_language(),
-            words=self._counter.words(),
-            held_out=pa.concat_tables(self._held_out) if self._held_out else None,
-            drawn=DrawnTexts.joined(self._drawn),
-        )
-
-
-def _range_by_passage(langs: pa.Array, ranges: Mapping[str, BucketRange]) -> tuple[Array, Array]:
-    """Return, for each passage, the start and the stop of its language's range."""
-    starts = np.zeros(len(langs), np.int64)
-    stops = np.zeros(len(langs), np.int64)
-    for lang, is_lang in label_masks(langs):
-        drawn = ranges.get(lang, NO_BUCKETS)
-        starts[is_lang] = drawn.start
-        stops[is_lang] = drawn.stop
-    return starts, stops
+    def result(self) -> dict[str, Words]:
+        return self._counter.words()

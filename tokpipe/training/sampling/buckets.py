@@ -12,6 +12,8 @@ import pyarrow as pa
 from tokpipe.corpus.batches import Batch
 from tokpipe.corpus.scan import Block
 from tokpipe.kernels.arrays import Array
+from tokpipe.kernels.buffers import padded
+from tokpipe.kernels.count.words import WordCounter, Words
 from tokpipe.settings import Training
 from tokpipe.text.hashes import text_hashes
 from tokpipe.training import defaults
@@ -37,28 +39,40 @@ _EDGES = np.array([_first_key(bucket) for bucket in range(1, BUCKETS)], np.uint6
 
 
 class Bucketed(NamedTuple):
-    """The passages of one batch. Each of the other fields has an element for each passage."""
+    """The passages of some documents. Each of the last three fields has an element for each passage."""
 
+    documents: pa.Array
     passages: Passages
     langs: pa.Array
     buckets: Array
     hashes: Array | None  # of the texts before junk was cut short; only with the filter
 
+    def copy_of(self, is_chosen: Array) -> "Bucketed":
+        """Return some of the passages with their documents, and without the memory of the rest."""
+        chosen = np.flatnonzero(is_chosen)
+        rows, new_rows = np.unique(self.passages.rows[chosen], return_inverse=True)
+        return Bucketed(
+            documents=self.documents.take(rows),
+            passages=Passages(self.passages.text.take(chosen), new_rows),
+            langs=self.langs.take(chosen),
+            buckets=self.buckets[chosen],
+            hashes=None if self.hashes is None else self.hashes[chosen],
+        )
+
 
 class Bucketer:
     """Turns the batches of one block into passages with their buckets, alike in every pass.
 
-    With the filter, it leaves out repeats, cuts junk short, and makes a passage's key from its text. Without, the keys
-    are random numbers that the seed and the block decide.
+    With the filter, it leaves out repeats within the block, cuts junk short, and makes a passage's key from its text.
+    Without, the keys are random numbers that the seed and the block decide.
     """
 
-    def __init__(self, settings: Training, block: Block, earlier_hashes: Array | None = None) -> None:
-        """`earlier_hashes` are those of the passages that belong to an earlier block, and so are repeats here."""
+    def __init__(self, settings: Training, block: Block) -> None:
         self._seed = settings.seed
         self._uses_filter = defaults.uses_filter(settings)
         self._passage_size = passage_size(settings)
         self._rng = np.random.PCG64([settings.seed, block.unit, block.number])
-        self._known_hashes: set[int] = set() if earlier_hashes is None else set(earlier_hashes.tolist())
+        self._known_hashes = WordCounter()
         self.repeated_bytes = 0
         self.junk_bytes = 0
 
@@ -75,15 +89,17 @@ class Bucketer:
         else:
             hashes = None
             keys = self._rng.random_raw(len(passages.text))
-        return Bucketed(passages, batch.lang.take(passages.rows), np.searchsorted(_EDGES, keys), hashes)
+        return Bucketed(batch.text, passages, batch.lang.take(passages.rows), np.searchsorted(_EDGES, keys), hashes)
 
     def _mark_new(self, hashes: Array) -> Array:
         """Mark the hashes that are met for the first time, and remember them."""
-        known = self._known_hashes
-        is_new = np.zeros(len(hashes), np.bool_)
-        for k, text_hash in enumerate(hashes.tolist()):
-            is_new[k] = text_hash not in known
-            known.add(text_hash)
+        known_before = len(self._known_hashes.words().counts)
+        bounds = hashes.itemsize * np.arange(len(hashes) + 1)
+        numbers = np.empty(len(hashes), np.int64)
+        self._known_hashes.add(Words(padded(hashes.view(np.uint8)), bounds, np.ones_like(numbers)), numbers)
+        # Hashes are numbered as they come, so a new one has a higher number than any before it.
+        highest_before = np.maximum.accumulate(np.append(known_before - 1, numbers))[:-1]
+        is_new: Array = numbers > highest_before
         return is_new
 
     def _without_repeats(self, passages: Passages, is_new: Array) -> Passages:

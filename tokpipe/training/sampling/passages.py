@@ -27,6 +27,10 @@ SHORTEST_UNSPACED_JUNK = 1 << 12
 LEAST_BLANK_SHARE = 1 / 200
 UNSPACED_SHARE_KEPT = 1 / 16
 
+# Most text shows in its first quarter that it does not repeat itself.
+_HEAD_SHARE = 1 / 4
+_HEAD_MARGIN = 1.25  # far more than the head's matches can cost less, when they are coded along with the rest's
+
 _FAST_COMPRESSION = -1  # a level of zstd
 _SPACE = 0x20
 _FIRST_NON_ASCII = 0x80
@@ -45,15 +49,22 @@ class Passages(NamedTuple):
         return np.diff(offsets)
 
     def filter(self, is_chosen: Array) -> "Passages":
+        if is_chosen.all():
+            return self
         return Passages(self.text.filter(is_chosen), self.rows[is_chosen])
 
-    def join_by_document(self, is_chosen: Array) -> "Passages":
-        """Return the chosen passages, with those of one document joined into one."""
-        chosen = self if is_chosen.all() else self.filter(is_chosen)
-        data, offsets = buffers(chosen.text)
-        rows, first_passages = np.unique(chosen.rows, return_index=True)
-        bounds = offsets[np.append(first_passages, len(offsets) - 1)]
-        return Passages(from_buffers(data, bounds), rows)
+    def join_by_document(self) -> "Passages":
+        """Return the passages, with those of one document joined into one."""
+        data, offsets = buffers(self.text)
+        first_passages = np.flatnonzero(np.diff(self.rows, prepend=-1))
+        if len(first_passages) == len(self.rows):
+            return self
+        bounds = offsets[np.append(first_passages, len(self.rows))]
+        return Passages(from_buffers(data, bounds), self.rows[first_passages])
+
+    def whole_documents(self, is_marked: Array) -> Array:
+        """Mark every passage of each document that has a marked one."""
+        return np.isin(self.rows, self.rows[is_marked])
 
 
 def passage_size(settings: Training) -> int:
@@ -82,7 +93,7 @@ def shorten_junk(passages: Passages) -> Passages:
     compressor = zstandard.ZstdCompressor(_FAST_COMPRESSION)
     starts = offsets[:-1]
     ends = offsets[1:].copy()
-    for k in np.flatnonzero(ends - starts >= SHORTEST_JUNK):
+    for k in np.flatnonzero(ends - starts >= SHORTEST_JUNK).tolist():
         text = data[starts[k] : ends[k]]
         useful = _useful_size(text, compressor)
         if useful < len(text):
@@ -94,17 +105,24 @@ def shorten_junk(passages: Passages) -> Passages:
 
 def _useful_size(text: Array, compressor: zstandard.ZstdCompressor) -> int:
     """Return the most bytes of a passage that are worth training on. Only for junk is that less than it has."""
-    useful = MOST_COMPRESSION * len(compressor.compress(text.data))
-    if _is_unspaced_ascii(text):
-        return min(useful, int(UNSPACED_SHARE_KEPT * len(text)))
-    return useful
+    useful = int(UNSPACED_SHARE_KEPT * len(text)) if _is_unspaced_ascii(text) else len(text)
+    if MOST_COMPRESSION * _compressed_head_size(text, compressor) >= _HEAD_MARGIN * useful:
+        return useful
+    return min(useful, MOST_COMPRESSION * len(compressor.compress(text.data)))
+
+
+def _compressed_head_size(text: Array, compressor: zstandard.ZstdCompressor) -> int:
+    """Return the compressed size of a text's head. Told the whole size, zstd finds the matches that it would there."""
+    stream = compressor.compressobj(size=len(text))
+    head = text[: int(_HEAD_SHARE * len(text))]
+    return len(stream.compress(head.data)) + len(stream.flush(zstandard.COMPRESSOBJ_FLUSH_BLOCK))
 
 
 def _is_unspaced_ascii(text: Array) -> bool:
-    if len(text) < SHORTEST_UNSPACED_JUNK or text.max() >= _FIRST_NON_ASCII:
+    if len(text) < SHORTEST_UNSPACED_JUNK:
         return False
     blanks = int(np.count_nonzero(text <= _SPACE))
-    return blanks < LEAST_BLANK_SHARE * len(text)
+    return blanks < LEAST_BLANK_SHARE * len(text) and bool(text.max() < _FIRST_NON_ASCII)
 
 
 def _cut_before(data: Array, place: int, reach: int) -> int:

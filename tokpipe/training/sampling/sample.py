@@ -1,6 +1,7 @@
-"""Summing up the second pass: the words of the sample, and the text that was held out of it."""
+"""Summing up the blocks: the words of the sample, and the text that was held out of it."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 
 import pyarrow as pa
 
@@ -9,6 +10,9 @@ from tokpipe.corpus.totals import Totals
 from tokpipe.kernels.count.words import WordCounter, Words
 from tokpipe.text.drawn_texts import DrawnTexts
 from tokpipe.training.sampling.blocks import Counted
+from tokpipe.training.words import select_words
+
+_DRAWN_JOINED_AT = 32  # blocks
 
 
 class Sample:
@@ -16,29 +20,51 @@ class Sample:
 
     def __init__(self) -> None:
         self.taken = Totals()
-        self.drawn = DrawnTexts.joined([])
+        self._drawn: list[DrawnTexts] = []
         self._counters: dict[str, WordCounter] = defaultdict(WordCounter)
         self._held_out: dict[Block, pa.Table] = {}
 
     def add(self, block: Block, counted: Counted) -> None:
-        self.taken.add(counted.taken)
-        self.drawn = DrawnTexts.joined([self.drawn, counted.drawn])
-        for lang, words in counted.words.items():
+        totals, drawn, held_out = counted.taken
+        self.taken.add(totals)
+        self._drawn.append(drawn)
+        if len(self._drawn) == _DRAWN_JOINED_AT:
+            self._drawn = [self.drawn()]
+        if held_out:
+            self._held_out[block] = held_out
+        self.add_words(counted.words)
+
+    def add_words(self, by_language: Mapping[str, Words]) -> None:
+        for lang, words in by_language.items():
             self._counters[lang].add(words)
-        if counted.held_out:
-            self._held_out[block] = counted.held_out
+
+    def remove_words(self, by_language: Mapping[str, Words]) -> None:
+        """Take back words that have been added."""
+        self.add_words({lang: words._replace(counts=-words.counts) for lang, words in by_language.items()})
+
+    def drawn(self) -> DrawnTexts:
+        return DrawnTexts.joined(self._drawn)
 
     def sizes(self) -> dict[str, int]:
         """Return the bytes of text that were drawn of each language."""
         return {lang: total.bytes for lang, total in self.taken.by_language().items()}
 
     def words(self) -> dict[str, Words]:
-        """Return a view of each language's words."""
-        return {lang: self._counters[lang].words() for lang in sorted(self._counters)}
+        """Return each language's words, without those that were taken back."""
+        tables = {}
+        for lang, counter in sorted(self._counters.items()):
+            words = counter.words()
+            if not words.counts.all():
+                words = select_words(words, words.counts > 0)
+            if len(words.counts) or self.taken[lang].documents:
+                tables[lang] = words
+        return tables
 
     def pop_words(self) -> dict[str, Words]:
         """Hand over each language's words, and free the hash tables that counted them."""
-        return {lang: self._counters.pop(lang).words() for lang in sorted(self._counters)}
+        tables = self.words()
+        self._counters.clear()
+        return tables
 
     def held_out(self) -> pa.Table | None:
         """Return the `lang` and `text` of what was held out, if anything was."""

@@ -1,6 +1,7 @@
 """Running the passes over the corpus that draw the sample."""
 
 import functools
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any, TypeVar
@@ -15,15 +16,16 @@ from tokpipe.errors import UsageError
 from tokpipe.kernels.machine_code.loading import preloading
 from tokpipe.log import about
 from tokpipe.settings import Resources, Training
-from tokpipe.settings.sizes import MB, format_size
+from tokpipe.settings.sizes import GB, MB, format_size
 from tokpipe.storage.locations import Location
 from tokpipe.text.drawn_texts import some_lines
 from tokpipe.tokenizer import Tokenizer
 from tokpipe.tokenizer.document_marks import special_tokens_of
 from tokpipe.training import defaults
 from tokpipe.training.pre_token_counter import PreTokenCounter
-from tokpipe.training.sampling import balance, description
-from tokpipe.training.sampling.blocks import Draw, count_block, survey_and_count_block, survey_block
+from tokpipe.training.sampling import balance, description, one_pass
+from tokpipe.training.sampling.blocks import Counting, Draw, count_block, survey_block
+from tokpipe.training.sampling.one_pass import GuessedSample
 from tokpipe.training.sampling.ranges import allocate
 from tokpipe.training.sampling.reads import BLOCK_SIZE, CorpusReads
 from tokpipe.training.sampling.sample import Sample
@@ -35,6 +37,7 @@ Result = TypeVar("Result")
 # Repeats across blocks are looked for among at most about so many passages: the large ones. In a block, all are found.
 MOST_TRACKED = 1 << 22
 HASHED_AS_LINES = 16 * MB  # about so much of a sample
+MOST_GUESSED = 4 * GB  # of text, as the parent keeps some of each block until it knows whether the guess has held
 
 
 class Sampler:
@@ -67,23 +70,23 @@ class Sampler:
         self._smallest_tracked = self._estimated_size // MOST_TRACKED
         self._line_stride = 1 + min(self._estimated_size, settings.sample) // HASHED_AS_LINES
         self._survey = Survey()
-        self._selection: Draw | None = None
+        self._draw: Draw | None = None
 
     def count(self, tokenizer: Tokenizer) -> Sample:
         """Count the pre-tokens that a tokenizer cuts the sample into. It is the same sample every time."""
         _load_kernels(tokenizer)
-        sample = None
-        if self._selection is None:
+        counting = Counting(self._settings, tokenizer, self._line_stride)
+        guessed = None
+        if self._draw is None:
             if self._is_likely_to_take_all():
-                sample = self._take_survey_and_count(tokenizer)
+                guessed = self._take_survey_and_count(counting)
             else:
                 self._take_survey(tokenizer)
-            self._selection = self._select()
+            self._draw = self._settle_draw()
             self._after_first_pass()
-        if sample is None:
-            sample = self._count_selected(self._selection, tokenizer)
+        sample = self._complete(guessed, self._draw, counting) if guessed else self._count_drawn(self._draw, counting)
         self.held_out = self._by_language(sample.held_out())
-        self.drawn = sample.drawn.to_json(self._line_stride)
+        self.drawn = sample.drawn().to_json(self._line_stride)
         return sample
 
     def weights(self, sample: Sample) -> balance.Weights:
@@ -105,32 +108,49 @@ class Sampler:
         return held_out.set_column(0, "lang", pa.array(langs, pa.large_string()))
 
     def _is_likely_to_take_all(self) -> bool:
-        """Tell whether the sample will probably be all of the text as it is, so that one pass may do."""
+        """Tell whether the sample will probably be nearly all of the text, so that one pass may do."""
         settings = self._settings
-        return settings.classic and not settings.holdout and self._estimated_size <= settings.sample
+        if settings.holdout or self._estimated_size > settings.sample:
+            return False
+        return settings.classic or self._estimated_size <= MOST_GUESSED
 
     def _take_survey(self, tokenizer: Tokenizer) -> None:
         per_block = functools.partial(survey_block, settings=self._settings, smallest_tracked=self._smallest_tracked)
         for block, surveyed in self._first_pass("Sampling", per_block, tokenizer):
             self._survey.add(block, surveyed)
 
-    def _take_survey_and_count(self, tokenizer: Tokenizer) -> Sample | None:
-        """Make the first pass, and count all words on the way. Return None if the text is too much after all."""
+    def _take_survey_and_count(self, counting: Counting) -> GuessedSample | None:
+        """Make the first pass, and count words on the way. Return None if the text is too much after all."""
+        blocks = 1 + self._estimated_size // BLOCK_SIZE
         per_block = functools.partial(
-            survey_and_count_block,
-            settings=self._settings,
+            one_pass.survey_and_count_block,
+            counting=counting,
             smallest_tracked=self._smallest_tracked,
-            tokenizer=tokenizer,
-            line_stride=self._line_stride,
+            most_doubtful=min(one_pass.MOST_DOUBTFUL // blocks, one_pass.MOST_DOUBTFUL_IN_A_BLOCK),
         )
-        sample = Sample()
+        guessed_sample = GuessedSample(counting)
         fits = True
-        for block, (surveyed, counted) in self._first_pass("Counting words", per_block, tokenizer):
+        for block, (surveyed, guessed) in self._first_pass("Counting words", per_block, counting.tokenizer):
             self._survey.add(block, surveyed)
             fits = self._survey.passage_bytes <= self._settings.sample
             if fits:
-                sample.add(block, counted)
-        return sample if fits else None
+                guessed_sample.add(block, guessed)
+        return guessed_sample if fits else None
+
+    def _complete(self, guessed: GuessedSample, draw: Draw, counting: Counting) -> Sample:
+        """Count what the first pass has left in doubt, and read the blocks again in which it has guessed wrongly."""
+        held, failed = guessed.settle(draw)
+        done = defaultdict(list)
+        for block in held:
+            done[block.unit].append(block.number)
+        failed_units = {block.unit for block in failed}
+        per_block = functools.partial(one_pass.recount_block, counting=counting, draw=draw, guesses=failed)
+        for one in self._reads:
+            if units := [unit for unit in one.units if unit.number in failed_units]:
+                scan = self._scan(one, per_block)
+                for block, recounted in scan.values("Correcting the counts", units, self.resources, done=done):
+                    guessed.mend(block, recounted)
+        return guessed.sample
 
     def _first_pass(
         self, title: str, per_block: PerBlock[Result], tokenizer: Tokenizer
@@ -145,7 +165,7 @@ class Sampler:
             per_block = functools.partial(with_strata, per_block, reads.name)
         return Scan(per_block, reads.corpus, BLOCK_SIZE, self._scratch)
 
-    def _select(self) -> Draw:
+    def _settle_draw(self) -> Draw:
         """Check the books of the first pass, and settle from its survey which passages make the sample."""
         for one in self._reads:
             with about(one.name):
@@ -166,10 +186,8 @@ class Sampler:
             raise UsageError(f"No record starts in the {budget} that the sampler may read. Raise --read-budget.")
         reads.books.close(reads.corpus, reads.listing.sources)
 
-    def _count_selected(self, draw: Draw, tokenizer: Tokenizer) -> Sample:
-        per_block = functools.partial(
-            count_block, settings=self._settings, draw=draw, tokenizer=tokenizer, line_stride=self._line_stride
-        )
+    def _count_drawn(self, draw: Draw, counting: Counting) -> Sample:
+        per_block = functools.partial(count_block, counting=counting, draw=draw)
         sample = Sample()
         for one in self._reads:
             for block, counted in self._scan(one, per_block).values("Counting words", one.units, self.resources):
