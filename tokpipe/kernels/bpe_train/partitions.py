@@ -5,7 +5,8 @@ the last of them names the token too, so both neighbours of a token are one read
 
 Each occurrence of a pair is made by the merge that makes the later of its two tokens. That merge therefore
 writes the pair's whole list of places at once, in ascending order, and the list is never added to. Places go
-stale as their tokens are merged away, and are checked when they are used.
+stale as their tokens are merged away, and are checked when they are used. A list is used once, and the lists
+that its merge writes take its room as far as they fit.
 
 Every pair that a merge makes or breaks is known by the token beside the merge, and by the side that it is on. Those
 two make a *key*: see `key_of`. Before the first merge, a key is a pair of bytes instead.
@@ -32,6 +33,7 @@ MERGES_PER_ROUND = 64  # at most
 _PREFETCH_AHEAD = 32  # places
 _STEP = 256  # places that are checked before the first of them is merged
 _BLOCK_BITS = 6  # of the cells in a block
+_NO_LIST = -1
 _FIRST_KEY = 2  # of a token. Those below are the GAP's
 _ROW_GAP = 16  # elements that keep one partition's counters off another's cache line
 
@@ -47,8 +49,10 @@ class Partitions(NamedTuple):
     run_groups: Int64Rows
     block_runs: Int32Rows  # by block of cells: the run in which it starts
 
-    places: Int32Rows  # the lists of places, end to end
+    places: Int32Rows  # the lists of places
+    place_counts: Int64Rows  # one number: from where on `places` is unused
     list_starts: UInt32Rows  # by list. The byte pairs' lists come first, then those that each merge wrote
+    list_ends: UInt32Rows
     list_keys: Int32Rows  # by list: the neighbour that it is for
     token_lists: Int64Rows  # by token: its first list
 
@@ -85,7 +89,9 @@ def make_partitions(
         run_groups=np.zeros((partition_count, runs), np.int64),
         block_runs=np.empty((partition_count, 1 + (cells >> _BLOCK_BITS)), np.int32),
         places=np.empty((partition_count, 3 * cells), np.int32),
-        list_starts=np.zeros((partition_count, lists + 1), np.uint32),
+        place_counts=np.zeros((partition_count, _ROW_GAP), np.int64),
+        list_starts=np.empty((partition_count, lists), np.uint32),
+        list_ends=np.empty((partition_count, lists), np.uint32),
         list_keys=np.empty((partition_count, lists), np.int32),
         token_lists=np.full((partition_count, token_count + _ROW_GAP), BYTE_PAIRS, np.int64),
         change_keys=np.empty((partition_count, changes), np.int64),
@@ -135,23 +141,28 @@ def _close_group(partitions: Partitions, partition: int, group: int, first: int,
 
 
 @inline
-def _list_byte_pairs(cells: Array, size: int, list_starts: Array, places: Array, tallies: Array) -> None:
-    """Write the list of places of each byte pair. `list_starts` comes with each list's size, one place late."""
+def _list_byte_pairs(partitions: Partitions, partition: int, size: int) -> None:
+    """Write the list of places of each byte pair among `size` cells. The tallies say how long each list will be."""
+    cells = partitions.cells[partition]
+    places = partitions.places[partition]
+    list_ends = partitions.list_ends[partition]
+    tallies = partitions.tallies[partition]
+    unused = 0
     for pair in range(BYTE_PAIRS):
-        put(tallies, pair, at(list_starts, pair))
-        list_starts[pair + 1] += list_starts[pair]
-    spare = at(list_starts, BYTE_PAIRS)  # takes the places beside a GAP, which saves a branch
+        put(partitions.list_starts[partition], pair, unused)
+        put(list_ends, pair, unused)
+        unused += at(tallies, pair)
+        put(tallies, pair, 0)
+    partitions.place_counts[partition, 0] = unused
     for place in range(1, size - 1):
         left = at(cells, place)
         right = at(cells, place + 1)
         is_pair = (left != GAP) & (right != GAP)
         pair = choose(is_pair, left * BYTES + right, 0)
-        listed = at(tallies, pair)
-        put(places, choose(is_pair, listed, spare), place)
-        put(tallies, pair, listed + is_pair)
+        listed = at(list_ends, pair)
+        put(places, choose(is_pair, listed, unused), place)  # to write in any case saves a branch
+        put(list_ends, pair, listed + is_pair)
         prefetch(places, listed + _PREFETCH_AHEAD // 2)
-    for pair in range(BYTE_PAIRS):
-        put(tallies, pair, 0)
 
 
 @inline
@@ -180,7 +191,7 @@ def fill_partition(
 ) -> None:
     """Give a partition every n-th word of `order`, which is by group and count, and list and count its byte pairs."""
     cells = partitions.cells[partition]
-    list_starts = partitions.list_starts[partition]
+    tallies = partitions.tallies[partition]
     change_keys = partitions.change_keys[partition]
     weights = partitions.weights[partition]
     put(cells, 0, GAP)
@@ -205,7 +216,7 @@ def fill_partition(
             if before != GAP:
                 pair = before * BYTES + token
                 changes = _note_change(change_keys, weights, changes, pair, count)
-                list_starts[pair + 1] += 1
+                put(tallies, pair, at(tallies, pair) + 1)
             put(cells, size, token)
             size += 1
             before = token
@@ -214,24 +225,34 @@ def fill_partition(
         partitions.run_ends[partition, run] = size
     _close_group(partitions, partition, group, first_change, changes)
     _note_block_runs(partitions.run_ends[partition], size, partitions.block_runs[partition])
-    _list_byte_pairs(cells, size, list_starts, partitions.places[partition], partitions.tallies[partition])
+    _list_byte_pairs(partitions, partition, size)
 
 
 @inline
-def _find_places(partitions: Partitions, partition: int, left: int, right: int) -> tuple[int, int]:
-    """Return the range of `places` that lists where a pair may still occur."""
-    list_starts = partitions.list_starts[partition]
+def _find_list(partitions: Partitions, partition: int, left: int, right: int) -> int:
+    """Return the list of the places where a pair may still occur, or _NO_LIST."""
     later = max(left, right)
     if later < BYTES:
-        pair = left * BYTES + right
-        return at(list_starts, pair), at(list_starts, pair + 1)
+        return left * BYTES + right
     key = key_of(left, LEFT) if right == later else key_of(right, RIGHT)
     list_keys = partitions.list_keys[partition]
     token_lists = partitions.token_lists[partition]
     for index in range(at(token_lists, later), at(token_lists, later + 1)):
         if at(list_keys, index) == key:
-            return at(list_starts, index), at(list_starts, index + 1)
-    return 0, 0
+            return index
+    return _NO_LIST
+
+
+@inline
+def _take_places(partitions: Partitions, partition: int, left: int, right: int) -> tuple[int, int]:
+    """Return the range of `places` that a pair's list has, and leave the list empty."""
+    index = _find_list(partitions, partition, left, right)
+    if index == _NO_LIST:
+        return 0, 0
+    start = at(partitions.list_starts[partition], index)
+    end = at(partitions.list_ends[partition], index)
+    put(partitions.list_ends[partition], index, start)
+    return start, end
 
 
 @inline
@@ -253,13 +274,12 @@ def _keep_live(cells: Array, places: Array, first: int, last: int, left: int, ri
 
 
 @inline
-def _list_made_pairs(partitions: Partitions, partition: int, token: int, made_count: int) -> None:
+def _list_made_pairs(partitions: Partitions, partition: int, turn: int, token: int, made_count: int) -> None:
     """Write a list of places for each pair that the merge of `token` has made."""
     places = partitions.places[partition]
     made = partitions.made[partition]
     tallies = partitions.tallies[partition]
     list_keys = partitions.list_keys[partition]
-    list_starts = partitions.list_starts[partition]
     token_lists = partitions.token_lists[partition]
 
     first_list = past_list = at(token_lists, token)
@@ -272,11 +292,20 @@ def _list_made_pairs(partitions: Partitions, partition: int, token: int, made_co
     put(token_lists, token + 1, past_list)
 
     # Each tally becomes the index in `places` at which its list goes on.
+    freed = partitions.ranges[partition, 2 * turn]
+    freed_end = partitions.ranges[partition, 2 * turn + 1]
+    unused = partitions.place_counts[partition, 0]
     for index in range(first_list, past_list):
         key = at(list_keys, index)
-        list_start = at(list_starts, index)
-        put(list_starts, index + 1, list_start + at(tallies, key))
-        put(tallies, key, list_start)
+        size = at(tallies, key)
+        fits = freed + size <= freed_end
+        start = choose(fits, freed, unused)
+        freed += choose(fits, size, 0)
+        unused += choose(fits, 0, size)
+        put(partitions.list_starts[partition], index, start)
+        put(partitions.list_ends[partition], index, start + size)
+        put(tallies, key, start)
+    partitions.place_counts[partition, 0] = unused
 
     for k in range(made_count):
         key = at(made, 2 * k)
@@ -337,7 +366,7 @@ def _apply_merge(
                 made_count += is_token
                 changes = _note_change(change_keys, weights, changes, key, choose(is_token, count, 0))
     _close_group(partitions, partition, group, first_change, changes)
-    _list_made_pairs(partitions, partition, token, made_count)
+    _list_made_pairs(partitions, partition, turn, token, made_count)
     return changes + 1
 
 
@@ -356,8 +385,9 @@ def apply_merges(
         first_list = at(partitions.token_lists[partition], max(at(lefts, token), at(rights, token)))
         prefetch(partitions.list_keys[partition], first_list)
         prefetch(partitions.list_starts[partition], first_list)
+        prefetch(partitions.list_ends[partition], first_list)
     for turn in range(past - first):
-        start, end = _find_places(partitions, partition, at(lefts, first + turn), at(rights, first + turn))
+        start, end = _take_places(partitions, partition, at(lefts, first + turn), at(rights, first + turn))
         put(ranges, 2 * turn, start)
         put(ranges, 2 * turn + 1, end)
         prefetch(places, start)

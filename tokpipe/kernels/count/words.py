@@ -20,6 +20,7 @@ NOT_FOUND = -1
 _EMPTY = -1  # a slot
 _INDEX_BITS = 31
 _INDEX_MASK = (1 << _INDEX_BITS) - 1
+_GROWTH = 4  # of the words' arrays; generous, since pages that are never written take no memory
 _PREFETCH_AHEAD = 12  # words between two steps of a lookup
 
 
@@ -84,19 +85,23 @@ class WordCounter:
         text, bounds, counts = self._words
         size = self._size + more_words
         text_size = int(bounds[self._size]) + more_bytes + PADDING
-        self._words = Words(_grown(text, text_size), _grown(bounds, size + 1), _grown(counts, size))
+        self._words = Words(
+            text=_grown(text, int(bounds[self._size]), text_size),
+            bounds=_grown(bounds, self._size + 1, size + 1),
+            counts=_grown(counts, self._size, size),
+        )
         if 2 * size > len(self._slots):
             old_slots = self._slots
             self._slots = np.full(1 << (2 * size).bit_length(), _EMPTY, np.int64)
             _rehash(old_slots, self._slots)
 
 
-def _grown(array: Array, size: int) -> Array:
-    """Return the array, or a copy with room for at least `size` elements."""
+def _grown(array: Array, used: int, size: int) -> Array:
+    """Return the array, or a copy of its used part with room for at least `size` elements."""
     if size <= len(array):
         return array
-    larger = np.zeros(max(size, 2 * len(array)), array.dtype)
-    larger[: len(array)] = array
+    larger = np.zeros(max(size, _GROWTH * len(array)), array.dtype)
+    larger[:used] = array[:used]
     return larger
 
 

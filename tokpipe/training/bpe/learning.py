@@ -84,7 +84,7 @@ class Learner:
         earlier = [merge.pair for merge in self._merges]
         rules = self._rules._replace(given=earlier, min_count=self._min_count(weighted.weights.mean))
         found = learn_merges(weighted.words, stage.total_merges - len(earlier), self._threads, rules, parity)
-        self._merges += [_unweighted(merge, weighted.weights.mean) for merge in found]
+        self._merges += _unweighted(found, weighted.weights.mean)
         return self._builder.build([merge.pair for merge in self._merges], self._name, phrases=stage.phrases)
 
     def _extend(self, extension: Extension) -> Learned:
@@ -151,7 +151,7 @@ class Learner:
                 break
             rules = rules._replace(taken=[*rules.taken, *(entry.content for entry in unreachable)])
         kept_merges = sum(entry.halves is not None for entry in entries)
-        self._merges = [_unweighted(merge, mean_weight) for merge in found[:kept_merges]]
+        self._merges = _unweighted(found[:kept_merges], mean_weight)
         return entries, tokenizer
 
 
@@ -164,9 +164,11 @@ def _common_rules(settings: Training, builder: TokenizerBuilder) -> Rules:
     )
 
 
-def _unweighted(merge: Merge, mean_weight: float) -> Merge:
-    """Return a merge with its counts on the scale on which an average occurrence counts 1."""
-    return merge._replace(
-        occurrences=max(1, round(merge.occurrences / mean_weight)),
-        saved=max(1, round(merge.saved / mean_weight)),
-    )
+def _unweighted(merges: list[Merge], mean_weight: float) -> list[Merge]:
+    """Return merges with their counts on the scale on which an average occurrence counts 1."""
+    if mean_weight == 1:
+        return merges
+    return [
+        Merge(left, right, max(1, round(occurrences / mean_weight)), max(1, round(saved / mean_weight)))
+        for left, right, occurrences, saved in merges
+    ]

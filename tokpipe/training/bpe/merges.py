@@ -148,8 +148,8 @@ class _MergeLoop:
             close_board(self._board)
             pool.shutdown(wait=False, cancel_futures=True)
         history = self._history
-        rows = np.stack([history.lefts, history.rights, history.counts, history.saved], axis=1)
-        return [Merge(*row) for row in rows[self._first_new_token : token_count].tolist()]
+        columns = (history.lefts, history.rights, history.counts, history.saved)
+        return list(map(Merge, *(column[self._first_new_token : token_count].tolist() for column in columns)))
 
     def _fill_partitions(self, pool: ThreadPoolExecutor) -> None:
         groups = self._parity.groups

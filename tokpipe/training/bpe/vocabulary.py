@@ -1,6 +1,7 @@
 """Making a tokenizer from the settings and a list of merges."""
 
 import contextlib
+import itertools
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
@@ -61,11 +62,12 @@ class TokenizerBuilder:
     def _new_json(self, merges: Sequence[Pair], phrases: bool) -> bytes:
         """Return a tokenizer.json whose ids are the bytes, the merges, the domain words and the special tokens."""
         entries = token_bytes(merges)
-        rows = [(left, right, result) for result, (left, right) in enumerate(merges, len(BYTE_ORDER))]
+        halves = np.fromiter(itertools.chain.from_iterable(merges), np.int32).reshape(-1, 2)
+        results = np.arange(len(BYTE_ORDER), len(entries), dtype=np.int32)
         added = [token._replace(id=token_id) for token_id, token in enumerate(self.added, len(entries))]
         return new_tokenizer_json(
             entries,
-            np.array(rows, np.int32).reshape(-1, 3),
+            np.column_stack([halves, results]),
             added=added,
             split=phrase_split(self._settings) if phrases else word_split(self._settings),
             normalizers=self._settings.normalize,
