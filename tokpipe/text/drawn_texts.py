@@ -21,6 +21,7 @@ from tokpipe.text.arrays import buffers
 
 MOST_DOCUMENTS = 1 << 16
 MOST_LINES = 1 << 14
+_SPARE_DIVISOR = 4
 _WHOLE = 255  # the low byte of a text that was drawn whole
 _SHARE_BITS = np.uint64(8)
 _HASH_VALUES = 2.0**56
@@ -60,14 +61,28 @@ class Marks(NamedTuple):
         """Return each text once, sorted, and one more than `most` at most. The order of `several` does not matter."""
         marks = np.concatenate([np.zeros(0, np.uint64), *(one.marks for one in several)])
         keys = np.concatenate([np.zeros(0), *(one.keys for one in several)])
-        order = np.argsort(marks)
-        hashes = marks[order] >> _SHARE_BITS
+        everything = cls(marks, keys)
+        # Sorting is most of the work, so try first with only the texts that will be kept unless many are copies.
+        enough = most + most // _SPARE_DIVISOR
+        lowest = everything._with_lowest_keys(enough)._distinct()
+        if len(lowest.marks) <= most and len(marks) > enough:
+            lowest = everything._distinct()
+        return lowest._with_lowest_keys(most)
+
+    def _with_lowest_keys(self, most: int) -> "Marks":
+        """Return so many texts and one more, and any whose key equals the last one's."""
+        if len(self.keys) <= most:
+            return self
+        kept = np.flatnonzero(self.keys <= np.partition(self.keys, most)[most])
+        return Marks(self.marks[kept], self.keys[kept])
+
+    def _distinct(self) -> "Marks":
+        order = np.argsort(self.marks)
+        hashes = self.marks[order] >> _SHARE_BITS
         is_last_copy = np.ones(len(order), bool)  # which is the one that was drawn most
         is_last_copy[:-1] = hashes[:-1] != hashes[1:]
         kept = order[is_last_copy]
-        if len(kept) > most:
-            kept = kept[keys[kept] <= np.partition(keys[kept], most)[most]]
-        return cls(marks[kept], keys[kept])
+        return Marks(self.marks[kept], self.keys[kept])
 
     def to_json(self, most: int) -> dict[str, Any]:
         """Return what training.json holds of texts that have been `joined`."""

@@ -27,6 +27,8 @@ _GROUP_MASK = (1 << _GROUP_BITS) - 1
 _WIDTH = 2
 _SLOT_PAIR, _SLOT_COUNT = 0, 1
 _NODE_COUNT, _NODE_PAIR = 0, 1
+_NODES_PER_LINE = 4  # of the cache
+_PREFETCHED_NODES = 16  # a node's descendants four levels down, which lie side by side
 
 
 class Pairs(NamedTuple):
@@ -151,7 +153,7 @@ def _write_node(heap: Array, node: int, count: int, pair: int) -> None:
 def _beats(count: int, pair: int, heap: Array, node: int) -> bool:
     """Return whether a pair with this count is better than a node's."""
     node_count = at(heap, _WIDTH * node + _NODE_COUNT)
-    return count > node_count or (count == node_count and pair < at(heap, _WIDTH * node + _NODE_PAIR))
+    return count + (pair < at(heap, _WIDTH * node + _NODE_PAIR)) > node_count  # no branch, as ties are common
 
 
 @inline
@@ -181,10 +183,11 @@ def _replace_top(heap: Array, size: int, count: int, pair: int) -> None:
     node = 0
     child = 1
     while child < size:
+        for later in range(0, _PREFETCHED_NODES + 1, _NODES_PER_LINE):
+            prefetch(heap, _WIDTH * (_PREFETCHED_NODES * (node + 1) - 1 + later))
         if child + 1 < size:
             other_count, other_pair = _read_node(heap, child + 1)
-            if _beats(other_count, other_pair, heap, child):
-                child += 1
+            child += _beats(other_count, other_pair, heap, child)
         if _beats(count, pair, heap, child):
             break
         child_count, child_pair = _read_node(heap, child)

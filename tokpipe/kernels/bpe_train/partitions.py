@@ -1,12 +1,12 @@
 """The trainer's words, dealt over partitions. Each applies a merge alone and notes how its pair counts change.
 
-A word is a cell per byte, then a GAP. A token's id stands in its first cell, and its other cells are negative;
-the last of them names the token too, so both neighbours of a token are one read away.
-
 Each occurrence of a pair is made by the merge that makes the later of its two tokens. That merge therefore
 writes the pair's whole list of places at once, in ascending order, and the list is never added to. Places go
 stale as their tokens are merged away, and are checked when they are used. A list is used once, and the lists
 that its merge writes take its room as far as they fit.
+
+Most pairs that a late merge makes are too rare to be entered among the counts, and need no list. So a partition writes
+a round's lists only as the next one begins, when the sums have shown which those are.
 
 Every pair that a merge makes or breaks is known by the token beside the merge, and by the side that it is on. Those
 two make a *key*: see `key_of`. Before the first merge, a key is a pair of bytes instead.
@@ -16,14 +16,26 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tokpipe.kernels.arrays import Array, Int16s, Int32Rows, Int64Rows, Int64s, UInt32Rows
+from tokpipe.kernels.arrays import Array, Bytes, Int16s, Int32Rows, Int32s, Int64Rows, Int64s, UInt32Rows
+from tokpipe.kernels.bpe_train.cells import (
+    BYTES,
+    GAP,
+    MARGIN,
+    CellRows,
+    Start,
+    join,
+    put_single,
+    single_at,
+    start_of,
+    starts_at,
+    token_before,
+    token_from,
+)
 from tokpipe.kernels.count.words import Words
 from tokpipe.kernels.decorators import inline, kernel
 from tokpipe.kernels.simd import at, choose, prefetch, put
 
-BYTES = 256
 BYTE_PAIRS = BYTES * BYTES
-GAP = -1
 MAX_CELLS = 1 << 30  # per partition, so that three places per cell can be numbered in 32 bits
 LEFT, RIGHT = 0, 1
 KEY_BITS = 32  # in a change, below its group
@@ -33,15 +45,16 @@ MERGES_PER_ROUND = 64  # at most
 _PREFETCH_AHEAD = 32  # places
 _STEP = 256  # places that are checked before the first of them is merged
 _BLOCK_BITS = 6  # of the cells in a block
+_MOST_UNLISTED = 1 << 17  # places of made pairs that wait for the sums. So many are of pairs that are seldom rare
 _NO_LIST = -1
 _FIRST_KEY = 2  # of a token. Those below are the GAP's
 _ROW_GAP = 16  # elements that keep one partition's counters off another's cache line
 
 
 class Partitions(NamedTuple):
-    """The words and their lists of places. Every array has a row per partition."""
+    """The words and their lists of places. Each array but the last two has a row per partition."""
 
-    cells: Int32Rows
+    cells: CellRows
 
     # Words lie in runs of equal group and count. By run:
     run_ends: Int64Rows  # the cell at which it ends
@@ -65,25 +78,33 @@ class Partitions(NamedTuple):
     # Scratch. The first two are all zeros between merges.
     weights: Int64Rows  # by key: the sum of the counts of the words, for each occurrence in this group
     tallies: UInt32Rows  # by key: its occurrences
-    made: Int32Rows  # the key and the place of each pair that a merge makes
-    ranges: Int64Rows  # by merge of the round: where its list starts and ends in `places`
+
+    # The merges of the last round, by their turns in it.
+    ranges: Int64Rows  # where the list of each starts and ends in `places`
+    made: Int32Rows  # the key and the place of each pair that they have made
+    made_ends: Int64Rows  # after a 0, where each one's pairs end in `made`
+    unlisted: Int64Rows  # two numbers: the round's first token, and the first whose lists are not written
+    entered: Int32s  # the keys of the made pairs that are now counted
+    entered_ends: Int64s  # after a 0, where each one's keys end in `entered`
+
+    given: int  # tokens below this come from merges that are made whatever the counts, and so need every list
 
 
 def make_partitions(
-    word_cells: Array, runs: int, last_group: int, partition_count: int, token_count: int
+    word_cells: Array, runs: int, last_group: int, partition_count: int, given: int, token_count: int
 ) -> Partitions:
     """Return empty partitions for words of so many cells each.
 
     They have room for the worst case: a cell starts as one place, and a merge adds two. Unused pages cost no memory.
     """
     shares = (word_cells[partition::partition_count] for partition in range(partition_count))
-    cells = 1 + max(int(share.sum()) for share in shares)
+    cells = 2 * MARGIN + max(int(share.sum()) for share in shares)
     group_count = 2 * last_group + 1  # also if the last ones have no words
     keys = max(2 * token_count, BYTE_PAIRS) + _ROW_GAP
     lists = BYTE_PAIRS + 2 * cells
     changes = min(2 * cells, max(group_count, MERGES_PER_ROUND) * keys) + MERGES_PER_ROUND + _ROW_GAP
     return Partitions(
-        cells=np.empty((partition_count, cells), np.int32),
+        cells=np.zeros((partition_count, cells), np.uint16),
         run_ends=np.full((partition_count, runs), cells, np.int64),
         run_counts=np.zeros((partition_count, runs), np.int64),
         run_groups=np.zeros((partition_count, runs), np.int64),
@@ -100,8 +121,13 @@ def make_partitions(
         saved=np.zeros((partition_count, group_count + MERGES_PER_ROUND + _ROW_GAP), np.int64),
         weights=np.zeros((partition_count, keys), np.int64),
         tallies=np.zeros((partition_count, keys), np.uint32),
-        made=np.empty((partition_count, 2 * cells + _ROW_GAP), np.int32),
         ranges=np.zeros((partition_count, 2 * MERGES_PER_ROUND + _ROW_GAP), np.int64),
+        made=np.empty((partition_count, 2 * cells + _ROW_GAP), np.int32),
+        made_ends=np.zeros((partition_count, MERGES_PER_ROUND + _ROW_GAP), np.int64),
+        unlisted=np.full((partition_count, _ROW_GAP), BYTES, np.int64),
+        entered=np.empty(partition_count * changes, np.int32),
+        entered_ends=np.zeros(MERGES_PER_ROUND + 1, np.int64),
+        given=given,
     )
 
 
@@ -141,8 +167,8 @@ def _close_group(partitions: Partitions, partition: int, group: int, first: int,
 
 
 @inline
-def _list_byte_pairs(partitions: Partitions, partition: int, size: int) -> None:
-    """Write the list of places of each byte pair among `size` cells. The tallies say how long each list will be."""
+def _list_byte_pairs(partitions: Partitions, partition: int, size: int, is_listed: Array) -> None:
+    """Write the lists of the byte pairs that `is_listed` marks. The tallies say how often each is in `size` cells."""
     cells = partitions.cells[partition]
     places = partitions.places[partition]
     list_ends = partitions.list_ends[partition]
@@ -151,14 +177,14 @@ def _list_byte_pairs(partitions: Partitions, partition: int, size: int) -> None:
     for pair in range(BYTE_PAIRS):
         put(partitions.list_starts[partition], pair, unused)
         put(list_ends, pair, unused)
-        unused += at(tallies, pair)
+        unused += at(tallies, pair) * at(is_listed, pair)
         put(tallies, pair, 0)
     partitions.place_counts[partition, 0] = unused
-    for place in range(1, size - 1):
-        left = at(cells, place)
-        right = at(cells, place + 1)
-        is_pair = (left != GAP) & (right != GAP)
-        pair = choose(is_pair, left * BYTES + right, 0)
+    for place in range(MARGIN, size - 1):
+        left = single_at(cells, place)
+        right = single_at(cells, place + 1)
+        pair = (left * BYTES + right) & (BYTE_PAIRS - 1)
+        is_pair = (left != GAP) & (right != GAP) & (at(is_listed, pair) != 0)
         listed = at(list_ends, pair)
         put(places, choose(is_pair, listed, unused), place)  # to write in any case saves a branch
         put(list_ends, pair, listed + is_pair)
@@ -187,15 +213,24 @@ def _note_block_runs(run_ends: Array, size: int, block_runs: Array) -> None:
 
 @kernel
 def fill_partition(
-    partitions: Partitions, partition: int, words: Words, groups: Int16s, order: Int64s, byte_ids: Int64s
+    partitions: Partitions,
+    partition: int,
+    words: Words,
+    groups: Int16s,
+    order: Int64s,
+    byte_ids: Int64s,
+    is_listed: Bytes,
 ) -> None:
-    """Give a partition every n-th word of `order`, which is by group and count, and list and count its byte pairs."""
+    """Give a partition every n-th word of `order`, which is by group and count, and count its byte pairs.
+
+    Those that `is_listed` marks get their lists.
+    """
     cells = partitions.cells[partition]
     tallies = partitions.tallies[partition]
     change_keys = partitions.change_keys[partition]
     weights = partitions.weights[partition]
-    put(cells, 0, GAP)
-    size = 1
+    put_single(cells, MARGIN - 1, GAP)
+    size = MARGIN
     run = -1
     group = first_change = changes = 0
     for turn in range(partition, len(order), len(partitions.cells)):
@@ -217,15 +252,15 @@ def fill_partition(
                 pair = before * BYTES + token
                 changes = _note_change(change_keys, weights, changes, pair, count)
                 put(tallies, pair, at(tallies, pair) + 1)
-            put(cells, size, token)
+            put_single(cells, size, token)
             size += 1
             before = token
-        put(cells, size, GAP)
+        put_single(cells, size, GAP)
         size += 1
         partitions.run_ends[partition, run] = size
     _close_group(partitions, partition, group, first_change, changes)
     _note_block_runs(partitions.run_ends[partition], size, partitions.block_runs[partition])
-    _list_byte_pairs(partitions, partition, size)
+    _list_byte_pairs(partitions, partition, size, is_listed)
 
 
 @inline
@@ -256,26 +291,40 @@ def _take_places(partitions: Partitions, partition: int, left: int, right: int) 
 
 
 @inline
-def _flip(value: int) -> int:
-    """Return what the inner cells of a token hold, given its id, or the other way round. GAP stays GAP."""
-    return -2 - value
-
-
-@inline
-def _keep_live(cells: Array, places: Array, first: int, last: int, left: int, right: int, left_length: int) -> int:
+def _keep_live(cells: Array, places: Array, first: int, last: int, left: Start, right: Start, left_length: int) -> int:
     """Move those of a step of places from `first` that still have the pair to the front. Return where they end."""
     kept = first
     for listed in range(first, min(first + _STEP, last + 1)):
         prefetch(cells, at(places, min(listed + _PREFETCH_AHEAD, last)))
         place = at(places, listed)
         put(places, kept, place)
-        kept += (at(cells, place) == left) & (at(cells, place + left_length) == right)
+        kept += starts_at(cells, place, left) & starts_at(cells, place + left_length, right)
     return kept
 
 
 @inline
-def _list_made_pairs(partitions: Partitions, partition: int, turn: int, token: int, made_count: int) -> None:
-    """Write a list of places for each pair that the merge of `token` has made."""
+def _keep_entered(partitions: Partitions, partition: int, turn: int) -> int:
+    """Move those of a merge's made pairs that are counted to their front. Return where they end."""
+    made = partitions.made[partition]
+    is_entered = partitions.weights[partition]
+    entered = partitions.entered[at(partitions.entered_ends, turn) : at(partitions.entered_ends, turn + 1)]
+    for k in range(len(entered)):
+        put(is_entered, at(entered, k), True)
+    kept = partitions.made_ends[partition, turn]
+    for k in range(kept, partitions.made_ends[partition, turn + 1]):
+        key = at(made, 2 * k)
+        put(made, 2 * kept, key)
+        put(made, 2 * kept + 1, at(made, 2 * k + 1))
+        kept += at(is_entered, key)
+    for k in range(len(entered)):
+        put(is_entered, at(entered, k), False)
+    return kept
+
+
+@inline
+def _list_made_pairs(partitions: Partitions, partition: int, turn: int, token: int, past_made: int) -> None:
+    """Write a list of places for each pair that the merge of `token` has made, up to `past_made`."""
+    first_made = partitions.made_ends[partition, turn]
     places = partitions.places[partition]
     made = partitions.made[partition]
     tallies = partitions.tallies[partition]
@@ -283,7 +332,7 @@ def _list_made_pairs(partitions: Partitions, partition: int, turn: int, token: i
     token_lists = partitions.token_lists[partition]
 
     first_list = past_list = at(token_lists, token)
-    for k in range(made_count):
+    for k in range(first_made, past_made):
         key = at(made, 2 * k)
         tally = at(tallies, key)
         put(list_keys, past_list, key)
@@ -307,13 +356,27 @@ def _list_made_pairs(partitions: Partitions, partition: int, turn: int, token: i
         put(tallies, key, start)
     partitions.place_counts[partition, 0] = unused
 
-    for k in range(made_count):
+    for k in range(first_made, past_made):
         key = at(made, 2 * k)
         listed = at(tallies, key)
         put(places, listed, at(made, 2 * k + 1))
         put(tallies, key, listed + 1)
     for index in range(first_list, past_list):
         put(tallies, at(list_keys, index), 0)
+
+
+@inline
+def _write_lists(partitions: Partitions, partition: int, past: int, are_summed: bool) -> None:
+    """Write the lists that the last round's tokens before `past` still lack: if they are summed, only those needed."""
+    first = partitions.unlisted[partition, 0]
+    for token in range(partitions.unlisted[partition, 1], past):
+        turn = token - first
+        if are_summed and token >= partitions.given:
+            past_made = _keep_entered(partitions, partition, turn)
+        else:
+            past_made = partitions.made_ends[partition, turn + 1]
+        _list_made_pairs(partitions, partition, turn, token, past_made)
+    partitions.unlisted[partition, 1] = past
 
 
 @inline
@@ -331,13 +394,17 @@ def _apply_merge(
 
     left_length = at(lengths, left)
     length = at(lengths, token)
+    left_start = start_of(left)
+    right_start = start_of(right)
+    new_start = start_of(token)
     first_change = changes
-    made_count = group = run_end = count = 0
+    made_count = partitions.made_ends[partition, turn]
+    group = run_end = count = 0
     past = partitions.ranges[partition, 2 * turn + 1]
     for first in range(partitions.ranges[partition, 2 * turn], past, _STEP):
-        for listed in range(first, _keep_live(cells, places, first, past - 1, left, right, left_length)):
+        for listed in range(first, _keep_live(cells, places, first, past - 1, left_start, right_start, left_length)):
             place = at(places, listed)
-            if at(cells, place) != left:  # it overlaps the one before
+            if left == right and not starts_at(cells, place, left_start):  # it overlaps the one before
                 continue
             if place >= run_end:
                 run = at(partitions.block_runs[partition], place >> _BLOCK_BITS)
@@ -349,12 +416,9 @@ def _apply_merge(
                     _close_group(partitions, partition, group, first_change, changes)
                     group = at(partitions.run_groups[partition], run)
                     first_change = changes
-            cell_before = at(cells, place - 1)
-            after = at(cells, place + length)
-            before = max(cell_before, _flip(cell_before))  # the id, whether that is a first cell or an inner one
-            put(cells, place, token)
-            put(cells, place + left_length, _flip(token))
-            put(cells, place + length - 1, _flip(token))
+            before = token_before(cells, place)
+            after = token_from(cells, place + length)
+            join(cells, place, left_length, length, new_start)
             put(saved, turn + group, at(saved, turn + group) + count)
 
             # A pair's place is the first cell of its left token.
@@ -366,7 +430,10 @@ def _apply_merge(
                 made_count += is_token
                 changes = _note_change(change_keys, weights, changes, key, choose(is_token, count, 0))
     _close_group(partitions, partition, group, first_change, changes)
-    _list_made_pairs(partitions, partition, turn, token, made_count)
+    partitions.made_ends[partition, turn + 1] = made_count
+    if made_count > _MOST_UNLISTED:
+        _write_lists(partitions, partition, token + 1, False)
+        partitions.made_ends[partition, turn + 1] = 0
     return changes + 1
 
 
@@ -381,6 +448,8 @@ def apply_merges(
     cells = partitions.cells[partition]
     places = partitions.places[partition]
     ranges = partitions.ranges[partition]
+    _write_lists(partitions, partition, first, True)
+    partitions.unlisted[partition, 0] = first
     for token in range(first, past):
         first_list = at(partitions.token_lists[partition], max(at(lefts, token), at(rights, token)))
         prefetch(partitions.list_keys[partition], first_list)

@@ -17,6 +17,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tokpipe.kernels.arrays import Array, Int64s
+from tokpipe.kernels.bpe_train.cells import BYTES
 from tokpipe.kernels.bpe_train.pairs import (
     NO_PAIR,
     Pairs,
@@ -32,7 +33,6 @@ from tokpipe.kernels.bpe_train.pairs import (
     subtract,
 )
 from tokpipe.kernels.bpe_train.partitions import (
-    BYTES,
     END_OF_CHANGES,
     KEY_BITS,
     LEFT,
@@ -55,7 +55,6 @@ SHARE_UNIT = 1 << 20  # a share of 1, as a whole number
 
 _NO_GROUP = -1
 _PAST_ALL_GROUPS = END_OF_CHANGES >> KEY_BITS
-_NO_MERGE = 0  # in place of a merge's tokens, for the byte pairs, which come from none
 
 
 class History(NamedTuple):
@@ -137,35 +136,42 @@ def _pair_beside(key: int, first: int, last: int, group: int) -> int:
 
 
 @inline
-def _reduce(partitions: Partitions, pairs: Pairs, sums: Sums, left: int, right: int, token: int, floor: int) -> None:
+def _subtract_broken(pairs: Pairs, sums: Sums, key_count: int, group: int, left: int, right: int, token: int) -> None:
+    """Take from the counts the pair that each neighbour of a merge had with the half beside it."""
+    for k in range(key_count):
+        prefetch_pair(pairs, _pair_beside(at(sums.keys, k), left, right, group))
+    for k in range(key_count):
+        key = at(sums.keys, k)
+        neighbour, _ = split_key(key)
+        if neighbour != token:
+            subtract(pairs, _pair_beside(key, left, right, group), at(sums.amounts, key))
+    # Where two occurrences touch, the first made (token, left) and the second used it up.
+    sums.amounts[key_of(left, RIGHT)] -= at(sums.amounts, key_of(token, LEFT))
+
+
+@inline
+def _reduce(
+    partitions: Partitions, pairs: Pairs, sums: Sums, turn: int, left: int, right: int, token: int, floor: int
+) -> None:
     """Bring the pair counts up to date with the changes that the partitions noted for a merge.
 
     Each neighbour of the merge loses its pair with the half beside it, and gains one with the new token.
     """
-    while True:
+    entered = at(partitions.entered_ends, turn)
+    is_counted = True
+    while is_counted:
         group, key_count = _sum_next_group(partitions, sums)
         is_counted = group < counted_groups(pairs)
-        if token != _NO_MERGE and is_counted:
-            for k in range(key_count):
-                prefetch_pair(pairs, _pair_beside(at(sums.keys, k), left, right, group))
-            for k in range(key_count):
-                key = at(sums.keys, k)
-                neighbour, _ = split_key(key)
-                if neighbour != token:
-                    subtract(pairs, _pair_beside(key, left, right, group), at(sums.amounts, key))
-            # Where two occurrences touch, the first made (token, left) and the second used it up.
-            sums.amounts[key_of(left, RIGHT)] -= at(sums.amounts, key_of(token, LEFT))
+        if is_counted:
+            _subtract_broken(pairs, sums, key_count, group, left, right, token)
         for k in range(key_count):
             key = at(sums.keys, k)
             if is_counted and at(sums.amounts, key) >= floor:
-                if token != _NO_MERGE:
-                    new_pair = _pair_beside(key, token, token, group)
-                else:
-                    new_pair = pair_of(key // BYTES, key % BYTES, group)
-                insert(pairs, new_pair, at(sums.amounts, key))
+                insert(pairs, _pair_beside(key, token, token, group), at(sums.amounts, key))
+                put(partitions.entered, entered, key)
+                entered += 1
             put(sums.amounts, key, 0)
-        if not is_counted:
-            break
+    put(partitions.entered_ends, turn + 1, entered)
     for partition in range(len(partitions.cells)):
         sums.cursors[partition] += 1  # past END_OF_CHANGES. There are other groups left only in a round of one merge
 
@@ -248,7 +254,15 @@ def _pick(pairs: Pairs, picking: Picking, tokens: Tokens, history: History, firs
 @kernel
 def reduce_byte_pairs(partitions: Partitions, pairs: Pairs, sums: Sums, floor: int) -> None:
     """Enter the counts of the byte pairs, from partitions that have just been filled."""
-    _reduce(partitions, pairs, sums, _NO_MERGE, _NO_MERGE, _NO_MERGE, floor)
+    is_counted = True
+    while is_counted:
+        group, key_count = _sum_next_group(partitions, sums)
+        is_counted = group < counted_groups(pairs)
+        for k in range(key_count):
+            key = at(sums.keys, k)
+            if is_counted and at(sums.amounts, key) >= floor:
+                insert(pairs, pair_of(key // BYTES, key % BYTES, group), at(sums.amounts, key))
+            put(sums.amounts, key, 0)
 
 
 @inline
@@ -298,7 +312,7 @@ def _reduce_round(
     for token in range(first, past):
         left = at(history.lefts, token)
         right = at(history.rights, token)
-        _reduce(partitions, pairs, sums, left, right, token, picking.floor)
+        _reduce(partitions, pairs, sums, token - first, left, right, token, picking.floor)
         put(history.saved, token, _collect_saved(partitions, pairs, picking, token - first, left, right))
 
 

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tokpipe.kernels.arrays import Array, Int32s, Int64s
-from tokpipe.kernels.bpe_train.partitions import BYTES
-from tokpipe.kernels.decorators import inline
+from tokpipe.kernels.arrays import Array, Bytes, Int32s, Int64s
+from tokpipe.kernels.bpe_train.cells import BYTES
+from tokpipe.kernels.decorators import inline, kernel
 from tokpipe.kernels.simd import at, put
 from tokpipe.kernels.text.utf8 import FIRST_CONTINUATION, LAST_CONTINUATION, LEAD_OF_FOUR, LEAD_OF_THREE, LEAD_OF_TWO
 
@@ -100,6 +100,13 @@ def may_join(tokens: Tokens, left: int, right: int) -> bool:
             return False
     is_taken = _contains(tokens.taken, _joined_hash(tokens, left, right))
     return not (is_taken or at(tokens.is_barred, left) or at(tokens.is_barred, right))
+
+
+@kernel
+def mark_allowed_byte_pairs(tokens: Tokens, out: Bytes) -> None:
+    """Write for each pair of byte tokens whether the rules allow it to be merged."""
+    for pair in range(len(out)):
+        put(out, pair, may_join(tokens, pair // BYTES, pair % BYTES))
 
 
 @inline

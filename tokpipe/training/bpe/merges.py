@@ -10,10 +10,11 @@ import numpy as np
 from tokpipe.errors import InputError
 from tokpipe.kernels.arrays import Array
 from tokpipe.kernels.bpe_train import rounds
+from tokpipe.kernels.bpe_train.cells import BYTES
 from tokpipe.kernels.bpe_train.pairs import make_pairs, with_room
-from tokpipe.kernels.bpe_train.partitions import BYTE_PAIRS, BYTES, MAX_CELLS, fill_partition, make_partitions
+from tokpipe.kernels.bpe_train.partitions import BYTE_PAIRS, MAX_CELLS, fill_partition, make_partitions
 from tokpipe.kernels.bpe_train.threads import close_board, make_board
-from tokpipe.kernels.bpe_train.tokens import make_tokens
+from tokpipe.kernels.bpe_train.tokens import Tokens, make_tokens, mark_allowed_byte_pairs
 from tokpipe.kernels.count.words import Words
 from tokpipe.tokenizer.models.bpe import BYTE_ORDER
 from tokpipe.training.bpe.numbering import Pair
@@ -118,11 +119,14 @@ class _MergeLoop:
         self._threads = min(threads, self._partition_count)
 
         last_group = int(parity.groups.max(initial=0))
-        self._partitions = make_partitions(word_cells, runs, last_group, self._partition_count, self._token_count)
+        self._partitions = make_partitions(
+            word_cells, runs, last_group, self._partition_count, self._first_new_token, self._token_count
+        )
         self._history = _history_with(rules.given, self._token_count)
         self._tokens = make_tokens(
             BYTE_ORDER, self._token_count, rules.barred, rules.taken, rules.longest, rules.whole_characters
         )
+        self._is_listed = _mergeable_byte_pairs(self._tokens, rules.given)
         self._picking = rounds.Picking(
             given=self._first_new_token,
             floor=floor,
@@ -152,10 +156,10 @@ class _MergeLoop:
         return list(map(Merge, *(column[self._first_new_token : token_count].tolist() for column in columns)))
 
     def _fill_partitions(self, pool: ThreadPoolExecutor) -> None:
-        groups = self._parity.groups
         byte_tokens = np.argsort(list(BYTE_ORDER))
+        content = (self._words, self._parity.groups, self._order, byte_tokens, self._is_listed)
         fillings = [
-            pool.submit(fill_partition, self._partitions, partition, self._words, groups, self._order, byte_tokens)
+            pool.submit(fill_partition, self._partitions, partition, *content)
             for partition in range(self._partition_count)
         ]
         for filling in fillings:
@@ -204,6 +208,16 @@ def _history_with(given: Sequence[Pair], token_count: int) -> rounds.History:
     history.lefts[BYTES : BYTES + len(given)] = lefts
     history.rights[BYTES : BYTES + len(given)] = rights
     return history
+
+
+def _mergeable_byte_pairs(tokens: Tokens, given: Sequence[Pair]) -> Array:
+    """Mark the byte pairs that may come to be merged. Where characters stay whole, most places have another."""
+    is_mergeable = np.empty(BYTE_PAIRS, np.uint8)
+    mark_allowed_byte_pairs(tokens, is_mergeable)
+    for left, right in given:
+        if left < BYTES and right < BYTES:
+            is_mergeable[left * BYTES + right] = True
+    return is_mergeable
 
 
 def _development_sizes(sizes: Array, counts: Array, parity: Parity) -> Array:

@@ -89,7 +89,7 @@ class Bucketer:
         else:
             hashes = None
             keys = self._rng.random_raw(len(passages.text))
-        return Bucketed(batch.text, passages, batch.lang.take(passages.rows), np.searchsorted(_EDGES, keys), hashes)
+        return Bucketed(batch.text, passages, batch.lang.take(passages.rows), _buckets_of(keys), hashes)
 
     def _mark_new(self, hashes: Array) -> Array:
         """Mark the hashes that are met for the first time, and remember them."""
@@ -110,6 +110,15 @@ class Bucketer:
         shortened = shorten_junk(passages)
         self.junk_bytes += int(passages.sizes().sum() - shortened.sizes().sum())
         return shortened
+
+
+def _buckets_of(keys: Array) -> Array:
+    """Return each key's bucket. The logarithm tells nearly all, several times as fast as a search of the edges."""
+    doublings = np.log2(keys + 1.0) - (_KEY_BITS - DOUBLINGS)
+    buckets: Array = np.clip(doublings * BUCKETS_PER_DOUBLING, 1, BUCKETS - 2).astype(np.int64)
+    missed = np.flatnonzero((keys <= _EDGES[buckets - 1]) | (keys > _EDGES[buckets]))
+    buckets[missed] = np.searchsorted(_EDGES, keys[missed])
+    return buckets
 
 
 def _mix(keys: Array) -> Array:

@@ -82,7 +82,9 @@ def cut_into_passages(texts: pa.Array, size: int) -> Passages:
     for row in np.flatnonzero(np.diff(offsets) > size):
         for place in range(offsets[row] + size, offsets[row + 1], size):
             cuts.append(_cut_before(data, place, PASSAGE_CUT_REACH))
-    bounds = np.union1d(offsets, cuts).astype(np.int64) if cuts else offsets
+    if not cuts:
+        return Passages(texts, np.arange(len(texts)))
+    bounds = np.union1d(offsets, cuts).astype(np.int64)
     rows = np.searchsorted(offsets, bounds[:-1], "right") - 1
     return Passages(from_buffers(data, bounds), rows)
 
