@@ -64,19 +64,19 @@ class Marks(NamedTuple):
         everything = cls(marks, keys)
         # Sorting is most of the work, so try first with only the texts that will be kept unless many are copies.
         enough = most + most // _SPARE_DIVISOR
-        lowest = everything._with_lowest_keys(enough)._distinct()
+        lowest = everything.with_lowest_keys(enough).distinct()
         if len(lowest.marks) <= most and len(marks) > enough:
-            lowest = everything._distinct()
-        return lowest._with_lowest_keys(most)
+            lowest = everything.distinct()
+        return lowest.with_lowest_keys(most)
 
-    def _with_lowest_keys(self, most: int) -> "Marks":
+    def with_lowest_keys(self, most: int) -> "Marks":
         """Return so many texts and one more, and any whose key equals the last one's."""
         if len(self.keys) <= most:
             return self
         kept = np.flatnonzero(self.keys <= np.partition(self.keys, most)[most])
         return Marks(self.marks[kept], self.keys[kept])
 
-    def _distinct(self) -> "Marks":
+    def distinct(self) -> "Marks":
         order = np.argsort(self.marks)
         hashes = self.marks[order] >> _SHARE_BITS
         is_last_copy = np.ones(len(order), bool)  # which is the one that was drawn most

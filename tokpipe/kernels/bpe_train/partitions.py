@@ -33,7 +33,7 @@ from tokpipe.kernels.bpe_train.cells import (
 )
 from tokpipe.kernels.count.words import Words
 from tokpipe.kernels.decorators import inline, kernel
-from tokpipe.kernels.simd import at, choose, prefetch, put
+from tokpipe.kernels.simd import at, choose, lowest_bit, prefetch, put, without_lowest_bit
 
 BYTE_PAIRS = BYTES * BYTES
 MAX_CELLS = 1 << 30  # per partition, so that three places per cell can be numbered in 32 bits
@@ -42,8 +42,9 @@ KEY_BITS = 32  # in a change, below its group
 END_OF_CHANGES = (1 << 63) - 1
 MERGES_PER_ROUND = 64  # at most
 
-_PREFETCH_AHEAD = 32  # places
-_STEP = 256  # places that are checked before the first of them is merged
+_WORDS_AHEAD = 32  # that are prefetched
+_PLACES_PER_LINE = 16  # of the cache
+_STEP = 63  # places that are checked before the first of them is merged, each with a bit in a mask
 _BLOCK_BITS = 6  # of the cells in a block
 _MOST_UNLISTED = 1 << 17  # places of made pairs that wait for the sums. So many are of pairs that are seldom rare
 _NO_LIST = -1
@@ -188,17 +189,17 @@ def _list_byte_pairs(partitions: Partitions, partition: int, size: int, is_liste
         listed = at(list_ends, pair)
         put(places, choose(is_pair, listed, unused), place)  # to write in any case saves a branch
         put(list_ends, pair, listed + is_pair)
-        prefetch(places, listed + _PREFETCH_AHEAD // 2)
+        prefetch(places, listed + _PLACES_PER_LINE)
 
 
 @inline
 def _prefetch_words(words: Words, order: Array, turn: int, step: int) -> None:
     """Ask for the bounds of a word that comes much later in `order`, and for the text of one half as far."""
     last = len(order) - 1
-    later = at(order, min(turn + step * _PREFETCH_AHEAD, last))
+    later = at(order, min(turn + step * _WORDS_AHEAD, last))
     prefetch(words.bounds, later)
     prefetch(words.counts, later)
-    sooner = at(order, min(turn + step * _PREFETCH_AHEAD // 2, last))
+    sooner = at(order, min(turn + step * _WORDS_AHEAD // 2, last))
     prefetch(words.text, at(words.bounds, sooner))
 
 
@@ -250,7 +251,10 @@ def fill_partition(
             token = at(byte_ids, at(words.text, i))
             if before != GAP:
                 pair = before * BYTES + token
-                changes = _note_change(change_keys, weights, changes, pair, count)
+                if not at(weights, pair) and count:
+                    put(change_keys, changes, pair)
+                    changes += 1
+                put(weights, pair, at(weights, pair) + count)
                 put(tallies, pair, at(tallies, pair) + 1)
             put_single(cells, size, token)
             size += 1
@@ -291,15 +295,14 @@ def _take_places(partitions: Partitions, partition: int, left: int, right: int) 
 
 
 @inline
-def _keep_live(cells: Array, places: Array, first: int, last: int, left: Start, right: Start, left_length: int) -> int:
-    """Move those of a step of places from `first` that still have the pair to the front. Return where they end."""
-    kept = first
-    for listed in range(first, min(first + _STEP, last + 1)):
-        prefetch(cells, at(places, min(listed + _PREFETCH_AHEAD, last)))
-        place = at(places, listed)
-        put(places, kept, place)
-        kept += starts_at(cells, place, left) & starts_at(cells, place + left_length, right)
-    return kept
+def _mark_live(cells: Array, places: Array, first: int, past: int, left: Start, right: Start, left_length: int) -> int:
+    """Return a bit for each of a step of places from `first`, set where the pair is still there."""
+    live = 0
+    for k in range(min(_STEP, past - first)):
+        prefetch(cells, at(places, min(first + k + _STEP, past - 1)))
+        place = at(places, first + k)
+        live |= (starts_at(cells, place, left) & starts_at(cells, place + left_length, right)) << k
+    return live
 
 
 @inline
@@ -380,61 +383,86 @@ def _write_lists(partitions: Partitions, partition: int, past: int, are_summed: 
 
 
 @inline
-def _apply_merge(
-    partitions: Partitions, partition: int, turn: int, left: int, right: int, token: int, lengths: Array, changes: int
+def _join_pairs(
+    partitions: Partitions, partition: int, turn: int, left: int, right: int, token: int, lengths: Array
 ) -> int:
-    """Replace a pair by `token`, from left to right. Note the changes from `changes` on, and return where they end."""
+    """Replace a pair by `token`, from left to right. Write what stands on both sides to `made`, and return its end."""
     cells = partitions.cells[partition]
     places = partitions.places[partition]
     made = partitions.made[partition]
-    saved = partitions.saved[partition]
-    change_keys = partitions.change_keys[partition]
-    weights = partitions.weights[partition]
-    run_ends = partitions.run_ends[partition]
-
     left_length = at(lengths, left)
     length = at(lengths, token)
     left_start = start_of(left)
     right_start = start_of(right)
     new_start = start_of(token)
-    first_change = changes
     made_count = partitions.made_ends[partition, turn]
-    group = run_end = count = 0
     past = partitions.ranges[partition, 2 * turn + 1]
     for first in range(partitions.ranges[partition, 2 * turn], past, _STEP):
-        for listed in range(first, _keep_live(cells, places, first, past - 1, left_start, right_start, left_length)):
-            place = at(places, listed)
+        live = _mark_live(cells, places, first, past, left_start, right_start, left_length)
+        while live:
+            place = at(places, first + lowest_bit(live))
+            live = without_lowest_bit(live)
             if left == right and not starts_at(cells, place, left_start):  # it overlaps the one before
                 continue
-            if place >= run_end:
-                run = at(partitions.block_runs[partition], place >> _BLOCK_BITS)
-                while at(run_ends, run) <= place:
-                    run += 1
-                run_end = at(run_ends, run)
-                count = at(partitions.run_counts[partition], run)
-                if at(partitions.run_groups[partition], run) != group:
-                    _close_group(partitions, partition, group, first_change, changes)
-                    group = at(partitions.run_groups[partition], run)
-                    first_change = changes
             before = token_before(cells, place)
             after = token_from(cells, place + length)
             join(cells, place, left_length, length, new_start)
-            put(saved, turn + group, at(saved, turn + group) + count)
 
             # A pair's place is the first cell of its left token.
-            place_before = place - at(lengths, max(before, 0))
-            for key, pair_place in ((key_of(before, LEFT), place_before), (key_of(after, RIGHT), place)):
-                is_token = key >= _FIRST_KEY
-                put(made, 2 * made_count, key)
-                put(made, 2 * made_count + 1, pair_place)
-                made_count += is_token
-                changes = _note_change(change_keys, weights, changes, key, choose(is_token, count, 0))
+            put(made, 2 * made_count, key_of(before, LEFT))
+            put(made, 2 * made_count + 1, place - at(lengths, max(before, 0)))
+            put(made, 2 * made_count + 2, key_of(after, RIGHT))
+            put(made, 2 * made_count + 3, place)
+            made_count += 2
+            prefetch(partitions.block_runs[partition], place >> _BLOCK_BITS)
+            prefetch(partitions.weights[partition], key_of(before, LEFT))
+            prefetch(partitions.weights[partition], key_of(after, RIGHT))
+    return made_count
+
+
+@inline
+def _note_changes(partitions: Partitions, partition: int, turn: int, past_made: int, changes: int) -> int:
+    """Weigh what `_join_pairs` has written, and drop its GAPs. Note the changes from `changes` on, and return their end.
+
+    In one loop with the joining, each read of a cell would wait until the last change had its place.
+    """
+    made = partitions.made[partition]
+    saved = partitions.saved[partition]
+    change_keys = partitions.change_keys[partition]
+    weights = partitions.weights[partition]
+    run_ends = partitions.run_ends[partition]
+    first_change = changes
+    kept = partitions.made_ends[partition, turn]
+    group = run_end = count = 0
+    for k in range(kept, past_made, 2):
+        place = at(made, 2 * k + 3)
+        if place >= run_end:
+            run = at(partitions.block_runs[partition], place >> _BLOCK_BITS)
+            while at(run_ends, run) <= place:
+                run += 1
+            run_end = at(run_ends, run)
+            count = at(partitions.run_counts[partition], run)
+            if at(partitions.run_groups[partition], run) != group:
+                _close_group(partitions, partition, group, first_change, changes)
+                group = at(partitions.run_groups[partition], run)
+                first_change = changes
+        put(saved, turn + group, at(saved, turn + group) + count)
+        for key, pair_place in ((at(made, 2 * k), at(made, 2 * k + 1)), (at(made, 2 * k + 2), place)):
+            is_token = key >= _FIRST_KEY
+            put(made, 2 * kept, key)
+            put(made, 2 * kept + 1, pair_place)
+            kept += is_token
+            changes = _note_change(change_keys, weights, changes, key, choose(is_token, count, 0))
     _close_group(partitions, partition, group, first_change, changes)
-    partitions.made_ends[partition, turn + 1] = made_count
-    if made_count > _MOST_UNLISTED:
-        _write_lists(partitions, partition, token + 1, False)
-        partitions.made_ends[partition, turn + 1] = 0
+    partitions.made_ends[partition, turn + 1] = kept
     return changes + 1
+
+
+@inline
+def _prefetch_first_step(partitions: Partitions, partition: int, turn: int) -> None:
+    start = partitions.ranges[partition, 2 * turn]
+    for listed in range(start, min(start + _STEP, partitions.ranges[partition, 2 * turn + 1])):
+        prefetch(partitions.cells[partition], at(partitions.places[partition], listed))
 
 
 @inline
@@ -445,7 +473,6 @@ def apply_merges(
 
     Late merges have few places, far apart. So what each will read is asked for before any is applied.
     """
-    cells = partitions.cells[partition]
     places = partitions.places[partition]
     ranges = partitions.ranges[partition]
     _write_lists(partitions, partition, first, True)
@@ -459,17 +486,17 @@ def apply_merges(
         start, end = _take_places(partitions, partition, at(lefts, first + turn), at(rights, first + turn))
         put(ranges, 2 * turn, start)
         put(ranges, 2 * turn + 1, end)
-        prefetch(places, start)
-        prefetch(places, start + _PREFETCH_AHEAD // 2)
+        for listed in range(start, min(start + _STEP, end), _PLACES_PER_LINE):
+            prefetch(places, listed)
     changes = 0
-    for turn in range(-1, past - first):
-        if turn + 1 < past - first:
-            start = at(ranges, 2 * turn + 2)
-            for listed in range(start, min(start + _PREFETCH_AHEAD, at(ranges, 2 * turn + 3))):
-                prefetch(cells, at(places, listed))
-        if turn >= 0:
-            token = first + turn
-            changes = _apply_merge(
-                partitions, partition, turn, at(lefts, token), at(rights, token), token, lengths, changes
-            )
+    _prefetch_first_step(partitions, partition, 0)
+    for token in range(first, past):
+        turn = token - first
+        if token + 1 < past:
+            _prefetch_first_step(partitions, partition, turn + 1)
+        past_made = _join_pairs(partitions, partition, turn, at(lefts, token), at(rights, token), token, lengths)
+        changes = _note_changes(partitions, partition, turn, past_made, changes)
+        if past_made > _MOST_UNLISTED:
+            _write_lists(partitions, partition, token + 1, False)
+            partitions.made_ends[partition, turn + 1] = 0
     partitions.change_counts[partition, 0] = changes

@@ -18,7 +18,6 @@ from tokpipe.kernels.pretokenize.split import Splitter, Stretch, pretoken_end
 from tokpipe.kernels.simd import (
     KEY_BYTES,
     at,
-    choose,
     copy_key,
     differences,
     four_bytes_at,
@@ -138,12 +137,13 @@ def _count_keys(keys: int, slots: Array, scratch: Scratch, evicted: int) -> int:
     """Count each key in its slot, and keep what another has left there. Return how many are now evicted."""
     for k in range(keys):
         place = at(scratch.places, k)
-        is_other = differences(slots, place, scratch.keys, k * SLOT) & ~_COUNT_BITS != 0
         count = four_bytes_at(slots, place + _COUNT_AT)
-        copy_key(scratch.evicted, evicted * SLOT, slots, place)
-        evicted += is_other & (count != 0)
-        copy_key(slots, place, scratch.keys, k * SLOT)
-        put_four_bytes(slots, place + _COUNT_AT, choose(is_other, 1, count + 1))
+        if differences(slots, place, scratch.keys, k * SLOT) & ~_COUNT_BITS:
+            copy_key(scratch.evicted, evicted * SLOT, slots, place)
+            evicted += count != 0
+            copy_key(slots, place, scratch.keys, k * SLOT)
+            count = 0
+        put_four_bytes(slots, place + _COUNT_AT, count + 1)
     return evicted
 
 
