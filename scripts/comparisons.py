@@ -26,6 +26,7 @@ VOCAB_SIZES = (32768, 131072)
 LEAST_SHARED_WITH_RUSTBPE = 0.98
 # What tokpipe is compared with, other than peers.
 FLOOR = "the floor"
+CLASSIC = "`--classic`"
 ONE_WORKER = "one worker"
 ONE_THREAD = "one thread"
 
@@ -144,7 +145,7 @@ def _run_with_digest(bench: Workbench, contender: Contender) -> Measured:
 
 
 def compare_training(bench: Workbench) -> Iterator[Row]:
-    """Compare `train --classic` with other trainers of the same algorithm."""
+    """Compare `train --classic` with other trainers of the same algorithm, and with the default."""
     # The peers take each line of a text file, with its line feed, as a document. All read those, uncompressed.
     as_text = bench.folder / "lines.txt"
     as_json = bench.folder / "lines.jsonl"
@@ -172,6 +173,18 @@ def compare_training(bench: Workbench) -> Iterator[Row]:
                 work = f"`train --classic`, {split}, {size:,}"
                 ratio = seconds(runs[peer]) / seconds(runs["tokpipe"])
                 yield Row(work, time_and_memory(runs["tokpipe"]), peer, time_and_memory(runs[peer]), ratio)
+    yield from _compare_default_training(bench)
+
+
+def _compare_default_training(bench: Workbench) -> Iterator[Row]:
+    """Compare the default with --classic, on the corpus as it is: with its documents and their languages."""
+    command = [*TOKPIPE, "train", bench.options.corpus, "-o", bench.output, "--workers", bench.options.workers]
+    for size in bench.options.vocab_size or VOCAB_SIZES:
+        default = [*command, "--vocab-size", size, "--json"]
+        runs = bench.in_turn({"default": partial(measure, default), CLASSIC: partial(measure, [*default, "--classic"])})
+        ours, classic = runs["default"], runs[CLASSIC]
+        ratio = seconds(classic) / seconds(ours)
+        yield Row(f"`train`, {size:,}", time_and_memory(ours), CLASSIC, time_and_memory(classic), ratio)
 
 
 def _write_lines(texts: list[str], as_text: Path, as_json: Path) -> None:

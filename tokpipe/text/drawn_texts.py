@@ -15,13 +15,13 @@ import numpy as np
 import pyarrow as pa
 
 from tokpipe.kernels.arrays import Array
-from tokpipe.kernels.count.lines import find_lines
-from tokpipe.kernels.count.xxh3 import hash_ranges
+from tokpipe.kernels.text.lines import find_lines
+from tokpipe.kernels.text.xxh3 import hash_ranges
 from tokpipe.text.arrays import buffers
 
 MOST_DOCUMENTS = 1 << 16
 MOST_LINES = 1 << 14
-_SPARE_DIVISOR = 4
+_SPARE_DIVISOR = 4  # seldom is more than one in so many of the texts with the lowest keys a copy
 _WHOLE = 255  # the low byte of a text that was drawn whole
 _SHARE_BITS = np.uint64(8)
 _HASH_VALUES = 2.0**56
@@ -70,13 +70,14 @@ class Marks(NamedTuple):
         return lowest.with_lowest_keys(most)
 
     def with_lowest_keys(self, most: int) -> "Marks":
-        """Return so many texts and one more, and any whose key equals the last one's."""
+        """Return the `most` + 1 texts of the lowest keys, and any whose key equals the last of those."""
         if len(self.keys) <= most:
             return self
         kept = np.flatnonzero(self.keys <= np.partition(self.keys, most)[most])
         return Marks(self.marks[kept], self.keys[kept])
 
     def distinct(self) -> "Marks":
+        """Return each text once, sorted."""
         order = np.argsort(self.marks)
         hashes = self.marks[order] >> _SHARE_BITS
         is_last_copy = np.ones(len(order), bool)  # which is the one that was drawn most

@@ -7,7 +7,7 @@ import pyarrow as pa
 import xxhash
 from numpy.typing import NDArray
 
-from tokpipe.kernels.count.xxh3 import hash_ranges
+from tokpipe.kernels.text.xxh3 import hash_ranges
 from tokpipe.text.arrays import buffers
 
 

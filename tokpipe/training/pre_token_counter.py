@@ -14,8 +14,8 @@ from tokpipe.tokenizer import Tokenizer, engine_of
 from tokpipe.tokenizer.pretokenize.byte_level import ByteLevel
 from tokpipe.training.words import count_pre_tokens
 
-# A language's tally grows with its text, so that many small languages take no more memory than one large one.
-TEXT_PER_SLOT = 16  # bytes
+# A language's tally grows with its text, so that any number of them take at most twice the memory of their text.
+TEXT_PER_SLOT = 64  # bytes
 FEWEST_SLOTS = 1 << 6
 MOST_SLOTS = 1 << 18
 
@@ -33,12 +33,14 @@ class PreTokenCounter:
 
     def add(self, lang: str, texts: pa.Array) -> None:
         counter = self._counters[lang]
-        if self._splitter is None:
-            count_pre_tokens(counter, texts, self._tokenizer, without_special=self._without_special)
-            return
-        if lang not in self._tallies:
-            self._tallies[lang] = _Tally(counter, self._splitter, self._scratch)
-        self._tallies[lang].add(engine_of(self._tokenizer).segments(texts, without_special=self._without_special))
+        if self._splitter is not None:
+            segments = engine_of(self._tokenizer).segments(texts, without_special=self._without_special)
+            if segments.offsets[-1] <= snippets.MOST_COUNT:
+                if lang not in self._tallies:
+                    self._tallies[lang] = _Tally(counter, self._splitter, self._scratch)
+                self._tallies[lang].add(segments)
+                return
+        count_pre_tokens(counter, texts, self._tokenizer, without_special=self._without_special)
 
     def words(self) -> dict[str, Words]:
         """Return a view of each language's pre-tokens, in no particular order."""
@@ -69,12 +71,7 @@ class _Tally:
 
     def add(self, segments: StringBuffers) -> None:
         text, offsets = segments
-        size = int(offsets[-1])
-        if size > snippets.MOST_COUNT:
-            whole = snippets.Snippets(offsets[:-1], offsets[1:], np.ones_like(offsets), np.ones(len(offsets), np.uint8))
-            self._split(text, whole, len(whole.starts))
-            return
-        self._make_room(size)
+        self._make_room(int(offsets[-1]))
         scratch = self._scratch
         cursor = snippets.Cursor(segment=0, cut=0, scanned=1)
         while cursor.segment < len(offsets) - 1:
@@ -95,7 +92,7 @@ class _Tally:
         wanted = min(max(1 << (self._size // TEXT_PER_SLOT).bit_length(), FEWEST_SLOTS), MOST_SLOTS)
         if wanted > self._slot_count or self._size > snippets.MOST_COUNT:
             self.hand_over()
-            self._slot_count = min(4 * wanted, MOST_SLOTS) if self._slot_count else wanted
+            self._slot_count = min(2 * wanted, MOST_SLOTS)
             self._slots = snippets.make_slots(self._slot_count)
             self._size = size
 

@@ -23,7 +23,7 @@ def score_held_out(
         return {}
     scores = {}
     for lang in sorted(held_out["lang"].unique().to_pylist()):
-        texts = held_out.filter(pc.field("lang") == lang)["text"]
+        texts = held_out["text"].filter(pc.equal(held_out["lang"], lang))
         scores[lang] = _score(texts, tokenizer)
         if base is not None:
             scores[lang]["tokens_before"] = len(base.encode_batch(texts).values)

@@ -1,6 +1,7 @@
 """The merge loop against the textbook algorithm."""
 
 import codecs
+import itertools
 import random
 
 import numpy as np
@@ -98,6 +99,30 @@ def test_counts_too_large_to_sort_by_are_kept_exactly():
     rare = {b"%d!" % k: 1 for k in range(99)}
     counts = frequent | rare
     assert learn(counts, 30, partitions=2) == twins.train(counts, 30)
+
+
+def test_ids_that_need_both_of_their_parts_agree():
+    rng = random.Random(2)
+    counts = {bytes(rng.choices(b"abc", k=rng.randint(2, 12))): rng.randint(1, 9) for _ in range(60)}
+    absent_bytes = range(100, 200)
+    given = list(itertools.product(absent_bytes, absent_bytes))[:8000] * 2
+
+    def moved(token):
+        return token if token < 256 else token + len(given)
+
+    expected = [one._replace(left=moved(one.left), right=moved(one.right)) for one in twins.train(counts, 200)]
+    assert learn(counts, 200, partitions=2, given=given) == expected
+
+
+def test_merges_agree_when_lists_are_too_long_to_wait_for_the_sums():
+    counts = {b"xy" * 9 + b"z": 10_000, b"abcd" * 70_000: 1, b"pqr": 60_000}
+    assert learn(counts, 7, partitions=1) == twins.train(counts, 7)
+
+
+def test_a_given_merge_is_made_though_the_rules_refuse_it():
+    c, d, e = twins.as_ids(b"cde")
+    (merge,) = learn({b"cde": 2}, 5, partitions=1, given=[(c, d)], barred=[b"c"[0]])
+    assert (merge.left, merge.right) == (256, e)
 
 
 def test_a_failing_thread_stops_the_merge_loop(monkeypatch):

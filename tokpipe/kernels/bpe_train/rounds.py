@@ -18,6 +18,7 @@ import numpy as np
 
 from tokpipe.kernels.arrays import Array, Int64s
 from tokpipe.kernels.bpe_train.cells import BYTES
+from tokpipe.kernels.bpe_train.merging import apply_merges
 from tokpipe.kernels.bpe_train.pairs import (
     NO_PAIR,
     Pairs,
@@ -39,7 +40,6 @@ from tokpipe.kernels.bpe_train.partitions import (
     MERGES_PER_ROUND,
     RIGHT,
     Partitions,
-    apply_merges,
     key_of,
     split_key,
 )

@@ -11,8 +11,9 @@ from tokpipe.errors import InputError
 from tokpipe.kernels.arrays import Array
 from tokpipe.kernels.bpe_train import rounds
 from tokpipe.kernels.bpe_train.cells import BYTES
+from tokpipe.kernels.bpe_train.filling import fill_partition
 from tokpipe.kernels.bpe_train.pairs import make_pairs, with_room
-from tokpipe.kernels.bpe_train.partitions import BYTE_PAIRS, MAX_CELLS, fill_partition, make_partitions
+from tokpipe.kernels.bpe_train.partitions import BYTE_PAIRS, MAX_CELLS, make_partitions
 from tokpipe.kernels.bpe_train.threads import close_board, make_board
 from tokpipe.kernels.bpe_train.tokens import Tokens, make_tokens, mark_allowed_byte_pairs
 from tokpipe.kernels.count.words import Words
@@ -168,7 +169,7 @@ class _MergeLoop:
         give_back_memory()
 
     def _start_helpers(self, pool: ThreadPoolExecutor) -> list[Future[None]]:
-        """Start the threads that apply each round's merge beside this one, which is thread 0."""
+        """Start the threads that apply each round's merges beside this one, which is thread 0."""
         board = self._board
         helpers = [
             pool.submit(rounds.help_rounds, self._partitions, thread, self._threads, self._history, self._tokens, board)

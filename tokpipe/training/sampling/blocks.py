@@ -82,11 +82,10 @@ class Draw(NamedTuple):
 
     def choose(self, block: Block, bucketed: Bucketed) -> tuple[Array, Array]:
         """Mark which of some passages of a block are held out, and which are drawn."""
-        is_held_out, is_drawn = np.zeros((2, len(bucketed.buckets)), np.bool_)
-        for lang, is_lang in label_masks(bucketed.langs):
-            start, stop = self.ranges.get(lang, NO_BUCKETS)
-            is_held_out |= is_lang & (bucketed.buckets < start)
-            is_drawn |= is_lang & (start <= bucketed.buckets) & (bucketed.buckets < stop)
+        starts = bucketed.by_language(lambda lang: self.ranges.get(lang, NO_BUCKETS).start)
+        stops = bucketed.by_language(lambda lang: self.ranges.get(lang, NO_BUCKETS).stop)
+        is_held_out = bucketed.buckets < starts
+        is_drawn = (starts <= bucketed.buckets) & (bucketed.buckets < stops)
         if not self.has_repeats(block):
             return is_held_out, is_drawn
         is_repeat = pc.is_in(bucketed.hashes, pa.array(self.repeats[block])).to_numpy(zero_copy_only=False)
@@ -213,7 +212,9 @@ class BlockWords:
         self._counter = PreTokenCounter(counting.tokenizer, without_special=not counting.settings.classic)
 
     def add(self, excerpts: Excerpts) -> None:
-        if self._pools_languages and len(excerpts.texts):
+        if not len(excerpts.texts):
+            return
+        if self._pools_languages:
             self._counter.add(ALL_LANGUAGES, excerpts.texts)
             return
         for lang, is_lang in label_masks(excerpts.langs):

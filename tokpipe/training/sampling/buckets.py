@@ -4,6 +4,7 @@ Each passage has a 64-bit key, and each bucket is a range of keys. The first few
 and as many of the next as fit are its sample. So the sizes of the buckets are all that is needed to choose one.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -35,7 +36,7 @@ def _first_key(bucket: int) -> int:
     return key >> _INEXACT_BITS << _INEXACT_BITS
 
 
-_EDGES = np.array([_first_key(bucket) for bucket in range(1, BUCKETS)], np.uint64)
+EDGES = np.array([_first_key(bucket) for bucket in range(1, BUCKETS)], np.uint64)
 
 
 class Bucketed(NamedTuple):
@@ -46,6 +47,13 @@ class Bucketed(NamedTuple):
     langs: pa.Array
     buckets: Array
     hashes: Array | None  # of the texts before junk was cut short; only with the filter
+
+    def by_language(self, value_of: Callable[[str], int]) -> Array:
+        """Return for each passage the value of its language."""
+        coded = self.langs.dictionary_encode()
+        values = np.array([value_of(lang) for lang in coded.dictionary.to_pylist()], np.int64)
+        by_passage: Array = values[coded.indices.to_numpy()]
+        return by_passage
 
     def copy_of(self, is_chosen: Array) -> "Bucketed":
         """Return some of the passages with their documents, and without the memory of the rest."""
@@ -89,7 +97,7 @@ class Bucketer:
         else:
             hashes = None
             keys = self._rng.random_raw(len(passages.text))
-        return Bucketed(batch.text, passages, batch.lang.take(passages.rows), _buckets_of(keys), hashes)
+        return Bucketed(batch.text, passages, batch.lang.take(passages.rows), buckets_of(keys), hashes)
 
     def _mark_new(self, hashes: Array) -> Array:
         """Mark the hashes that are met for the first time, and remember them."""
@@ -112,12 +120,12 @@ class Bucketer:
         return shortened
 
 
-def _buckets_of(keys: Array) -> Array:
+def buckets_of(keys: Array) -> Array:
     """Return each key's bucket. The logarithm tells nearly all, several times as fast as a search of the edges."""
     doublings = np.log2(keys + 1.0) - (_KEY_BITS - DOUBLINGS)
     buckets: Array = np.clip(doublings * BUCKETS_PER_DOUBLING, 1, BUCKETS - 2).astype(np.int64)
-    missed = np.flatnonzero((keys <= _EDGES[buckets - 1]) | (keys > _EDGES[buckets]))
-    buckets[missed] = np.searchsorted(_EDGES, keys[missed])
+    missed = np.flatnonzero((keys <= EDGES[buckets - 1]) | (keys > EDGES[buckets]))
+    buckets[missed] = np.searchsorted(EDGES, keys[missed])
     return buckets
 
 

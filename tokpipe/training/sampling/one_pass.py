@@ -17,7 +17,6 @@ from tokpipe.corpus.scan import Block
 from tokpipe.kernels.arrays import Array
 from tokpipe.kernels.count.words import Words
 from tokpipe.settings.sizes import MB
-from tokpipe.text.arrays import label_masks
 from tokpipe.training import defaults
 from tokpipe.training.sampling.blocks import (
     NO_BUCKETS,
@@ -116,11 +115,9 @@ def _first_sure_bucket(bucket_sizes: BucketSizes) -> int:
 
 def _mark_doubtful(bucketed: Bucketed, guess: Guess) -> Array:
     """Mark the passages of the doubtful documents. A document's are split together, so they stay together."""
-    is_early = np.zeros(len(bucketed.buckets), np.bool_)
     if not guess:
-        return is_early
-    for lang, is_lang in label_masks(bucketed.langs):
-        is_early |= is_lang & (bucketed.buckets < guess[lang])
+        return np.zeros(len(bucketed.buckets), np.bool_)
+    is_early = bucketed.buckets < bucketed.by_language(guess.__getitem__)
     return bucketed.passages.whole_documents(is_early)
 
 

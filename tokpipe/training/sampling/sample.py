@@ -12,7 +12,7 @@ from tokpipe.text.drawn_texts import DrawnTexts
 from tokpipe.training.sampling.blocks import Counted
 from tokpipe.training.words import select_words
 
-_DRAWN_JOINED_AT = 32  # blocks
+_DRAWN_JOINED_AT = 32  # blocks; to join each as it comes would sort the same marks again and again
 
 
 class Sample:
