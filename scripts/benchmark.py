@@ -13,7 +13,7 @@ import tempfile
 from importlib import metadata
 from pathlib import Path
 
-from comparisons import FLOOR, ONE_THREAD, ONE_WORKER, SECTIONS, Row
+from comparisons import CLASSIC, FLOOR, ONE_THREAD, ONE_WORKER, SECTIONS, Row
 from measuring import MB, argument_parser, print_row, print_table
 from workbench import Workbench
 
@@ -52,7 +52,7 @@ def draw_chart(rows: list[Row], path: Path) -> None:
     """Draw a bar for each comparison with another library."""
     from matplotlib.figure import Figure
 
-    rows = [row for row in reversed(rows) if row.ratio and row.peer not in (FLOOR, ONE_WORKER, ONE_THREAD)]
+    rows = [row for row in reversed(rows) if row.ratio and row.peer not in (CLASSIC, FLOOR, ONE_WORKER, ONE_THREAD)]
     figure = Figure((8, 0.9 + 0.27 * len(rows)), layout="constrained")
     axes = figure.subplots()
     labels = [f"{row.work.replace('`', '')} / {row.peer}" for row in rows]

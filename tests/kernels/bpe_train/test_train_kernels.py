@@ -115,8 +115,9 @@ def test_ids_that_need_both_of_their_parts_agree():
 
 
 def test_merges_agree_when_lists_are_too_long_to_wait_for_the_sums():
-    counts = {b"xy" * 9 + b"z": 10_000, b"abcd" * 70_000: 1, b"pqr": 60_000}
-    assert learn(counts, 7, partitions=1) == twins.train(counts, 7)
+    # The first round has xy, ab and pq. The merges after it need the lists of all three.
+    counts = {b"xy": 90_000, b"xyz": 50_000, b"ab" * 66_000: 1, b"pq": 20_000, b"pqr": 46_000}
+    assert learn(counts, 6, partitions=1) == twins.train(counts, 6)
 
 
 def test_a_given_merge_is_made_though_the_rules_refuse_it():

@@ -26,9 +26,8 @@ def test_texts_of_every_size_have_their_xxh3():
 def test_lines_are_those_that_python_finds(stride):
     texts = [*awkward_texts(300), "", "\n\n", "x" * 200 + " \r\n\v y \f", "last"]
     lines = [(row, line.strip()) for row, text in enumerate(texts) for line in text.encode().split(b"\n")]
-    expected = [
-        (row, xxhash.xxh3_64_intdigest(line), len(line)) for row, line in lines if line and not len(line) % stride
-    ]
+    taken = [(row, line) for row, line in lines if line and not len(line) % stride]
+    expected = [(row, xxhash.xxh3_64_intdigest(line), len(line)) for row, line in taken]
     found = some_lines(pa.array(texts, pa.large_string()), stride)
     assert list(zip(*(column.tolist() for column in found), strict=True)) == expected
 
