@@ -13,8 +13,9 @@ from tokpipe.training.weighting import weighted_words
 
 
 @pytest.fixture
-def word_counting_model(small, monkeypatch):
+def word_counting_model(small_folder, monkeypatch):
     """Put a model in BPE's place that only counts the sample's words, and hands back a finished tokenizer."""
+    small = tokpipe.Tokenizer.load(small_folder)  # a copy of its own, as the run gives it a new training record
 
     class WordCountingTrainer:
         def __init__(self, settings):

@@ -6,7 +6,7 @@ from tokpipe.settings import Training
 from tokpipe.tokenizer import Tokenizer
 from tokpipe.training import defaults
 from tokpipe.training.bpe.development_set import read_development_set
-from tokpipe.training.bpe.merges import MEMORY_COST, Merge, Parity, Rules, learn_merges
+from tokpipe.training.bpe.merges import MEMORY_COST, Merge, Parity, Rules, learn_merges, thread_count
 from tokpipe.training.bpe.metadata_keys import MERGE_COUNTS, MERGE_SAVINGS
 from tokpipe.training.bpe.parity import grouped_words
 from tokpipe.training.bpe.vocabulary import TokenizerBuilder
@@ -18,7 +18,6 @@ from tokpipe.training.sampling.sample import Sample
 from tokpipe.training.sampling.sampler import Sampler
 from tokpipe.training.trainer import Learned
 from tokpipe.training.weighting import WeightedWords, weighted_words
-from tokpipe.workers.limits import cpu_limit, worker_count
 
 PARITY_MIN_COUNT = 2  # a language whose pairs occur once has nothing left to teach
 
@@ -39,8 +38,7 @@ class Learner:
         self._builder = builder
         self._sampler = sampler
         self._name = name
-        # The merge loop's threads spin, so more than the CPU quota would only use it up.
-        self._threads = min(worker_count(sampler.resources), cpu_limit())
+        self._threads = thread_count(sampler.resources)
         self._development = read_development_set(settings.parity, sampler.resources) if settings.parity else None
         self._rules = _common_rules(settings, builder)
 

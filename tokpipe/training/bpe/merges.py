@@ -17,10 +17,11 @@ from tokpipe.kernels.bpe_train.partitions import BYTE_PAIRS, MAX_CELLS, make_par
 from tokpipe.kernels.bpe_train.threads import close_board, make_board
 from tokpipe.kernels.bpe_train.tokens import Tokens, make_tokens, mark_allowed_byte_pairs
 from tokpipe.kernels.count.words import Words
+from tokpipe.settings import Resources
 from tokpipe.tokenizer.models.bpe import BYTE_ORDER
 from tokpipe.training.bpe.numbering import Pair
 from tokpipe.training.memory import MemoryCost
-from tokpipe.workers.limits import give_back_memory
+from tokpipe.workers.limits import cpu_limit, give_back_memory, worker_count
 from tokpipe.workers.progress import showing_progress
 
 MEMORY_COST = MemoryCost("Merging", per_byte=16, per_word=64)
@@ -67,6 +68,11 @@ class Parity(NamedTuple):
     groups: Array  # by word
     languages: int  # of the development set
     others_share: float  # of the merges, that goes to all other languages
+
+
+def thread_count(resources: Resources) -> int:
+    """Return the threads for the merge loop. They spin, so more than the CPU quota would only use it up."""
+    return min(worker_count(resources), cpu_limit())
 
 
 def learn_merges(words: Words, wanted: int, threads: int, rules: Rules, parity: Parity | None = None) -> list[Merge]:

@@ -9,11 +9,10 @@ from tokpipe.kernels.count.words import WordCounter, Words
 from tokpipe.settings import Training
 from tokpipe.tokenizer import Tokenizer
 from tokpipe.training import defaults
-from tokpipe.training.bpe.merges import MEMORY_COST
+from tokpipe.training.bpe.merges import MEMORY_COST, thread_count
 from tokpipe.training.memory import MemoryUse, fit_in_memory
 from tokpipe.training.sampling.sampler import Sampler
 from tokpipe.training.words import select_words
-from tokpipe.workers.limits import cpu_limit, worker_count
 
 
 class CountedWords(NamedTuple):
@@ -35,7 +34,7 @@ class WordSample:
         # On the scale of the weighted counts.
         self.min_count = 1 if settings.min_count == 1 else round(settings.min_count * self._weights.mean)
         self.longest = defaults.longest_token(settings)  # in bytes
-        self.threads = min(worker_count(sampler.resources), cpu_limit())
+        self.threads = thread_count(sampler.resources)
 
     def keep_only(self, is_kept: Array | None) -> None:
         """Drop the words that a mask does not mark. Without a mask, all stay."""

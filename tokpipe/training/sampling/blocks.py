@@ -208,7 +208,7 @@ class BlockWords:
 
     def __init__(self, counting: Counting) -> None:
         self._pools_languages = counting.settings.classic
-        # Where the text spells out a special token, its pieces would only waste entries. The textbook counts them.
+        # Where the text spells out a special token, its words would only waste entries. The textbook counts them.
         self._counter = PreTokenCounter(counting.tokenizer, without_special=not counting.settings.classic)
 
     def add(self, excerpts: Excerpts) -> None:
