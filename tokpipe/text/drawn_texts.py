@@ -13,14 +13,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from tokpipe.kernels.arrays import Array
+from tokpipe.kernels.text.lines import find_lines
+from tokpipe.kernels.text.xxh3 import hash_ranges
 from tokpipe.text.arrays import buffers
-from tokpipe.text.hashes import text_hashes
 
 MOST_DOCUMENTS = 1 << 16
 MOST_LINES = 1 << 14
+_SPARE_DIVISOR = 4  # seldom is more than one in so many of the texts with the lowest keys a copy
 _WHOLE = 255  # the low byte of a text that was drawn whole
 _SHARE_BITS = np.uint64(8)
 _HASH_VALUES = 2.0**56
@@ -37,12 +38,11 @@ class Lines(NamedTuple):
 
 def some_lines(texts: pa.Array, stride: int) -> Lines:
     """Return the lines whose size is a multiple of `stride`, which spares hashing all of a large text."""
-    by_text = pc.split_pattern(texts, "\n")
-    lines = pc.ascii_trim_whitespace(by_text.flatten())
-    sizes = np.diff(buffers(lines).offsets)
-    is_taken = (sizes > 0) & (sizes % stride == 0)
-    rows = pc.list_parent_indices(by_text).to_numpy()
-    return Lines(rows[is_taken], text_hashes(lines.filter(is_taken)), sizes[is_taken])
+    data, offsets = buffers(texts)
+    starts, ends, rows = np.empty((3, len(data) // stride), np.int64)  # pages that stay unused cost nothing
+    found = find_lines(data, offsets, stride, starts, ends, rows)
+    starts, ends = starts[:found], ends[:found]
+    return Lines(rows[:found].copy(), hash_ranges(data, starts, ends), ends - starts)
 
 
 class Marks(NamedTuple):
@@ -61,14 +61,29 @@ class Marks(NamedTuple):
         """Return each text once, sorted, and one more than `most` at most. The order of `several` does not matter."""
         marks = np.concatenate([np.zeros(0, np.uint64), *(one.marks for one in several)])
         keys = np.concatenate([np.zeros(0), *(one.keys for one in several)])
-        order = np.argsort(marks)
-        hashes = marks[order] >> _SHARE_BITS
+        everything = cls(marks, keys)
+        # Sorting is most of the work, so try first with only the texts that will be kept unless many are copies.
+        enough = most + most // _SPARE_DIVISOR
+        lowest = everything.with_lowest_keys(enough).distinct()
+        if len(lowest.marks) <= most and len(marks) > enough:
+            lowest = everything.distinct()
+        return lowest.with_lowest_keys(most)
+
+    def with_lowest_keys(self, most: int) -> "Marks":
+        """Return the `most` + 1 texts of the lowest keys, and any whose key equals the last of those."""
+        if len(self.keys) <= most:
+            return self
+        kept = np.flatnonzero(self.keys <= np.partition(self.keys, most)[most])
+        return Marks(self.marks[kept], self.keys[kept])
+
+    def distinct(self) -> "Marks":
+        """Return each text once, sorted."""
+        order = np.argsort(self.marks)
+        hashes = self.marks[order] >> _SHARE_BITS
         is_last_copy = np.ones(len(order), bool)  # which is the one that was drawn most
         is_last_copy[:-1] = hashes[:-1] != hashes[1:]
         kept = order[is_last_copy]
-        if len(kept) > most:
-            kept = kept[keys[kept] <= np.partition(keys[kept], most)[most]]
-        return cls(marks[kept], keys[kept])
+        return Marks(self.marks[kept], self.keys[kept])
 
     def to_json(self, most: int) -> dict[str, Any]:
         """Return what training.json holds of texts that have been `joined`."""
@@ -89,8 +104,10 @@ class DrawnTexts(NamedTuple):
     @classmethod
     def of(cls, documents: pa.Array, rows: Array, drawn: pa.Array, line_stride: int) -> "DrawnTexts":
         """`drawn` has what was drawn of each of some `rows` of `documents`."""
-        sizes = np.diff(buffers(documents).offsets)[rows]
-        of_documents = Marks.of(text_hashes(documents)[rows], sizes, drawn_sizes=np.diff(buffers(drawn).offsets))
+        data, offsets = buffers(documents)
+        starts, ends = offsets[rows], offsets[rows + 1]
+        drawn_sizes = np.diff(buffers(drawn).offsets)
+        of_documents = Marks.of(hash_ranges(data, starts, ends), ends - starts, drawn_sizes)
         lines = some_lines(drawn, line_stride)
         return cls(of_documents, Marks.of(lines.hashes, lines.sizes, drawn_sizes=lines.sizes))
 

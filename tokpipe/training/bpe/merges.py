@@ -10,22 +10,26 @@ import numpy as np
 from tokpipe.errors import InputError
 from tokpipe.kernels.arrays import Array
 from tokpipe.kernels.bpe_train import rounds
+from tokpipe.kernels.bpe_train.cells import BYTES
+from tokpipe.kernels.bpe_train.filling import fill_partition
 from tokpipe.kernels.bpe_train.pairs import make_pairs, with_room
-from tokpipe.kernels.bpe_train.partitions import BYTE_PAIRS, BYTES, MAX_CELLS, fill_partition, make_partitions
+from tokpipe.kernels.bpe_train.partitions import BYTE_PAIRS, MAX_CELLS, make_partitions
 from tokpipe.kernels.bpe_train.threads import close_board, make_board
-from tokpipe.kernels.bpe_train.tokens import make_tokens
+from tokpipe.kernels.bpe_train.tokens import Tokens, make_tokens, mark_allowed_byte_pairs
 from tokpipe.kernels.count.words import Words
+from tokpipe.settings import Resources
 from tokpipe.tokenizer.models.bpe import BYTE_ORDER
 from tokpipe.training.bpe.numbering import Pair
 from tokpipe.training.memory import MemoryCost
-from tokpipe.workers.limits import give_back_memory
+from tokpipe.workers.limits import cpu_limit, give_back_memory, worker_count
 from tokpipe.workers.progress import showing_progress
 
 MEMORY_COST = MemoryCost("Merging", per_byte=16, per_word=64)
 
 MOST_THREADS = 16  # past this, summing the partitions' changes costs more than splitting the work saves
-MERGES_PER_CALL = 256  # of the kernel; between two calls, progress is shown and signals are handled
+MERGES_PER_CALL = 1024  # of the kernel; between two calls, progress is shown and signals are handled
 FLOOR_DIVISOR = 1000  # the last merge's count is seldom under the sample's bytes per merge, divided by this
+SPARE_WORDS_DIVISOR = 8  # the rules keep far fewer than one in so many frequent words from becoming a token
 
 # Words are dealt in turn whatever their size, so a partition needs room beyond its even share.
 MOST_MEAN_CELLS = MAX_CELLS // 4
@@ -66,6 +70,11 @@ class Parity(NamedTuple):
     others_share: float  # of the merges, that goes to all other languages
 
 
+def thread_count(resources: Resources) -> int:
+    """Return the threads for the merge loop. They spin, so more than the CPU quota would only use it up."""
+    return min(worker_count(resources), cpu_limit())
+
+
 def learn_merges(words: Words, wanted: int, threads: int, rules: Rules, parity: Parity | None = None) -> list[Merge]:
     """Return up to `wanted` merges, which follow the given ones.
 
@@ -74,7 +83,7 @@ def learn_merges(words: Words, wanted: int, threads: int, rules: Rules, parity: 
     """
     floor = rules.min_count
     if parity is None:
-        floor = max(floor, _likely_least_count(words, wanted + len(rules.given)))
+        floor = max(floor, _likely_least_count(words, wanted + len(rules.given), rules.longest))
         parity = Parity(groups=np.zeros(len(words.counts), np.int16), languages=0, others_share=1.0)
     merges = _MergeLoop(words, wanted, threads, rules, parity, floor).run()
     if len(merges) < wanted and floor > rules.min_count:
@@ -82,10 +91,17 @@ def learn_merges(words: Words, wanted: int, threads: int, rules: Rules, parity: 
     return merges
 
 
-def _likely_least_count(words: Words, merges: int) -> int:
-    """Return a count that the pairs of so many merges will probably all reach."""
-    sample_bytes = int(np.diff(words.bounds) @ words.counts)
-    return sample_bytes // (FLOOR_DIVISOR * (merges + 1))
+def _likely_least_count(words: Words, merges: int, longest: int | None) -> int:
+    """Return a count that the pairs of so many merges will probably all reach.
+
+    A word has a pair of at least its count until it is one token, and each word takes a merge of its own to become
+    that. So only the rules can bring the last merge under the count of the word whose rank is the number of merges.
+    """
+    sizes = np.diff(words.bounds)
+    guess = int(sizes @ words.counts) // (FLOOR_DIVISOR * (merges + 1))
+    counts = words.counts[(words.counts > guess) & (sizes > 1) & (sizes <= (longest or LONGEST_WORD))]
+    rank = merges + merges // SPARE_WORDS_DIVISOR + 1
+    return guess if len(counts) < rank else int(np.partition(counts, -rank)[-rank])
 
 
 class _MergeLoop:
@@ -110,11 +126,14 @@ class _MergeLoop:
         self._threads = min(threads, self._partition_count)
 
         last_group = int(parity.groups.max(initial=0))
-        self._partitions = make_partitions(word_cells, runs, last_group, self._partition_count, self._token_count)
+        self._partitions = make_partitions(
+            word_cells, runs, last_group, self._partition_count, self._first_new_token, self._token_count
+        )
         self._history = _history_with(rules.given, self._token_count)
         self._tokens = make_tokens(
             BYTE_ORDER, self._token_count, rules.barred, rules.taken, rules.longest, rules.whole_characters
         )
+        self._is_listed = _mergeable_byte_pairs(self._tokens, rules.given)
         self._picking = rounds.Picking(
             given=self._first_new_token,
             floor=floor,
@@ -140,14 +159,14 @@ class _MergeLoop:
             close_board(self._board)
             pool.shutdown(wait=False, cancel_futures=True)
         history = self._history
-        rows = np.stack([history.lefts, history.rights, history.counts, history.saved], axis=1)
-        return [Merge(*row) for row in rows[self._first_new_token : token_count].tolist()]
+        columns = (history.lefts, history.rights, history.counts, history.saved)
+        return list(map(Merge, *(column[self._first_new_token : token_count].tolist() for column in columns)))
 
     def _fill_partitions(self, pool: ThreadPoolExecutor) -> None:
-        groups = self._parity.groups
         byte_tokens = np.argsort(list(BYTE_ORDER))
+        content = (self._words, self._parity.groups, self._order, byte_tokens, self._is_listed)
         fillings = [
-            pool.submit(fill_partition, self._partitions, partition, self._words, groups, self._order, byte_tokens)
+            pool.submit(fill_partition, self._partitions, partition, *content)
             for partition in range(self._partition_count)
         ]
         for filling in fillings:
@@ -156,7 +175,7 @@ class _MergeLoop:
         give_back_memory()
 
     def _start_helpers(self, pool: ThreadPoolExecutor) -> list[Future[None]]:
-        """Start the threads that apply each round's merge beside this one, which is thread 0."""
+        """Start the threads that apply each round's merges beside this one, which is thread 0."""
         board = self._board
         helpers = [
             pool.submit(rounds.help_rounds, self._partitions, thread, self._threads, self._history, self._tokens, board)
@@ -176,13 +195,13 @@ class _MergeLoop:
         outcome = rounds.REACHED
         while tokens_before < self._token_count and outcome != rounds.EXHAUSTED:
             stop = min(tokens_before + MERGES_PER_CALL, self._token_count)
-            outcome = rounds.run_rounds(
+            outcome, more_pairs = rounds.run_rounds(
                 self._partitions, pairs, self._sums, self._history, self._tokens, self._picking, stop, self._board
             )
             tokens_now = int(self._history.next_token[0])
             if outcome == rounds.NEEDS_ROOM:
-                # A new token can pair with each older one on either side, and with itself.
-                pairs = with_room(pairs, 2 * tokens_now + 1, self._floor)
+                # With some to spare, or a small group would soon be full again.
+                pairs = with_room(pairs, more_pairs + tokens_now, self._floor)
                 give_back_memory()
             advance(max(0, tokens_now - max(tokens_before, self._first_new_token)))  # given merges do not count
             tokens_before = tokens_now
@@ -196,6 +215,16 @@ def _history_with(given: Sequence[Pair], token_count: int) -> rounds.History:
     history.lefts[BYTES : BYTES + len(given)] = lefts
     history.rights[BYTES : BYTES + len(given)] = rights
     return history
+
+
+def _mergeable_byte_pairs(tokens: Tokens, given: Sequence[Pair]) -> Array:
+    """Mark the byte pairs that may come to be merged. Where characters stay whole, most places have another."""
+    is_mergeable = np.empty(BYTE_PAIRS, np.uint8)
+    mark_allowed_byte_pairs(tokens, is_mergeable)
+    for left, right in given:
+        if left < BYTES and right < BYTES:
+            is_mergeable[left * BYTES + right] = True
+    return is_mergeable
 
 
 def _development_sizes(sizes: Array, counts: Array, parity: Parity) -> Array:
