@@ -18,6 +18,7 @@ from training_support import assert_hugging_face_agrees, count_tokens, texts_of,
 import tokpipe
 from tokpipe.settings import Training
 from tokpipe.training.bpe.vocabulary import TokenizerBuilder
+from tokpipe.training.extension.base import load_base
 from tokpipe.training.extension.choosing import extension_for
 
 GPT2_SIZE = 50_257
@@ -97,7 +98,7 @@ def test_the_split_that_the_warning_names_mends_a_tokenizer_json(gpt2, gpt2_path
 
 def test_under_another_split_a_rank_file_is_compared_as_published(caplog):
     path = str(shared("tokenizers/llama3.tiktoken.zst"))
-    extension = extension_for(path, Training(vocab_size=200_000, extend=path, split="o200k"), [])
+    extension = extension_for(load_base(path, "o200k"), Training(vocab_size=200_000, extend=path, split="o200k"), [])
     assert tokens_of(extension.base, " className") == [" className"]
     assert tokens_of(extension.start, " className") == [" class", "Name"]
     assert warned(caplog) == []
@@ -105,7 +106,8 @@ def test_under_another_split_a_rank_file_is_compared_as_published(caplog):
 
 def test_a_rank_file_that_loses_its_special_tokens_to_a_split_is_warned_of(caplog):
     path = str(shared("models/llama4/tokenizer.model.zst"))
-    extension_for(path, Training(vocab_size=300_000, extend=path, split="o200k_joiners"), [])
+    settings = Training(vocab_size=300_000, extend=path, split="o200k_joiners")
+    extension_for(load_base(path, settings.split), settings, [])
     (warning,) = warned(caplog)
     assert "lacks its special tokens, and new entries take their ids" in warning
 
@@ -115,7 +117,8 @@ def test_another_split_takes_the_place_of_a_files_own(prefix_space, gpt2_path, t
     file = json.loads(inflate(gpt2_path))
     file["pre_tokenizer"]["add_prefix_space"] = prefix_space
     base = write(tmp_path / "base.json", json.dumps(file))
-    untrained = TokenizerBuilder(Training(vocab_size=GPT2_SIZE, extend=str(base), split="o200k")).untrained
+    settings = Training(vocab_size=GPT2_SIZE, extend=str(base), split="o200k")
+    untrained = TokenizerBuilder(settings, tokpipe.Tokenizer.load(base)).untrained
     assert_hugging_face_agrees(untrained)
     assert tokens_of(untrained, "a 2019") == [" a" if prefix_space else "a", " ", "201", "9"]
 

@@ -18,8 +18,8 @@ from tokpipe.storage.json_seals import damaged_files, load_intact
 from tokpipe.storage.locations import Location
 from tokpipe.storage.owners import Owner
 from tokpipe.storage.shapes import has_shape
+from tokpipe.tokenizer import Tokenizer
 from tokpipe.tokenizer.file_names import CONFIG_FILE
-from tokpipe.training.extension.base import load_base
 from tokpipe.training.trainer import Learned
 from tokpipe.training.word_list import domain_words
 from tokpipe.version import __version__
@@ -114,7 +114,7 @@ def sampling_recipe(settings: Settings, corpora: Corpora, mix: Mapping[str, floa
     return recipe
 
 
-def training_recipe(settings: Training, corpora: Corpora, mix: Mapping[str, float]) -> Recipe:
+def training_recipe(settings: Training, corpora: Corpora, mix: Mapping[str, float], base: Tokenizer | None) -> Recipe:
     """Return the settings that decide the tokenizer.
 
     A setting that names files counts by what they hold, or by their names and sizes, since folders may move.
@@ -125,8 +125,8 @@ def training_recipe(settings: Training, corpora: Corpora, mix: Mapping[str, floa
     if settings.parity:
         parallel = under_rules(Corpus(settings.parity), input_rules_of(corpora))
         recipe["parity"] = identify_files(list_corpus(parallel), parallel)
-    if settings.extend:
-        recipe["extend"] = load_base(settings.extend, settings.split).fingerprint
+    if base:
+        recipe["extend"] = base.fingerprint
     return recipe
 
 

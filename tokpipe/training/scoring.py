@@ -6,7 +6,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tokpipe.log import log, some
+from tokpipe.log import counted, log, some
 from tokpipe.settings.sizes import format_size
 from tokpipe.tokenizer import Tokenizer
 from tokpipe.training.defaults import TINY_BYTES, TINY_DOCUMENTS
@@ -28,6 +28,19 @@ def score_held_out(
         if base is not None:
             scores[lang]["tokens_before"] = len(base.encode_batch(texts).values)
     return scores
+
+
+def log_held_out(scores: dict[str, dict[str, Any]]) -> None:
+    """Log the tokens of all held-out text, under a base and under the tokenizer that was made from it."""
+    before = sum(score["tokens_before"] for score in scores.values())
+    after = sum(score["tokens"] for score in scores.values())
+    log.info("Held-out text of %s", before_and_after(list(scores), before, after))
+
+
+def before_and_after(langs: list[str], before: int, after: int) -> str:
+    """Say how the tokens of some languages change. An empty label stands for languages that are not told apart."""
+    change = f" ({after / before - 1:+.1%})" if before else ""
+    return f"{some(langs) or 'all languages'}: {counted(before, 'token')} before, {after:,} after{change}"
 
 
 def log_unscored(langs: Collection[str], scored: Collection[str]) -> None:

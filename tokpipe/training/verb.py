@@ -1,5 +1,6 @@
 """The train verb: keep the tokenizer that a folder has, or train one and write it there."""
 
+import functools
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -21,6 +22,7 @@ from tokpipe.tokenizer import Tokenizer, engine_of
 from tokpipe.tokenizer.file_names import CONFIG_FILE, ID_MAP_FILE, TOKENIZER_JSON
 from tokpipe.tokenizer.saving import portable_files
 from tokpipe.tokenizer.training_record import DRAWN_TEXTS
+from tokpipe.training.bpe.trainer import BpeTrainer
 from tokpipe.training.extension.base import holds, load_base
 from tokpipe.training.metadata import (
     BASE,
@@ -37,7 +39,7 @@ from tokpipe.training.metadata import (
     warn_of_damaged_files,
 )
 from tokpipe.training.models import choose_trainer
-from tokpipe.training.scoring import log_uncompared, log_unscored, score_held_out
+from tokpipe.training.scoring import log_held_out, log_uncompared, log_unscored, score_held_out
 from tokpipe.training.trainer import Learned, Trainer
 from tokpipe.training.word_list import domain_words
 
@@ -80,6 +82,10 @@ class TrainRun:
             return self._result(learned.tokenizer, metadata, trained=True)
         return self._keep_or_train(trainer, listings, Output(self.folder, Owner.TOKENIZER))
 
+    @functools.cached_property
+    def _to_extend(self) -> Tokenizer | None:
+        return load_base(self.settings.extend, self.settings.split) if self.settings.extend else None
+
     # PruneRun overrides the next five.
 
     @property
@@ -88,19 +94,19 @@ class TrainRun:
         return bool(self.settings.extend)
 
     def _make_trainer(self) -> Trainer:
+        if self._to_extend:
+            return BpeTrainer(self.settings, self._to_extend)
         trainer_class = choose_trainer(self.settings)
         return trainer_class(self.settings)
 
     def _recipe(self) -> Recipe:
-        return training_recipe(self.settings, self.corpora, self.mix)
+        return training_recipe(self.settings, self.corpora, self.mix, self._to_extend)
 
     def _refuse_before_writing(self, output: Output) -> None:
         """Refuse what stands in the way of a new tokenizer, though not of keeping the one that is there."""
         if self._has_base:
             output.refuse_foreign([ID_MAP_FILE])
-        extend = self.settings.extend
-        # A new folder holds nothing, and a base can take seconds to load.
-        if extend and output.root.is_dir() and holds(output.root, load_base(extend, self.settings.split)):
+        if self._to_extend and holds(output.root, self._to_extend):
             log.warning(
                 "%s holds the base, which is replaced. %s will refer to its ids, so keep a copy for the model.",
                 output.root,
@@ -224,6 +230,8 @@ class TrainRun:
         learned = trainer.train(sampler, self._tokenizer_name())
         base = learned.adaptation.base if learned.adaptation else None
         scores = score_held_out(sampler.held_out, learned.tokenizer, base)
+        if scores and self._to_extend:
+            log_held_out(scores)
         if scores or not base:  # or else `_result` says more
             log_unscored(learned.sample["languages"], scores)
         if learned.tokenizer.eos_id is None:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from tokpipe.log import counted
 from tokpipe.settings import Training
+from tokpipe.tokenizer import Tokenizer
 from tokpipe.training.bpe.metadata_keys import MERGE_COUNTS
 from tokpipe.training.bpe.vocabulary import TokenizerBuilder
 from tokpipe.training.size import warn_if_short
@@ -17,9 +18,9 @@ if TYPE_CHECKING:
 class BpeTrainer:
     """Learns merges, from the bytes on or after those of another tokenizer."""
 
-    def __init__(self, settings: Training) -> None:
+    def __init__(self, settings: Training, base: Tokenizer | None = None) -> None:
         self._settings = settings
-        self._builder = TokenizerBuilder(settings)
+        self._builder = TokenizerBuilder(settings, base)
 
     def train(self, sampler: "Sampler", name: str) -> Learned:
         from tokpipe.training.bpe.learning import Learner  # loads kernels

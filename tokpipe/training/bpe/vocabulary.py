@@ -26,10 +26,10 @@ if TYPE_CHECKING:
 class TokenizerBuilder:
     """Holds all of a tokenizer that is settled before training. Making one refuses settings that give no tokenizer."""
 
-    def __init__(self, settings: Training) -> None:
+    def __init__(self, settings: Training, base: Tokenizer | None = None) -> None:
         self._settings = settings
         added = added_tokens(settings)
-        self.extension = _load_extension(settings.extend, settings, added) if settings.extend else None
+        self.extension = _load_extension(base, settings, added) if base else None
         self.added = self.extension.added if self.extension else added
         self.wanted_merges = self._room_for_merges()
         self.untrained = self.build_extended([], "start") if self.extension else self.build([], "start")
@@ -74,10 +74,10 @@ class TokenizerBuilder:
         )
 
 
-def _load_extension(path: str, settings: Training, added: Sequence[AddedToken]) -> "Extension":
+def _load_extension(base: Tokenizer, settings: Training, added: Sequence[AddedToken]) -> "Extension":
     from tokpipe.training.extension.choosing import extension_for  # loads the kernels of every kind of base
 
-    return extension_for(path, settings, added)
+    return extension_for(base, settings, added)
 
 
 @contextlib.contextmanager

@@ -17,7 +17,6 @@ from tokpipe.tokenizer.saving import as_tokenizer_json
 from tokpipe.tokenizer.tokenizer import UnknownSplitError
 from tokpipe.tokenizer.vocabulary import AddedToken
 from tokpipe.training.adaptation import with_roles_of
-from tokpipe.training.extension.base import load_base
 from tokpipe.training.extension.byte_level import ByteExtension
 from tokpipe.training.extension.characters import CharacterExtension
 from tokpipe.training.extension.converting import as_json_tokenizer
@@ -28,13 +27,12 @@ from tokpipe.training.word_split import blaming_the_split
 _PREFIX_SPACE_STEP = {"type": "Metaspace", "replacement": " ", "prepend_scheme": "always", "split": False}
 
 
-def extension_for(path: str, settings: Training, added: Sequence[AddedToken]) -> Extension:
-    """Return the extension of the tokenizer at a path, or refuse one that cannot be extended."""
-    base = load_base(path, settings.split)
+def extension_for(base: Tokenizer, settings: Training, added: Sequence[AddedToken]) -> Extension:
+    """Return the extension of the tokenizer that --extend names, or refuse one that cannot be extended."""
     engine = engine_of(base)
     if bpe := bpe_of(engine):
         if engine.definition.given_split:
-            return ByteExtension(_as_published(path, base), base, added)
+            return ByteExtension(_as_published(str(settings.extend), base), base, added)
         start = _with_split(base, bpe, settings.split) if settings.split else base
         return ByteExtension(base, start, added)
     model = _character_model(base)

@@ -14,6 +14,7 @@ from tokpipe.tokenizer.pretokenize import splits
 from tokpipe.training.bpe.numbering import token_bytes
 from tokpipe.training.extension.extension import Extension, NewEntry
 from tokpipe.training.sampling.sampler import Sampler
+from tokpipe.training.scoring import before_and_after
 from tokpipe.training.words import as_strings
 
 _LARGEST_SAMPLE_TO_SCORE = 100 * MB  # as all its text is held in memory
@@ -32,16 +33,11 @@ def log_new_entries(extension: Extension, entries: Sequence[NewEntry]) -> None:
 
 
 def log_tokens(base: Tokenizer, extended: Tokenizer, sampler: Sampler, sizes: dict[str, int]) -> None:
-    """Log the tokens of the held-out text. A language that has none is scored on the sample, if that is small.
+    """Log the tokens of the sample in the languages that have no held-out text, if the sample is small.
 
     `sizes` are the bytes of the sample, by language.
     """
-    scored = set()
-    if sampler.held_out is not None:
-        scored = set(sampler.held_out["lang"].unique().to_pylist())
-        texts = sampler.held_out["text"]
-        before, after = (len(tokenizer.encode_batch(texts).values) for tokenizer in (base, extended))
-        log.info("Held-out text of %s: %s", _named(sorted(scored)), _before_and_after(before, after))
+    scored = set() if sampler.held_out is None else set(sampler.held_out["lang"].unique().to_pylist())
     if scored >= sizes.keys() or sum(sizes.values()) > _LARGEST_SAMPLE_TO_SCORE:
         return
     passages = sampler.count(_without_split()).pop_words()
@@ -49,14 +45,9 @@ def log_tokens(base: Tokenizer, extended: Tokenizer, sampler: Sampler, sizes: di
     log.info("Where no text was held out, on the sample itself, which saves more than new text will:")
     for lang in largest_first[:_MOST_LANGUAGES]:
         before, after = (_tokens(tokenizer, passages[lang]) for tokenizer in (base, extended))
-        log.info("  %s: %s", _named([lang]), _before_and_after(before, after))
+        log.info("  %s", before_and_after([lang], before, after))
     if rest := largest_first[_MOST_LANGUAGES:]:
         log.info("  Not shown: %s", some(rest))
-
-
-def _named(langs: Sequence[str]) -> str:
-    """Return some labels. An empty one stands for text whose languages are not told apart."""
-    return some(langs) or "all languages"
 
 
 def _without_split() -> Tokenizer:
@@ -69,8 +60,3 @@ def _without_split() -> Tokenizer:
 def _tokens(tokenizer: Tokenizer, passages: Words) -> int:
     lengths = tokenizer.encode_batch(as_strings(passages)).value_lengths().to_numpy()
     return int(lengths @ passages.counts)
-
-
-def _before_and_after(before: int, after: int) -> str:
-    change = f" ({after / before - 1:+.1%})" if before else ""
-    return f"{counted(before, 'token')} before, {after:,} after{change}"
