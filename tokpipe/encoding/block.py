@@ -24,6 +24,7 @@ from tokpipe.settings.recipe import Recipe
 from tokpipe.storage.files import sync
 from tokpipe.storage.output import Output
 from tokpipe.text.arrays import buffers, slices
+from tokpipe.text.hashes import load_kernels as load_hash_kernels
 from tokpipe.text.strings import SLICE
 from tokpipe.tokenizer import Tokenizer, engine_of
 from tokpipe.workers.spare_core import has_spare_core, second_thread
@@ -105,5 +106,6 @@ class EncodeBlock:
         has_examples = bool(self.recipe["loss"])
         engine_of(self.tokenizer).load_kernels(allow_special=self.recipe["allow_special"] or has_examples)
         load_totals_kernels()
+        load_hash_kernels()
         load_counts_kernels(self.tokenizer.dtype)
         load_parquet_kernels(self.layout.schema)

@@ -17,6 +17,11 @@ def text_hashes(texts: pa.Array) -> NDArray[np.uint64]:
     return hash_ranges(data, offsets[:-1], offsets[1:])
 
 
+def load_kernels() -> None:
+    """Load the kernel that `text_hashes` calls, so that forked workers need not."""
+    text_hashes(pa.array(["a"], pa.large_string()))
+
+
 def wide_hashes(data: NDArray[np.uint8], starts: NDArray[np.int64], ends: NDArray[np.int64]) -> NDArray[np.uint64]:
     """Return the 128-bit XXH3 hash of each of some ranges of bytes, as a row of two numbers."""
     digests = b"".join(map(xxhash.xxh3_128_digest, _views(data, starts, ends)))

@@ -28,6 +28,7 @@ from tokpipe.dataset.versions import Pin
 from tokpipe.kernels.arrays import Array
 from tokpipe.kernels.machine_code.loading import preloading
 from tokpipe.storage.locations import Location
+from tokpipe.text.hashes import load_kernels as load_hash_kernels
 from tokpipe.tokenizer import engine_of
 from tokpipe.workers.executor import map_tasks
 
@@ -96,6 +97,7 @@ def _count_all_labels(
 def _load_kernels(subjects: list[Subject]) -> None:
     """Load all the kernels of this pass, so that forked workers need not."""
     load_totals_kernels()
+    load_hash_kernels()
     for subject in subjects:
         if subject.tokenizer:
             engine_of(subject.tokenizer).load_kernels()

@@ -155,7 +155,7 @@ def merges_of_ranks(byte_ids: Array, ranked: Array, entry_bytes: Array, offsets:
 
 
 @inline
-def bucket_of(pairs: Array, pair: int) -> int:
+def _bucket_of(pairs: Array, pair: int) -> int:
     """Return the first slot of the bucket at which the search for a pair starts. A pair is two ids, the left above."""
     return (hash_number(pair) * BUCKET) & (len(pairs) - 1)
 
@@ -164,7 +164,7 @@ def bucket_of(pairs: Array, pair: int) -> int:
 def _add_pair(pairs: Array, left: int, right: int, rank: int) -> None:
     """Enter a merge in the hash table, in the place of any earlier one of the same pair."""
     pair = (left << ID_BITS) | right
-    slot = bucket_of(pairs, pair)
+    slot = _bucket_of(pairs, pair)
     while at(pairs, slot) != _EMPTY and at(pairs, slot) >> ID_BITS != pair:
         slot = (slot + 1) & (len(pairs) - 1)
     put(pairs, slot, (pair << ID_BITS) | rank)
@@ -178,9 +178,9 @@ def _fill_pairs(pairs: Int64s, lefts: Int32s, rights: Int32s, ranks: Int32s) -> 
 
 
 @inline
-def rank_of_pair(pairs: Array, pair: int) -> int:
+def _rank_of_pair(pairs: Array, pair: int) -> int:
     """Return the rank of a pair's merge, or NO_RANK."""
-    bucket = bucket_of(pairs, pair)
+    bucket = _bucket_of(pairs, pair)
     while True:
         # With no match this reads the bucket's last slot, which is empty unless the bucket has overflowed.
         slot = bucket + lowest_bit(matches(pairs, bucket, ID_BITS, pair) | _LAST_IN_BUCKET)
@@ -194,7 +194,7 @@ def rank_of_pair(pairs: Array, pair: int) -> int:
 @inline
 def _rank_of(pairs: Array, left: int, right: int) -> int:
     """Return the rank of the merge of two ids, or NO_RANK."""
-    return rank_of_pair(pairs, (left << ID_BITS) | right)
+    return _rank_of_pair(pairs, (left << ID_BITS) | right)
 
 
 @inline

@@ -54,11 +54,11 @@ class Call:
         """Return a number as an element of an array."""
         return self._context.cast(self.builder, number.value, number.type, array.type.dtype)
 
-    def pointer(self, array: Argument, index: Argument, kind: Any, checked: bool = True, offset: Any = None) -> Any:
-        """Return the address of a `kind` at `array[index + offset]`."""
+    def pointer(self, array: Argument, index: Argument, kind: Any, checked: bool = True) -> Any:
+        """Return the address of a `kind` at `array[index]`."""
         context, builder = self._context, self.builder
         fields = context.make_array(array.type)(context, builder, array.value)
-        place = builder.add(self.integer(index), offset or _I64(0))
+        place = self.integer(index)
         if checked and context.enable_boundscheck:
             width = context.get_abi_sizeof(kind) * 8 // array.element_bits
             ends_late = builder.icmp_signed(">", builder.add(place, _I64(width)), fields.nitems)
@@ -67,9 +67,9 @@ class Call:
                 context.call_conv.return_user_exc(builder, IndexError, ("access is out of bounds",))
         return builder.bitcast(builder.gep(fields.data, [place]), kind.as_pointer())
 
-    def load(self, array: Argument, index: Argument, kind: Any, offset: Any = None) -> Any:
-        """Return a `kind` from `array[index + offset]`, which need not be aligned."""
-        return self.builder.load(self.pointer(array, index, kind, offset=offset), align=1)
+    def load(self, array: Argument, index: Argument, kind: Any) -> Any:
+        """Return a `kind` from `array[index]`, which need not be aligned."""
+        return self.builder.load(self.pointer(array, index, kind), align=1)
 
     def store(self, array: Argument, index: Argument, value: Any) -> None:
         """Write a value at `array[index]`, which need not be aligned."""

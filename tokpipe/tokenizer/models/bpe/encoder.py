@@ -33,7 +33,7 @@ class _Memory:
     """What one thread encodes in."""
 
     def __init__(self, dtype: np.dtype[Any], *, grows: bool = True) -> None:
-        self.grows = grows  # whether its cache does, which does not pay for a single call
+        self.grows = grows  # whether its cache does, which pays only for much text
         self.workspace = make_workspace(dtype)
         self.cache = GrowingCache(dtype)
 
@@ -64,7 +64,9 @@ class Encoder:
         unsplit = self._tables._replace(splitter=make_splitter(*UNSPLIT))
         segments = Segments(starts, ends, np.full(len(starts), NO_TOKEN))
         # The thread's cache is by snippet, which under a hand-tuned split may be several pre-tokens.
-        memory = _Memory(self._dtype, grows=False)
+        if not hasattr(self._per_thread, "placing"):
+            self._per_thread.placing = _Memory(self._dtype, grows=False)
+        memory = self._per_thread.placing
         ids, bounds, _ = _run_kernel(data, segments, _NO_CUTS, unsplit, memory, np.empty(0, self._dtype))
 
         # The tokens' bytes, end to end, are those of the pre-tokens that have a token.
