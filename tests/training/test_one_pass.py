@@ -1,5 +1,6 @@
 """The sampler's short cuts give what the long way does."""
 
+import itertools
 import random
 
 import numpy as np
@@ -54,6 +55,22 @@ def test_one_pass_gives_the_files_of_two(with_repeats, changed, is_read_again, t
     assert bool(mended) == is_read_again
 
 
+def test_doubtful_documents_count_with_their_junk_and_repeats(tmp_path, monkeypatch):
+    monkeypatch.setattr(one_pass, "MOST_DOUBTFUL", 100_000)
+    monkeypatch.setattr(one_pass, "FIRST_SURE_BUCKET", buckets.BUCKETS)
+    kept_sizes = []
+    add = one_pass.GuessedSample.add
+
+    def measure_and_add(self, block, guessed):
+        kept_sizes.append(sum(bucketed.documents.nbytes for bucketed in guessed.doubtful))
+        add(self, block, guessed)
+
+    monkeypatch.setattr(one_pass.GuessedSample, "add", measure_and_add)
+    corpus = write(tmp_path / "a.jsonl", [{"text": "spam and eggs " * 50_000}])
+    tokpipe.train(corpus, tmp_path / "t", vocab_size=265, workers=1)
+    assert max(kept_sizes) <= one_pass.MOST_DOUBTFUL
+
+
 def test_a_head_never_passes_junk_off_as_text(monkeypatch):
     rng = random.Random(1)
     texts = []
@@ -62,6 +79,9 @@ def test_a_head_never_passes_junk_off_as_text(monkeypatch):
         period = size // rng.randrange(8, 40)  # on both sides of the limit
         unit = rng.choice([rng.randbytes(period // 2).hex(), prose(rng, period // 3)])
         texts.append((unit * 80)[:size])
+    # A run that begins just before the head's end is not matched there, and these compress to only a few bytes.
+    for size, lead in itertools.product(range(5800, 6200, 50), range(1, 16)):
+        texts.append(("-" * (size // 4 - lead)).ljust(size, "="))
     whole = passages.Passages(pa.array(texts, pa.large_string()), np.arange(len(texts)))
     shortened = passages.shorten_junk(whole).text
     monkeypatch.setattr(passages, "_compressed_head_size", lambda text, compressor: 0)

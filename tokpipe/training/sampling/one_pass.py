@@ -17,6 +17,7 @@ from tokpipe.corpus.scan import Block
 from tokpipe.kernels.arrays import Array
 from tokpipe.kernels.count.words import Words
 from tokpipe.settings.sizes import MB
+from tokpipe.text.arrays import buffers
 from tokpipe.training import defaults
 from tokpipe.training.sampling.blocks import (
     NO_BUCKETS,
@@ -35,7 +36,8 @@ from tokpipe.training.sampling.blocks import (
 from tokpipe.training.sampling.buckets import BUCKETS, BUCKETS_PER_DOUBLING, Bucketed, Bucketer
 from tokpipe.training.sampling.sample import Sample
 
-# Bytes of doubtful documents. A block that has more counts them too, and will probably be read again.
+# Bytes of doubtful documents, which the parent holds twice: whole, and as passages. A block that has more than its
+# share counts them too, and will probably be read again.
 MOST_DOUBTFUL = 256 * MB
 MOST_DOUBTFUL_IN_A_BLOCK = 8 * MB
 
@@ -122,7 +124,10 @@ def _mark_doubtful(bucketed: Bucketed, guess: Guess) -> Array:
 
 
 def _doubtful_size(bucketed: Bucketed, guess: Guess) -> int:
-    return int(bucketed.passages.sizes()[_mark_doubtful(bucketed, guess)].sum())
+    """Return the bytes of the doubtful documents. They are handed over whole, with their junk and repeats."""
+    rows = np.unique(bucketed.passages.rows[_mark_doubtful(bucketed, guess)])
+    sizes = np.diff(buffers(bucketed.documents).offsets)
+    return int(sizes[rows].sum())
 
 
 class _Unsettled(NamedTuple):

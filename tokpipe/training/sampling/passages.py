@@ -30,6 +30,7 @@ UNSPACED_SHARE_KEPT = 1 / 16
 # Most text shows in its first quarter that it does not repeat itself.
 _HEAD_SHARE = 1 / 4
 _HEAD_MARGIN = 1.25  # far more than the head's matches can cost less, when they are coded along with the rest's
+_HEAD_SLACK = 32  # bytes, for the head's end, where zstd looks for no match
 
 _FAST_COMPRESSION = -1  # a level of zstd
 _SPACE = 0x20
@@ -108,7 +109,8 @@ def shorten_junk(passages: Passages) -> Passages:
 def _useful_size(text: Array, compressor: zstandard.ZstdCompressor) -> int:
     """Return the most bytes of a passage that are worth training on. Only for junk is that less than it has."""
     useful = int(UNSPACED_SHARE_KEPT * len(text)) if _is_unspaced_ascii(text) else len(text)
-    if MOST_COMPRESSION * _compressed_head_size(text, compressor) >= _HEAD_MARGIN * useful:
+    least_compressed_size = (_compressed_head_size(text, compressor) - _HEAD_SLACK) / _HEAD_MARGIN
+    if MOST_COMPRESSION * least_compressed_size >= useful:
         return useful
     return min(useful, MOST_COMPRESSION * len(compressor.compress(text.data)))
 
