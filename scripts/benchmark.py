@@ -46,7 +46,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--vocab-size", type=int, action="append")
     parser.add_argument("--workers", type=int, default=2)
     parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--slow-repeats", type=int, default=3, help="of datatrove, rustbpe and tokenizers")
+    parser.add_argument("--slow-repeats", type=int, default=3, help="of datatrove, rustbpe, tokenizers and tokie")
     parser.add_argument("--only", choices=list(SECTIONS), action="append")
     parser.add_argument("--chart", type=Path)
     return parser.parse_args()

@@ -92,10 +92,10 @@ def _compare_batch(bench: Workbench, subset: str, name: str, tokenizer: Path) ->
         who: partial(run_contender, "encode_batch", who, bench.subset_file(subset), tokenizer)
         for who in (*forms, *BATCH_PEERS)
     }
-    runs = bench.in_turn(contenders, slow=("tokenizers 1.0",))
+    runs = bench.in_turn(contenders, slow=("tokenizers 1.0", "tokie"))
     speeds = {who: bench.subset_bytes[subset] / MB / inner_seconds(own_runs) for who, own_runs in runs.items()}
     print(subset, name, {who: round(speed) for who, speed in speeds.items()}, file=sys.stderr)
-    if runs[INEXACT_PEER][0].result["digest"] != runs["list"][0].result["digest"]:
+    if INEXACT_PEER in runs and runs[INEXACT_PEER][0].result["digest"] != runs["list"][0].result["digest"]:
         print(f"{INEXACT_PEER} gives other ids, and is left out.", file=sys.stderr)
         del runs[INEXACT_PEER]
     check_agreement(runs, "digest")

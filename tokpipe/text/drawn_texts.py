@@ -15,6 +15,7 @@ import numpy as np
 import pyarrow as pa
 
 from tokpipe.kernels.arrays import Array
+from tokpipe.kernels.text.ascii import LF
 from tokpipe.kernels.text.lines import find_lines
 from tokpipe.kernels.text.xxh3 import hash_ranges
 from tokpipe.text.arrays import buffers
@@ -39,7 +40,8 @@ class Lines(NamedTuple):
 def some_lines(texts: pa.Array, stride: int) -> Lines:
     """Return the lines whose size is a multiple of `stride`, which spares hashing all of a large text."""
     data, offsets = buffers(texts)
-    starts, ends, rows = np.empty((3, len(data) // stride), np.int64)  # pages that stay unused cost nothing
+    line_count = np.count_nonzero(data == LF) + len(texts)
+    starts, ends, rows = np.empty((3, line_count), np.int64)
     found = find_lines(data, offsets, stride, starts, ends, rows)
     starts, ends = starts[:found], ends[:found]
     return Lines(rows[:found].copy(), hash_ranges(data, starts, ends), ends - starts)
