@@ -68,6 +68,29 @@ def test_a_task_has_a_spare_core_if_a_worker_has_no_task(workers):
     assert list(pool.run(look_for_spare_core, ["only"], workers, lambda amount: None)) == [workers == 2]
 
 
+def wait_for_mark(mark, link):
+    while not mark.exists():
+        time.sleep(0.01)
+    yield mark
+
+
+def test_the_parent_never_waits_for_a_task_to_hear_of_its_spare_core(tmp_path, monkeypatch):
+    mark = tmp_path / "mark"
+    deal = pool._Pool._deal_spare_cores  # noqa: SLF001
+
+    def deal_often(self):
+        """Tell it far more often than its connection has room for, as when many short tasks come and go beside it."""
+        for workers in [1, 2] * 1000:
+            self._most_workers = workers
+            deal(self)
+            assert not self._workers[0]._hangs  # noqa: SLF001
+        mark.touch()
+
+    monkeypatch.setattr(pool._Pool, "_deal_spare_cores", deal_often)  # noqa: SLF001
+    monkeypatch.setattr(stalls, "PATIENCE", 1)
+    assert results(wait_for_mark, [mark]) == [mark]
+
+
 def test_the_task_of_a_killed_worker_is_tried_again(tmp_path, caplog):
     assert results(functools.partial(die_once, tmp_path), ["a", "b"]) == ["a", "b"]
     assert "A worker was ended by signal 9 on a. Trying again." in caplog.text

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import select
 import signal
 import socket
 import sys
@@ -64,6 +65,12 @@ class _Worker:
     def send(self, message: Message) -> None:
         with self.sending():
             send(self.connection, message)
+
+    def has_room(self) -> bool:
+        """Return whether a small message can be sent without waiting. Many a task reads none until it ends."""
+        poller = select.poll()
+        poller.register(self.connection, select.POLLOUT)
+        return bool(poller.poll(0))
 
     @contextlib.contextmanager
     def sending(self) -> Iterator[None]:
@@ -146,7 +153,7 @@ class _Pool:
         busy = [worker for worker in self._workers if worker.attempt]
         for place, worker in enumerate(busy):
             has_spare_core = place < self._most_workers - len(busy)
-            if has_spare_core != worker.has_spare_core:
+            if has_spare_core != worker.has_spare_core and worker.has_room():
                 worker.has_spare_core = has_spare_core
                 worker.send(Message(Kind.SPARE_CORE, has_spare_core))
 
