@@ -10,6 +10,7 @@ from support import contents
 from tokpipe.dataset.shard_writer import ShardWriter
 from tokpipe.errors import TokpipeError
 from tokpipe.workers import serving
+from tokpipe.workers.spare_core import second_thread
 
 
 @pytest.mark.parametrize("answers", [[True], [True, True, False]])
@@ -32,3 +33,16 @@ def test_an_error_on_the_second_thread_ends_the_run(encode, out, monkeypatch):
     with pytest.raises(TokpipeError, match="space"):
         encode(workers=1)
     assert not list(out.glob("shards/*"))
+
+
+@pytest.mark.parametrize("calls", [1, 9])
+def test_the_error_is_the_one_that_a_single_thread_would_raise(calls):
+    numbers = itertools.count()
+
+    def fail():
+        raise OSError(f"call {next(numbers)}")
+
+    with pytest.raises(OSError, match="call 0"), second_thread() as thread:
+        for _ in range(calls):
+            thread.call(fail)
+        raise ValueError("a bad record after those")

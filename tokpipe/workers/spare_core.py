@@ -29,9 +29,11 @@ class SecondThread:
         self._waiting.append(self._executor.submit(function))
 
     def wait(self, until: int = 0) -> None:
-        """Wait until only so many calls are left."""
+        """Wait until only so many calls are left. Only the first error is raised, as any others follow from it."""
         while len(self._waiting) > until:
-            self._waiting.popleft().result()
+            if error := self._waiting.popleft().exception():
+                self._waiting.clear()
+                raise error
 
 
 @contextlib.contextmanager
@@ -39,5 +41,7 @@ def second_thread() -> Iterator[SecondThread]:
     """Give a thread that starts at its first call. All its calls have ended when the block has."""
     with ThreadPoolExecutor(1) as executor:
         thread = SecondThread(executor)
-        yield thread
-        thread.wait()
+        try:
+            yield thread
+        finally:
+            thread.wait()  # a call's error goes before a later one of the caller, as it would on one thread
