@@ -107,8 +107,8 @@ def test_passages_of_ids_are_those_of_their_text(seed):
 def test_uses_are_summed_by_language_and_word():
     random_numbers = np.random.default_rng(0).integers(9, size=(4, 300))
     uses = Uses(*map(np.ndarray.astype, random_numbers, (np.int16, np.int32, np.int64, np.int64)))
-    sums = Uses(*map(np.zeros_like, uses))
-    count = add_uses(uses, np.argsort(uses.langs), np.full(9, -1), sums, 0)
+    sums = Uses(*(column[np.argsort(uses.langs)] for column in uses))
+    count = add_uses(sums, np.full(9, -1), sums, 0)
     counts, held_out = Counter(), Counter()
     for lang, word, times, times_held_out in zip(*uses, strict=True):
         counts[lang, word] += times

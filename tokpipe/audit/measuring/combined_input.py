@@ -45,7 +45,8 @@ def combined_counts(subjects: list[Subject], of_inputs: Sequence[TokenCounts]) -
     left_out = Totals()
     for found in of_inputs:
         left_out.add(found.left_out)
-    return TokenCounts(blocks, counts, [], sum(moments[1:], moments[0]) if moments else None, left_out.by_language())
+    all_moments = sum(moments[1:], moments[0]) if moments else None
+    return TokenCounts(blocks, lambda: counts, [], all_moments, left_out.by_language())
 
 
 def _among_all(block: Block, place: int) -> Block:

@@ -1,7 +1,7 @@
 """The first pass of an audit: exact counts of documents, bytes, characters and tokens."""
 
 import functools
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -43,10 +43,15 @@ class TokenCounts:
     """What the first pass found."""
 
     blocks: dict[Block, TotalsByLanguage]  # in document order
-    counts: list[Counts]  # for each tokenizer
+    read_counts: Callable[[], list[Counts]]
     aligned: list[pa.Table]  # of parallel text: each document's lang, its key, and its tokens in each subject's column
     moments: Array | None = None  # see `moments_of_tokens`. None if the documents were not read
     left_out: TotalsByLanguage = field(default_factory=dict)  # the languages that were not chosen
+
+    @functools.cached_property
+    def counts(self) -> list[Counts]:
+        """For each tokenizer. A dataset's are read at their first use, so that the word pass need not carry them."""
+        return self.read_counts()
 
     @functools.cached_property
     def totals(self) -> TotalsByLanguage:
@@ -90,7 +95,7 @@ def _count_all_labels(
     has_other_tokenizers = any(subject.tokenizer for subject in subjects[1:])
     if has_other_tokenizers or aligned_by:
         return replace(_count_by_reading(text, subjects, per_block), blocks=blocks)
-    return TokenCounts(blocks, [_count_from_footers(text)], aligned=[])
+    return TokenCounts(blocks, lambda: [_count_from_footers(text)], aligned=[])
 
 
 @preloading()
@@ -134,7 +139,7 @@ def _count_by_reading(text: AuditInput, subjects: list[Subject], per_block: PerB
     in_order = sorted(totals)
     return TokenCounts(
         blocks={block: totals[block] for block in in_order},
-        counts=counts,
+        read_counts=lambda: counts,
         aligned=[table for block in in_order for table in aligned[block]],
         moments=np.sum([moments[block] for block in in_order], axis=0),
     )

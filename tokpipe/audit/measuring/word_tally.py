@@ -3,7 +3,7 @@
 import functools
 import itertools
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
@@ -24,6 +24,11 @@ class TalliedWords(NamedTuple):
     words: Words
     lengths: Array  # a row for each subject, with the tokens of each word
     uses: Uses
+
+    def narrowed(self) -> Self:
+        """Return the same with its counts in as few bytes as hold them, since sending it takes a copy."""
+        uses = self.uses._replace(counts=_narrow(self.uses.counts), held_out=_narrow(self.uses.held_out))
+        return self._replace(uses=uses)
 
     def table_of_all(self, subjects: list[Subject]) -> pa.Table:
         """Return each word with its tokens in each subject's column."""
@@ -49,7 +54,7 @@ class WordTally:
         # These have spare room.
         self._lengths = np.zeros((len(subjects), 0), np.int32)
         self._last_rows = np.zeros(0, np.int64)
-        self._uses = _room_for_uses(0)
+        self._uses = Uses._make(np.zeros(0, dtype) for dtype in (np.int16, np.int32, np.int64, np.int64))
 
     def add_occurrences(self, words: Words, langs: Array, is_held_out: Array) -> Array:
         """Count one use of each word. Return a row for each subject, with the tokens of those words."""
@@ -65,14 +70,17 @@ class WordTally:
     def add(self, other: TalliedWords) -> None:
         numbers = self._number(other.words)
         self._lengths[:, numbers] = other.lengths
-        self._add_uses(other.uses._replace(words=numbers[other.uses.words]))
+        langs, words, counts, held_out = other.uses
+        self._add_uses(Uses(langs, numbers[words], counts.astype(np.int64), held_out.astype(np.int64)))
 
     def sum_uses(self, more_rows: int = 0) -> None:
         """Leave one row for each language and word, sorted by language, and room for more."""
-        uses = self.result().uses
-        self._uses = _room_for_uses(2 * self._row_count + more_rows)
+        order = group_rows(self.result().uses.langs).rows
+        for name in Uses._fields:  # one by one, as a second table would be the peak of a worker's memory
+            column = _sorted_with_room(getattr(self._uses, name), order, size=2 * len(order) + more_rows)
+            self._uses = self._uses._replace(**{name: column})
         self._last_rows[:] = -1
-        self._row_count = add_uses(uses, group_rows(uses.langs).rows, self._last_rows, self._uses, 0)
+        self._row_count = add_uses(self.result().uses, self._last_rows, self._uses, 0)
 
     def result(self) -> TalliedWords:
         uses = Uses._make(column[: self._row_count] for column in self._uses)
@@ -96,8 +104,14 @@ class WordTally:
         count = len(uses.words)
         if self._row_count + count > len(self._uses.words):
             self.sum_uses(more_rows=count + _LEAST_SPARE_ROWS)
-        self._row_count = add_uses(uses, np.arange(count), self._last_rows, self._uses, self._row_count)
+        self._row_count = add_uses(uses, self._last_rows, self._uses, self._row_count)
 
 
-def _room_for_uses(count: int) -> Uses:
-    return Uses._make(np.zeros(count, dtype) for dtype in (np.int16, np.int32, np.int64, np.int64))
+def _sorted_with_room(column: Array, order: Array, size: int) -> Array:
+    larger = np.empty(size, column.dtype)
+    column.take(order, out=larger[: len(order)], mode="clip")  # the default mode goes by way of a copy
+    return larger
+
+
+def _narrow(counts: Array) -> Array:
+    return counts.astype(np.min_scalar_type(counts.max(initial=0)))

@@ -128,7 +128,8 @@ class _CountBlock:
             if len(sampled.rows):
                 langs.append(sampled.langs)
                 measures.append(self._measure(documents, sampled, tally, excerpts))
-        return _BlockWords(_moments_by_language(np.concatenate(langs), np.vstack(measures)), excerpts, tally.result())
+        moments = _moments_by_language(np.concatenate(langs), np.vstack(measures))
+        return _BlockWords(moments, excerpts, tally.result().narrowed())
 
     def _measure(self, documents: Documents, sampled: Sampled, tally: WordTally, excerpts: dict[int, Excerpt]) -> Array:
         """Return a row of measures for each sampled document, and add its words and its excerpt."""

@@ -17,23 +17,27 @@ class Uses(NamedTuple):
 
 
 @kernel
-def add_uses(uses: Uses, order: Int64s, last_rows: Int64s, out: Uses, written: int) -> int:
-    """Add uses in some order to a table that has `written` rows and then zeros. Return its new number of rows.
+def add_uses(uses: Uses, last_rows: Int64s, out: Uses, written: int) -> int:
+    """Add uses to a table that has `written` rows, and return its new number. If it has none, `out` may hold the uses.
 
     `last_rows` has each word's last row in the table, or -1. A use joins that row if it is of the same language. So
     if a language's uses all follow each other, it has one row for each word.
     """
-    for k in range(len(order)):
-        use = at(order, k)
+    for use in range(len(uses.words)):
         lang = at(uses.langs, use)
         word = at(uses.words, use)
+        count = at(uses.counts, use)
+        held_out = at(uses.held_out, use)
         row = at(last_rows, word)
-        if row < 0 or at(out.langs, row) != lang:
+        if row >= 0 and at(out.langs, row) == lang:
+            count += at(out.counts, row)
+            held_out += at(out.held_out, row)
+        else:
             row = written
             written += 1
             put(last_rows, word, row)
             put(out.langs, row, lang)
             put(out.words, row, word)
-        put(out.counts, row, at(out.counts, row) + at(uses.counts, use))
-        put(out.held_out, row, at(out.held_out, row) + at(uses.held_out, use))
+        put(out.counts, row, count)
+        put(out.held_out, row, held_out)
     return written
