@@ -137,15 +137,19 @@ class Counts:
         """Sum all rows into a new array, which has room for more cells. Return where each language's are."""
         langs = sorted(self._labels.by_label)
         labels = self._labels.of(langs)
-        sums = _room_for_cells(self._used + more_cells + max(self._used, _LEAST_SPARE_CELLS))
+        sums = _room_for_cells(self._cells_wanted(more_cells))
         bounds = np.zeros(len(langs) + 1, np.int64)
         if self._rows:
             row = np.zeros(self._row_size + -self._row_size % VECTOR, np.int64)
             sum_cells(self._cells, _as_runs(self._rows, labels), row, np.zeros(len(row), np.uint8), sums, bounds[1:])
         self._used = int(bounds[-1])
-        self._cells = _some_cells(sums, slice(self._used + more_cells + max(self._used, _LEAST_SPARE_CELLS)))
+        self._cells = _some_cells(sums, slice(self._cells_wanted(more_cells)))
         self._rows = [_Rows(labels, bounds[:-1], bounds[1:])]
         return dict(zip(langs, map(slice, bounds[:-1].tolist(), bounds[1:].tolist()), strict=True))
+
+    def _cells_wanted(self, more_cells: int) -> int:
+        """Return a size for the cells in use and some more, with enough to spare that summing is seldom needed."""
+        return self._used + more_cells + max(self._used, _LEAST_SPARE_CELLS)
 
     def _summed(self) -> dict[str, slice]:
         if self._sums is None:
