@@ -9,13 +9,13 @@ scripts/test puts it.
 
 import itertools
 import json
-import statistics
 import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
 
 import pyarrow as pa
+from comparisons import inner_seconds
 from measuring import MB, argument_parser, corpus_texts, print_row, print_table
 from workbench import STRIDE, Runs, run_contender, write_arrow
 
@@ -29,10 +29,6 @@ UNSEEN_PATTERN = (
     r"\p{Han}+|[\p{Hiragana}\p{Katakana}]+|[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}]*[\p{Ll}\p{Lm}\p{Lo}\p{M}]+(?i:'s|'t|'ll)?"
     r"|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,2}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
 )
-
-
-def median(runs: Runs, key: str = "seconds") -> float:
-    return statistics.median(run.result[key] for run in runs)
 
 
 def batch_runs(tokenizers: dict[str, Path], texts_file: Path, repeats: int) -> dict[str, Runs]:
@@ -53,7 +49,7 @@ def batch_row(tokenizer: Path, texts_file: Path, size: int, repeats: int, unseen
     """Set tokpipe against the fastest peer that is right. With `unseen`, tokpipe is timed on that tokenizer."""
     timed = f"{OURS}, unseen" if unseen else OURS
     runs = batch_runs(dict.fromkeys([OURS, *PEERS], tokenizer) | {timed: unseen or tokenizer}, texts_file, repeats)
-    speeds = {who: size / MB / median(own_runs) for who, own_runs in runs.items()}
+    speeds = {who: size / MB / inner_seconds(own_runs) for who, own_runs in runs.items()}
     loaded = [who for who in PEERS if who in runs]
     right = [who for who in loaded if runs[who][0].result["digest"] == runs[OURS][0].result["digest"]]
     shown = ", ".join(f"{who} {speeds[who]:.1f}{'' if who in right else ' (other ids)'}" for who in loaded)
@@ -75,7 +71,7 @@ def loading_row(tokenizer: Path, repeats: int) -> list[str]:
     runs = {"tokpipe": [], "tokenizers": []}
     for _, who in itertools.product(range(repeats), runs):
         runs[who].append(run_contender("load_and_encode", who, tokenizer))
-    times = [f"{median(own_runs, key):.2f} s" for own_runs in runs.values() for key in ("load", "seconds")]
+    times = [f"{inner_seconds(own_runs, key):.2f} s" for own_runs in runs.values() for key in ("load", "seconds")]
     return [tokenizer.parent.name, *times]
 
 

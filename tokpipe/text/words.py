@@ -30,8 +30,8 @@ def segmenter_name(method: str) -> str:
     return f"ICU {icu_version}" if method == "icu" else "white space"
 
 
-def count_words(texts: list[str], method: str) -> int:
-    strings = pa.array(texts, pa.large_string())
+def count_words(texts: pa.ChunkedArray, method: str) -> int:
+    strings = texts.cast(pa.large_string()).combine_chunks()
     return sum(len(found.places) for rows in slices(strings) for found in find_words(strings[rows], method))
 
 

@@ -64,7 +64,7 @@ def log_uncompared() -> None:
 def _score(texts: pa.ChunkedArray, tokenizer: Tokenizer) -> dict[str, Any]:
     from tokpipe.text.words import count_words  # loads ICU, which a run that holds nothing out does not need
 
-    words = count_words(texts.to_pylist(), "icu")
+    words = count_words(texts, "icu")
     tokens = len(tokenizer.encode_batch(texts).values)
     return {
         "documents": len(texts),
