@@ -1,7 +1,7 @@
 """Numba kernels: arrays in, arrays out.
 
-Python calls the functions marked `@kernel`, and only kernels call those marked `@inline` (decorators.py). Neither kind
-can allocate, so plain Python functions beside them, mostly named `make_...`, build the arrays that they work in.
+Python calls the functions marked `@kernel`, and only kernels call those marked `@inline` or `@stage` (decorators.py).
+None can allocate, so plain Python functions beside them, mostly named `make_...`, build the arrays that they work in.
 
 Numba compiles them when the package is built (compiler/), for the types in their annotations (arrays.py). A run only
 loads the result (machine_code/).

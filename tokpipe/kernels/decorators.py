@@ -26,6 +26,7 @@ class Intrinsic:
 # All that the modules imported so far have marked.
 KERNELS: list["Kernel"] = []
 HELPERS: list[Callable[..., Any]] = []
+STAGES: list[Callable[..., Any]] = []
 INTRINSICS: list[Intrinsic] = []
 
 
@@ -39,6 +40,12 @@ def kernel(function: F) -> F:
 def inline(function: F) -> F:
     """Mark a helper that only kernels call. It is folded into each caller."""
     HELPERS.append(function)
+    return function
+
+
+def stage(function: F) -> F:
+    """Mark a helper that takes a whole batch. It stays a function, with registers of its own and a name in profiles."""
+    STAGES.append(function)
     return function
 
 

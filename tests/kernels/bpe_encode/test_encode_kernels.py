@@ -114,12 +114,14 @@ def test_characters_whose_threats_have_no_room_are_merged_from_bytes(monkeypatch
 
 
 def test_a_cache_that_grows_keeps_each_line_where_its_hash_leads(monkeypatch):
-    monkeypatch.setattr(cache, "CACHE_LINES", {0: 2, 100: 8})
+    monkeypatch.setattr(cache, "CACHE_LINES", {0: 2, 100: 8, 200: 16})
     growing = cache.GrowingCache("uint32")
     small_lines = growing.lines_for(99).reshape(2, -1)
     small_lines[:] = [[1], [2]]
     large_lines = growing.lines_for(1).reshape(8, -1)
-    assert large_lines.tolist() == small_lines[[0, 0, 0, 0, 1, 1, 1, 1]].tolist()
+    assert large_lines.tolist() == small_lines[[0, 1] * 4].tolist()
+    large_lines[:] = [[line] for line in range(8)]
+    assert growing.lines_for(100).reshape(16, -1)[:, 0].tolist() == [*range(8), *range(8)]
 
 
 def test_a_text_is_encoded_alike_whatever_lies_around_it(small):

@@ -9,30 +9,34 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tokpipe.kernels.arrays import Array, Bytes, Ids, Int32s, Int64s
+from tokpipe.kernels.arrays import WIDTH, Array, Bytes, Ids, Int32s, Int64s
 from tokpipe.kernels.buffers import aligned, staggered
-from tokpipe.kernels.decorators import inline
+from tokpipe.kernels.decorators import inline, stage
+from tokpipe.kernels.keys import hash_keys, make_keys
+from tokpipe.kernels.pretokenize.cuts import add_cuts
 from tokpipe.kernels.simd import (
     KEY_BYTES,
+    VECTOR,
     at,
+    bits_before,
     choose,
     copy_key,
     differences,
     lowest_bit,
-    make_key,
     per_key,
     prefetch,
     put,
 )
+from tokpipe.kernels.vectors import put_vector, set_places, vector_at
 
 SEEN_SLOTS = 1 << 10  # of the table that `first_alike` is given for fragments
 
 _LINE_BYTES = 2 * KEY_BYTES
-_STEP = 256  # lines on their way at once
+_STEP = 128  # items between asking for a line and reading it
 
 # By the bytes of text that a thread has encoded: the lines of its cache from then on. To touch memory for the first
-# time takes longer than a short text takes to encode, and a larger cache is slower to read.
-CACHE_LINES = {0: 1 << 12, 1 << 18: 1 << 18, 1 << 26: 1 << 20}
+# time takes longer than a short text takes to encode, and distinct words grow as the square root of the text.
+CACHE_LINES = {0: 1 << 12, 1 << 18: 1 << 16, 1 << 22: 1 << 17, 1 << 24: 1 << 18, 1 << 26: 1 << 19, 1 << 28: 1 << 20}
 
 
 class GrowingCache:
@@ -40,18 +44,21 @@ class GrowingCache:
 
     def __init__(self, dtype: Any) -> None:
         self._bytes_seen = 0
-        self._lines: Array = aligned(CACHE_LINES[0] * _LINE_BYTES).view(dtype)
+        self._memory = aligned(CACHE_LINES[0] * _LINE_BYTES)
+        self._lines: Array = self._memory.view(dtype)
 
     def lines_for(self, text_size: int) -> Array:
         """Return the lines to encode so many more bytes with. Their elements are of the type of the ids."""
         self._bytes_seen += text_size
         size = max(lines for seen, lines in CACHE_LINES.items() if seen <= self._bytes_seen) * _LINE_BYTES
+        if size > len(self._memory):
+            self._memory = aligned(max(CACHE_LINES.values()) * _LINE_BYTES)  # only pages that are written take memory
         if size > self._lines.nbytes:
-            # A line's number is the top bits of a hash, so its text now belongs in one of its copies.
-            old_lines = self._lines.view(f"V{_LINE_BYTES}")
-            larger = aligned(size)
-            larger.view(old_lines.dtype).reshape(len(old_lines), -1)[:] = old_lines[:, None]
-            self._lines = larger.view(self._lines.dtype)
+            # A line's number is the low bits of a hash, so its text now belongs in one of its copies.
+            larger = self._memory[:size].view(self._lines.dtype)
+            for copy in larger.reshape(-1, len(self._lines)):
+                copy[:] = self._lines  # NumPy skips a copy onto itself
+            self._lines = larger
         return self._lines
 
 
@@ -61,7 +68,7 @@ class Lookups(NamedTuple):
     # By item:
     starts: Int64s
     ends: Int64s
-    roles: Bytes  # see workspace.py. A key's last byte has the role in its top two bits, and the size below them
+    roles: Bytes  # see keys.py and workspace.py
     keys: Bytes
     lines: Int32s
     places: Int32s  # where its ids are in `ids`, or would be
@@ -78,6 +85,7 @@ class Lookups(NamedTuple):
 
 def make_lookups(size: int, dtype: Any, more_ids: int = 0) -> Lookups:
     """Return a batch with room for `size` items, for all the ids that the cache can have for them, and for more."""
+    size += _STEP  # whole steps and vectors are read
     starts, ends, id_starts, id_ends = staggered(4, size)
     lines, places, missed, chosen = staggered(4, size, np.int32)
     ids = np.zeros(size * KEY_BYTES + more_ids, dtype)
@@ -87,46 +95,52 @@ def make_lookups(size: int, dtype: Any, more_ids: int = 0) -> Lookups:
 
 
 @inline
-def _find_line(lookups: Lookups, item: int, text: Array, cache: Array) -> None:
-    """Note an item's key and line."""
-    start = at(lookups.starts, item)
-    size = at(lookups.ends, item) - start
-    hashed = make_key(lookups.keys, item * KEY_BYTES, text, start, size, at(lookups.roles, item))
-    index_bits = lowest_bit(len(cache))
-    line_mask = len(cache) - 2 * per_key(cache)
-    line = (hashed >> (64 - index_bits)) & line_mask
-    put(lookups.lines, item, line)
+def _find_lines(lookups: Lookups, first: int, past: int, text: Array, cache: Array) -> None:
+    """Note the key and the line of each item from `first` up to `past`."""
+    make_keys(text, lookups.starts, lookups.ends, lookups.roles, first, past, lookups.keys, lookups.lines)
+    line_size = 2 * per_key(cache)
+    for item in range(first, past, WIDTH):
+        put_vector(lookups.lines, item, (hash_keys(lookups.keys, item) * line_size) & (len(cache) - 1))
 
 
 @inline
-def _read_line(lookups: Lookups, item: int, written: int, misses: int, cache: Array) -> tuple[int, int]:
-    """Add an item's ids to the `written` ones, or the item to the misses. Return how many there are of each."""
+def _read_line(lookups: Lookups, item: int, written: int, cache: Array) -> int:
+    """Add the ids that an item's line has for it to the `written` ones, and return how many those then are."""
     half_line = per_key(cache)
     line = at(lookups.lines, item)
-    is_miss = differences(cache, line, lookups.keys, item * KEY_BYTES) != 0
+    is_found = differences(cache, line, lookups.keys, item * KEY_BYTES) == 0
+    id_count = at(cache, line + 2 * half_line - 1)
     copy_key(lookups.ids, written, cache, line + half_line)
     put(lookups.places, item, written)
-    put(lookups.missed, misses, item)
-    id_count = at(cache, line + 2 * half_line - 1)
-    ones_if_hit = is_miss - 1
-    return written + (id_count & ones_if_hit), misses + is_miss
+    return written + choose(is_found, id_count, 0)
 
 
 @inline
+def _list_misses(lookups: Lookups, count: int) -> int:
+    """List the items that have no ids, and return how many they are."""
+    last_miss = -1
+    for first in range(0, count, VECTOR):
+        missed = 0
+        for k in range(0, VECTOR, WIDTH):
+            has_no_ids = vector_at(lookups.places, first + k) == vector_at(lookups.places, first + k + 1)
+            missed |= set_places(has_no_ids) << k
+        last_miss = add_cuts(lookups.missed, last_miss, first, bits_before(missed, count - first))
+    put(lookups.missed, last_miss + 1, count)
+    return last_miss + 1
+
+
+@stage
 def look_up(lookups: Lookups, count: int, text: Array, cache: Array) -> int:
     """Copy the ids that the cache has for the first `count` items, and list the misses. Return how many those are."""
-    written = misses = 0
-    for first in range(0, count, _STEP):
-        step = range(first, min(first + _STEP, count))
-        for item in step:
-            _find_line(lookups, item, text, cache)
-        for item in step:
-            prefetch(cache, at(lookups.lines, item))
-        for item in step:
-            written, misses = _read_line(lookups, item, written, misses, cache)
+    written = 0
+    for first in range(-_STEP, count, _STEP):
+        following = first + _STEP
+        _find_lines(lookups, following, min(following + _STEP, count), text, cache)
+        for item in range(max(first, 0), min(following, count)):
+            prefetch(cache, at(lookups.lines, item + _STEP))
+            written = _read_line(lookups, item, written, cache)
     put(lookups.places, count, written)
-    put(lookups.missed, misses, count)
-    return misses
+    return _list_misses(lookups, count)
 
 
 @inline
@@ -143,7 +157,7 @@ def first_alike(lookups: Lookups, miss: int, seen: Array) -> int:
     return first
 
 
-@inline
+@stage
 def remember(lookups: Lookups, misses: int, roles: tuple[int, int], ids: Array, cache: Array) -> None:
     """Store the misses that have one of two roles, and that fit a line. Their ids are in `ids`."""
     one_role, other_role = roles

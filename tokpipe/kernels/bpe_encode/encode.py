@@ -13,9 +13,9 @@ from typing import NamedTuple
 
 from tokpipe.kernels.arrays import Array, Bytes, Ids, Int64s
 from tokpipe.kernels.bpe_encode.cache import look_up, remember
-from tokpipe.kernels.bpe_encode.fragments import Leftover, fill_batch, merge_missed, write_missed
+from tokpipe.kernels.bpe_encode.fragments import Leftover, fill_batch, list_distinct, merge_missed, write_missed
 from tokpipe.kernels.bpe_encode.workspace import FRAGMENT, GAP, SNIPPET, SNIPPETS_PER_BATCH, TAIL, Tables, Workspace
-from tokpipe.kernels.decorators import inline, kernel
+from tokpipe.kernels.decorators import inline, kernel, stage
 from tokpipe.kernels.pretokenize.cuts import GivenCuts, copy_cuts, find_cuts
 from tokpipe.kernels.pretokenize.segments import NO_TOKEN, Segments
 from tokpipe.kernels.simd import at, copy_run, put
@@ -40,7 +40,7 @@ class Destination(NamedTuple):
     tokens: Array  # by segment: the token that follows it
 
 
-@inline
+@stage
 def _write_fragments(
     text: Array, count: int, finished: int, progress: Progress, output: Destination, tables: Tables, work: Workspace
 ) -> Progress:
@@ -56,11 +56,20 @@ def _write_fragments(
     fragment = fragment_miss = 0
     while snippet_miss < finished or fragment < count:
         snippet = at(snippets.missed, snippet_miss)
-        past_fragment = at(work.fragments.snippet_ends, snippet_miss)
 
         # The snippets that were found before this one.
         written = copy_run(out, written, snippets.ids, copied, at(snippets.places, snippet))
         copied = at(snippets.places, snippet)
+
+        original = at(work.misses.originals, snippet_miss)
+        if original != snippet_miss:
+            written = copy_run(out, written, out, at(snippets.id_starts, original), at(snippets.id_ends, original))
+            put(snippets.id_starts, snippet_miss, 0)  # without ids, so that the cache gets only its original
+            put(snippets.id_ends, snippet_miss, 0)
+            snippet_miss += 1
+            continue
+
+        past_fragment = at(work.fragments.snippet_ends, snippet_miss)
         begins_here = at(lookups.starts, fragment) == at(snippets.starts, snippet)  # and not in an earlier batch
         id_start = written if begins_here else at(snippets.id_starts, snippet_miss)
         put(snippets.id_starts, snippet_miss, id_start)
@@ -105,10 +114,13 @@ def _encode_snippets(
     snippets = work.snippets
     fragment_lookups = work.fragments.lookups
     misses = look_up(snippets, count, text, cache)
+    distinct = list_distinct(text, misses, work)
+    done = 0  # of the distinct misses
     progress = Progress(misses=0, copied=0, segment=segment, written=written)
     leftover = Leftover(start=0, end=0, is_in_snippet=False)
     while progress.misses < misses:
-        fragment_count, finished, leftover = fill_batch(text, progress.misses, misses, leftover, tables, work)
+        fragment_count, done, leftover = fill_batch(text, done, distinct, leftover, tables, work)
+        finished = at(work.misses.distinct, done)
         fragment_misses = look_up(fragment_lookups, fragment_count, text, cache)
         found_ids = at(fragment_lookups.places, fragment_count)
         merge_missed(text, fragment_misses, found_ids, tables, work, cache)

@@ -23,10 +23,10 @@ from tokpipe.kernels.bpe_encode.workspace import (
     Workspace,
 )
 from tokpipe.kernels.count.words import NOT_FOUND
-from tokpipe.kernels.decorators import inline
+from tokpipe.kernels.decorators import inline, stage
 from tokpipe.kernels.pretokenize.cuts import add_cuts
 from tokpipe.kernels.pretokenize.split import Stretch, pretoken_end
-from tokpipe.kernels.simd import VECTOR, at, between, bits_before, copy_run, lowest_bit, put, without_lowest_bit
+from tokpipe.kernels.simd import VECTOR, at, between, bits_before, choose, copy_run, lowest_bit, put, without_lowest_bit
 from tokpipe.kernels.text.ascii import BLANK, LOWER_A, LOWER_Z, UPPER_A, UPPER_Z
 from tokpipe.kernels.text.utf8 import FIRST_CONTINUATION, LAST_CONTINUATION, LEAD_OF_FOUR, LEAD_OF_THREE, LEAD_OF_TWO
 from tokpipe.kernels.vectors import gather_in_place, put_vector, vector_at
@@ -75,20 +75,40 @@ def _is_plain_word(text: Array, i: int, end: int) -> bool:
     return lowest_bit(~(small_letters | first_capital)) >= end - i
 
 
-@inline
+@stage
+def list_distinct(text: Array, misses: int, work: Workspace) -> int:
+    """List the snippets that missed, without the repeats. Return how many they are."""
+    snippets = work.snippets
+    count = 0
+    for miss in range(misses):
+        snippet = at(snippets.missed, miss)
+        original = choose(at(snippets.roles, snippet) == GAP, miss, first_alike(snippets, miss, work.misses.seen))
+        put(work.misses.originals, miss, original)
+        put(work.misses.distinct, count, miss)
+        count += original == miss
+    put(work.misses.distinct, count, misses)
+    # Known beforehand, this costs less each time that the CPU guesses it wrong.
+    for k in range(count):
+        snippet = at(snippets.missed, at(work.misses.distinct, k))
+        put(work.misses.is_plain, k, _is_plain_word(text, at(snippets.starts, snippet), at(snippets.ends, snippet)))
+    return count
+
+
+@stage
 def fill_batch(
-    text: Array, miss: int, misses: int, leftover: Leftover, tables: Tables, work: Workspace
+    text: Array, k: int, distinct: int, leftover: Leftover, tables: Tables, work: Workspace
 ) -> tuple[int, int, Leftover]:
-    """Fill the batch of fragments from the snippets that missed, going on with number `miss` and with a leftover.
+    """Fill the batch of fragments from the distinct misses, going on with number `k` and with a leftover.
 
     Each turn takes a pre-token. It is one fragment if it is short, a plain word or a whole entry; any other is cut.
-    Return the batch's size, how many of the misses are finished, and the new leftover.
+    Return the batch's size, how many of the distinct misses are finished, and the new leftover.
     """
     snippets = work.snippets
     lookups = work.fragments.lookups
     count = 0
     i, past, is_in_snippet = leftover  # `past` is the end of the pre-token that `i` is in
-    while miss < misses and count < FRAGMENTS_PER_BATCH:
+    while k < distinct and count < FRAGMENTS_PER_BATCH:
+        miss = at(work.misses.distinct, k)
         snippet = at(snippets.missed, miss)
         fragment = count
         ends_segment = at(snippets.roles, snippet + 1) == GAP
@@ -98,7 +118,7 @@ def fill_batch(
                 i = past = stretch.start
             is_entry = is_plain = False
             if i == past:
-                is_plain = _is_plain_word(text, i, stretch.end)
+                is_plain = _is_plain_word(text, i, stretch.end) if is_in_snippet else at(work.misses.is_plain, k) != 0
                 past = stretch.end if is_plain else pretoken_end(text, i, stretch, tables.splitter)
                 is_entry = whole_entry(tables.whole_entries, text, i, past) != NOT_FOUND
             if is_entry or is_plain or past - i <= tables.longest_uncut:
@@ -119,11 +139,11 @@ def fill_batch(
             put(lookups.roles, fragment, role)
             is_in_snippet = i < stretch.end
         put(work.fragments.snippet_ends, miss, count)
-        miss += not is_in_snippet
-    return count, miss, Leftover(i, past, is_in_snippet)
+        k += not is_in_snippet
+    return count, k, Leftover(i, past, is_in_snippet)
 
 
-@inline
+@stage
 def _write_first_tokens(end: int, fragments: Fragments, tables: Tables) -> None:
     """Write the tokens that the runs start from: whole characters where possible, and else bytes."""
     text = fragments.run_bytes
@@ -146,7 +166,7 @@ def _write_first_tokens(end: int, fragments: Fragments, tables: Tables) -> None:
         take_whole(text, vector_at(fragments.leads, k + 1), vector_at(rows, k), tables.characters, fragments.run_ids)
 
 
-@inline
+@stage
 def merge_missed(text: Array, misses: int, written: int, tables: Tables, work: Workspace, cache: Array) -> None:
     """Merge the fragments that missed, add their ids to the batch's from `written` on, and store them in the cache.
 

@@ -26,7 +26,7 @@ from tokpipe.kernels.bpe_encode.pair_table import (
     make_pair_scratch,
 )
 from tokpipe.kernels.buffers import staggered
-from tokpipe.kernels.decorators import inline
+from tokpipe.kernels.decorators import inline, stage
 from tokpipe.kernels.simd import at, count_bits, lowest_bit, put, without_lowest_bit
 from tokpipe.kernels.vectors import counting, gather, largest, put_vector, set_places, smaller, spread, vector_at, where
 
@@ -40,6 +40,8 @@ _NO_ROW = BELOW_RANK  # past every lane's end
 # A group takes time by the square of its longest lane, however short the others are. So a few long ones go by a tree.
 _LONG_LANE = 128  # tokens
 _FEW_LANES = 4
+
+_FEW_IDS = 6  # as most words have. They are read faster one by one than as a vector
 
 
 class Runs(NamedTuple):
@@ -277,7 +279,7 @@ def _keep_if_busy(lanes: Lanes, group: int, picks: Vector, busy: int) -> int:
     return busy + (set_places(picks < NO_MERGE) != 0)
 
 
-@inline
+@stage
 def merge_runs(lanes: Lanes, count: int, run_ids: Array, merges: Merges, table: PairTable) -> None:
     """Merge in the first `count` runs until none has a merge left. The place after each in `run_ids` is read too."""
     groups = _sort_runs(lanes, count)
@@ -305,7 +307,12 @@ def read_run(lanes: Lanes, run: int, out: Array, written: int) -> int:
     """Write the ids of a run at `out[written]`, and return their end. It may write WIDTH more."""
     lane = at(lanes.run_lanes, run)
     end = written + at(lanes.counts, lane)
-    cells = (counting() + 1) * WIDTH + (at(lanes.first_cells, lane // WIDTH) + lane % WIDTH)
+    first_cell = at(lanes.first_cells, lane // WIDTH) + WIDTH + lane % WIDTH
+    if end - written <= _FEW_IDS:
+        for row in range(_FEW_IDS):
+            put(out, written + row, at(lanes.tokens, first_cell + row * WIDTH))
+        return end
+    cells = counting() * WIDTH + first_cell
     while True:
         put_vector(out, written, gather(lanes.tokens, cells))
         written += WIDTH

@@ -17,7 +17,7 @@ import numpy as np
 from tokpipe.kernels.arrays import WIDTH, Array, Bytes, Int32s, Int64s, UInt32s, Vector
 from tokpipe.kernels.bpe_encode.merges import ID_BITS, ID_MASK, NO_RANK, Merges, entered_pairs
 from tokpipe.kernels.buffers import aligned
-from tokpipe.kernels.decorators import inline, kernel
+from tokpipe.kernels.decorators import inline, kernel, stage
 from tokpipe.kernels.simd import at, hash_number, put
 from tokpipe.kernels.vectors import gather_halves, gather_in_place, put_vector, vector_at, where
 
@@ -98,7 +98,7 @@ def _slots_of(table: PairTable, lefts: Vector, rights: Vector, pilots: Vector) -
     return where(passes_filter, ((keys + pilots) * pilots) >> table.slot_shift, 0)
 
 
-@inline
+@stage
 def look_up_ranks(table: PairTable, tokens: Array, count: int, apart: int, ranks: Array, scratch: Array) -> None:
     """Write the rank of joining each of the first `count` tokens to the one that is `apart` places after it.
 

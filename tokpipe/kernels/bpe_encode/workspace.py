@@ -32,6 +32,15 @@ _LONGEST_UNCUT = 256  # bytes
 _MOSTLY_JOINABLE = 0.5  # of the seams between characters of three bytes, the share that some merge joins
 
 
+class Misses(NamedTuple):
+    """The snippets that missed. One that repeats an earlier one is not encoded, but gets a copy of its ids."""
+
+    seen: UInt16s  # a small hash table of earlier misses, to find repeats
+    originals: Int32s  # by miss: the first miss of the same text
+    distinct: Int32s  # the misses that are no repeat. After the last comes the number of misses, as a sentinel
+    is_plain: Bytes  # by distinct miss: whether it is a plain word
+
+
 class Fragments(NamedTuple):
     """A batch of fragments, and what ties it to the snippets and to the lanes."""
 
@@ -49,6 +58,7 @@ class Workspace(NamedTuple):
     """The memory that one thread encodes in."""
 
     snippets: Lookups  # a GAP follows those of each segment
+    misses: Misses
     fragments: Fragments
     lanes: Lanes
     scratch: Scratch
@@ -81,7 +91,9 @@ def make_workspace(dtype: Any) -> Workspace:
     snippets = make_lookups(snippet_room, dtype)
     snippets = snippets._replace(ends=snippets.starts[1:])  # each ends where the next starts
     fragments = _make_fragments(dtype, snippet_room)
-    return Workspace(snippets, fragments, make_lanes(), make_scratch(_FIRST_SCRATCH_SIZE))
+    originals, distinct = np.zeros((2, snippet_room), np.int32)
+    misses = Misses(np.zeros(SEEN_SLOTS, np.uint16), originals, distinct, is_plain=np.zeros(snippet_room, np.uint8))
+    return Workspace(snippets, misses, fragments, make_lanes(), make_scratch(_FIRST_SCRATCH_SIZE))
 
 
 def _make_fragments(dtype: Any, snippet_room: int) -> Fragments:

@@ -8,12 +8,12 @@ from typing import Any
 import llvmlite.binding as llvm
 import numba
 from numba import types
-from numba.extending import lower_builtin, register_jitable, type_callable
+from numba.extending import lower_builtin, overload, register_jitable, type_callable
 
 from tokpipe.kernels.compiler.entry import make_entry
 from tokpipe.kernels.compiler.intrinsic_call import Argument, Call
 from tokpipe.kernels.compiler.signatures import numba_type
-from tokpipe.kernels.decorators import HELPERS, INTRINSICS, KERNELS, Intrinsic, Kernel
+from tokpipe.kernels.decorators import HELPERS, INTRINSICS, KERNELS, STAGES, Intrinsic, Kernel
 
 # Kernels never allocate, so they need no reference counts, which would cost more than most of them do.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True, "no_cpython_wrapper": True}
@@ -26,7 +26,9 @@ def translate(module_name: str) -> bytes:
     """Return the bitcode of an imported module's kernels. It stands alone, and only the entry points are public."""
     for helper in HELPERS:
         _register_helper(helper)
-    for intrinsic in INTRINSICS:
+    for stage in STAGES:
+        _register_stage(stage)
+    for intrinsic in (*INTRINSICS, _never_inline_caller):
         _register_intrinsic(intrinsic)
 
     program = llvm.parse_assembly("")
@@ -40,6 +42,22 @@ def translate(module_name: str) -> bytes:
 @functools.cache
 def _register_helper(helper: Callable[..., Any]) -> None:
     register_jitable(forceinline=True, **_OPTIONS)(helper)
+
+
+@functools.cache
+def _register_stage(stage: Callable[..., Any]) -> None:
+    body = numba.njit(forceinline=True, **_OPTIONS)(stage)
+
+    def call_body(*arguments: Any) -> Any:
+        _never_inline_caller()
+        return body(*arguments)
+
+    call_body.__qualname__ = stage.__qualname__  # as a profiler shows it
+    overload(stage, jit_options=_OPTIONS | {"forceinline": False}, strict=False)(lambda *arguments: call_body)
+
+
+# Numba has no option for this.
+_never_inline_caller = Intrinsic(lambda call: call.builder.function.attributes.add("noinline"), result=None)
 
 
 @functools.cache

@@ -9,34 +9,26 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tokpipe.kernels.arrays import Array, Bytes, Int64s
+from tokpipe.kernels.arrays import WIDTH, Array, Bytes, Int32s, Int64s
 from tokpipe.kernels.buffers import PADDING, aligned
 from tokpipe.kernels.count.words import CountedRanges
-from tokpipe.kernels.decorators import inline, kernel
+from tokpipe.kernels.decorators import inline, kernel, stage
+from tokpipe.kernels.keys import hash_keys, make_keys
 from tokpipe.kernels.pretokenize.cuts import SPARE_CUTS, find_cuts
 from tokpipe.kernels.pretokenize.split import Splitter, Stretch, pretoken_end
-from tokpipe.kernels.simd import (
-    KEY_BYTES,
-    at,
-    copy_key,
-    differences,
-    four_bytes_at,
-    lowest_bit,
-    make_key,
-    prefetch,
-    put,
-    put_four_bytes,
-)
+from tokpipe.kernels.simd import KEY_BYTES, at, copy_key, differences, four_bytes_at, prefetch, put, put_four_bytes
+from tokpipe.kernels.vectors import put_vector
 
-# A slot is a key of `make_key`, whose last byte is the snippet's size. Its count is in the four bytes before that.
+# A slot is a key (keys.py), whose last byte is the snippet's size. Its count is in the four bytes before that.
 SLOT = KEY_BYTES
 MOST_COUNT = (1 << 32) - 1
 _SIZE_AT = SLOT - 1
 _COUNT_AT = _SIZE_AT - 4  # which is also the longest snippet that fits
 _COUNT_BITS = 0b1111 << _COUNT_AT  # in a mask of a slot's bytes
+_LAST = 64  # the role of a snippet that `is_last`. It makes the key's ending that of a snippet which does not fit
 
 _STEP = 256  # snippets whose slots are on their way from memory at once
-_STEP_ROOM = _STEP + SPARE_CUTS
+_STEP_ROOM = _STEP + SPARE_CUTS + WIDTH
 _LISTED = 1 << 13  # snippets that are handed over for splitting at a time
 
 
@@ -53,9 +45,10 @@ class Scratch(NamedTuple):
     """What the kernels work in. Any number of tallies can share it."""
 
     cuts: Int64s
-    is_last: Bytes  # by snippet of a step
+    ends: Int64s  # the same, from the second on
+    roles: Bytes  # by snippet of a step
     keys: Bytes
-    places: Int64s  # of the keys' slots
+    places: Int32s  # of the keys' slots
     evicted: Bytes  # slots, end to end
     passed: Snippets  # those that the tally does not take
     listed: Snippets  # those of some slots
@@ -79,11 +72,13 @@ def make_scratch() -> Scratch:
         starts, ends, counts = np.ones((3, _LISTED), np.int64)
         return Snippets(starts, ends, counts, np.zeros(_LISTED, np.uint8))
 
+    cuts = np.zeros(_STEP_ROOM, np.int64)
     return Scratch(
-        cuts=np.zeros(_STEP_ROOM, np.int64),
-        is_last=np.zeros(_STEP_ROOM, np.uint8),
+        cuts=cuts,
+        ends=cuts[1:],
+        roles=np.zeros(_STEP_ROOM, np.uint8),
         keys=aligned(_STEP_ROOM * SLOT),
-        places=np.zeros(_STEP_ROOM, np.int64),
+        places=np.zeros(_STEP_ROOM, np.int32),
         evicted=aligned(_LISTED * SLOT + PADDING),
         passed=make_snippets(),
         listed=make_snippets(),
@@ -101,7 +96,8 @@ def _cut_step(text: Array, offsets: Array, cursor: Cursor, splitter: Splitter, s
         end = at(offsets, segment + 1)
         if at(cuts, count) < end:
             count, scanned = find_cuts(text, scanned, end, splitter, cuts, count, _STEP)
-            put(scratch.is_last, count - 1, splitter.whole_tail and at(cuts, count) == end)
+            is_last = splitter.whole_tail and at(cuts, count) == end
+            put(scratch.roles, count - 1, _LAST if is_last else 0)
         if at(cuts, count) == end:
             segment += 1
             scanned = end + 1
@@ -109,33 +105,29 @@ def _cut_step(text: Array, offsets: Array, cursor: Cursor, splitter: Splitter, s
 
 
 @inline
-def _make_keys(text: Array, count: int, slots: Array, scratch: Scratch, passed: int) -> tuple[int, int]:
-    """Make keys of a step's snippets and ask for their slots, or pass them on. Return how many there are of each."""
-    place_bits = lowest_bit(len(slots) - PADDING)
-    keys = 0
+def _find_slots(text: Array, count: int, slots: Array, scratch: Scratch) -> None:
+    """Make keys of a step's snippets, and ask for their slots."""
+    make_keys(text, scratch.cuts, scratch.ends, scratch.roles, 0, count, scratch.keys, scratch.places)
+    for k in range(0, count, WIDTH):
+        put_vector(scratch.places, k, (hash_keys(scratch.keys, k) * SLOT) & (len(slots) - PADDING - 1))
     for k in range(count):
-        start = at(scratch.cuts, k)
-        end = at(scratch.cuts, k + 1)
-        hashed = make_key(scratch.keys, keys * SLOT, text, start, end - start, 0)
-        place = (hashed >> (64 - place_bits)) & ((1 << place_bits) - SLOT)
-        prefetch(slots, place)
-        put(scratch.places, keys, place)
-        is_last = at(scratch.is_last, k)
-        if end - start > _COUNT_AT or is_last:
-            put(scratch.is_last, k, False)
-            put(scratch.passed.starts, passed, start)
-            put(scratch.passed.ends, passed, end)
-            put(scratch.passed.is_last, passed, is_last)
-            passed += 1
-        else:
-            keys += 1
-    return keys, passed
+        prefetch(slots, at(scratch.places, k))
 
 
-@inline
-def _count_keys(keys: int, slots: Array, scratch: Scratch, evicted: int) -> int:
-    """Count each key in its slot, and keep what another has left there. Return how many are now evicted."""
+@stage
+def _count_keys(keys: int, slots: Array, scratch: Scratch, passed: int, evicted: int) -> tuple[int, int]:
+    """Count each key in its slot and keep what another has left there, or pass its snippet on.
+
+    Return how many snippets are now passed on, and how many evicted.
+    """
     for k in range(keys):
+        if at(scratch.keys, k * SLOT + _SIZE_AT) > _COUNT_AT:
+            put(scratch.passed.starts, passed, at(scratch.cuts, k))
+            put(scratch.passed.ends, passed, at(scratch.ends, k))
+            put(scratch.passed.is_last, passed, at(scratch.roles, k) == _LAST)
+            put(scratch.roles, k, 0)
+            passed += 1
+            continue
         place = at(scratch.places, k)
         count = four_bytes_at(slots, place + _COUNT_AT)
         if differences(slots, place, scratch.keys, k * SLOT) & ~_COUNT_BITS:
@@ -144,7 +136,7 @@ def _count_keys(keys: int, slots: Array, scratch: Scratch, evicted: int) -> int:
             copy_key(slots, place, scratch.keys, k * SLOT)
             count = 0
         put_four_bytes(slots, place + _COUNT_AT, count + 1)
-    return evicted
+    return passed, evicted
 
 
 @kernel
@@ -158,8 +150,8 @@ def tally_snippets(
     passed = evicted = 0
     while cursor.segment + 1 < len(offsets) and max(passed, evicted) + _STEP_ROOM <= _LISTED:
         count, cursor = _cut_step(text, offsets, cursor, splitter, scratch)
-        keys, passed = _make_keys(text, count, slots, scratch, passed)
-        evicted = _count_keys(keys, slots, scratch, evicted)
+        _find_slots(text, count, slots, scratch)
+        passed, evicted = _count_keys(count, slots, scratch, passed, evicted)
     return passed, evicted, cursor.segment, cursor.cut, cursor.scanned
 
 
