@@ -35,7 +35,7 @@ _ESCAPES = ((r"\\", r"\_"), (r"\n", "\n"), (r"\r", "\r"), (r"\t", "\t"), (r"\_",
 
 
 class Batch(NamedTuple):
-    """Documents that are not empty, as columns. Only the kept ones have nulls."""
+    """Documents that are not empty, as columns. Only the kept ones have nulls, and `id` if a scan needs no ids."""
 
     text: pa.Array
     id: pa.Array
@@ -220,7 +220,7 @@ def _batch_of_columns(columns: Columns, chunk: Chunk, corpus: Corpus, books: Boo
         langs = langs.fill_null(folder_lang)
     books.with_id += count - ids.null_count
     books.with_lang += count - langs.null_count
-    if ids.null_count:
+    if ids.null_count and chunk.needs_ids:
         ids = pc.coalesce(ids, generated_ids(chunk))
     if langs.null_count:
         langs = langs.fill_null(chunk.source.lang or UNKNOWN_LANGUAGE)

@@ -3,6 +3,7 @@
 import itertools
 import pickle
 import uuid
+from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from tokpipe.settings import Corpus
 
 CHUNK_SIZE = 1 << 21
 CHUNKS_PER_BLOCK = 8  # at least. A block ends on a whole chunk, so large chunks would take it far past its size
+_CHUNKS_AHEAD = 4
 
 
 def chunk_size_for(block_size: int) -> int:
@@ -33,6 +35,24 @@ def _take_block(chunks: Iterator[Chunk], block_size: int) -> Iterator[Chunk]:
         size += chunk.size
         if size >= block_size:
             return
+
+
+def read_ahead(chunks: Iterator[Chunk]) -> Iterator[Chunk]:
+    """Yield the chunks, which are read a few at a time. An error in reading still comes after those before it.
+
+    A decompressor is a third faster while its window stays in the CPU's cache, which any other work drives it out of.
+    """
+    waiting: deque[Chunk] = deque()
+    try:
+        for chunk in chunks:
+            waiting.append(chunk)
+            if len(waiting) == _CHUNKS_AHEAD or chunk.size > 2 * CHUNK_SIZE:
+                while waiting:
+                    yield waiting.popleft()
+    except Exception:
+        yield from waiting
+        raise
+    yield from waiting
 
 
 def write_spool(chunks: Iterator[Chunk], folder: Path, corpus: Corpus) -> Path:

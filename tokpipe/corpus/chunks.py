@@ -90,6 +90,7 @@ class Chunk:
     signs: tuple[Sign, ...] = ()  # that its reader has found since the chunk before
     offset: int | None = None  # of the data in the stored file, if it is from a range of lines
     lasting_ids: "LastingIds | None" = None  # if it is read for a dataset
+    needs_ids: bool = True  # to be generated for the records that have none
 
     @classmethod
     def without_records(cls, source: Source) -> "Chunk":

@@ -15,7 +15,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 from tokpipe.corpus import text_signs
 from tokpipe.corpus.batches import Batch, parse_chunks
-from tokpipe.corpus.blocks import chunk_size_for, cut_blocks, read_spool, write_spool
+from tokpipe.corpus.blocks import chunk_size_for, cut_blocks, read_ahead, read_spool, write_spool
 from tokpipe.corpus.books import Books
 from tokpipe.corpus.chunks import Chunk
 from tokpipe.corpus.detection import load_detector
@@ -98,6 +98,7 @@ class Scan(Generic[Value]):
     digests: bool = False  # whether to hash each span as it is read
     special_tokens: tuple[str, ...] = ()  # those that are counted where the text spells them out
     for_dataset: bool = False  # whether the ids that are generated must stay when a file grows
+    needs_ids: bool = True  # or else a document that has none of its own may be left without
 
     # In the parent.
 
@@ -208,7 +209,7 @@ class Scan(Generic[Value]):
             elif has_several_blocks and link.others_need_work():
                 link.share(_BlockTask(unit, block, write_spool(chunks, spool_folder, self.corpus)))
             else:
-                yield self._do_block(block, chunks, link)
+                yield self._do_block(block, read_ahead(chunks), link)
         _check_unchanged(unit)
         yield UnitRead(unit.number, block_count, facts)
 
@@ -223,6 +224,7 @@ class Scan(Generic[Value]):
             with contextlib.closing(chunks):
                 for chunk in chunks:
                     chunk.lasting_ids = lasting_ids
+                    chunk.needs_ids = self.needs_ids
                     yield chunk
 
     def _do_block(self, block: Block, chunks: Iterator[Chunk], link: Link) -> BlockDone[Value]:

@@ -38,8 +38,7 @@ class Totals:
         self._make_room()
         for field, values in enumerate((np.ones_like(characters), np.diff(offsets), characters, guessed, tokens)):
             if values is not None:
-                # Weights are summed as floats, which is exact up to 2^53: far more than a batch holds.
-                self._sums[:, field] += np.bincount(numbers, values, len(self._sums)).astype(np.int64)
+                np.add.at(self._sums[:, field], numbers, values.astype(np.int64, copy=False))
 
     def add(self, languages: Mapping[str, Sequence[int]]) -> None:
         """Add a total for each language, given as a `LanguageTotal` or as its stored list."""

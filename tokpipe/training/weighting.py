@@ -6,7 +6,7 @@ from tokpipe.kernels.count.words import Words
 from tokpipe.training.memory import MemoryCost, MemoryUse, fit_in_memory
 from tokpipe.training.sampling.balance import Weights
 from tokpipe.training.sampling.sample import Sample
-from tokpipe.training.words import select_words, sum_tables
+from tokpipe.training.words import select_words
 
 
 class WeightedWords(NamedTuple):
@@ -19,6 +19,6 @@ class WeightedWords(NamedTuple):
 
 def weighted_words(sample: Sample, weights: Weights, cost: MemoryCost, memory_limit: int | None) -> WeightedWords:
     """Take the words out of a sample, sum them over its languages, and drop the rarest if they need too much memory."""
-    words = sum_tables(sample.pop_words(), weights.by_language)
+    words = sample.pop_weighted_words(weights.by_language)
     is_kept, memory = fit_in_memory(words, cost, memory_limit)
     return WeightedWords(select_words(words, is_kept), weights, memory)

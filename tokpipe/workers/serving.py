@@ -17,15 +17,40 @@ from tokpipe.workers.spare_core import ask_for_spare_core
 from tokpipe.workers.tasks import Kind, Link, Message, Work, run_task
 
 _LOOK_FOR_PARENT_EVERY = 0.05  # seconds
+_LARGE_BUFFER = 1 << 16  # bytes
 
 
 def send(connection: Any, message: Message) -> None:
-    # The connection's own `send` would use dill, which is far slower.
-    connection.send_bytes(pickle.dumps(message, pickle.HIGHEST_PROTOCOL))
+    """Send a message, and after it the memory of its large arrays, which pickling would copy several times.
+
+    The connection's own `send` would use dill, which is far slower.
+    """
+    large: list[memoryview] = []
+
+    def is_small(buffer: pickle.PickleBuffer) -> bool:
+        content = buffer.raw()
+        if len(content) < _LARGE_BUFFER:
+            return True
+        large.append(content)
+        return False
+
+    pickled = pickle.dumps(message, pickle.HIGHEST_PROTOCOL, buffer_callback=is_small)
+    connection.send_bytes(pickle.dumps((pickled, [len(content) for content in large])))
+    for unsent in large:
+        while unsent:
+            unsent = unsent[os.write(connection.fileno(), unsent) :]
 
 
 def receive(connection: Any) -> Message:
-    message: Message = pickle.loads(connection.recv_bytes())
+    pickled, sizes = pickle.loads(connection.recv_bytes())
+    large = [bytearray(size) for size in sizes]
+    for unfilled in map(memoryview, large):
+        while unfilled:
+            size = os.readv(connection.fileno(), [unfilled])
+            if not size:
+                raise EOFError
+            unfilled = unfilled[size:]
+    message: Message = pickle.loads(pickled, buffers=large)
     return message
 
 

@@ -100,7 +100,7 @@ def _grown(array: Array, used: int, size: int) -> Array:
     """Return the array, or a copy of its used part with room for at least `size` elements."""
     if size <= len(array):
         return array
-    larger = np.zeros(max(size, _GROWTH * len(array)), array.dtype)
+    larger = np.empty(max(size, _GROWTH * len(array)), array.dtype)
     larger[:used] = array[:used]
     return larger
 
@@ -211,6 +211,7 @@ def _add(table: Words, size: int, slots: Int64s, words: CountedRanges, indices: 
             for i in range(0, length, KEY_BYTES):
                 copy_key(table.text, stored + i, words.text, start + i)
             put(table.bounds, size + 1, stored + length)
+            put(table.counts, size, 0)
             put(slots, slot, (hashed << _INDEX_BITS) | size)
             size += 1
         index = at(slots, slot) & _INDEX_MASK

@@ -20,8 +20,7 @@ from tokpipe.text.drawn_texts import DrawnTexts
 from tokpipe.tokenizer import Tokenizer
 from tokpipe.training.pre_token_counter import PreTokenCounter
 from tokpipe.training.sampling.buckets import BUCKETS, Bucketed, Bucketer
-
-ALL_LANGUAGES = ""  # the label of the one table of words under --classic, which does not tell languages apart
+from tokpipe.training.sampling.language_words import ALL_LANGUAGES
 
 
 class BucketSizes(NamedTuple):

@@ -125,8 +125,9 @@ def _compressed_head_size(text: Array, compressor: zstandard.ZstdCompressor) -> 
 def _is_unspaced_ascii(text: Array) -> bool:
     if len(text) < SHORTEST_UNSPACED_JUNK:
         return False
-    blanks = int(np.count_nonzero(text <= _SPACE))
-    return blanks < LEAST_BLANK_SHARE * len(text) and bool(text.max() < _FIRST_NON_ASCII)
+    head = text[: int(_HEAD_SHARE * len(text))]  # in most text, this alone has enough blanks
+    has_blanks = any(np.count_nonzero(part <= _SPACE) >= LEAST_BLANK_SHARE * len(text) for part in (head, text))
+    return not has_blanks and bool(text.max() < _FIRST_NON_ASCII)
 
 
 def _cut_before(data: Array, place: int, reach: int) -> int:

@@ -1,16 +1,15 @@
 """Summing up the blocks: the words of the sample, and the text that was held out of it."""
 
-from collections import defaultdict
 from collections.abc import Mapping
 
 import pyarrow as pa
 
 from tokpipe.corpus.scan import Block
 from tokpipe.corpus.totals import Totals
-from tokpipe.kernels.count.words import WordCounter, Words
+from tokpipe.kernels.count.words import Words
 from tokpipe.text.drawn_texts import DrawnTexts
 from tokpipe.training.sampling.blocks import Counted
-from tokpipe.training.words import select_words
+from tokpipe.training.sampling.language_words import LanguageWords
 
 _DRAWN_JOINED_AT = 32  # blocks; to join each as it comes would sort the same marks again and again
 
@@ -21,7 +20,7 @@ class Sample:
     def __init__(self) -> None:
         self.taken = Totals()
         self._drawn: list[DrawnTexts] = []
-        self._counters: dict[str, WordCounter] = defaultdict(WordCounter)
+        self._words = LanguageWords()
         self._held_out: dict[Block, pa.Table] = {}
 
     def add(self, block: Block, counted: Counted) -> None:
@@ -36,7 +35,7 @@ class Sample:
 
     def add_words(self, by_language: Mapping[str, Words]) -> None:
         for lang, words in by_language.items():
-            self._counters[lang].add(words)
+            self._words.add(lang, words)
 
     def remove_words(self, by_language: Mapping[str, Words]) -> None:
         """Take back words that have been added."""
@@ -51,20 +50,20 @@ class Sample:
 
     def words(self) -> dict[str, Words]:
         """Return each language's words, without those that were taken back."""
-        tables = {}
-        for lang, counter in sorted(self._counters.items()):
-            words = counter.words()
-            if not words.counts.all():
-                words = select_words(words, words.counts > 0)
-            if len(words.counts) or self.taken[lang].documents:
-                tables[lang] = words
-        return tables
+        tables = self._words.by_language()
+        return {lang: words for lang, words in tables.items() if len(words.counts) or self.taken[lang].documents}
 
     def pop_words(self) -> dict[str, Words]:
-        """Hand over each language's words, and free the hash tables that counted them."""
+        """Hand over each language's words, and free the table that counted them."""
         tables = self.words()
-        self._counters.clear()
+        self._words = LanguageWords()
         return tables
+
+    def pop_weighted_words(self, weights: Mapping[str, int]) -> Words:
+        """Do as `pop_words`, but sum the languages, with each count times its language's weight."""
+        words = self._words.weighted(weights)
+        self._words = LanguageWords()
+        return words
 
     def held_out(self) -> pa.Table | None:
         """Return the `lang` and `text` of what was held out, if anything was."""

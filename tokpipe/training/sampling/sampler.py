@@ -163,7 +163,7 @@ class Sampler:
     def _scan(self, reads: CorpusReads, per_block: PerBlock[Result]) -> Scan[Result]:
         if self._mix:
             per_block = functools.partial(with_strata, per_block, reads.name)
-        return Scan(per_block, reads.corpus, BLOCK_SIZE, self._scratch)
+        return Scan(per_block, reads.corpus, BLOCK_SIZE, self._scratch, needs_ids=False)
 
     def _settle_draw(self) -> Draw:
         """Check the books of the first pass, and settle from its survey which passages make the sample."""
