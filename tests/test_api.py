@@ -1,11 +1,12 @@
 """The Python interface."""
 
+import json
 import os
 import subprocess
 import sys
 
 import pytest
-from support import SAMPLE, contents, manifest, refused, rows, write
+from support import SAMPLE, cli, contents, manifest, refused, rows, write
 
 import tokpipe
 
@@ -73,3 +74,20 @@ def test_corpus_settings_come_as_an_object_or_as_arguments(small, tmp_path):
 def test_wrong_settings_are_named(settings, message):
     with refused(2, message):
         tokpipe.train(SAMPLE, **settings)
+
+
+@pytest.mark.parametrize("copies", [1, 2])
+def test_show_returns_what_the_command_prints(copies, small_folder):
+    text = "Grüße<|endoftext|>"
+    printed = cli("show", *["-t", small_folder] * copies, "--allow-special", "--json", text).stdout
+    assert tokpipe.show([small_folder] * copies, text, allow_special=True) == json.loads(printed)
+
+
+def test_show_takes_a_tokenizer_and_refuses_none_or_no_text(small):
+    assert tokpipe.show(small, "The river")["ids"] == small.encode("The river")
+    with refused(2, "needs a tokenizer"):
+        tokpipe.show([], "The river")
+    with refused(2, "must be a string"):
+        tokpipe.show(small, None)
+    with refused(2, "must be a string"):
+        tokpipe.show(small, {"prompt": "a", "answer": "b"}, prompt_field="prompt", completion_field="answer")

@@ -8,7 +8,7 @@ from tokpipe.errors import TokpipeError
 from tokpipe.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from tokpipe.api import count, encode, export, prune, report, run, train, vocab
+    from tokpipe.api import count, encode, export, prune, report, run, show, train, vocab
     from tokpipe.reading import Dataset
     from tokpipe.settings import Corpus
     from tokpipe.tokenizer import Tokenizer
@@ -24,6 +24,7 @@ __all__ = [
     "prune",
     "report",
     "run",
+    "show",
     "train",
     "vocab",
 ]

@@ -180,6 +180,12 @@ def vocab(
         return verbs.vocab(tokenizer, against, described, output, settings, records).table
 
 
+@_takes_settings(*verbs.SHOW_SETTINGS, RankSplit)
+def show(tokenizers: TokenizerLike | Iterable[TokenizerLike], text: str, **settings: Any) -> dict[str, Any]:
+    """Return a text's ids, and its tokens as a person can read them. Several tokenizers each get their counts too."""
+    return verbs.show(_as_list(tokenizers), text, settings)
+
+
 @_takes_settings(*verbs.EXPORT_SETTINGS, Resources)
 def export(dataset: StrPath | Iterable[StrPath], output: StrPath, **settings: Any) -> dict[str, Any]:
     """Write a dataset, or several, in a trainer's format. Returns what each split and language holds."""

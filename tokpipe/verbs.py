@@ -47,6 +47,7 @@ REPORT_SETTINGS = (Auditing, Thresholds)
 EXPORT_SETTINGS = (Exporting,)
 COUNT_SETTINGS = (Counting,)
 VOCAB_SETTINGS = (Searching,)
+SHOW_SETTINGS = (Examples, Showing)
 
 
 class Reported(NamedTuple):
@@ -378,10 +379,12 @@ def trace(path: str, values: Values) -> Summary:
         return {"matches": trace(_location(path), tracing)}
 
 
-def show(tokenizers: Sequence[str], text: str, values: Values) -> Summary:
+def show(tokenizers: Sequence["Tokenizer | StrPath"], text: str, values: Values) -> Summary:
     """Encode one text, and return its ids and its tokens as a person can read them, under each tokenizer."""
     showing = Showing.pick(values)
     examples = Examples.if_wanted(values)
+    if not tokenizers:
+        raise UsageError("Showing tokens needs a tokenizer. Give one with -t.")
     if examples and showing.steps:
         raise UsageError("--steps replays the merges of a plain text. Leave it out.")
     from tokpipe.encoding.show_verb import show

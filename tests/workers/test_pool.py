@@ -9,6 +9,8 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
+import pyarrow as pa
 import pytest
 from support import refused
 
@@ -56,6 +58,31 @@ def test_a_task_reports_progress_and_shares_work():
     amounts = []
     assert results(count_down, [3], amounts.append) == [1, 2, 3]
     assert sum(amounts) == 6
+
+
+def echo(task, link):
+    yield task
+
+
+def test_arrays_of_any_size_go_to_a_worker_and_back():
+    numbers = np.arange(1_000_000)
+    arrays = [numbers, numbers[:3], numbers[::2], numbers.reshape(1000, -1).T, pa.array(numbers)]
+    (returned,) = pool.run(echo, [arrays], 1, lambda amount: None)
+    assert all(np.array_equal(one, other) for one, other in zip(arrays, returned, strict=True))
+    assert returned[0].flags.writeable
+
+
+def die_while_sending_once(mark, link):
+    if not mark.exists():
+        mark.touch()
+        os.write = lambda *_: os.kill(os.getpid(), signal.SIGKILL)  # the connection keeps the real one for the head
+    yield np.ones(1_000_000)
+
+
+def test_a_worker_that_dies_within_a_large_array_is_replaced(tmp_path, caplog):
+    (ones,) = pool.run(die_while_sending_once, [tmp_path / "mark"], 1, lambda amount: None)
+    assert ones.sum() == 1_000_000
+    assert "A worker was ended by signal 9" in caplog.text
 
 
 def look_for_spare_core(task, link):

@@ -19,7 +19,6 @@ from tokpipe.settings.auditing import Auditing
 from tokpipe.settings.counting import Counting
 from tokpipe.settings.datasets import Collecting, Verifying
 from tokpipe.settings.entries import VocabPaths, optional_corpus
-from tokpipe.settings.examples import Examples
 from tokpipe.settings.exporting import LANG_COLUMN, Exporting, Tracing
 from tokpipe.settings.pruning import Pruning
 from tokpipe.settings.running import Destination, JobOverrides
@@ -27,7 +26,6 @@ from tokpipe.settings.tokenizers import (
     Converting,
     MergeListing,
     RankSplit,
-    Showing,
     TokenizerChoice,
     TokenizerChoices,
 )
@@ -249,7 +247,7 @@ def trace(values: dict[str, Any]) -> Result:
 
 @main.command()
 @click.argument("text")
-@flags(TokenizerChoices, Examples, Showing, required=["tokenizers"])
+@flags(TokenizerChoices, *verbs.SHOW_SETTINGS, required=["tokenizers"])
 @functools.partial(as_process, uses_arrow=False)
 def show(values: dict[str, Any]) -> Result:
     """Print a text's tokens and ids, in colour.

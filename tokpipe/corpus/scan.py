@@ -36,7 +36,7 @@ from tokpipe.workers.tasks import Link
 Value = TypeVar("Value")
 
 MOST_NOTES = 5  # that a scan logs about its sources
-PROGRESS_STEP = 1 << 18  # stored bytes that a worker reads before it tells the parent
+PROGRESS_STEP = 1 << 20  # stored bytes that a worker reads before it tells the parent
 
 
 class Block(NamedTuple):

@@ -17,7 +17,8 @@ from tokpipe.dataset.column_values import encode_documents
 from tokpipe.dataset.stored_tokenizer import added_marks
 from tokpipe.kernels.arrays import Array
 from tokpipe.settings.recipe import Recipe
-from tokpipe.text.arrays import buffers, label_masks, slices
+from tokpipe.text.arrays import buffers, slices
+from tokpipe.text.labels import rows_by_label
 from tokpipe.text.strings import SLICE
 from tokpipe.tokenizer import Tokenizer
 
@@ -57,15 +58,15 @@ class CountBlock:
         picker = _Picker(1 if self.share is None else self.share, [self.seed, *block])
         for batch in batches:
             sizes = np.diff(buffers(batch.text).offsets)
-            languages = list(label_masks(batch.lang))
+            languages = rows_by_label(batch.lang)
             weights = picker.weights(languages, len(sizes))
             is_picked = weights > 0
             picked = batch if is_picked.all() else batch.rows(is_picked)
             for subject, count, writer, room in zip(self.subjects, counts, writers, rooms, strict=True):
                 tokens = np.zeros(len(sizes), np.int64)
                 tokens[is_picked] = _count_tokens(picked, subject, room, writer)
-                for lang, is_lang in languages:
-                    count.languages[lang].add_documents(sizes[is_lang], tokens[is_lang], weights[is_lang])
+                for lang, rows in languages.items():
+                    count.languages[lang].add_documents(sizes[rows], tokens[rows], weights[rows])
                 refuse_too_many_labels(count.languages)
         for count, writer in zip(counts, writers, strict=True):
             count.languages = dict(count.languages)
@@ -107,13 +108,13 @@ class _Picker:
     def _rng(self) -> "np.random.Generator":  # slow to load, and an exact count needs none
         return np.random.Generator(np.random.PCG64(self._seed))
 
-    def weights(self, languages: list[tuple[str, Array]], count: int) -> Array:
+    def weights(self, languages: dict[str, Array], count: int) -> Array:
         """Return how many documents each of a batch stands for: 0 if it is not picked."""
         if self._share >= 1:
             return np.ones(count)
         weights = (self._rng.random(count) < self._share) / self._share
-        for lang, is_lang in languages:
+        for lang, rows in languages.items():
             if lang not in self._seen:
                 self._seen.add(lang)
-                weights[is_lang.argmax()] = 1
+                weights[rows[0]] = 1
         return weights

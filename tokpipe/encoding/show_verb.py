@@ -7,12 +7,15 @@ from tokpipe.log import about
 from tokpipe.settings.examples import Examples
 from tokpipe.settings.tokenizers import Showing
 from tokpipe.text.showing import visible_token
+from tokpipe.text.strings import is_string, not_a_string
 from tokpipe.tokenizer import Tokenizer, engine_of
 from tokpipe.tokenizer.tokenizer import distinct_names
 
 
 def show(tokenizers: Sequence[Tokenizer], text: str, showing: Showing, examples: Examples | None) -> dict[str, Any]:
     """Return a text's ids, and its tokens as a person can read them. Several tokenizers each get their counts too."""
+    if not is_string(text):
+        raise not_a_string(text)
     if len(tokenizers) == 1:
         return _show_one(tokenizers[0], text, showing, examples)
     results = []
@@ -29,7 +32,7 @@ def show(tokenizers: Sequence[Tokenizer], text: str, showing: Showing, examples:
 def _show_one(tokenizer: Tokenizer, text: str, showing: Showing, examples: Examples | None) -> dict[str, Any]:
     summary: dict[str, Any]
     if examples:
-        from tokpipe.encoding.showing import encode_record
+        from tokpipe.encoding.shown_record import encode_record
 
         summary = encode_record(text, examples, tokenizer, allow_special=showing.allow_special)
     else:

@@ -174,14 +174,6 @@ def take_ranges(data: NDArray[np.uint8], starts: NDArray[Any], ends: NDArray[Any
     return ranges_and_gaps.take(np.arange(0, len(ranges_and_gaps), 2))
 
 
-def label_masks(labels: pa.Array) -> Iterator[tuple[str, NDArray[np.bool_]]]:
-    """Yield each distinct label, with a mask of where it stands."""
-    coded = labels.dictionary_encode()
-    codes = coded.indices.to_numpy()
-    for code, label in enumerate(coded.dictionary.to_pylist()):
-        yield label, codes == code
-
-
 def empty_as_null(strings: pa.Array) -> pa.Array:
     """Return large strings with a null for each that is empty."""
     if strings.null_count == len(strings):

@@ -42,3 +42,10 @@ def group_rows(numbers: Array) -> Groups:
     present = np.flatnonzero(sizes)
     narrow = numbers.astype(np.min_scalar_type(len(sizes)))  # up to 16 bits, NumPy sorts in linear time
     return Groups(present, np.argsort(narrow, kind="stable"), np.append(0, np.cumsum(sizes[present])))
+
+
+def rows_by_label(labels: pa.Array) -> dict[str, Array]:
+    """Return the rows of each distinct label, in the order in which the labels are met."""
+    numbers = LabelNumbers()
+    _, rows, bounds = group_rows(numbers.of_column(labels))
+    return dict(zip(numbers.by_label, np.split(rows, bounds[1:])[:-1], strict=True))

@@ -44,7 +44,8 @@ def send(connection: Any, message: Message) -> None:
 def receive(connection: Any) -> Message:
     pickled, sizes = pickle.loads(connection.recv_bytes())
     large = [bytearray(size) for size in sizes]
-    for unfilled in map(memoryview, large):
+    for content in large:
+        unfilled = memoryview(content)
         while unfilled:
             size = os.readv(connection.fileno(), [unfilled])
             if not size:

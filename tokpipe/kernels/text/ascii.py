@@ -1,5 +1,7 @@
 """Names for the ASCII bytes that kernels look for."""
 
+from tokpipe.kernels.decorators import inline
+
 TAB, LF, CR, BLANK = b"\t\n\r "
 QUOTE, APOSTROPHE, SLASH, BACKSLASH = b"\"'/\\"
 COMMA, COLON, MINUS, PLUS, POINT = b",:-+."
@@ -11,3 +13,8 @@ LOWER_R, LOWER_S, LOWER_T, LOWER_U, LOWER_V, LOWER_Z = b"rstuvz"
 
 CASE_BIT = 0x20  # set in a small letter, and clear in its capital
 LAST_ASCII = 0x7F
+
+
+@inline
+def is_ascii_white(byte: int) -> bool:
+    return byte == BLANK or TAB <= byte <= CR

@@ -3,7 +3,7 @@
 from tokpipe.kernels.arrays import Array, Bytes, Int64s
 from tokpipe.kernels.decorators import inline, kernel
 from tokpipe.kernels.simd import VECTOR, at, equal_to, lowest_bit, put
-from tokpipe.kernels.text.ascii import BLANK, CR, LF, TAB
+from tokpipe.kernels.text.ascii import LF, is_ascii_white
 
 
 @inline
@@ -19,11 +19,6 @@ def _line_end(text: Array, i: int, end: int) -> int:
     return min(i, end)
 
 
-@inline
-def _is_white(byte: int) -> bool:
-    return byte == BLANK or TAB <= byte <= CR
-
-
 @kernel
 def find_lines(text: Bytes, offsets: Int64s, stride: int, starts: Int64s, ends: Int64s, rows: Int64s) -> int:
     """Write each such line's range and the number of its text. Return how many there are. No padding is needed."""
@@ -35,9 +30,9 @@ def find_lines(text: Bytes, offsets: Int64s, stride: int, starts: Int64s, ends: 
             start = i
             end = _line_end(text, i, text_end)
             i = end + 1
-            while start < end and _is_white(at(text, start)):
+            while start < end and is_ascii_white(at(text, start)):
                 start += 1
-            while start < end and _is_white(at(text, end - 1)):
+            while start < end and is_ascii_white(at(text, end - 1)):
                 end -= 1
             if start < end and (end - start) % stride == 0:
                 put(starts, found, start)

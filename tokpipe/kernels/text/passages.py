@@ -6,7 +6,7 @@ from tokpipe.kernels.arrays import Array, Bytes, Ids, Int32s, Int64s
 from tokpipe.kernels.count.ids import Runs
 from tokpipe.kernels.decorators import inline, kernel
 from tokpipe.kernels.simd import at, copy_run, put
-from tokpipe.kernels.text.ascii import BLANK, CR, TAB
+from tokpipe.kernels.text.ascii import is_ascii_white
 from tokpipe.kernels.text.utf8 import is_continuation
 
 REACH = 200  # bytes that a passage's edge may move to find the end of a word
@@ -42,11 +42,6 @@ class Entries(NamedTuple):
 
 
 @inline
-def _is_space(byte: int) -> bool:
-    return byte == BLANK or TAB <= byte <= CR
-
-
-@inline
 def _next_word_end(text: Array, place: int, start: int, end: int) -> int:
     """Return the first end of a word from a place on, in the document from `start` to `end`.
 
@@ -56,7 +51,7 @@ def _next_word_end(text: Array, place: int, start: int, end: int) -> int:
         return place
     past = min(place + REACH, end)
     for i in range(place, past):
-        if _is_space(at(text, i)) and not _is_space(at(text, i - 1)):
+        if is_ascii_white(at(text, i)) and not is_ascii_white(at(text, i - 1)):
             return i
         if i + _STOP_SIZE <= past and (at(text, i) << 16 | at(text, i + 1) << 8 | at(text, i + 2)) in _CJK_STOPS:
             return i

@@ -15,8 +15,8 @@ from tokpipe.corpus.totals import Totals
 from tokpipe.kernels.arrays import Array
 from tokpipe.kernels.count.words import Words
 from tokpipe.settings import Training
-from tokpipe.text.arrays import label_masks
 from tokpipe.text.drawn_texts import DrawnTexts
+from tokpipe.text.labels import rows_by_label
 from tokpipe.tokenizer import Tokenizer
 from tokpipe.training.pre_token_counter import PreTokenCounter
 from tokpipe.training.sampling.buckets import BUCKETS, Bucketed, Bucketer
@@ -134,8 +134,8 @@ class BlockSurvey:
         bucketed = self._bucketer.assign(batch)
         self._seen.add_documents(batch.lang, batch.text, guessed=batch.guessed)
         sizes = bucketed.passages.sizes()
-        for lang, is_lang in label_masks(bucketed.langs):
-            np.add.at(self._bucket_sizes[lang], bucketed.buckets[is_lang], sizes[is_lang])
+        for lang, rows in rows_by_label(bucketed.langs).items():
+            np.add.at(self._bucket_sizes[lang], bucketed.buckets[rows], sizes[rows])
         if bucketed.hashes is not None:
             columns = {
                 "hash": bucketed.hashes,
@@ -216,8 +216,8 @@ class BlockWords:
         if self._pools_languages:
             self._counter.add(ALL_LANGUAGES, excerpts.texts)
             return
-        for lang, is_lang in label_masks(excerpts.langs):
-            self._counter.add(lang, excerpts.texts if is_lang.all() else excerpts.texts.filter(is_lang))
+        for lang, rows in rows_by_label(excerpts.langs).items():
+            self._counter.add(lang, excerpts.texts if len(rows) == len(excerpts.texts) else excerpts.texts.take(rows))
 
     def result(self) -> dict[str, Words]:
         return self._counter.words()

@@ -1,5 +1,6 @@
 """A BPE model's tables for the kernels, and the call that runs the kernels on them."""
 
+import functools
 import threading
 from typing import Any
 
@@ -38,6 +39,22 @@ class _Memory:
         self.cache = GrowingCache(dtype)
 
 
+class _ThreadState(threading.local):
+    """One thread's memory, which is made when it is first needed."""
+
+    def __init__(self, dtype: np.dtype[Any]) -> None:
+        self._dtype = dtype
+
+    @functools.cached_property
+    def encoding(self) -> _Memory:
+        return _Memory(self._dtype)
+
+    @functools.cached_property
+    def placing(self) -> _Memory:
+        """Apart, as the other's cache is by snippet, which under a hand-tuned split may be several pre-tokens."""
+        return _Memory(self._dtype, grows=False)
+
+
 class Encoder:
     """Merges in one kernel, which also splits if the split is hand-tuned.
 
@@ -49,23 +66,18 @@ class Encoder:
         self._model = model
         self._pre_tokenizer = pre_tokenizer
         self._tables = _make_tables(model, pre_tokenizer.hand_tuned_split or UNSPLIT, dtype)
-        self._per_thread = threading.local()
+        self._per_thread = _ThreadState(dtype)
 
     def encode(self, data: Array, segments: Segments, out: Array) -> EncodedTexts:
         given = _NO_CUTS
         if not self._pre_tokenizer.is_hand_tuned:
             data, segments, given = self._cut(data, segments)
-        if not hasattr(self._per_thread, "state"):
-            self._per_thread.state = _Memory(self._dtype)
-        return _run_kernel(data, segments, given, self._tables, self._per_thread.state, out)
+        return _run_kernel(data, segments, given, self._tables, self._per_thread.encoding, out)
 
     def place(self, pre_tokens: Stretches) -> PlacedTokens:
         data, starts, ends, _ = pre_tokens
         unsplit = self._tables._replace(splitter=make_splitter(*UNSPLIT))
         segments = Segments(starts, ends, np.full(len(starts), NO_TOKEN))
-        # The thread's cache is by snippet, which under a hand-tuned split may be several pre-tokens.
-        if not hasattr(self._per_thread, "placing"):
-            self._per_thread.placing = _Memory(self._dtype, grows=False)
         memory = self._per_thread.placing
         ids, bounds, _ = _run_kernel(data, segments, _NO_CUTS, unsplit, memory, np.empty(0, self._dtype))
 
