@@ -80,7 +80,8 @@ def test_wrong_settings_are_named(settings, message):
 def test_show_returns_what_the_command_prints(copies, small_folder):
     text = "Grüße<|endoftext|>"
     printed = cli("show", *["-t", small_folder] * copies, "--allow-special", "--json", text).stdout
-    assert tokpipe.show([small_folder] * copies, text, allow_special=True) == json.loads(printed)
+    tokenizers = small_folder if copies == 1 else [small_folder] * copies
+    assert tokpipe.show(tokenizers, text, allow_special=True) == json.loads(printed)
 
 
 def test_show_takes_a_tokenizer_and_refuses_none_or_no_text(small):
@@ -89,5 +90,23 @@ def test_show_takes_a_tokenizer_and_refuses_none_or_no_text(small):
         tokpipe.show([], "The river")
     with refused(2, "must be a string"):
         tokpipe.show(small, None)
-    with refused(2, "must be a string"):
-        tokpipe.show(small, {"prompt": "a", "answer": "b"}, prompt_field="prompt", completion_field="answer")
+
+
+def test_show_gives_a_list_for_a_list_of_one_tokenizer(small):
+    (shown,) = tokpipe.show([small], "The river")["tokenizers"]
+    assert shown["ids"] == small.encode("The river")
+
+
+def test_show_takes_a_record_as_it_is_or_in_json(small):
+    fields = {"prompt_field": "prompt", "completion_field": "answer"}
+    record = {"prompt": "Which?", "answer": " The river"}
+    shown = tokpipe.show(small, record, **fields)
+    assert shown == tokpipe.show(small, json.dumps(record), **fields)
+    assert (shown["loss_mask"][0], shown["loss_mask"][-1]) == (0, 1)
+    with refused(2, "only what JSON can"):
+        tokpipe.show(small, {"prompt": {1}}, **fields)
+
+
+def test_show_replays_the_merges_of_a_text_with_a_lone_surrogate(small):
+    shown = tokpipe.show(small, "The river\ud800", steps=True)
+    assert shown["steps"][-1]["tokens"] == shown["tokens"]

@@ -181,9 +181,12 @@ def vocab(
 
 
 @_takes_settings(*verbs.SHOW_SETTINGS, RankSplit)
-def show(tokenizers: TokenizerLike | Iterable[TokenizerLike], text: str, **settings: Any) -> dict[str, Any]:
-    """Return a text's ids, and its tokens as a person can read them. Several tokenizers each get their counts too."""
-    return verbs.show(_as_list(tokenizers), text, settings)
+def show(
+    tokenizers: TokenizerLike | Iterable[TokenizerLike], text: str | dict[str, Any] | list[Any], **settings: Any
+) -> dict[str, Any]:
+    """Return the ids and readable tokens of a text, or of an example's record. A list of tokenizers gives a list."""
+    is_one = isinstance(tokenizers, Tokenizer | str | os.PathLike)
+    return verbs.show(_as_list(tokenizers), text, settings, as_list=not is_one)
 
 
 @_takes_settings(*verbs.EXPORT_SETTINGS, Resources)

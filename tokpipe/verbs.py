@@ -379,7 +379,7 @@ def trace(path: str, values: Values) -> Summary:
         return {"matches": trace(_location(path), tracing)}
 
 
-def show(tokenizers: Sequence["Tokenizer | StrPath"], text: str, values: Values) -> Summary:
+def show(tokenizers: Sequence["Tokenizer | StrPath"], text: Any, values: Values, *, as_list: bool) -> Summary:
     """Encode one text, and return its ids and its tokens as a person can read them, under each tokenizer."""
     showing = Showing.pick(values)
     examples = Examples.if_wanted(values)
@@ -390,7 +390,7 @@ def show(tokenizers: Sequence["Tokenizer | StrPath"], text: str, values: Values)
     from tokpipe.encoding.show_verb import show
 
     with machine_errors():
-        return show(load_tokenizers(tokenizers, values), text, showing, examples)
+        return show(load_tokenizers(tokenizers, values), text, showing, examples, as_list=as_list)
 
 
 def merges(tokenizer: str, values: Values) -> Summary:

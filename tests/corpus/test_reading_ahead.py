@@ -11,16 +11,17 @@ from tokpipe.errors import InputError
 @pytest.mark.parametrize("count", range(10))
 def test_an_error_in_reading_comes_after_all_chunks_before_it(count):
     def damaged():
-        yield from (SimpleNamespace(size=size) for size in range(count))
+        yield from (SimpleNamespace(size=1, number=number) for number in range(count))
         raise InputError("cut short")
 
     chunks = read_ahead(damaged())
-    assert [next(chunks).size for _ in range(count)] == list(range(count))
+    assert [next(chunks).number for _ in range(count)] == list(range(count))
     with pytest.raises(InputError, match="cut short"):
         next(chunks)
 
 
-def test_nothing_is_read_while_a_large_record_waits():
-    unread = iter([SimpleNamespace(size=size) for size in (1, 9 * CHUNK_SIZE, 2)])
+@pytest.mark.parametrize("large", [9 * CHUNK_SIZE, 0], ids=["within the limit", "past it"])
+def test_nothing_is_read_while_a_large_record_waits(large):
+    unread = iter([SimpleNamespace(size=size) for size in (1, large, 2)])
     assert next(read_ahead(unread)).size == 1
     assert [chunk.size for chunk in unread] == [2]

@@ -43,4 +43,6 @@ def test_the_sums_are_those_of_a_counter_also_after_words_are_taken_back(weights
     weighted = Counter()
     for lang, counter in expected.items():
         weighted.update({word: count * weights[lang] for word, count in counter.items()})
-    assert as_counter(table.weighted(weights)) == weighted
+    words = table.weighted(weights)
+    assert as_counter(words) == weighted
+    assert as_counter(words._replace(counts=table.occurrences())) == sum(expected.values(), Counter())

@@ -255,7 +255,8 @@ def show(values: dict[str, Any]) -> Result:
     With - for TEXT, it is read from stdin. With --chat, or with a pair's fields, it is one record in JSON, and the
     colour shows what is trained on. With several -t, the tokenizers stand under one another, with their counts.
     """
-    summary = verbs.show(values["tokenizers"], _text_to_show(values["text"]), values)
+    tokenizers = values["tokenizers"]
+    summary = verbs.show(tokenizers, _text_to_show(values["text"]), values, as_list=len(tokenizers) > 1)
     return Result(summary, lambda: _print_tokens(summary))
 
 

@@ -46,7 +46,8 @@ def read_ahead(chunks: Iterator[Chunk]) -> Iterator[Chunk]:
     try:
         for chunk in chunks:
             waiting.append(chunk)
-            if len(waiting) == _CHUNKS_AHEAD or chunk.size > 2 * CHUNK_SIZE:
+            has_large_record = not 0 < chunk.size <= 2 * CHUNK_SIZE  # one past the size limit has no bytes
+            if len(waiting) == _CHUNKS_AHEAD or has_large_record:
                 while waiting:
                     yield waiting.popleft()
     except Exception:

@@ -1,8 +1,10 @@
 """The show verb. A plain text needs neither Arrow nor the chat code, so those are imported only for what does."""
 
+import json
 from collections.abc import Sequence
 from typing import Any
 
+from tokpipe.errors import UsageError
 from tokpipe.log import about
 from tokpipe.settings.examples import Examples
 from tokpipe.settings.tokenizers import Showing
@@ -12,12 +14,17 @@ from tokpipe.tokenizer import Tokenizer, engine_of
 from tokpipe.tokenizer.tokenizer import distinct_names
 
 
-def show(tokenizers: Sequence[Tokenizer], text: str, showing: Showing, examples: Examples | None) -> dict[str, Any]:
-    """Return a text's ids, and its tokens as a person can read them. Several tokenizers each get their counts too."""
+def show(
+    tokenizers: Sequence[Tokenizer], text: Any, showing: Showing, examples: Examples | None, *, as_list: bool
+) -> dict[str, Any]:
+    """Return a text's ids, and its tokens as a person can read them. In a list, each tokenizer gets its counts too."""
+    if examples and isinstance(text, dict | list):
+        text = _as_json(text)
     if not is_string(text):
         raise not_a_string(text)
-    if len(tokenizers) == 1:
-        return _show_one(tokenizers[0], text, showing, examples)
+    if not as_list:
+        (tokenizer,) = tokenizers
+        return _show_one(tokenizer, text, showing, examples)
     results = []
     for name, tokenizer in zip(distinct_names(tokenizers), tokenizers, strict=True):
         with about(name):
@@ -27,6 +34,13 @@ def show(tokenizers: Sequence[Tokenizer], text: str, showing: Showing, examples:
         counts = {"tokenizer": name, "count": len(shown["ids"]), "unknown": unknown, "changed": changed}
         results.append(counts | shown)
     return {"tokenizers": results}
+
+
+def _as_json(record: dict[str, Any] | list[Any]) -> str:
+    try:
+        return json.dumps(record)
+    except (TypeError, ValueError) as error:
+        raise UsageError(f"A record must hold only what JSON can ({error}).") from None
 
 
 def _show_one(tokenizer: Tokenizer, text: str, showing: Showing, examples: Examples | None) -> dict[str, Any]:

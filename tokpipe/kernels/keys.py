@@ -1,7 +1,8 @@
 """Short texts as keys of one size, which are compared in one instruction and hashed a vector at a time.
 
 A key has KEY_BYTES: the text, then zeros, and last its *ending*. That is the text's size, plus a role in the top two
-bits. A text that leaves no room for the ending counts as empty, with a size of KEY_BYTES.
+bits. A text that leaves no room for the ending counts as empty, with a size of KEY_BYTES. So all long texts of one
+role have the same key, which a caller must never store.
 """
 
 from __future__ import annotations
@@ -22,6 +23,7 @@ _I32 = ir.IntType(32)
 _I64 = ir.IntType(64)
 _KEY_TYPE = ir.VectorType(ir.IntType(8), KEY_BYTES)
 
+_WITHOUT_SIGN = (1 << 63) - 1
 _TEMPLATE_BYTES = 2 * KEY_BYTES
 # One for each 32-bit number of a key. They are odd, and have well-mixed bits.
 _FACTORS = [0x9E3779B1, 0x85EBCA77, 0xC2B2AE3D, 0x27D4EB2F, 0x165667B1, 0x6A09E667, 0xBB67AE85, 0x3C6EF373]
@@ -73,7 +75,7 @@ def make_keys(
 ) -> None:
     """Write the keys of the texts from `first` up to `past`. `scratch` has a 32-bit place for each."""
     for k in range(first, past):  # apart from the next loop, so that it becomes SIMD
-        size = min((at(ends, k) - at(starts, k)) & 0x7FFFFFFFFFFFFFFF, KEY_BYTES)
+        size = min((at(ends, k) - at(starts, k)) & _WITHOUT_SIGN, KEY_BYTES)  # a gap may end before it starts
         put(scratch, k, (size + at(roles, k)) * _TEMPLATE_BYTES)
     for k in range(first, past):
         _make_key(keys, k * KEY_BYTES, text, at(starts, k), at(scratch, k))

@@ -7,7 +7,9 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from tokpipe.errors import UsageError
+from tokpipe.text.arrays import from_buffers
 from tokpipe.text.showing import visible_token
+from tokpipe.text.strings import one_text
 from tokpipe.tokenizer.engine import Engine
 from tokpipe.tokenizer.tokenizer import Tokenizer, engine_of
 
@@ -45,17 +47,18 @@ def list_merges(tokenizer: Tokenizer, first: int | None = None) -> MergeList:
 
 def replay_merges(tokenizer: Tokenizer, text: str) -> list[dict[str, Any]]:
     """Return a text's tokens before any merge, and then after each merge that applies. Added tokens take no part."""
-    if len(text.encode()) > LONGEST_REPLAY:
+    data, offsets = one_text(text)
+    if len(data) > LONGEST_REPLAY:
         raise UsageError(f"--steps takes at most {LONGEST_REPLAY:,} bytes. Give a shorter text.")
     engine = engine_of(tokenizer)
-    steps = engine.stages.model.replay(_pre_tokens(engine, text)) if engine.stages else None
+    steps = engine.stages.model.replay(_pre_tokens(engine, from_buffers(data, offsets))) if engine.stages else None
     if steps is None:
         raise _no_merges(tokenizer)
     return [{"step": step.title, "tokens": [visible_token(token) for token in step.tokens]} for step in steps]
 
 
-def _pre_tokens(engine: Engine, text: str) -> Iterator[bytes]:
-    for words in engine.pre_tokens(pa.array([text], pa.large_string())):
+def _pre_tokens(engine: Engine, texts: pa.Array) -> Iterator[bytes]:
+    for words in engine.pre_tokens(texts):
         for start, end in itertools.pairwise(words.bounds):
             yield words.text[start:end].tobytes()
 

@@ -29,7 +29,7 @@ from tokpipe.kernels.simd import (
 )
 from tokpipe.kernels.vectors import put_vector, set_places, vector_at
 
-SEEN_SLOTS = 1 << 10  # of the table that `first_alike` is given for fragments
+SEEN_SLOTS = 1 << 10  # of the table that `first_alike` is given
 
 _LINE_BYTES = 2 * KEY_BYTES
 _STEP = 128  # items between asking for a line and reading it

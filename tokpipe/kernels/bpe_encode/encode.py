@@ -1,8 +1,8 @@
 """Text to ids, in three steps that each take a batch of what the one before has left.
 
 1. Text is cut into snippets (pretokenize/cuts.py), and most snippets are found in the cache (cache.py).
-2. The others are split into pre-tokens, and those into fragments wherever no merge can join two bytes, if such
-   places are common. Fragments are looked up in the same cache (fragments.py).
+2. The others are split, each only once in a batch: into pre-tokens, and those into fragments wherever no merge can
+   join two bytes, if such places are common. Fragments are looked up in the same cache (fragments.py).
 3. What has missed twice is merged (lanes.py).
 
 The results are then written in the text's order. No token reaches across a cut of either kind, so the ids are those

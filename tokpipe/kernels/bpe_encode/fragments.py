@@ -87,7 +87,7 @@ def list_distinct(text: Array, misses: int, work: Workspace) -> int:
         put(work.misses.distinct, count, miss)
         count += original == miss
     put(work.misses.distinct, count, misses)
-    # Known beforehand, this costs less each time that the CPU guesses it wrong.
+    # Tested ahead, so that a mispredicted branch in `fill_batch` need not wait for the text.
     for k in range(count):
         snippet = at(snippets.missed, at(work.misses.distinct, k))
         put(work.misses.is_plain, k, _is_plain_word(text, at(snippets.starts, snippet), at(snippets.ends, snippet)))

@@ -2,10 +2,8 @@
 
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from tokpipe.kernels.arrays import Array
-from tokpipe.kernels.count.words import WordCounter, Words
+from tokpipe.kernels.count.words import Words
 from tokpipe.settings import Training
 from tokpipe.tokenizer import Tokenizer
 from tokpipe.training import defaults
@@ -30,7 +28,8 @@ class WordSample:
         self._sample = sampler.count(splitter)
         self._weights = sampler.weights(self._sample)
         self._max_memory = defaults.max_memory(settings)
-        self.counted = _sum_languages(self._sample.pop_words(), self._weights.by_language)
+        occurrences = self._sample.occurrences()
+        self.counted = CountedWords(self._sample.pop_weighted_words(self._weights.by_language), occurrences)
         # On the scale of the weighted counts.
         self.min_count = 1 if settings.min_count == 1 else round(settings.min_count * self._weights.mean)
         self.longest = defaults.longest_token(settings)  # in bytes
@@ -51,16 +50,3 @@ class WordSample:
     def describe(self) -> dict[str, Any]:
         """Log what was drawn, and return the `sample` of training.json."""
         return self._sampler.describe(self._sample, self._weights, distinct_words=len(self.counted.occurrences))
-
-
-def _sum_languages(tables: dict[str, Words], weights: dict[str, int]) -> CountedWords:
-    most_words = sum(len(words.counts) for words in tables.values())
-    counter = WordCounter()
-    counter.make_room(most_words, more_bytes=sum(len(words.text) for words in tables.values()))
-    occurrences = np.zeros(most_words, np.int64)
-    for lang, words in tables.items():
-        numbers = np.empty_like(words.counts)
-        counter.add(words._replace(counts=words.counts * weights[lang]), numbers)
-        occurrences[numbers] += words.counts
-    summed = counter.words()
-    return CountedWords(summed, occurrences[: len(summed.counts)])

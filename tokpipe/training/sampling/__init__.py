@@ -5,7 +5,7 @@ falls into a bucket by a seeded key (`buckets.py`). `sampler.py` then makes two 
 
 1. The first measures each language's buckets (`survey.py`). That settles which of them are held out, and which are
    drawn (`ranges.py`, `balance.py`).
-2. The second counts the words of the passages that are drawn (`sample.py`).
+2. The second counts the words of the passages that are drawn (`sample.py`, `language_words.py`).
 
 If the whole corpus fits in the sample, the first pass counts too, and the second is seldom needed (`one_pass.py`).
 

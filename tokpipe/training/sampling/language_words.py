@@ -4,7 +4,7 @@ A language's weight is known only when all blocks are in. So its counts are kept
 table, and weighing them hashes no word again.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -17,7 +17,7 @@ from tokpipe.training.words import select_words
 
 ALL_LANGUAGES = ""  # the one label under --classic, which does not tell languages apart
 
-_LEAST_SUMMED = 1 << 20  # counts of one language. Fewer take too little memory to be worth summing early
+_LEAST_SUMMED = 1 << 23  # counts, shared among the languages. Fewer take too little memory to be worth summing early
 _PLACE_BITS = 32
 
 
@@ -34,6 +34,7 @@ class LanguageWords:
     def __init__(self) -> None:
         self._counter = WordCounter()
         self._by_language: dict[str, list[_Counts]] = defaultdict(list)
+        self._unsummed: Counter[str] = Counter()  # by language: the counts that came after its last sum
         self._is_pooled = False
 
     def add(self, lang: str, words: Words) -> None:
@@ -45,8 +46,10 @@ class LanguageWords:
         self._counter.add(words, numbers)
         listed = self._by_language[lang]
         listed.append(_Counts(numbers.astype(np.int32), words.counts))
-        if sum(len(one.numbers) for one in listed) > max(2 * len(listed[0].numbers), _LEAST_SUMMED):
+        self._unsummed[lang] += len(numbers)
+        if self._unsummed[lang] > max(len(listed[0].numbers), _LEAST_SUMMED // len(self._by_language)):
             listed[:] = [_summed(listed)]
+            self._unsummed[lang] = 0
 
     def by_language(self) -> dict[str, Words]:
         """Return each language's words, sorted by label."""
@@ -58,6 +61,12 @@ class LanguageWords:
             numbers, counts = _summed(listed)
             tables[lang] = Words(*take_strings(text, bounds, numbers), counts)
         return tables
+
+    def occurrences(self) -> Array:
+        """Return the count without weights of each word of `weighted`."""
+        counts = self._counter.words().counts
+        occurrences: Array = counts[counts > 0]
+        return occurrences
 
     def weighted(self, weights: Mapping[str, int]) -> Words:
         """Return the words of all languages, with each count times its language's weight (by default 1)."""

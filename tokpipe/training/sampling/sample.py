@@ -6,6 +6,7 @@ import pyarrow as pa
 
 from tokpipe.corpus.scan import Block
 from tokpipe.corpus.totals import Totals
+from tokpipe.kernels.arrays import Array
 from tokpipe.kernels.count.words import Words
 from tokpipe.text.drawn_texts import DrawnTexts
 from tokpipe.training.sampling.blocks import Counted
@@ -58,6 +59,10 @@ class Sample:
         tables = self.words()
         self._words = LanguageWords()
         return tables
+
+    def occurrences(self) -> Array:
+        """Return the count without weights of each word that `pop_weighted_words` will give."""
+        return self._words.occurrences()
 
     def pop_weighted_words(self, weights: Mapping[str, int]) -> Words:
         """Do as `pop_words`, but sum the languages, with each count times its language's weight."""
