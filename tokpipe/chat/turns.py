@@ -3,7 +3,6 @@
 None searches the text for a header or a message, so nothing that a message says can pass for a turn.
 """
 
-import os
 from abc import ABC, abstractmethod
 from typing import NamedTuple
 
@@ -139,7 +138,8 @@ class ByPrefixes(TurnFinder):
 
 
 def _shared_length(first: str, second: str) -> int:
-    return len(os.path.commonprefix([first, second]))  # noqa: RUF071, as these are no paths
+    differences = (place for place, (one, other) in enumerate(zip(first, second, strict=False)) if one != other)
+    return next(differences, min(len(first), len(second)))
 
 
 def _passes_of(conversation: Conversation, rendering: Rendering) -> dict[int, Span]:
