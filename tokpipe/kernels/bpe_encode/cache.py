@@ -36,7 +36,8 @@ _STEP = 128  # items between asking for a line and reading it
 
 # By the bytes of text that a thread has encoded: the lines of its cache from then on. To touch memory for the first
 # time takes longer than a short text takes to encode, and distinct words grow as the square root of the text.
-CACHE_LINES = {0: 1 << 12, 1 << 18: 1 << 16, 1 << 22: 1 << 17, 1 << 24: 1 << 18, 1 << 26: 1 << 19, 1 << 28: 1 << 20}
+# The last size is reached early, so that a worker's memory does not grow with the corpus.
+CACHE_LINES = {0: 1 << 12, 1 << 18: 1 << 16, 1 << 22: 1 << 17, 1 << 24: 1 << 18, 1 << 26: 1 << 19}
 
 
 class GrowingCache:
