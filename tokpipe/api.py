@@ -91,9 +91,13 @@ def _as_corpus(given: CorpusLike, settings: dict[str, Any]) -> Iterator[tuple[Co
         raise MissingInputError(f"{error} If the strings are documents, give each as {{'text': ...}}.") from None
 
 
+def _is_one(given: Any) -> bool:
+    """Tell one tokenizer or dataset from several. A Dataset is a path, though it can be iterated."""
+    return isinstance(given, str | os.PathLike) or not isinstance(given, Iterable)
+
+
 def _as_list(given: Any) -> list[Any]:
-    """Return one tokenizer or dataset, or several, as a list. A Dataset is a path, though it can be iterated."""
-    return [given] if isinstance(given, str | os.PathLike) or not isinstance(given, Iterable) else list(given)
+    return [given] if _is_one(given) else list(given)
 
 
 def _refuse_breaches(breaches: list[str]) -> None:
@@ -185,8 +189,7 @@ def show(
     tokenizers: TokenizerLike | Iterable[TokenizerLike], text: str | dict[str, Any] | list[Any], **settings: Any
 ) -> dict[str, Any]:
     """Return the ids and readable tokens of a text, or of an example's record. A list of tokenizers gives a list."""
-    is_one = isinstance(tokenizers, Tokenizer | str | os.PathLike)
-    return verbs.show(_as_list(tokenizers), text, settings, as_list=not is_one)
+    return verbs.show(_as_list(tokenizers), text, settings, as_list=not _is_one(tokenizers))
 
 
 @_takes_settings(*verbs.EXPORT_SETTINGS, Resources)

@@ -35,7 +35,7 @@ def _last_ids(encoded: EncodedBatch, rows: NDArray[np.intp], vocabulary: Vocabul
     places = encoded.text_ends[rows] - 1
     for _ in range(_MOST_BLANK_TOKENS):
         last_ids = encoded.ids[places]
-        distinct = set(last_ids.tolist())
+        distinct = np.unique(last_ids).tolist()
         blank_ids = [token_id for token_id in distinct if vocabulary.entry_bytes.entry(token_id).isspace()]
         is_blank = np.isin(last_ids, blank_ids) & (places > encoded.text_starts[rows])
         if not is_blank.any():

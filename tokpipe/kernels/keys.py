@@ -7,14 +7,14 @@ role have the same key, which a caller must never store.
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 from llvmlite import ir
 
 from tokpipe.kernels.arrays import WIDTH, Array, Vector
 from tokpipe.kernels.decorators import inline, intrinsic
 from tokpipe.kernels.simd import KEY_BYTES, at, put
+from tokpipe.kernels.vectors import gives_vector
 
 if TYPE_CHECKING:
     from tokpipe.kernels.compiler.intrinsic_call import Argument, Call
@@ -51,7 +51,8 @@ def _make_key(call: Call, keys: Argument, k: Argument, text: Argument, i: Argume
     call.store(keys, k, builder.or_(builder.and_(call.load(text, i, _KEY_TYPE), mask), ending))
 
 
-def _emit_hashes(call: Call, keys: Argument, k: Argument) -> Any:
+@gives_vector
+def _hashes(call: Call, keys: Argument, k: Argument) -> Any:
     """Return the hashes of WIDTH keys from `keys[k]`: the sum of each one's numbers, times their factors."""
     builder = call.builder
     kind = ir.VectorType(_I32, WIDTH * len(_FACTORS))
@@ -64,9 +65,6 @@ def _emit_hashes(call: Call, keys: Argument, k: Argument) -> Any:
         odds = builder.shuffle_vector(terms, terms, places(list(range(1, terms.type.count, 2))))
         terms = builder.add(evens, odds)
     return terms
-
-
-_hashes = cast(Callable[..., Vector], intrinsic(Vector)(_emit_hashes))
 
 
 @inline

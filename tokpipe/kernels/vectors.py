@@ -24,24 +24,24 @@ _KIND = ir.VectorType(ir.IntType(32), WIDTH)
 _ZEROS = _KIND([0] * WIDTH)
 
 
-def _gives_vector(emit: Callable[..., Any]) -> Callable[..., Vector]:
+def gives_vector(emit: Callable[..., Any]) -> Callable[..., Vector]:
     """Mark an intrinsic whose result is a vector."""
     return cast(Callable[..., Vector], intrinsic(Vector)(emit))
 
 
-@_gives_vector
+@gives_vector
 def spread(call: Call, number: Argument) -> Any:
     """Return a vector that has a number in every place."""
     return call.vector(number)
 
 
-@_gives_vector
+@gives_vector
 def counting(call: Call) -> Any:
     """Return 0, 1, 2 and so on."""
     return _KIND(list(range(WIDTH)))
 
 
-@_gives_vector
+@gives_vector
 def vector_at(call: Call, array: Argument, i: Argument) -> Any:
     """Return WIDTH elements from `array[i]`, of an array of 32-bit numbers."""
     return call.load(array, i, _KIND)
@@ -56,7 +56,7 @@ def put_vector(call: Call, array: Argument, i: Argument, vector: Argument) -> No
     call.store(array, i, numbers)
 
 
-@_gives_vector
+@gives_vector
 def gather(call: Call, array: Argument, indices: Argument) -> Any:
     """Return the 32 bits at each `array[index]`: a number, or four bytes of text with the first lowest.
 
@@ -90,14 +90,14 @@ def scatter(call: Call, array: Argument, indices: Argument, vector: Argument) ->
         call.builder.store(call.builder.extract_element(vector.value, _KIND.element(place)), address)
 
 
-@_gives_vector
+@gives_vector
 def where(call: Call, mask: Argument, if_set: Argument, if_clear: Argument) -> Any:
     """Return for each place one of two vectors or numbers, as a mask says."""
     is_set = call.builder.icmp_signed("<", mask.value, _ZEROS)
     return call.builder.select(is_set, call.vector(if_set), call.vector(if_clear))
 
 
-@_gives_vector
+@gives_vector
 def smaller(call: Call, first: Argument, second: Argument) -> Any:
     """Return for each place the smaller of two numbers."""
     return call.function(f"llvm.smin.v{WIDTH}i32", _KIND, first.value, call.vector(second))

@@ -35,11 +35,9 @@ class LanguageWords:
         self._counter = WordCounter()
         self._by_language: dict[str, list[_Counts]] = defaultdict(list)
         self._unsummed: Counter[str] = Counter()  # by language: the counts that came after its last sum
-        self._is_pooled = False
 
     def add(self, lang: str, words: Words) -> None:
         if lang == ALL_LANGUAGES:
-            self._is_pooled = True
             self._counter.add(words)
             return
         numbers = np.empty(len(words.counts), np.int64)
@@ -53,7 +51,7 @@ class LanguageWords:
 
     def by_language(self) -> dict[str, Words]:
         """Return each language's words, sorted by label."""
-        if self._is_pooled:
+        if not self._by_language:
             return {ALL_LANGUAGES: self.weighted({})}
         text, bounds, _ = self._counter.words()
         tables = {}
