@@ -12,7 +12,7 @@ from support import ROOT, corpus_slice, inflate, read_records, shared, write
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # .ci/run runs the scripts, and tests/cluster runs a job on Ray. The benchmarks take too long.
-ELSEWHERE = re.compile(r"^(scripts/|python scripts/|pip ).*|.*--executor ray.*", re.MULTILINE)
+ELSEWHERE = re.compile(r"^(scripts/|python scripts/|pip )(.*\\\n)*.*|.*--executor ray.*", re.MULTILINE)
 
 
 def examples(page):
