@@ -42,7 +42,7 @@ def make_findings(report: Report, measured: MeasuredTokenizer, languages: dict[s
             {
                 "lang": row["lang"],
                 "name": full_name(row),
-                "cost": _cost(method, row),
+                "cost": _cost(method, row, base),
                 "causes": likely_causes(row, cheaper_half, languages, measured.vocabulary),
             }
             for row in costliest
@@ -81,31 +81,37 @@ def _on_same_content(method: dict[str, Any], rows: list[Row], base: Row, total: 
         f"For the same content, the median language needs {median:.1f} times the tokens of {full_name(base)}, "
         f"and {over_twice} of {len(rows)} need more than twice as many. "
         f"The Gini coefficient is {total['gini']:.3f}, where 0 is equal cost. "
-        f"{_window_holds(method)} {base['context_words']:,} words of {full_name(base)}."
+        f"{_window_holds(method)} {_about(base)}{base['context_words']:,} words of {full_name(base)}."
     )
 
 
 def _on_words(kept: list[Row], compared: list[Row]) -> str:
     cheapest = compared[-1]
     average = sum(row["tokens"] for row in kept) / sum(row["words"] for row in kept)
-    summary = f"A word costs {average:.2f} tokens on average."
+    summary = f"A word costs {_about(*kept)}{average:.2f} tokens on average."
     if len(compared) > 1 and not was_seen(cheapest):  # a text that is known by heart says nothing of its language
-        summary += f" The cheapest language is {full_name(cheapest)}, at {cheapest['tokens_per_word']:.2f}."
+        cost = f"{_about(cheapest)}{cheapest['tokens_per_word']:.2f}"
+        summary += f" The cheapest language is {full_name(cheapest)}, at {cost}."
     return summary
 
 
-def _cost(method: dict[str, Any], row: Row) -> str:
+def _cost(method: dict[str, Any], row: Row, base: Row) -> str:
     """Return the words that follow a language's name to say what it costs."""
     if method["reference"]:
         return (
             f"pays {row['premium']:.1f} times the price "
             f"and up to {row['relative_attention']:.3g} times the attention cost. "
-            f"The window holds the content of {row['context_reference_words'] or 0:,} of those words."
+            f"The window holds the content of {_about(base)}{row['context_reference_words'] or 0:,} of those words."
         )
     return (
-        f"needs {row['tokens_per_word']:.2f} tokens per word. "
-        f"{_window_holds(method)} {row['context_words']:,} of its words."
+        f"needs {_about(row)}{row['tokens_per_word']:.2f} tokens per word. "
+        f"{_window_holds(method)} {_about(row)}{row['context_words']:,} of its words."
     )
+
+
+def _about(*rows: Row) -> str:
+    """Return the word that goes before a figure on some rows' words, if it is estimated from a sample."""
+    return "about " if any(row["sampled"] for row in rows) else ""
 
 
 def _window_holds(method: dict[str, Any]) -> str:
