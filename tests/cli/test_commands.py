@@ -48,6 +48,7 @@ def test_show_loads_only_what_it_needs():
     assert output.splitlines()[1].split() == ["464", "7850", "8278", "13"]
     assert "llvmlite" in loaded
     assert not loaded & NOT_FOR_SHOW
+    assert not loaded & {"tokpipe.tokenizer.models.words", "tokpipe.tokenizer.patterns.automata"}
 
 
 def test_the_commands_in_turn(tmp_path):

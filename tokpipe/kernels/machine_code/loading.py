@@ -40,7 +40,6 @@ def preloading() -> Iterator[None]:
 
 def load_entry(module: str, symbol: str) -> Entry:
     """Return an entry point in the machine code of a module's kernels."""
-    check_source_unchanged()
     # A process that was forked while another thread was in llvmlite would wait for llvmlite's own lock for good.
     with fork_lock:
         variant = chosen_variant()
@@ -69,6 +68,7 @@ def _link(code: bytes) -> Any:
 
 
 def _object_code(file: CodeFile) -> bytes:
+    check_source_unchanged()
     try:
         code = file.read(PREBUILT_ROOT)
     except DamagedCodeError as error:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from tokpipe.errors import UsageError
 from tokpipe.tokenizer.definition import Definition
 from tokpipe.tokenizer.errors import BadTokenizerError
-from tokpipe.tokenizer.formats import hugging_face, ranks, sentencepiece, tekken
+from tokpipe.tokenizer.formats import hugging_face, ranks, tekken
 from tokpipe.tokenizer.formats.parsing import collector_paused, parse_json
 from tokpipe.tokenizer.formats.scanned_merges import parse_with_scanned_merges
 from tokpipe.tokenizer.formats.tokenizer_json import Json, as_content
@@ -51,6 +51,8 @@ def _read(content: bytes, sidecar: bytes | None, split: str | None, configured_n
         raise UsageError("--split is for rank files. This tokenizer has its own pattern, so leave it out.")
     refuse_git_lfs_pointer(content)
     if _PROTOBUF_PIECE.match(content) and not _JSON_OBJECT.match(content):
+        from tokpipe.tokenizer.formats import sentencepiece  # which imports the models that work on characters
+
         return sentencepiece.read(content)
     if not _JSON_OBJECT.match(content):
         raise BadTokenizerError("is not a tokenizer.json, a rank file, a tekken file or a SentencePiece model")

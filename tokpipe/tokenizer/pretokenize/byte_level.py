@@ -10,13 +10,9 @@ from numpy.typing import NDArray
 from tokpipe.kernels.count.words import Words
 from tokpipe.tokenizer.errors import UnsupportedError
 from tokpipe.tokenizer.formats.tokenizer_json import Json, TokenizerJson, as_one_step, byte_level_step, split_step
-from tokpipe.tokenizer.normalize.prefix import Prefix
 from tokpipe.tokenizer.pretokenize import splits
 from tokpipe.tokenizer.pretokenize.base import PreTokenizer
-from tokpipe.tokenizer.pretokenize.chain import count_early_steps
-from tokpipe.tokenizer.pretokenize.cutters import PatternCutter, pattern_cutter, read_cutter
 from tokpipe.tokenizer.pretokenize.dialects import translate
-from tokpipe.tokenizer.pretokenize.reading import read_steps
 from tokpipe.tokenizer.pretokenize.splits import Pattern, Split
 from tokpipe.tokenizer.pretokenize.splitting import (
     add_prefix_space,
@@ -24,7 +20,7 @@ from tokpipe.tokenizer.pretokenize.splitting import (
     split_on_kernels,
     split_with_library,
 )
-from tokpipe.tokenizer.pretokenize.steps import Cutter, Parts, Step, run_steps
+from tokpipe.tokenizer.pretokenize.steps import Cutter, Parts, Step, count_early_steps, keep_all_text, run_steps
 from tokpipe.tokenizer.stretches import Stretches
 
 _SINGLE_DIGITS_STEP = {"type": "Digits", "individual_digits": True}
@@ -93,7 +89,7 @@ class ByteLevel(PreTokenizer):
             return False
         if self.is_hand_tuned or self.unsupported:
             return self._keeps_rest
-        return all(isinstance(step, PatternCutter) and step.keeps_all for step in self._steps)
+        return keep_all_text(self._steps)
 
     @property
     def cuts_marks_off(self) -> bool:
@@ -151,20 +147,13 @@ class ByteLevel(PreTokenizer):
     @functools.cached_property
     def _steps(self) -> list[Step]:
         """The steps that cut prepared segments, compiled."""
+        # The pattern compiler is slow to import, and a hand-tuned split does not need it.
+        from tokpipe.tokenizer.pretokenize.cutters import pattern_cutter
+        from tokpipe.tokenizer.pretokenize.reading import read_byte_level_steps
+
         if isinstance(self.split, Pattern):
             return [pattern_cutter(self.split)]
-        return _read_steps(self._json_steps())
-
-
-def _read_steps(listed: list[Json]) -> list[Step]:
-    """Return the steps of a chain with one ByteLevel step. If that is the first, `prepare` adds its prefix space."""
-    place = [step["type"] for step in listed].index("ByteLevel")
-    steps = [step for earlier in listed[:place] for step in read_steps(earlier)]
-    if steps and listed[place]["add_prefix_space"]:
-        steps.append(Prefix(" ", unless=" "))
-    if listed[place]["use_regex"]:
-        steps.append(read_cutter(split_step(splits.spell(splits.GPT2))))
-    return steps + [read_cutter(step, on_bytes=True) for step in listed[place + 1 :]]
+        return read_byte_level_steps(self._json_steps())
 
 
 def _without_empty(parts: Parts) -> Parts:

@@ -12,11 +12,9 @@ from tokpipe.kernels.arrays import Array
 from tokpipe.kernels.count.words import Words
 from tokpipe.tokenizer.normalize.base import Normalizer
 from tokpipe.tokenizer.normalize.characters import BlankMarker, CharacterMap
-from tokpipe.tokenizer.normalize.prefix import Prefix
 from tokpipe.tokenizer.pretokenize.base import PreTokenizer
-from tokpipe.tokenizer.pretokenize.cutters import PatternCutter
 from tokpipe.tokenizer.pretokenize.separators import Separator
-from tokpipe.tokenizer.pretokenize.steps import Parts, Step, run_steps
+from tokpipe.tokenizer.pretokenize.steps import Parts, Step, count_early_steps, keep_all_text, run_steps
 from tokpipe.tokenizer.stretches import Stretches, gather_stretches
 
 # The characters that a snippet may start with. None of them composes with what is before or after it.
@@ -49,7 +47,7 @@ class Chain(PreTokenizer):
 
     @property
     def is_lossless(self) -> bool:
-        return all(isinstance(step, PatternCutter) and step.keeps_all for step in self.all_steps)
+        return keep_all_text(self.all_steps)
 
     def parts(self, segments: Stretches) -> Parts:
         return run_steps(self.steps, segments)
@@ -74,12 +72,6 @@ class Chain(PreTokenizer):
                 return Plan(self.steps[:place], cuts, rest)
         cuts = model_cuts(" ")
         return Plan(self.steps, np.zeros((0, 0), bool) if cuts is None else cuts, ())
-
-
-def count_early_steps(steps: Sequence[Step]) -> int:
-    """Return how many steps there are up to the last that has to know where a text begins."""
-    places = [place for place, step in enumerate(steps, 1) if isinstance(step, Prefix) and step.only_first]
-    return max(places, default=0)
 
 
 def _sure_starts(steps: Sequence[Step]) -> str:
