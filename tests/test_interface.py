@@ -116,5 +116,12 @@ def test_everything_public_is_on_record():
     assert interface() - set(RECORD.read_text().splitlines()) == set()
 
 
+def test_a_corpus_keeps_the_methods_that_were_released():
+    corpus = tokpipe.Corpus.pick({"paths": "a.jsonl", "lang": "de", "on_error": "skip"})
+    corpus.check()
+    assert corpus.recipe()["lang"] == "de"
+    assert "on_error" in set(corpus.names()) - set(corpus.recipe())
+
+
 if __name__ == "__main__":
     RECORD.write_text("".join(f"{line}\n" for line in sorted({*RECORD.read_text().splitlines(), *interface()})))

@@ -12,6 +12,7 @@ from tokpipe.settings.examples import ExampleMaker
 from tokpipe.settings.fields import Settings, setting, values_for
 from tokpipe.settings.keeping import KeptField
 from tokpipe.settings.kinds import FLAG, SIZE, Kind, choice, given_pairs, path, text
+from tokpipe.settings.recipe import Recipe, recipe_of
 from tokpipe.settings.sizes import GB, MB
 
 TEXT_FLAG = "--text-field"
@@ -151,6 +152,10 @@ class Corpus(Settings):
         if column and values.get("header") is False:
             values = {"text_field": column, **values}
         return super().pick(values)
+
+    def recipe(self) -> Recipe:
+        """Return the settings that decide what a good record yields."""
+        return recipe_of(self)
 
     def check(self) -> None:
         if not self.paths and not self.input_list:
