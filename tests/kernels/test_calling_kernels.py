@@ -7,7 +7,7 @@ import threading
 import numpy as np
 import pytest
 
-from tokpipe.kernels.count.ids import Cells, Runs, count_ids
+from tokpipe.kernels.count.ids import Cells, LabelledRanges, count_ids
 from tokpipe.kernels.parquet.pages import number_as_met
 from tokpipe.kernels.parse.framing import count_byte, frame_lines, make_frames
 from tokpipe.kernels.simd import at
@@ -90,9 +90,9 @@ def test_python_runs_while_a_kernel_does():
     documents = 100
     counts = np.zeros(2, np.uint32)
     zeros = np.zeros(documents, np.int64)
-    runs = Runs(zeros, zeros + len(ids), bounds=np.array([0, documents]))
+    ranges = LabelledRanges(zeros, zeros + len(ids), bounds=np.array([0, documents]))
     cells = Cells(np.zeros(3, np.int32), np.zeros(3, np.int64))
-    thread = threading.Thread(target=count_ids, args=(ids, runs, zeros + 1, counts, cells, np.zeros(1, np.int64)))
+    thread = threading.Thread(target=count_ids, args=(ids, ranges, zeros + 1, counts, cells, np.zeros(1, np.int64)))
     thread.start()
     seen = set()
     while thread.is_alive():

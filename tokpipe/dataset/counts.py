@@ -18,7 +18,7 @@ import zstandard
 from numpy.typing import DTypeLike
 
 from tokpipe.kernels.arrays import Array
-from tokpipe.kernels.count.ids import Cells, Runs, count_ids, sum_cells
+from tokpipe.kernels.count.ids import Cells, LabelledRanges, count_ids, sum_cells
 from tokpipe.kernels.simd import VECTOR
 from tokpipe.text.labels import LabelNumbers, group_rows
 
@@ -81,7 +81,7 @@ class Counts:
     def add_documents(self, langs: pa.Array, ids: Array, starts: Array, ends: Array) -> None:
         """Count some documents, each of which has a language and the ids from its start to its end."""
         labels, order, bounds = group_rows(self._labels.of_column(langs))
-        documents = Runs(starts[order].astype(np.int64), ends[order].astype(np.int64), bounds)
+        documents = LabelledRanges(starts[order].astype(np.int64), ends[order].astype(np.int64), bounds)
         lengths = documents.ends - documents.starts
         most_cells = min(int(lengths.sum()) + len(lengths), len(labels) * self._row_size)
         room = self._make_room(most_cells + 1)
@@ -141,7 +141,7 @@ class Counts:
         bounds = np.zeros(len(langs) + 1, np.int64)
         if self._rows:
             row = np.zeros(self._row_size + -self._row_size % VECTOR, np.int64)
-            sum_cells(self._cells, _as_runs(self._rows, labels), row, np.zeros(len(row), np.uint8), sums, bounds[1:])
+            sum_cells(self._cells, _as_ranges(self._rows, labels), row, np.zeros(len(row), np.uint8), sums, bounds[1:])
         self._used = int(bounds[-1])
         self._cells = _some_cells(sums, slice(self._cells_wanted(more_cells)))
         self._rows = [_Rows(labels, bounds[:-1], bounds[1:])]
@@ -167,12 +167,12 @@ class Counts:
         return LanguageCounts(places[:ids].astype(np.intp), counts[:ids], places[ids:] - self._vocab_size, counts[ids:])
 
 
-def _as_runs(several: list[_Rows], labels_in_order: Array) -> Runs:
+def _as_ranges(several: list[_Rows], labels_in_order: Array) -> LabelledRanges:
     """Sort rows by their labels, all of which are given in the order that is wanted."""
     labels, starts, ends = (np.concatenate(column) for column in zip(*several, strict=True))
     ranks = np.argsort(labels_in_order)[labels]
     order = np.argsort(ranks)
-    return Runs(starts[order], ends[order], ranks[order].searchsorted(np.arange(len(labels_in_order) + 1)))
+    return LabelledRanges(starts[order], ends[order], ranks[order].searchsorted(np.arange(len(labels_in_order) + 1)))
 
 
 def _room_for_cells(count: int) -> Cells:

@@ -11,10 +11,9 @@ import pytest
 from icu4py.breakers import WordBreaker
 
 from tokpipe.kernels.buffers import padded
-from tokpipe.kernels.count.ids import Runs
 from tokpipe.kernels.count.uses import Uses, add_uses
 from tokpipe.kernels.text import word_breaks
-from tokpipe.kernels.text.passages import REACH, Entries, Ranges, Windows, cut_at_word_ends, decode_windows
+from tokpipe.kernels.text.passages import REACH, Documents, Ranges, Spellings, Windows, cut_at_word_ends, decode_windows
 from tokpipe.text import words as module
 from tokpipe.text.arrays import from_buffers
 from tokpipe.text.word_classes import RULED_RANGES, classes_of
@@ -87,14 +86,14 @@ def test_passages_of_ids_are_those_of_their_text(seed):
     drawn = Ranges(edges[:, 0::2].flatten(), edges[:, 1::2].flatten())
 
     entry_sizes = np.array(list(map(len, entries)), np.int32)
-    table = Entries(padded(b"".join(entries)), np.cumsum(entry_sizes) - entry_sizes, entry_sizes)
+    table = Spellings(padded(b"".join(entries)), np.cumsum(entry_sizes) - entry_sizes, entry_sizes)
     bounds = np.cumsum([0, *map(len, documents)])
-    runs = Runs(bounds[:-1], bounds[1:], np.arange(0, 16, 3))
+    in_ids = Documents(bounds[:-1], bounds[1:], np.arange(0, 16, 3))
     ids = np.concatenate(documents).astype(rng.choice([np.uint16, np.uint32]))
     sizes = np.array(list(map(len, texts)))
     windows = Windows(np.zeros(1 << 16, np.uint8), np.zeros(15, np.int64))
-    assert not decode_windows(ids, table, runs, drawn, sizes + rng.choice([-1, 1]), windows)
-    assert decode_windows(ids, table, runs, drawn, sizes, windows)
+    assert not decode_windows(ids, table, in_ids, drawn, sizes + rng.choice([-1, 1]), windows)
+    assert decode_windows(ids, table, in_ids, drawn, sizes, windows)
 
     out, offsets = np.zeros(1 << 16, np.uint8), np.zeros(16, np.int64)
     cut_at_word_ends(windows, drawn, np.repeat(sizes, 3), out, offsets)

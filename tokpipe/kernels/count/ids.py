@@ -11,7 +11,7 @@ from tokpipe.kernels.decorators import inline, kernel
 from tokpipe.kernels.simd import VECTOR, at, equal_to, lowest_bit, put, without_lowest_bit
 
 
-class Runs(NamedTuple):
+class LabelledRanges(NamedTuple):
     """Ranges of an array, sorted by label. Label `k` has those from `bounds[k]` to `bounds[k + 1]`."""
 
     starts: Int64s
@@ -37,7 +37,9 @@ def _move_cell(row: Array, place: int, out: Cells, written: int) -> int:
 
 
 @kernel
-def count_ids(ids: Ids, documents: Runs, extra_places: Int64s, row: UInt32s, out: Cells, out_ends: Int64s) -> None:
+def count_ids(
+    ids: Ids, documents: LabelledRanges, extra_places: Int64s, row: UInt32s, out: Cells, out_ends: Int64s
+) -> None:
     """Count the ids of each label's documents, and one extra place for each document.
 
     Write the labels' cells to `out`, which needs a spare one, and where each label's end to `out_ends`.
@@ -66,15 +68,15 @@ def count_ids(ids: Ids, documents: Runs, extra_places: Int64s, row: UInt32s, out
 
 
 @kernel
-def sum_cells(cells: Cells, runs: Runs, row: Int64s, is_used: Bytes, out: Cells, out_ends: Int64s) -> None:
-    """Sum each label's runs. Write the sums to `out` by rising place, and where each label's end to `out_ends`.
+def sum_cells(cells: Cells, ranges: LabelledRanges, row: Int64s, is_used: Bytes, out: Cells, out_ends: Int64s) -> None:
+    """Sum each label's ranges. Write the sums to `out` by rising place, and where each label's end to `out_ends`.
 
     `is_used` is as long as the row, which is whole vectors, and is all zeros too.
     """
     written = 0
     for label in range(len(out_ends)):
-        for run in range(at(runs.bounds, label), at(runs.bounds, label + 1)):
-            for cell in range(at(runs.starts, run), at(runs.ends, run)):
+        for i in range(at(ranges.bounds, label), at(ranges.bounds, label + 1)):
+            for cell in range(at(ranges.starts, i), at(ranges.ends, i)):
                 place = at(cells.places, cell)
                 put(row, place, at(row, place) + at(cells.counts, cell))
                 put(is_used, place, 1)

@@ -13,7 +13,7 @@ class Uses(NamedTuple):
     langs: Int16s
     words: Int32s
     counts: Int64s
-    held_out: Int64s  # how many of those uses are
+    held_out: Int64s  # how many of those uses are held out
 
 
 @kernel

@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 from tokpipe.kernels.arrays import Array, Bytes, Ids, Int32s, Int64s
-from tokpipe.kernels.count.ids import Runs
 from tokpipe.kernels.decorators import inline, kernel
 from tokpipe.kernels.simd import at, copy_run, put
 from tokpipe.kernels.text.ascii import is_ascii_white
@@ -33,7 +32,15 @@ class Windows(NamedTuple):
     origins: Int64s
 
 
-class Entries(NamedTuple):
+class Documents(NamedTuple):
+    """Each is a range of ids. Document `k` has the passages from `bounds[k]` to `bounds[k + 1]`, in order."""
+
+    starts: Int64s
+    ends: Int64s
+    bounds: Int64s
+
+
+class Spellings(NamedTuple):
     """What some numbers stand for: `n` is `sizes[n]` bytes from `text[starts[n]]`. The text is padded."""
 
     text: Bytes
@@ -93,11 +100,12 @@ def _skip_ids(ids: Array, sizes: Array, i: int, end: int, place: int, wanted: in
 
 
 @kernel
-def decode_windows(ids: Ids, entries: Entries, documents: Runs, drawn: Ranges, sizes: Int64s, out: Windows) -> bool:
+def decode_windows(
+    ids: Ids, entries: Spellings, documents: Documents, drawn: Ranges, sizes: Int64s, out: Windows
+) -> bool:
     """Decode the text around some passages. Return False if a document's text is not of the size that `sizes` has.
 
-    Each document is a range of `ids`, and its bounds tell which passages it has, in order. Beside each window, the
-    output needs room for two entries.
+    Beside each window, the output needs room for two entries.
     """
     written = 0
     for document in range(len(sizes)):

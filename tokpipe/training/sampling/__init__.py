@@ -1,4 +1,4 @@
-"""Drawing the sample that a model is trained on, and counting its words, without ever holding its text.
+"""Drawing the sample that a model is trained on, and counting its words, with only part of its text in memory.
 
 `reads.py` chooses what to read of the corpus. Its documents are cut into passages (`passages.py`), and each passage
 falls into a bucket by a seeded key (`buckets.py`). `sampler.py` then makes two passes on workers (`blocks.py`):

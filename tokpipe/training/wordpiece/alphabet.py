@@ -29,7 +29,7 @@ class Alphabet(NamedTuple):
 
     forms: list[str]  # those for a word's start have the START_MARK
     is_known: Array  # by word
-    unknown_share: float  # of the sample's characters, which are in the other words
+    characters_lost: float  # the share of the sample's characters that are in the other words
 
 
 def choose_alphabet(sample: WordSample, builder: WordPieceBuilder) -> Alphabet:

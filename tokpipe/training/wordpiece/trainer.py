@@ -29,14 +29,14 @@ class WordPieceTrainer:
 
         builder = self._builder
         sample = WordSample(sampler, builder.splitter, self._settings)
-        alphabet, is_known, unknown_share = choose_alphabet(sample, builder)  # from all words, also the rarest
+        alphabet, is_known, characters_lost = choose_alphabet(sample, builder)  # from all words, also the rarest
         sample.keep_only(is_known)
         memory = sample.fit_in_memory()
         described = sample.describe()
         entries = learn_entries(sample, alphabet, builder)
         tokenizer = builder.build([*alphabet, *entries], name)
         warn_if_short(tokenizer, self._settings, "candidates")
-        return Learned(tokenizer, described, memory, model_fields={CHARACTERS_LOST: unknown_share})
+        return Learned(tokenizer, described, memory, model_fields={CHARACTERS_LOST: characters_lost})
 
     @staticmethod
     def summarize(metadata: Mapping[str, Any]) -> dict[str, Any]:
