@@ -13,7 +13,15 @@ from icu4py.breakers import WordBreaker
 from tokpipe.kernels.buffers import padded
 from tokpipe.kernels.count.uses import Uses, add_uses
 from tokpipe.kernels.text import word_breaks
-from tokpipe.kernels.text.passages import REACH, Documents, Ranges, Spellings, Windows, cut_at_word_ends, decode_windows
+from tokpipe.kernels.text.passages import (
+    REACH,
+    DocumentRanges,
+    EntryTexts,
+    Ranges,
+    Windows,
+    cut_at_word_ends,
+    decode_windows,
+)
 from tokpipe.text import words as module
 from tokpipe.text.arrays import from_buffers
 from tokpipe.text.word_classes import RULED_RANGES, classes_of
@@ -86,9 +94,9 @@ def test_passages_of_ids_are_those_of_their_text(seed):
     drawn = Ranges(edges[:, 0::2].flatten(), edges[:, 1::2].flatten())
 
     entry_sizes = np.array(list(map(len, entries)), np.int32)
-    table = Spellings(padded(b"".join(entries)), np.cumsum(entry_sizes) - entry_sizes, entry_sizes)
+    table = EntryTexts(padded(b"".join(entries)), np.cumsum(entry_sizes) - entry_sizes, entry_sizes)
     bounds = np.cumsum([0, *map(len, documents)])
-    in_ids = Documents(bounds[:-1], bounds[1:], np.arange(0, 16, 3))
+    in_ids = DocumentRanges(bounds[:-1], bounds[1:], np.arange(0, 16, 3))
     ids = np.concatenate(documents).astype(rng.choice([np.uint16, np.uint32]))
     sizes = np.array(list(map(len, texts)))
     windows = Windows(np.zeros(1 << 16, np.uint8), np.zeros(15, np.int64))

@@ -207,7 +207,7 @@ def _usage(corpus: Summary) -> list[Section]:
     ]
     total = corpus["absent_entries"] + corpus["rare_entries"]
     return [
-        Section("Use in the corpus", sentences, ["Script", "Entries", "Unused", "Rare", "Tokens"], rows),
+        Section("Use in the corpus", sentences, ["Script", "Entries", "Absent", "Rare", "Tokens"], rows),
         _entry_list("Likely under-trained entries", caveat, corpus["under_trained"], total, {"count": "Count"}),
     ]
 

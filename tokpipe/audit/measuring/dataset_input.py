@@ -31,7 +31,7 @@ from tokpipe.errors import InputError
 from tokpipe.kernels.arrays import Array
 from tokpipe.kernels.buffers import OVERRUN, PADDING
 from tokpipe.kernels.text.decode import decode_ids
-from tokpipe.kernels.text.passages import REACH, Documents, Spellings, Windows, decode_windows
+from tokpipe.kernels.text.passages import REACH, DocumentRanges, EntryTexts, Windows, decode_windows
 from tokpipe.settings import Resources
 from tokpipe.storage.locations import Location
 from tokpipe.text.arrays import buffers, take_ranges
@@ -99,11 +99,11 @@ class _StoredDataset:
             return self.bytes_of(ids, size)
         return text[:size].tobytes()
 
-    def entries_of(self, ids: Array) -> Spellings:
+    def entries_of(self, ids: Array) -> EntryTexts:
         """Return what some ids stand for, by their places among those."""
         entries = engine_of(self.tokenizer).vocabulary.padded_entry_bytes
         starts = entries.offsets.take(ids)
-        return Spellings(entries.data, starts, (entries.offsets[1:].take(ids) - starts).astype(np.int32))
+        return EntryTexts(entries.data, starts, (entries.offsets[1:].take(ids) - starts).astype(np.int32))
 
     def load_kernels(self) -> None:
         """Load the kernel that decodes, so that forked workers need not."""
@@ -164,7 +164,7 @@ class _StoredDocuments:
 
     def _decode_windows(self, sampled: Sampled) -> Windows | None:
         """Decode only the text around the passages. Return None if the documents have to be decoded whole."""
-        documents = Documents(self._starts[sampled.rows], self._ends[sampled.rows], sampled.bounds)
+        documents = DocumentRanges(self._starts[sampled.rows], self._ends[sampled.rows], sampled.bounds)
         indexed = self._token_reader.indexed(documents.starts, documents.ends)
         if indexed is None:
             return None

@@ -32,7 +32,7 @@ class Windows(NamedTuple):
     origins: Int64s
 
 
-class Documents(NamedTuple):
+class DocumentRanges(NamedTuple):
     """Each is a range of ids. Document `k` has the passages from `bounds[k]` to `bounds[k + 1]`, in order."""
 
     starts: Int64s
@@ -40,7 +40,7 @@ class Documents(NamedTuple):
     bounds: Int64s
 
 
-class Spellings(NamedTuple):
+class EntryTexts(NamedTuple):
     """What some numbers stand for: `n` is `sizes[n]` bytes from `text[starts[n]]`. The text is padded."""
 
     text: Bytes
@@ -101,7 +101,7 @@ def _skip_ids(ids: Array, sizes: Array, i: int, end: int, place: int, wanted: in
 
 @kernel
 def decode_windows(
-    ids: Ids, entries: Spellings, documents: Documents, drawn: Ranges, sizes: Int64s, out: Windows
+    ids: Ids, entries: EntryTexts, documents: DocumentRanges, drawn: Ranges, sizes: Int64s, out: Windows
 ) -> bool:
     """Decode the text around some passages. Return False if a document's text is not of the size that `sizes` has.
 

@@ -51,7 +51,7 @@ def _read(content: bytes, sidecar: bytes | None, split: str | None, configured_n
         raise UsageError("--split is for rank files. This tokenizer has its own pattern, so leave it out.")
     refuse_git_lfs_pointer(content)
     if _PROTOBUF_PIECE.match(content) and not _JSON_OBJECT.match(content):
-        from tokpipe.tokenizer.formats import sentencepiece  # which imports the models that work on characters
+        from tokpipe.tokenizer.formats import sentencepiece  # slow to import, and no other format needs it
 
         return sentencepiece.read(content)
     if not _JSON_OBJECT.match(content):
