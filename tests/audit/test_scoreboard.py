@@ -88,7 +88,7 @@ def test_it_opens_the_terminal_and_the_json(small_folder, tmp_path):
     assert list(report)[3:5] == ["scoreboard", "verdict"]
     assert json.loads(cli(*command, "--json").stdout)["scoreboard"] == report["scoreboard"]
     assert any("need parallel text" in note for note in report["notes"])
-    narrow = cli(*command, env={"COLUMNS": "80", "TTY_COMPATIBLE": "1", "NO_COLOR": "1", "TERM": "dumb"}).stdout
+    narrow = cli(*command, env={"COLUMNS": "80", "FORCE_COLOR": "1", "NO_COLOR": "1", "TERM": "dumb"}).stdout
     assert max(map(len, narrow.splitlines())) <= 80
 
 

@@ -23,7 +23,7 @@ import tokpipe
 SETTINGS = {"chat": "messages", "shard_size": "8KB", "keep": "score"}
 FLAGS = ["--chat", "messages", "--shard-size", "8KB", "--keep", "score"]
 GREEN = "\x1b[30;48;5;156m"
-COLOUR = {"FORCE_COLOR": "1", "TERM": "xterm-256color", "NO_COLOR": ""}
+COLOUR = {"FORCE_COLOR": "1", "TERM": "xterm-256color"}
 
 
 @pytest.fixture
@@ -45,7 +45,8 @@ def test_the_summary(corpus, chatml, tmp_path):
     assert f"Trained on  {trained:,} tokens" in cli("info", tmp_path / "data").stdout
 
 
-def test_what_is_trained_on_is_shown(chatml, tmp_path):
+def test_what_is_trained_on_is_shown(chatml, tmp_path, monkeypatch):
+    monkeypatch.delenv("NO_COLOR", raising=False)
     corpus = write(tmp_path / "a.jsonl", [{"messages": [user("[red]\x1b[2J"), assistant("Hello")]}])
     command = ["encode", corpus, "-t", chatml, "-o", tmp_path / "data", "--chat", "messages", "--no-report"]
     for words in (command, ["trace", tmp_path / "data", "--offset", 0]):
